@@ -1,0 +1,10 @@
+# H = 1/2 p'W(q)p + V(q), learned rows, and multipliers in closed form.
+family: mechanical
+steps: 14000  # what trainer.max_steps=auto allows
+scaled: true  # scale by the training data's spread, and feed angles as sine and cosine
+shortcuts: true  # a polynomial path beside each network, fitted before training
+affine: true  # learn b; false fixes it at zero
+symmetries: true  # find the inputs that a network does not need, and whether b is zero
+# A null lr means optimizer.lr.
+energy: {width: 64, depth: 2, activation: silu, lr: null}
+rows: {width: 64, depth: 2, activation: silu, lr: null}

@@ -1,0 +1,2 @@
+sigma: 0.0
+copies: 1

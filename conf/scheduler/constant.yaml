@@ -1,0 +1,2 @@
+name: constant
+warmup: 0  # steps

@@ -1,0 +1,72 @@
+"""The measures of a model, in float64. docs/evaluation.md defines each."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nonholo.analysis.reference import CHUNK, States
+from nonholo.data.samples import Samples
+from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.geometry import normalised, orthonormalise, part_along, violation
+
+GROWTH_FIT_FROM = 0.3  # of the horizon
+
+
+def determined_part(force: Tensor, undetermined: Tensor) -> Tensor:
+    """`force` (samples, n) without its part along `undetermined` (samples, k, n)."""
+    basis = orthonormalise(undetermined.movedim(0, -1), force.shape[-1])
+    return force - part_along(basis, force.T).T
+
+
+def force_error(learned: Tensor, true: Tensor, undetermined: Tensor) -> float:
+    miss, size = (
+        determined_part(f, undetermined).norm(dim=-1).mean() for f in (learned - true, true)
+    )
+    # Where every force is undetermined, both are rounding error.
+    return float(miss / size) if size > 1e-9 * true.norm(dim=-1).mean() else math.nan
+
+
+def energy_error_percent(learned: Tensor, true: Tensor) -> float:
+    difference = learned - true
+    return float(100 * (difference - difference.mean()).abs().mean() / true.abs().mean())
+
+
+def true_deviation(system: Dynamics, q: Tensor, qdot: Tensor) -> Tensor:
+    return violation(*system.constraints(q), qdot)
+
+
+def learned_deviation(model: Dynamics, q: Tensor, qdot: Tensor) -> Tensor:
+    return violation(*normalised(*model.constraints(q)), qdot)
+
+
+def phase_distance(first: States, second: States) -> Tensor:
+    return torch.cat([first.q - second.q, first.p - second.p], -1).norm(dim=-1)
+
+
+class Growth(NamedTuple):
+    """distance ≈ exp(intercept + exponent · t)"""
+
+    exponent: float
+    intercept: float
+
+
+def fit_growth(t: Tensor, distance: Tensor) -> Growth:
+    late = t >= t[0] + GROWTH_FIT_FROM * (t[-1] - t[0])
+    usable = late & distance.isfinite() & (distance > 0)
+    if usable.sum() < 2:
+        return Growth(math.nan, math.nan)
+    return Growth(*np.polyfit(t[usable].numpy(), distance[usable].log().numpy(), 1).tolist())
+
+
+def field_error(model: Dynamics, samples: Samples) -> float:
+    """The relative RMS error of (q̇, ṗ). It needs no truth, and no loss or family enters it."""
+    chunks = zip(samples.q.split(CHUNK), samples.p.split(CHUNK), strict=True)
+    qdot, pdot = torch.cat([torch.stack(model.vector_field(*z)).detach() for z in chunks], 1)
+    # Dividing by each variable's spread makes every rate a frequency, whatever its unit.
+    spread = torch.cat([samples.q, samples.p], 1).std(0)
+    weight = spread.where(spread > 0, math.inf).reciprocal()
+    true = torch.cat([samples.qdot, samples.pdot], 1)
+    return float(((torch.cat([qdot, pdot], 1) - true) * weight).norm() / (true * weight).norm())

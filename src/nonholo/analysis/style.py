@@ -1,0 +1,75 @@
+"""The look of every figure, and the files that one becomes."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which survive colour blindness and grey print.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+TRUE: dict[str, Any] = {"color": "0.72", "linewidth": 3.2, "label": "true"}
+LEARNED: dict[str, Any] = {"color": COLOURS[0], "linestyle": "--", "label": "learned"}
+PAGE_WIDTH = 7.0  # inches: two columns of a journal
+
+_GREEK = "alpha beta gamma delta epsilon eta theta kappa mu nu xi rho sigma tau phi chi psi omega"
+_STYLE: dict[Any, Any] = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "mathtext.fontset": "stix",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.use_mathtext": True,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,
+}
+
+
+class Picture(NamedTuple):
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+
+
+@contextmanager
+def paper_style() -> Iterator[None]:
+    with mpl.rc_context(_STYLE):
+        yield
+
+
+def panels(count: int, columns: int = 3, height: float = 1.9) -> tuple[Figure, list[Axes]]:
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    width = PAGE_WIDTH if columns > 1 else 0.65 * PAGE_WIDTH
+    figure = Figure(figsize=(width, height * rows + 0.3), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def literal(text: str) -> str:
+    """A user's text, which Matplotlib must not read as a formula."""
+    return text.replace("$", r"\$")
+
+
+def symbol(name: str) -> str:
+    """A coordinate's name, typeset where it is a letter with an optional number."""
+    match = re.fullmatch(rf"([A-Za-z]|{_GREEK.replace(' ', '|')})(\d*)", name)
+    if match is None:
+        return literal(name)
+    letter = match[1] if len(match[1]) == 1 else f"\\{match[1]}"
+    return f"${letter}_{{{match[2]}}}$" if match[2] else f"${letter}$"
+
+
+def picture(name: str, caption: str, figure: Figure) -> Picture:
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=170)
+    figure.set_layout_engine("none")  # laid out by now, and that is half the cost
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Picture(name, caption, png.getvalue(), pdf.getvalue())

@@ -1,0 +1,1 @@
+"""The commands. Heavy imports wait until the settings have been checked."""

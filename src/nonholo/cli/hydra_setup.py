@@ -1,0 +1,101 @@
+"""Runs a function under Hydra, with Hydra's own errors turned into plain messages."""
+
+import os
+import re
+import secrets
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from nonholo.errors import InputError, NonholoError, offer
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries conf/ inside the package; a checkout has it at the top.
+CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+OmegaConf.register_new_resolver("if", lambda test, yes, no: yes if test else no, replace=True)
+OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(2), use_cache=True, replace=True)
+
+
+def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that exceptions reach this function
+    try:
+        hydra.main(str(CONFIG_DIR), config_name, version_base="1.3")(task)()
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise InputError(_explain(error, config_name)) from None
+    except (NotADirectoryError, FileExistsError, PermissionError) as error:
+        raise InputError(
+            f"Cannot use {error.filename}: {error.strerror}. Name a folder that you can write to."
+        ) from None
+    except ValueError as error:
+        if "ConfigSource" not in str(error) and "Additional config directory" not in str(error):
+            raise
+        raise InputError(str(error)) from None
+
+
+def exit_on_error(command: Callable[[], None]) -> None:
+    try:
+        command()
+    except NonholoError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        print("error: Stopped by SIGINT.", file=sys.stderr)
+        sys.exit(130)
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    try:
+        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    return values
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _explain(error: Exception, config_name: str) -> str:
+    text = str(error).strip()
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        return f"{group}={name} is unknown. {offer(name, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read the argument {error.override!r}: expected key=value. Quote a value "
+            "with spaces or signs twice, as in \"key='a (b)'\"."
+        )
+    if unknown := re.match(r"Could not override '([^']+)'", text):
+        return _unknown_key(unknown[1], config_name)
+    if "Ambiguous value" in text:
+        return f"{text.splitlines()[0]}: expected one value. Add -m to sweep over several."
+    return " ".join(text.split("\n\n")[0].split())
+
+
+def _unknown_key(key: str, config_name: str) -> str:
+    """Offers the keys at the level where the spelling goes wrong."""
+    groups = [
+        arg for arg in sys.argv[1:] if (CONFIG_DIR / f"{arg.replace('=', '/')}.yaml").is_file()
+    ]
+    with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+        node: Any = OmegaConf.to_container(hydra.compose(config_name, groups))
+    known: list[str] = []
+    for part in key.split("."):
+        if not isinstance(node, dict) or not isinstance(node.get(part), dict):
+            choices = [*node, "experiment"] if not known and config_name == "config" else node
+            return f"{key} is not a setting. {offer(part, choices)}"
+        known.append(part)
+        node = node[part]
+    return f"{key} is not a setting."

@@ -1,0 +1,135 @@
+"""One training job, from Hydra's configuration to the printed results."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from hydra.conf import HydraConf
+from omegaconf import DictConfig, OmegaConf
+
+from nonholo.cli import resuming
+from nonholo.cli.hydra_setup import plain
+from nonholo.cli.terminal import print_results
+from nonholo.errors import InputError, StoppedError
+from nonholo.settings import Settings, parse
+from nonholo.storage.files import write_atomically
+from nonholo.storage.run_folder import RunFolder
+
+
+def leads() -> bool:
+    """False in all but the first of the processes that srun, torchrun or a user starts for a run."""
+    names = ["RANK", "NODE_RANK", *(["SLURM_PROCID"] if "SLURM_STEP_ID" in os.environ else [])]
+    return all(os.environ.get(name, "0") == "0" for name in names)
+
+
+def override_keys(hydra: HydraConf) -> list[str]:
+    keys = (override.partition("=")[0].lstrip("+~") for override in hydra.overrides.task)
+    return [key.rpartition("@")[2] for key in keys]
+
+
+def run_job(config: DictConfig, hydra: HydraConf, varied: dict[str, Any] | None = None) -> None:
+    output = Path(hydra.runtime.output_dir)
+    values = plain(config)
+    resume = values.pop("resume")
+    named = resume is not None and resume != "auto"
+    folder = RunFolder(Path(str(resume)).expanduser().resolve() if named else output)
+    try:
+        with _stopping_on_signals():
+            if named:
+                folder.require_run()
+                _run(folder, hydra, values, varied, resume="named")
+            else:
+                parse(Settings, values)  # a bad value is refused before anything slow
+                _run(folder, hydra, values, varied, resume=resume)
+    finally:
+        with suppress(OSError):
+            output.rmdir()  # Hydra makes the folder before it is known to be needed
+
+
+def _run(
+    folder: RunFolder,
+    hydra: HydraConf,
+    values: dict[str, Any],
+    varied: dict[str, Any] | None,
+    resume: str | None,
+) -> None:
+    if resume is None and leads():
+        _refuse_to_overwrite(folder)
+    from nonholo.systems.loading import build_system
+
+    stored, checkpoint = None, None
+    # Another rank may see the first one's settings file while there is no run yet.
+    if resume is not None and (folder.holds_run() if leads() else folder.last.exists()):
+        stored, checkpoint = resuming.stored_state(folder)
+    if stored is not None and resume == "named":
+        keys = override_keys(hydra)
+        settings = resuming.with_overrides(stored, values, keys)
+        settings = _with_system_file(settings, hydra) if "system.file" in keys else settings
+    else:
+        settings = _with_system_file(parse(Settings, values), hydra)
+    settings = settings.with_family()
+    if stored is not None:
+        resuming.require_same_run(stored, settings, folder)
+    system = build_system(settings.system)
+
+    from nonholo import pipeline
+
+    pipeline.check(settings, system)
+    with folder.locked() if leads() else nullcontext():
+        if leads():
+            if stored is None:
+                _refuse_to_overwrite(folder)
+                _write_hydra_files(folder, hydra)
+            write_atomically(folder.settings, OmegaConf.to_yaml(settings.plain()))
+            since = f", from step {checkpoint.step:,}" if checkpoint else ""
+            print(f"Run folder: {folder.root}{since}", flush=True)
+        evaluation = pipeline.train(settings, system, folder, checkpoint, leads(), varied)
+    if evaluation is not None:
+        print_results(evaluation, folder)
+
+
+def _refuse_to_overwrite(folder: RunFolder) -> None:
+    if folder.holds_run():
+        raise InputError(
+            f"{folder.root} already holds a run. Carry it on with resume={folder.root}, "
+            "or choose another hydra.run.dir."
+        )
+
+
+def _write_hydra_files(folder: RunFolder, hydra: HydraConf) -> None:
+    write_atomically(folder.hydra / "hydra.yaml", OmegaConf.to_yaml({"hydra": hydra}))
+    write_atomically(folder.hydra / "overrides.yaml", OmegaConf.to_yaml(hydra.overrides.task))
+
+
+def _with_system_file(settings: Settings, hydra: HydraConf) -> Settings:
+    """Finds a user's module beside its YAML file, in the working folder or on the Python path."""
+    from nonholo.systems.loading import BUILT_IN, find_file, with_file
+
+    system = settings.system
+    if system.target.startswith(BUILT_IN):
+        return settings
+    roots = [Path(each.path) for each in hydra.runtime.config_sources if each.schema == "file"]
+    folders = [*(root / "system" for root in roots), *roots, Path(hydra.runtime.cwd)]
+    return settings.model_copy(update={"system": with_file(system, find_file(system, folders))})
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """For the time before and after training, when there is nothing to save."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        name = signal.Signals(number).name
+        raise StoppedError(
+            f"Stopped by {name}. Carry on with resume= and the run's folder.", number
+        )
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

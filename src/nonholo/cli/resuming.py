@@ -1,0 +1,63 @@
+"""Which settings a command runs with: its own, or those of the run that it carries on."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from omegaconf import OmegaConf
+
+from nonholo.cli.hydra_setup import flatten
+from nonholo.errors import InputError
+from nonholo.settings import Settings, parse
+from nonholo.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from nonholo.storage.checkpoint import Checkpoint
+
+DEVICE_KEYS = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
+MAY_CHANGE = (
+    *DEVICE_KEYS,
+    "trainer.threads",
+    "trainer.max_steps",
+    "trainer.max_time",
+    "callbacks.",
+    "system.file",
+)
+
+
+def stored_state(folder: RunFolder) -> "tuple[Settings, Checkpoint | None]":
+    """A run that was stopped before its first checkpoint starts again from its settings."""
+    from nonholo.storage.checkpoint import Checkpoint
+
+    folder.require_run()
+    if folder.last.exists():
+        last = Checkpoint.read(folder.last)
+        if last.progress is not None:
+            return last.settings, last
+    elif not folder.metrics.exists() and not (
+        folder.best.exists() and Checkpoint.read(folder.best).step
+    ):
+        return parse(Settings, OmegaConf.to_container(OmegaConf.load(folder.settings))), None
+    raise InputError(
+        f"{folder.last} is missing or holds no training state, so the run cannot be resumed. "
+        f"Its best model still opens with evaluate.py run={folder.root}"
+    )
+
+
+def with_overrides(stored: Settings, composed: dict[str, Any], keys: Sequence[str]) -> Settings:
+    """`stored`, with what the command line gave for `keys`, which are settings or groups."""
+    merged, given = OmegaConf.create(stored.plain()), OmegaConf.create(composed)
+    for key in (each for key in keys for each in (DEVICE_KEYS if key == "trainer" else [key])):
+        if key.split(".")[0] in merged:
+            OmegaConf.update(merged, key, OmegaConf.select(given, key), merge="." not in key)
+    return parse(Settings, OmegaConf.to_container(merged))
+
+
+def require_same_run(stored: Settings, wanted: Settings, folder: RunFolder) -> None:
+    before, after = dict(flatten(stored.plain())), dict(flatten(wanted.plain()))
+    for key in sorted(before.keys() | after.keys()):
+        if before.get(key) != after.get(key) and not key.startswith(MAY_CHANGE):
+            raise InputError(
+                f"{key}={after.get(key)} differs from {before.get(key)} in the run at {folder.root}. "
+                "A resumed run may change only its budget, devices, threads and callbacks. "
+                "Drop that setting, or start a new run in another folder."
+            )

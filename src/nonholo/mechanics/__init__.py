@@ -1,0 +1,1 @@
+"""Equations of motion, constraint geometry and integration, in plain batched torch."""

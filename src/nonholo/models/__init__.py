@@ -1,0 +1,1 @@
+"""Learned models: networks, scaling, families, losses and starting weights."""

@@ -1,0 +1,187 @@
+"""The networks for H, [A, b] and λ, in scaled units with the batch last.
+
+With `shortcuts`, H and the rows are a polynomial fitted before training, plus `correction`
+times a learned part. The factor is the size of what the polynomial left over, so training
+neither shakes a good start nor is held back by a poor one.
+"""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+
+from nonholo.data.samples import Layout
+from nonholo.models.layers import MLP, Features, zeros
+from nonholo.settings import ModelSettings, NetworkSettings
+
+MAX_ROW_UNKNOWNS = 1500  # of the eigenproblem, whose cost grows as their cube
+LEAST_MOBILITY = 1e-6  # keeps W positive definite whatever the weights
+
+
+class QuadraticForm(nn.Module):
+    """zᵀ Q z of the features z."""
+
+    start: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("start", zeros(size, size))
+        self.change = nn.Parameter(zeros(size, size))
+
+    def forget(self, features: Tensor) -> None:
+        for form in (self.start, self.change):
+            form[features | features[:, None]] = 0
+
+    def forward(self, features: Tensor, correction: Tensor) -> Tensor:
+        return (features * (self.start.addcmul(self.change, correction) @ features)).sum(0)
+
+
+class Network(nn.Module):
+    """Its switches are what it may do without: each input, by its index in (q, p), and b."""
+
+    correction: Tensor
+    terms: tuple[str, ...]  # of the tuned loss, which this network answers for
+
+    def __init__(
+        self, is_angle: list[bool], outputs: int, own: NetworkSettings, model: ModelSettings
+    ) -> None:
+        super().__init__()
+        self.settings = own
+        self.features = Features(is_angle, circular=model.scaled)
+        self.mlp = MLP(self.features.size, outputs, own, model.shortcuts)
+        self.quadratic: QuadraticForm | None = None
+        self.switches = list(range(len(is_angle)))
+        self.register_buffer("correction", zeros(()) + 1)
+
+    @torch.no_grad()
+    def switch_off(self, switches: Collection[int]) -> None:
+        """Every other switch goes on, at first without any effect."""
+        self._forget(self.features.silent())
+        used = self.features.used
+        used.copy_(torch.tensor([index not in switches for index in range(len(used))]))
+
+    def _forget(self, features: Tensor) -> None:
+        self.mlp.forget(features)
+        if self.quadratic is not None:
+            self.quadratic.forget(features)
+
+
+class FreeEnergy(Network):
+    """Any H(q, p)."""
+
+    terms = ("velocity", "force")
+
+    def __init__(self, layout: Layout, model: ModelSettings) -> None:
+        super().__init__(layout.is_angle + [False] * len(layout.is_angle), 1, model.energy, model)
+        self.quadratic = QuadraticForm(self.features.size) if model.shortcuts else None
+        self.switches = self.switches[: len(layout.coordinates)]
+
+    def forward(self, state: Tensor) -> Tensor:
+        features = self.features(state)
+        energy = self.correction * self.mlp(features).squeeze(0)
+        if self.quadratic is None:
+            return energy
+        return energy + self.quadratic(features, self.correction)
+
+
+class RowNetwork(Network):
+    """[A, b], shaped (m, n + 1, batch), for scaled velocities."""
+
+    affine: Tensor
+    start: Tensor
+    terms = ("constraint",)
+
+    def __init__(self, layout: Layout, model: ModelSettings) -> None:
+        m, n = layout.n_constraints, len(layout.coordinates)
+        super().__init__(layout.is_angle, m * (n + 1), model.rows, model)
+        self.shape = (m, n + 1)
+        self.register_buffer("affine", torch.tensor([model.affine]))
+        size = self.features.size
+        self.second_degree = size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS
+        monomials = size * (size + 1) // 2 if self.second_degree else size
+        self.register_buffer("start", zeros(m * (n + 1), monomials))
+        self.change = nn.Parameter(zeros(m * (n + 1), monomials)) if model.shortcuts else None
+        self.switches += [n] if model.affine else []
+
+    def monomials(self, features: Tensor) -> Tensor:
+        if not self.second_degree:
+            return features
+        first, second = torch.triu_indices(len(features), len(features), device=features.device)
+        select = torch.eye(len(features), dtype=features.dtype, device=features.device)
+        return (select[first] @ features) * (select[second] @ features)
+
+    def switch_off(self, switches: Collection[int]) -> None:
+        super().switch_off(switches)
+        b = self.shape[1] - 1
+        self.affine.fill_(b in self.switches and b not in switches)
+
+    def _forget(self, features: Tensor) -> None:
+        super()._forget(features)
+        silent = self.monomials((~features).to(self.start)[:, None])[:, 0] == 0
+        polynomials = [self.start] if self.change is None else [self.start, self.change]
+        for coefficients in polynomials:
+            coefficients[:, silent] = 0
+        if not self.affine:
+            for weights in (*polynomials, self.mlp.output):
+                weights.view(*self.shape, -1)[:, -1] = 0
+
+    def forward(self, q: Tensor) -> Tensor:
+        features = self.features(q)
+        rows = self.correction * self.mlp(features)
+        if self.change is not None:
+            rows = rows + self.start.addcmul(self.change, self.correction) @ self.monomials(
+                features
+            )
+        kept = torch.cat([torch.ones_like(self.features.used), self.affine]).to(q.dtype)
+        return rows.view(*self.shape, q.shape[1]) * kept[:, None]
+
+
+class MultiplierNetwork(Network):
+    """λ, shaped (m, batch)."""
+
+    terms = ("multiplier",)
+
+    def __init__(self, layout: Layout, own: NetworkSettings, model: ModelSettings) -> None:
+        is_angle = layout.is_angle + [False] * len(layout.is_angle)
+        super().__init__(is_angle, layout.n_constraints, own, model)
+
+    def forward(self, state: Tensor) -> Tensor:
+        return self.mlp(self.features(state))
+
+
+class MechanicalEnergy(Network):
+    """½ pᵀW(q) p + V(q), with W positive definite."""
+
+    root: Tensor
+    momentum_centre: Tensor
+    momentum_weight: Tensor
+    quadratic: QuadraticForm
+    terms = ("velocity", "force")
+
+    def __init__(self, layout: Layout, model: ModelSettings) -> None:
+        n = self.n = len(layout.coordinates)
+        super().__init__(layout.is_angle, n * n + 1, model.energy, model)
+        self.quadratic = QuadraticForm(self.features.size)
+        # u = weight · (scaled p + centre) is proportional to p, and makes W's diagonal near one.
+        self.register_buffer("momentum_centre", zeros(n, 1))
+        self.register_buffer("momentum_weight", zeros(n, 1) + 1)
+        self.register_buffer("root", torch.eye(n, dtype=torch.float64))
+
+    def _factor_and_potential(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.features(q)
+        change, potential = (self.correction * self.mlp(features)).split([self.n**2, 1])
+        factor = change.view(self.n, self.n, -1) + self.root[..., None]
+        return factor, potential.squeeze(0) + self.quadratic(features, self.correction)
+
+    def mobility(self, q: Tensor) -> Tensor:
+        """W for scaled momenta, shaped (batch, n, n)."""
+        factor = self._factor_and_potential(q)[0].movedim(-1, 0)
+        mobility = factor.mT @ factor + LEAST_MOBILITY * torch.eye(self.n).to(q)
+        return mobility * self.momentum_weight * self.momentum_weight.T
+
+    def forward(self, state: Tensor) -> Tensor:
+        q, p = state.chunk(2)
+        factor, potential = self._factor_and_potential(q)
+        u = self.momentum_weight * (p + self.momentum_centre)
+        image = (factor * u).sum(1)
+        return 0.5 * (image * image + LEAST_MOBILITY * u * u).sum(0) + potential

@@ -1,0 +1,148 @@
+"""A model's first weights: scales, polynomial rows and a quadratic H, all from the samples."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from nonholo.data.samples import Samples
+from nonholo.mechanics.geometry import orthonormalise
+from nonholo.models.families import LearnedModel
+from nonholo.models.layers import Features
+from nonholo.models.networks import LEAST_MOBILITY, MechanicalEnergy, Network, RowNetwork
+from nonholo.models.row_start import polynomial_rows
+from nonholo.models.scaling import Batch
+
+MAX_SAMPLES = 8000
+CHUNK = 500
+LEAST_CORRECTION = 1e-4
+
+
+@torch.no_grad()
+def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
+    model.scaling.fit(samples, model.settings.scaled)
+    spaced = samples[:: -(-len(samples) // MAX_SAMPLES)]
+    batch = Batch.from_columns(model.scaling.table(spaced).T)
+    random = torch.Generator().manual_seed(seed)
+    for network in model.networks().values():
+        network.features.fit(batch.state)
+        network.mlp.randomise(random)
+    if isinstance(model.energy_network, MechanicalEnergy):
+        _set_momentum_units(model, model.energy_network)
+    if model.settings.shortcuts:
+        if model.row_network is not None:
+            _start_rows(model.row_network, batch)
+        _start_energy(model, batch)
+
+
+def _leave_for_training(network: Network, misfit: float) -> None:
+    network.mlp.output.zero_()
+    network.correction.fill_(min(1.0, max(10 * misfit, LEAST_CORRECTION)))
+
+
+def _start_rows(network: RowNetwork, batch: Batch) -> None:
+    features = network.features(batch.state[: len(batch.velocity)])
+    twos = torch.full_like(features[:, :1], 2.0)
+    twos[-1] = 1
+    degrees = network.monomials(twos)[:, 0].log2()
+    rows, misfit = polynomial_rows(
+        network.monomials(features).T,
+        degrees,
+        batch.velocity.T,
+        network.shape[0],
+        bool(network.affine),
+    )
+    network.start.copy_(rows.flatten(0, 1))
+    _leave_for_training(network, misfit)
+
+
+def _set_momentum_units(model: LearnedModel, network: MechanicalEnergy) -> None:
+    scaling, n = model.scaling, network.n
+    momentum = scaling.spread[n:]
+    network.momentum_centre.copy_((scaling.centre[n:] / momentum)[:, None])
+    network.momentum_weight.copy_((momentum * scaling.velocity / scaling.energy).sqrt()[:, None])
+
+
+def _start_energy(model: LearnedModel, batch: Batch) -> None:
+    network = model.energy_network
+    if isinstance(network, MechanicalEnergy):
+        misfit = _start_mechanical(model, network, batch)
+    else:
+        assert network.quadratic is not None
+        size = network.features.size
+        pairs = torch.ones(size, size, dtype=torch.bool)
+        form, misfit = _fit_quadratic(model, batch, network.features, pairs)
+        network.quadratic.start.copy_(form)
+    _leave_for_training(network, misfit)
+
+
+def _start_mechanical(model: LearnedModel, network: MechanicalEnergy, batch: Batch) -> float:
+    """A constant W and a quadratic V."""
+    n, size = network.n, network.features.size
+
+    def features(state: Tensor) -> Tensor:
+        u = network.momentum_weight * (state[n:] + network.momentum_centre)
+        return torch.cat([network.features(state[:n]), u])
+
+    pairs = torch.block_diag(torch.ones(size, size), torch.ones(n, n)).bool()
+    prior = torch.block_diag(torch.zeros(size, size), torch.eye(n) / 2).double()
+    form, misfit = _fit_quadratic(model, batch, features, pairs, prior)
+    network.quadratic.start.copy_(form[:size, :size])
+    values, vectors = torch.linalg.eigh(2 * form[size:, size:])
+    # A poor fit may be indefinite, and a factor that starts near zero would hardly move.
+    allowed = values.clamp_min(max(min(misfit, 0.1), 2 * LEAST_MOBILITY))
+    network.root.copy_(vectors * (allowed - LEAST_MOBILITY).sqrt() @ vectors.T)
+    return misfit + float((allowed - values).max())
+
+
+def _fit_quadratic(
+    model: LearnedModel,
+    batch: Batch,
+    features: Features | Callable[[Tensor], Tensor],
+    pairs: Tensor,
+    prior: Tensor | None = None,
+) -> tuple[Tensor, float]:
+    """The symmetric Q, zero outside `pairs`, whose H = zᵀQz has the least tuned loss.
+
+    Also gives the RMS residual. What the data leave open stays at `prior`.
+    """
+    first, second = pairs.triu().nonzero().T
+    normal = batch.state.new_zeros(len(first) + 1, len(first) + 1)
+    for columns in torch.cat(list(batch)).split(CHUNK, 1):
+        z, response, target = _linear_response(model, Batch.from_columns(columns), features)
+        design = (
+            response[..., first] * z[:, None, second] + response[..., second] * z[:, None, first]
+        )
+        design = torch.cat([design, target[..., None]], -1).flatten(0, 1)
+        normal += design.T @ design / batch.state.numel()
+    gram, moment, total = normal[:-1, :-1], normal[:-1, -1], normal[-1, -1]
+    form = torch.zeros_like(pairs, dtype=normal.dtype) if prior is None else prior
+    expected = (form * (2 - torch.eye(len(form))))[first, second]
+    square_misfit = 0.0
+    for _ in range(2):  # the second ridge matches the misfit, so noise cannot fill open directions
+        ridge = 1e-2 * square_misfit / len(batch.state) + 1e-13 * gram.diagonal().max()
+        regular = gram + ridge * torch.eye(len(gram))
+        solution = torch.linalg.solve(regular, moment + ridge * expected)
+        square_misfit = max(0.0, float(total - 2 * solution @ moment + solution @ gram @ solution))
+    form = torch.zeros_like(form).index_put((first, second), solution / 2)
+    return form + form.T, square_misfit**0.5
+
+
+def _linear_response(
+    model: LearnedModel, batch: Batch, features: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Features z (samples, k), the map (samples, 2n, k) from ∂H/∂z to the rates, and the rates."""
+    n = len(batch.velocity)
+    z = features(batch.state)
+    with torch.enable_grad():
+        state = batch.state.clone().requires_grad_()
+        slopes = [
+            torch.autograd.grad(row.sum(), state, retain_graph=True)[0] for row in features(state)
+        ]
+    response = (torch.stack(slopes, -1) * model.scaling.gains()[..., None]).movedim(1, 0)
+    both = torch.cat([response, torch.cat([-batch.force, batch.velocity]).T[..., None]], -1)
+    if model.row_network is not None:
+        directions = model.row_network(batch.state[:n])[:, :n] * model.scaling.row_to_force()
+        basis = orthonormalise(directions, n).movedim(-1, 0)
+        both[:, :n] -= basis.mT @ (basis @ both[:, :n])
+    return z.T, both[..., :-1], both[..., -1]

@@ -1,0 +1,71 @@
+"""How far a run has come: all of its state beside the weights and the optimiser's."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from torch import Tensor, nn
+
+from nonholo.optim.schedules import Plateau
+
+HISTORY_LENGTH = 2000
+
+Record = dict[str, float]
+
+
+def copy_weights(module: nn.Module) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in module.state_dict().items()}
+
+
+@dataclass
+class Best:
+    loss: float = math.inf
+    step: int = 0
+    weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass
+class Search:
+    """The symmetry search. Its decisions are a function of `losses`, so they need no saving."""
+
+    trial_steps: int = 0  # zero: there is no search
+    losses: list[float] = field(default_factory=list)  # of the trials so far
+    incumbent: dict[str, Tensor] = field(default_factory=dict)  # to go back to after this trial
+    outcome: str = "running"  # or "done", "cut short", "skipped"
+    exact: list[str] = field(default_factory=list)  # networks with nothing left to learn
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    validated_step: int = -1
+    stage_step: int = 0  # where the present trial, or the main stage, began
+    stage_share: float = 0.0  # of the budget, at that step
+    search: Search = field(default_factory=Search)
+    term_sums: list[float] = field(default_factory=list)  # since that validation
+    best: Best = field(default_factory=Best)
+    plateaus: dict[str, Plateau] = field(default_factory=dict)
+    history: list[Record] = field(default_factory=list)
+
+    def remember(self, record: Record) -> None:
+        """A run of millions of validations keeps ever fewer of its early ones."""
+        self.history.append(record)
+        if len(self.history) > HISTORY_LENGTH:
+            gap = record["step"] / (HISTORY_LENGTH // 2)
+            thinned = {entry["step"] // gap: entry for entry in self.history[1:]}
+            self.history = [self.history[0], *thinned.values()]
+
+    def plain(self) -> dict[str, Any]:
+        plateaus = {name: vars(plateau) for name, plateau in self.plateaus.items()}
+        return vars(self) | {
+            "best": vars(self.best),
+            "search": vars(self.search),
+            "plateaus": plateaus,
+        }
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> Self:
+        plateaus = {name: Plateau(**state) for name, state in values["plateaus"].items()}
+        parts = {"best": Best(**values["best"]), "search": Search(**values["search"])}
+        return cls(**values | parts | {"plateaus": plateaus})

@@ -1,0 +1,67 @@
+"""Carries out the trials of the symmetry search on a model."""
+
+from collections.abc import Callable
+
+from nonholo.models.families import LearnedModel
+from nonholo.optim.progress import Search, copy_weights
+from nonholo.optim.symmetry_trials import EXACT, Trial, search
+from nonholo.settings import DecaySchedule, Settings
+
+TRIAL_STEPS = 250
+LEAST_TRIAL_STEPS = 100
+TRIALS_IN_A_BUDGET = 50  # a smaller budget shortens the trials
+LARGEST_SHARE = 0.6  # of the budget; the main stage keeps the rest
+TRIAL_SCHEDULE = DecaySchedule(name="tuned", warmup=20, floor=1e-2)
+
+
+def plan_search(settings: Settings) -> Search:
+    budget = settings.step_budget
+    steps = TRIAL_STEPS if budget is None else min(TRIAL_STEPS, budget // TRIALS_IN_A_BUDGET)
+    if not settings.model.symmetries or steps < LEAST_TRIAL_STEPS:
+        return Search(outcome="skipped")
+    return Search(steps)
+
+
+class SymmetrySearch:
+    """`trial` is the one to train next, or None. `measure` gives a network's validation loss."""
+
+    def __init__(self, model: LearnedModel, state: Search, measure: Callable[[str], float]) -> None:
+        self.model, self.state, self.measure = model, state, measure
+        self.trial: Trial | None = None
+        if state.outcome == "running":
+            switches = {name: network.switches for name, network in model.networks().items()}
+            self._trials = search(switches, state.trial_steps)
+            self.trial = next(self._trials)
+            for loss in state.losses:
+                self.trial = self._trials.send(loss)
+
+    @property
+    def begun(self) -> bool:
+        return bool(self.state.incumbent)
+
+    def begin(self) -> None:
+        assert self.trial is not None
+        network = self.model.networks()[self.trial.network]
+        self.state.incumbent = copy_weights(network)
+        network.switch_off(self.trial.off)
+
+    def advance(self, share: float) -> None:
+        """Judge the trial that was trained, if any, and every next one that needs no training."""
+        while self.trial is not None and (self.begun or self.trial.steps == 0):
+            if not self.begun:
+                self.begin()
+            loss = self.measure(self.trial.network)
+            if not loss <= self.trial.at_most:
+                self.model.networks()[self.trial.network].load_state_dict(self.state.incumbent)
+            self.state.incumbent = {}
+            self.state.losses.append(loss)
+            try:
+                self.trial = self._trials.send(loss)
+            except StopIteration:
+                self._end("done")
+        if self.trial is not None and share >= LARGEST_SHARE:
+            self._end("cut short")
+
+    def _end(self, outcome: str) -> None:
+        self.trial, self.state.outcome = None, outcome
+        self.state.exact = [name for name in self.model.networks() if self.measure(name) <= EXACT]

@@ -1,0 +1,76 @@
+"""Which inputs a network can do without, decided by short refits. Only the decisions are here.
+
+A search is a generator: it yields a `Trial`, and is sent that trial's validation loss.
+"""
+
+import math
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+EXACT = 1e-15  # a scaled loss below this is rounding error
+TOLERANCE = 2.0  # two equal refits differ by up to this factor
+QUIET = 30.0  # switches that raise the loss by less than this factor are first tried together
+REFUSALS = 3  # the search of a network ends after this many
+MISSED = 4.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
+
+
+class Trial(NamedTuple):
+    """Turn the switches `off`, train for `steps`, and keep the result if its loss is `at_most`."""
+
+    network: str
+    off: frozenset[int]
+    steps: int
+    at_most: float
+
+
+def search(switches: Mapping[str, Sequence[int]], steps: int) -> Generator[Trial, float, None]:
+    for network, own in switches.items():
+        yield from _search_network(network, own, steps)
+
+
+def _search_network(
+    network: str, switches: Sequence[int], steps: int
+) -> Generator[Trial, float, None]:
+    none: frozenset[int] = frozenset()
+    bar = yield Trial(network, none, 0, math.inf)
+    if bar > EXACT:
+        bar = yield from _settle(network, none, steps)
+    off, bar = yield from _eliminate(network, switches, steps, bar)
+    if off and bar > EXACT:
+        # A weak dependence can hide in the first fit's error. The smaller network fits well
+        # enough to show it.
+        bar = yield from _settle(network, off, steps)
+        reopened = yield Trial(network, none, steps, bar / MISSED)
+        if reopened <= bar / MISSED:
+            yield from _eliminate(network, off, steps, reopened)
+
+
+def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, float, float]:
+    """Train, then refit once as a trial would: that loss is the fair one to compare with."""
+    yield Trial(network, off, 2 * steps, math.inf)
+    return (yield Trial(network, off, steps, math.inf))
+
+
+def _eliminate(
+    network: str, switches: Iterable[int], steps: int, bar: float
+) -> Generator[Trial, float, tuple[frozenset[int], float]]:
+    effect = {}
+    for switch in sorted(switches):
+        effect[switch] = yield Trial(network, frozenset([switch]), 0, -math.inf)
+    order = sorted(effect, key=effect.__getitem__)
+    quiet = frozenset(switch for switch in order if effect[switch] <= QUIET * max(bar, EXACT))
+    groups = [quiet] if len(quiet) > 1 else []
+    off: frozenset[int] = frozenset()
+    refusals = 0
+    for group in groups + [frozenset([switch]) for switch in order]:
+        if group <= off:
+            continue
+        limit = max(TOLERANCE * bar, EXACT)
+        loss = yield Trial(network, off | group, 0, limit)
+        if not loss <= limit and bar > EXACT:
+            loss = yield Trial(network, off | group, steps, limit)
+        if loss <= limit:
+            off, bar = off | group, min(bar, loss)
+        elif len(group) == 1 and (refusals := refusals + 1) == REFUSALS:
+            break
+    return off, bar

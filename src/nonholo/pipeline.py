@@ -1,0 +1,92 @@
+"""The stages of a run, in order: data, choices, start, training, evaluation."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from nonholo.analysis.evaluation import Evaluation
+from nonholo.analysis.reference import Reference
+from nonholo.analysis.report import write_results
+from nonholo.analysis.stored_run import evaluate_run
+from nonholo.data.samples import Layout, Samples
+from nonholo.data.sampling import draw
+from nonholo.data.streams import Stream
+from nonholo.models.families import build_model
+from nonholo.models.start import start_model
+from nonholo.optim.progress import Progress, copy_weights
+from nonholo.optim.symmetry_search import plan_search
+from nonholo.settings import Settings
+from nonholo.storage.checkpoint import Checkpoint
+from nonholo.storage.run_folder import RunFolder
+from nonholo.systems import System
+from nonholo.training import board, devices
+from nonholo.training.data_module import SamplesDataModule
+from nonholo.training.fitting import fit
+from nonholo.training.monitoring import ConstraintDeviations
+
+DEVIATION_SAMPLES = 256
+
+
+def check(settings: Settings, system: System) -> None:
+    """Refuse what cannot run, before a run folder is written."""
+    devices.choose_accelerator(settings.trainer, weights=0)
+    devices.cluster_environment(settings.trainer)
+    draw(system, 64, Stream.TRAIN.generator(settings.seed))
+
+
+def train(
+    settings: Settings,
+    system: System,
+    folder: RunFolder,
+    resumed: Checkpoint | None = None,
+    leads: bool = True,
+    varied: dict[str, Any] | None = None,
+) -> Evaluation | None:
+    """Run every stage that `resumed` has not been through.
+
+    Of ranks that were started from outside, only the one that `leads` writes and evaluates.
+    `varied` holds the settings that a sweep varies, for TensorBoard.
+    """
+    threads = devices.thread_count(settings.trainer, torch.get_num_threads())
+    with _threads(threads):
+        data = SamplesDataModule.of_system(system, settings)
+        if leads and not folder.reference.exists():
+            test = draw(system, settings.system.samples.test, Stream.TEST.generator(settings.seed))
+            Reference.of(system, data.validation, test).write(folder.reference)
+        if resumed is None:
+            layout = Layout(tuple(system.coordinates), tuple(system.angles), system.n_constraints)
+            start = first_checkpoint(settings, layout, data.train)
+        else:
+            start = replace(resumed, settings=settings)
+        watched = data.validation[:DEVIATION_SAMPLES]
+        callbacks: list[Any] = []
+        if settings.callbacks.deviations and system.n_constraints:
+            callbacks.append(ConstraintDeviations(watched, system.constraints(watched.q)))
+        fit(start, data, folder, threads, callbacks)
+        if not leads:
+            return None
+        evaluation = evaluate_run(folder, system)
+        board.log_results(folder, evaluation, write_results(evaluation, folder), varied or {})
+        return evaluation
+
+
+def first_checkpoint(settings: Settings, layout: Layout, samples: Samples) -> Checkpoint:
+    began = time.monotonic()
+    model = build_model(layout, settings.model)
+    start_model(model, samples, settings.seed)
+    progress = Progress(seconds=time.monotonic() - began, search=plan_search(settings))
+    return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,87 @@
+"""The container of every stored tensor: a torch zip file of plain data, with a format version."""
+
+import io
+import pickle
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nonholo.errors import CheckpointError, InputError
+from nonholo.storage.files import write_atomically
+
+FORMAT_VERSION = 1
+
+# MIGRATIONS[v] turns the contents of version v into those of version v + 1.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+
+def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    torch.save({"format": f"nonholo.{kind}", "format_version": FORMAT_VERSION} | contents, buffer)
+    write_atomically(path, buffer.getvalue())
+
+
+def read_archive(path: Path, kind: str) -> dict[str, Any]:
+    contents = _unpack(path, kind)
+    if not isinstance(contents, dict) or contents.get("format") != f"nonholo.{kind}":
+        raise _foreign(path, kind, "it was written by another program")
+    version = contents.get("format_version")
+    if not isinstance(version, int) or version < 1:
+        raise _damaged(path, f"its format version is {version!r}")
+    if version > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{path} is too new: it has format version {version}, and this nonholo reads up to "
+            f"{FORMAT_VERSION}. Upgrade nonholo."
+        )
+    with expecting_whole(path):
+        for older in range(version, FORMAT_VERSION):
+            contents = MIGRATIONS[older](contents)
+    return contents
+
+
+@contextmanager
+def expecting_whole(path: Path) -> Iterator[None]:
+    """Around code that picks an archive's contents apart."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, RuntimeError, InputError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise _damaged(path, cause[:300]) from error
+
+
+def _unpack(path: Path, kind: str) -> Any:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise CheckpointError(f"Cannot read {path}: {error.strerror}.") from error
+    if not b"PK\x03\x04".startswith(data[:4]):
+        raise _foreign(path, kind, "it is not a zip archive")
+    try:
+        corrupt = zipfile.ZipFile(io.BytesIO(data)).testzip()  # torch itself ignores checksums
+    except (zipfile.BadZipFile, ValueError, EOFError, NotImplementedError, RuntimeError) as error:
+        raise _damaged(path, f"it is cut off or corrupt, at {len(data)} bytes") from error
+    if corrupt is not None:
+        raise _damaged(path, "a checksum is wrong")
+    try:
+        return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise _foreign(path, kind, "it holds Python objects, which could run code") from error
+    except RuntimeError as error:
+        raise _foreign(path, kind, "it is a zip archive of something else") from error
+
+
+def _foreign(path: Path, kind: str, cause: str) -> CheckpointError:
+    return CheckpointError(
+        f"{path} is not a nonholo {kind}: {cause}. Expected a file from a run folder or from "
+        "model.save()."
+    )
+
+
+def _damaged(path: Path, cause: str) -> CheckpointError:
+    return CheckpointError(
+        f"{path} is damaged: {cause}. Copy it again, or use the run's other checkpoint."
+    )

@@ -1,0 +1,58 @@
+"""A stored model, with the settings of its run and, in last.ckpt, the state of its training."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from torch import Tensor
+
+from nonholo.data.samples import Layout
+from nonholo.models.families import LearnedModel, build_model
+from nonholo.optim.progress import Progress
+from nonholo.settings import Settings, parse
+from nonholo.storage.archive import expecting_whole, read_archive, write_archive
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    settings: Settings
+    layout: Layout
+    weights: dict[str, Tensor]
+    step: int
+    val_loss: float | None = None
+    progress: Progress | None = None
+    optimizer: dict[str, Any] | None = None
+
+    def model(self) -> LearnedModel:
+        model = build_model(self.layout, self.settings.model)
+        model.load_state_dict(self.weights)
+        return model
+
+    def write(self, path: Path) -> None:
+        contents = {
+            "settings": self.settings.plain(),
+            "layout": asdict(self.layout),
+            "state_dict": self.weights,
+            "step": self.step,
+            "val_loss": self.val_loss,
+            "progress": None if self.progress is None else self.progress.plain(),
+            "optimizer": self.optimizer,
+        }
+        write_archive(path, "checkpoint", contents)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        contents = read_archive(path, "checkpoint")
+        with expecting_whole(path):
+            progress = contents["progress"]
+            checkpoint = cls(
+                parse(Settings, contents["settings"]),
+                Layout(**contents["layout"]),
+                contents["state_dict"],
+                contents["step"],
+                contents["val_loss"],
+                None if progress is None else Progress.from_plain(progress),
+                contents["optimizer"],
+            )
+            checkpoint.model()  # the weights must fit the settings
+        return checkpoint

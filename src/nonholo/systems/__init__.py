@@ -1,0 +1,5 @@
+"""Systems whose mechanics are known: they supply the samples, and the truth to score against."""
+
+from nonholo.systems.system import System, matrix, vector
+
+__all__ = ["System", "matrix", "vector"]

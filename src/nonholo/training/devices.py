@@ -1,0 +1,58 @@
+"""Which device trains, with how many threads, and who starts the ranks."""
+
+import os
+from typing import Literal
+
+import torch
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
+
+from nonholo.errors import InputError
+from nonholo.settings import TrainerSettings
+
+# Weights × batch size. Below it a step is some hundreds of kernels too small to fill a GPU.
+GPU_PAYS_FROM = 2e7
+
+
+def choose_accelerator(trainer: TrainerSettings, weights: int) -> Literal["cpu", "cuda"]:
+    gpus = 0 if trainer.accelerator == "cpu" else torch.cuda.device_count()
+    if trainer.accelerator == "gpu" and gpus < trainer.devices:
+        raise InputError(
+            f"trainer.accelerator=gpu with trainer.devices={trainer.devices} needs that many CUDA "
+            f"devices, and torch {torch.__version__} sees {gpus}. Use trainer.accelerator=cpu, "
+            "or install a CUDA build of torch."
+        )
+    worthwhile = trainer.world_size > 1 or weights * trainer.batch_size >= GPU_PAYS_FROM
+    wanted = trainer.accelerator == "gpu" or worthwhile
+    return "cuda" if wanted and gpus >= trainer.devices else "cpu"
+
+
+def thread_count(trainer: TrainerSettings, available: int) -> int:
+    """`available` is torch's own default, which a parallel sweep has already divided."""
+    return trainer.threads or max(1, available // trainer.devices)
+
+
+def cluster_environment(trainer: TrainerSettings) -> ClusterEnvironment:
+    """srun and torchrun start the ranks themselves. Otherwise they are spawned here."""
+    environment: ClusterEnvironment = LightningEnvironment()
+    if TorchElasticEnvironment.detect():
+        environment = TorchElasticEnvironment()
+    elif "SLURM_STEP_ID" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+        environment = SLURMEnvironment(auto_requeue=False)
+    elif trainer.num_nodes > 1 and not {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} <= {*os.environ}:
+        raise InputError(
+            f"trainer.num_nodes={trainer.num_nodes} needs the nodes to find each other. Start it "
+            "with srun or torchrun, or set MASTER_ADDR, MASTER_PORT and NODE_RANK on each node."
+        )
+    else:
+        return environment
+    if environment.world_size() != trainer.world_size:
+        raise InputError(
+            f"{environment.world_size()} processes were started, but trainer.devices × "
+            f"trainer.num_nodes is {trainer.world_size}. Make the two equal."
+        )
+    return environment

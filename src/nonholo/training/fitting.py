@@ -1,0 +1,125 @@
+"""Sets up Lightning's Trainer and runs it, in this process or in spawned ranks."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.queues import SimpleQueue
+from types import FrameType
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch.strategies import DDPStrategy
+from torch.multiprocessing.spawn import ProcessException
+
+from nonholo.errors import NonholoError
+from nonholo.storage.checkpoint import Checkpoint
+from nonholo.storage.run_folder import RunFolder
+from nonholo.training import board, devices
+from nonholo.training.checkpointing import Checkpoints, stop_signals
+from nonholo.training.data_module import SamplesDataModule
+from nonholo.training.module import NonholoModule
+from nonholo.training.monitoring import ProgressDisplay, RecordLogging
+
+
+def _quieten_lightning() -> None:
+    """Its advice is about loaders, optimisers and launchers that are set up otherwise on purpose."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module=r"lightning\..*")
+
+
+class _RankSetup(Callback):
+    """What a spawned rank does not inherit, and the way back for its error."""
+
+    def __init__(self, threads: int, errors: "SimpleQueue[NonholoError] | None") -> None:
+        self.threads, self.errors = threads, errors
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _quieten_lightning()
+
+    def on_fit_start(self, *_: Any) -> None:
+        torch.set_num_threads(self.threads)
+
+    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
+        if self.errors is not None and isinstance(exception, NonholoError):
+            self.errors.put(exception)
+
+
+@contextmanager
+def _signals_restored(forward: bool) -> Iterator[None]:
+    """With `forward`, a signal to this process goes on to the ranks that it has spawned."""
+
+    def pass_on(number: int, frame: FrameType | None) -> None:
+        for child in multiprocessing.active_children():
+            os.kill(child.pid or os.getpid(), signal.SIGTERM)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in stop_signals() if in_main_thread}
+    for number in before if forward else ():
+        signal.signal(number, pass_on)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def fit(
+    start: Checkpoint,
+    data: SamplesDataModule,
+    folder: RunFolder,
+    threads: int,
+    callbacks: list[Callback],
+) -> None:
+    """Train from `start` to the end of its budget. The results are the files in `folder`."""
+    _quieten_lightning()
+    settings = start.settings
+    module = NonholoModule(start, data.train, data.validation)
+    weights = sum(weight.numel() for weight in module.parameters())
+    environment = devices.cluster_environment(settings.trainer)
+    parallel = settings.trainer.world_size > 1
+    spawn = parallel and not environment.creates_processes_externally
+    errors = multiprocessing.get_context("spawn").SimpleQueue() if spawn else None
+    # Lightning's other launcher would run the command line again in each rank, sweep and all.
+    ddp = DDPStrategy(start_method="spawn" if spawn else "popen", broadcast_buffers=False)
+    trainer = Trainer(
+        accelerator=devices.choose_accelerator(settings.trainer, weights),
+        devices=settings.trainer.devices,
+        num_nodes=settings.trainer.num_nodes,
+        strategy=ddp if parallel else "auto",
+        plugins=[environment],
+        logger=board.logger(folder, start.progress.validated_step + 1 if start.progress else 0),
+        callbacks=[
+            _RankSetup(threads, errors),
+            *callbacks,
+            RecordLogging(),
+            ProgressDisplay(settings.callbacks.progress_bar),
+            Checkpoints(folder, settings.callbacks.checkpoint_seconds),
+        ],
+        default_root_dir=folder.root,
+        max_epochs=-1,
+        reload_dataloaders_every_n_epochs=1,
+        num_sanity_val_steps=0,
+        inference_mode=False,  # validation differentiates the networks
+        use_distributed_sampler=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    try:
+        with _signals_restored(forward=spawn):
+            trainer.fit(module, datamodule=data)
+    except ProcessException as failure:
+        if errors is not None and not errors.empty():
+            raise errors.get() from None
+        raise NonholoError(
+            f"A rank failed: {str(failure).strip()}\nCarry on with resume={folder.root}"
+        ) from None

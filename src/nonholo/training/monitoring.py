@@ -1,0 +1,102 @@
+"""Callbacks that watch a run: constraint deviations, TensorBoard and the progress bar."""
+
+import time
+from typing import Any
+
+from lightning import Callback, Trainer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from torch import Tensor
+
+from nonholo.analysis.metrics import learned_deviation
+from nonholo.analysis.tables import duration
+from nonholo.data.samples import Samples
+from nonholo.mechanics.geometry import root_mean_square, violation
+from nonholo.training.module import NonholoModule
+
+
+class ConstraintDeviations(Callback):
+    """The RMS of A q̇ − b for the model's own q̇ at validation states, by true and learned rows.
+
+    The true rows are only logged: nothing in training reads them.
+    """
+
+    def __init__(self, samples: Samples, true_rows: tuple[Tensor, Tensor]) -> None:
+        self.samples, self.true_rows = samples, true_rows
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if trainer.is_global_zero:
+            q, p, A, b = (
+                x.to(module.device) for x in (self.samples.q, self.samples.p, *self.true_rows)
+            )
+            qdot = module.model.velocity(q, p).detach()
+            learned = learned_deviation(module.model, q, qdot).detach()
+            module.record["deviation/true"] = root_mean_square(violation(A, b, qdot))
+            module.record["deviation/learned"] = root_mean_square(learned)
+
+
+class RecordLogging(Callback):
+    """Straight to the logger, because `self.log` costs more than a training step."""
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if trainer.logger is not None:
+            scalars = {key: value for key, value in module.record.items() if "/" in key}
+            trainer.logger.log_metrics(scalars, module.learner.progress.step)
+
+
+class ProgressDisplay(Callback):
+    """Says early how long the run will take. Then a bar in a terminal, or a line now and then."""
+
+    FIRST_ESTIMATE_SECONDS = 2.0
+    LINE_SECONDS = 20.0
+
+    def __init__(self, bar: bool) -> None:
+        self.bar = bar
+        self._live: tuple[Progress, TaskID] | None = None
+        self._first: tuple[float, float] | None = None
+        self._said_at: float | None = None
+
+    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
+        now, share = time.monotonic(), module.learner.share
+        if not trainer.is_global_zero or share == 0:
+            return
+        self._first = self._first or (now, share)  # after the first block, which is slow
+        elapsed, gained = now - self._first[0], share - self._first[1]
+        if elapsed < self.FIRST_ESTIMATE_SECONDS or gained <= 0:
+            return
+        left = max(0.0, 1 - share) * elapsed / gained
+        limit = module.start.settings.trainer.max_time
+        if limit is not None:
+            left = min(left, max(0.0, limit - module.learner.progress.seconds))
+        if self._said_at is None:
+            self._said_at = now
+            self._announce(module, left)
+        text = self._status(module, left)
+        if self._live is not None:
+            self._live[0].update(self._live[1], completed=share, description=text)
+        elif self.bar and now - self._said_at >= self.LINE_SECONDS:
+            self._said_at = now
+            print(f"{min(share, 1):4.0%} {text}", flush=True)
+
+    def _announce(self, module: NonholoModule, left: float) -> None:
+        steps = module.start.settings.step_budget
+        work = "Training" if steps is None else f"Training for {steps:,} steps"
+        print(f"{work} will take about {duration(left)} more at the present pace.", flush=True)
+        console = Console()
+        if self.bar and console.is_terminal:
+            columns = BarColumn(bar_width=18), TextColumn("{task.description}")
+            bar = Progress(*columns, console=console, transient=True, refresh_per_second=2)
+            self._live = bar, bar.add_task("", total=1)
+            bar.start()
+
+    def _status(self, module: NonholoModule, left: float) -> str:
+        learner = module.learner
+        stage = "training" if learner.search.trial is None else "symmetries"
+        loss = module.record.get("val/loss", learner.progress.best.loss)
+        return f"{stage}, step {learner.progress.step:,}, loss {loss:.1e}, {duration(left)} left"
+
+    def on_train_end(self, *_: Any) -> None:
+        if self._live is not None:
+            self._live[0].stop()
+
+    on_exception = on_train_end
