@@ -4,5 +4,5 @@ defaults:
   - _self_
 
 family: three_network
-steps: 24000
-multipliers: {width: 64, depth: 2, activation: silu, lr: null}
+steps: 18000
+multipliers: {width: 64, depth: 3, activation: silu, lr: null}

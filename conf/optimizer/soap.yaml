@@ -1,4 +1,4 @@
 name: soap
-lr: 3.0e-3
+lr: 1.0e-2
 betas: [0.95, 0.99]
-refresh_every: 20  # steps between two eigenbases
+refresh_every: 40  # steps between two eigenbases

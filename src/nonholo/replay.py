@@ -4,7 +4,7 @@ On networks this small, Python, autograd and allocation cost several times the a
 A tape keeps the arithmetic alone, derivatives included, and needs no compiler.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -51,6 +51,11 @@ class _Call:
     @property
     def in_place(self) -> bool:
         return bool(self.operator._schema.is_mutable)
+
+    @property
+    def fills_a_part(self) -> bool:
+        """Whether its result is zeros around its argument; the zeros need no repeating."""
+        return self.sole_writer and self.name in ("slice_backward", "select_backward")
 
     @property
     def steers_python(self) -> bool:
@@ -111,14 +116,43 @@ def _needed(
     return needed[::-1]
 
 
+def _reuse_memory(calls: list[_Call], outputs: Sequence[Tensor]) -> None:
+    """Give each result the memory of one that is no longer read, and is still in the cache."""
+    last_read = {address: index for index, call in enumerate(calls) for address in call.reads}
+    kept = _memory(outputs)
+    moved: dict[int, torch.UntypedStorage] = {}
+    free: dict[tuple[Any, int], list[torch.UntypedStorage]] = defaultdict(list)
+
+    def relocated(value: Any) -> Any:
+        if isinstance(value, list):
+            return [relocated(item) for item in value]
+        if not isinstance(value, Tensor) or value.untyped_storage().data_ptr() not in moved:
+            return value
+        storage = moved[value.untyped_storage().data_ptr()]
+        return value.new_empty(0).set_(storage, value.storage_offset(), value.shape, value.stride())
+
+    for index, call in enumerate(calls):
+        reads, writes = call.reads, call.writes
+        if call.sole_writer and not call.fills_a_part and isinstance(call.result, Tensor):
+            storage = call.result.untyped_storage()
+            if not call.in_place and writes.isdisjoint(kept):
+                spare = free[storage.device, storage.nbytes()]
+                moved[storage.data_ptr()] = spare.pop() if spare else storage
+        call.args, call.result = relocated(call.args), relocated(call.result)
+        call.kwargs = {key: relocated(value) for key, value in call.kwargs.items()}
+        for address in reads & moved.keys():
+            if last_read[address] == index:
+                free[moved[address].device, moved[address].nbytes()].append(moved[address])
+
+
 def _bind(call: _Call) -> Callable[[], Any]:
     """The cheapest callable that redoes `call` into its recorded result."""
     args, kwargs, result = call.args, call.kwargs, call.result
     if call.in_place:
         return partial(call.operator, *args, **kwargs)
-    if call.name in ("slice_backward", "select_backward") and call.sole_writer:
+    if call.fills_a_part:
         part = getattr(torch.ops.aten, call.name.removesuffix("_backward"))(result, *args[2:])
-        return partial(part.copy_, args[0])  # the zeros around it are still there
+        return partial(part.copy_, args[0])
     if isinstance(result, Tensor):
         if call.name in _ARITHMETIC and isinstance(args[1], int | float):
             args = [args[0], result.new_tensor(args[1]), *args[2:]]  # or it is converted each time
@@ -145,7 +179,7 @@ def _direct(call: _Call, args: list[Any]) -> Callable[[], Any] | None:
             continue
         try:
             function(*args, **call.kwargs, **{keyword: torch.empty_like(call.result)})
-        except (TypeError, RuntimeError):
+        except (TypeError, RuntimeError, IndexError):
             continue
         return partial(function, *args, **call.kwargs, **{keyword: call.result})
     return None
@@ -165,6 +199,7 @@ class Tape:
         self._outputs = [output.detach() for output in outputs]
         calls = _needed(recorder.calls, inputs, self._outputs)
         self._function = function if calls is None else None
+        _reuse_memory(calls or [], self._outputs)
         self._kernels = [_bind(call) for call in calls or ()]
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,10 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
             f"Cannot use {error.filename}: {error.strerror}. Name a folder that you can write to."
         ) from None
     except ValueError as error:
-        if "ConfigSource" not in str(error) and "Additional config directory" not in str(error):
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals["__name__"].startswith("hydra."):
             raise
-        raise InputError(str(error)) from None
+        raise InputError(_explain(error, config_name)) from None
 
 
 def exit_on_error(command: Callable[[], None]) -> None:
@@ -79,6 +81,11 @@ def _explain(error: Exception, config_name: str) -> str:
         )
     if unknown := re.match(r"Could not override '([^']+)'", text):
         return _unknown_key(unknown[1], config_name)
+    if "Config group override must be" in text:
+        for group, _, name in (argument.partition("=") for argument in sys.argv[1:]):
+            options = [file.stem for file in (CONFIG_DIR / group).glob("*.yaml")]
+            if options and name not in options:
+                return f"{group}={name} is unknown. {offer(name, options)}"
     if "Ambiguous value" in text:
         return f"{text.splitlines()[0]}: expected one value. Add -m to sweep over several."
     return " ".join(text.split("\n\n")[0].split())

@@ -21,7 +21,7 @@ from nonholo.storage.run_folder import RunFolder
 
 
 def leads() -> bool:
-    """False in all but the first of the processes that srun, torchrun or a user starts for a run."""
+    """False in all but the first of the processes that srun, torchrun or a user starts."""
     names = ["RANK", "NODE_RANK", *(["SLURM_PROCID"] if "SLURM_STEP_ID" in os.environ else [])]
     return all(os.environ.get(name, "0") == "0" for name in names)
 
@@ -33,18 +33,17 @@ def override_keys(hydra: HydraConf) -> list[str]:
 
 def run_job(config: DictConfig, hydra: HydraConf, varied: dict[str, Any] | None = None) -> None:
     output = Path(hydra.runtime.output_dir)
-    values = plain(config)
-    resume = values.pop("resume")
-    named = resume is not None and resume != "auto"
-    folder = RunFolder(Path(str(resume)).expanduser().resolve() if named else output)
     try:
+        values = plain(config)
+        resume = values.pop("resume")
         with _stopping_on_signals():
-            if named:
+            if resume is None or resume == "auto":
+                parse(Settings, values)  # a bad value is refused before anything slow
+                _run(RunFolder(output), hydra, values, varied, resume)
+            else:
+                folder = RunFolder(Path(str(resume)).expanduser().resolve())
                 folder.require_run()
                 _run(folder, hydra, values, varied, resume="named")
-            else:
-                parse(Settings, values)  # a bad value is refused before anything slow
-                _run(folder, hydra, values, varied, resume=resume)
     finally:
         with suppress(OSError):
             output.rmdir()  # Hydra makes the folder before it is known to be needed

@@ -46,7 +46,8 @@ def stored_state(folder: RunFolder) -> "tuple[Settings, Checkpoint | None]":
 def with_overrides(stored: Settings, composed: dict[str, Any], keys: Sequence[str]) -> Settings:
     """`stored`, with what the command line gave for `keys`, which are settings or groups."""
     merged, given = OmegaConf.create(stored.plain()), OmegaConf.create(composed)
-    for key in (each for key in keys for each in (DEVICE_KEYS if key == "trainer" else [key])):
+    expanded = [each for key in keys for each in (DEVICE_KEYS if key == "trainer" else [key])]
+    for key in expanded:
         if key.split(".")[0] in merged:
             OmegaConf.update(merged, key, OmegaConf.select(given, key), merge="." not in key)
     return parse(Settings, OmegaConf.to_container(merged))
@@ -57,7 +58,7 @@ def require_same_run(stored: Settings, wanted: Settings, folder: RunFolder) -> N
     for key in sorted(before.keys() | after.keys()):
         if before.get(key) != after.get(key) and not key.startswith(MAY_CHANGE):
             raise InputError(
-                f"{key}={after.get(key)} differs from {before.get(key)} in the run at {folder.root}. "
+                f"{key}={after.get(key)} differs from {before.get(key)} in {folder.root}. "
                 "A resumed run may change only its budget, devices, threads and callbacks. "
                 "Drop that setting, or start a new run in another folder."
             )

@@ -7,7 +7,7 @@ from nonholo.data.streams import Stream
 
 
 class BatchOrder:
-    """A reshuffle every epoch that depends on the seed and the step alone, so it needs no saving."""
+    """A reshuffle every epoch that follows from the seed and the step, so it needs no saving."""
 
     def __init__(self, count: int, batch_size: int, seed: int) -> None:
         self.count, self.seed = count, seed

@@ -11,7 +11,7 @@ from nonholo.mechanics.calculus import matvec
 
 
 def orthonormalise(rows: Tensor, n: int) -> Tensor:
-    """Gram-Schmidt on `rows` (m, k, ...) by their first n entries; later entries are carried along."""
+    """Gram-Schmidt on `rows` (m, k, ...) by their first n entries; the rest are carried."""
     done: list[Tensor] = []
     while len(rows):
         first, rows = rows.split([1, len(rows) - 1])

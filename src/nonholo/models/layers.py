@@ -1,4 +1,4 @@
-"""Building blocks. All take the batch last, and every parameter is a matrix with its bias inside."""
+"""Building blocks. All take the batch last; every parameter is a matrix with its bias inside."""
 
 import math
 

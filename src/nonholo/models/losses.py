@@ -48,7 +48,9 @@ def tuned_residuals(model: LearnedModel, batch: Batch) -> Residuals:
     n = len(velocity)
     A, slip = _rows_and_slip(model, batch)
     distance = orthonormalise(torch.cat([A, slip], 1), n)[:, n]
-    directions = A.detach() * model.scaling.row_to_force()
+    coupling = model.row_network.coupling
+    directions = A.detach().lerp(A, coupling) if coupling else A.detach()
+    directions = directions * model.scaling.row_to_force()
     along = part_along(orthonormalise(directions, n), force)
     residuals = {"velocity": velocity, "force": force - along, "constraint": distance}
     if model.multiplier_network is not None:

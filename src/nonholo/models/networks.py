@@ -89,6 +89,7 @@ class RowNetwork(Network):
 
     affine: Tensor
     start: Tensor
+    coupling: Tensor  # the weight with which the force term trains the rows too
     terms = ("constraint",)
 
     def __init__(self, layout: Layout, model: ModelSettings) -> None:
@@ -96,6 +97,7 @@ class RowNetwork(Network):
         super().__init__(layout.is_angle, m * (n + 1), model.rows, model)
         self.shape = (m, n + 1)
         self.register_buffer("affine", torch.tensor([model.affine]))
+        self.register_buffer("coupling", zeros(()))
         size = self.features.size
         self.second_degree = size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS
         monomials = size * (size + 1) // 2 if self.second_degree else size

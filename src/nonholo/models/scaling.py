@@ -100,7 +100,7 @@ class Scaling(nn.Module):
         return torch.cat([state, samples.qdot / self.velocity, samples.pdot / self.force], 1)
 
     def outside(self, state: Tensor) -> Tensor:
-        """Which entries of `state` (..., 2n) lie beyond the training data, by over 1 % of its range."""
+        """Which entries of `state` (..., 2n) lie over 1 % of its range beyond the training data."""
         state, margin = self._wrapped(state), 0.01 * (self.high - self.low) + 1e-6 * self.spread
         return (state < self.low - margin) | (state > self.high + margin)
 

@@ -16,6 +16,7 @@ from nonholo.models.scaling import Batch
 MAX_SAMPLES = 8000
 CHUNK = 500
 LEAST_CORRECTION = 1e-4
+SHARPNESS = 3.0  # of the first layer: what a polynomial leaves over is less smooth than it
 
 
 @torch.no_grad()
@@ -37,6 +38,7 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
 
 def _leave_for_training(network: Network, misfit: float) -> None:
     network.mlp.output.zero_()
+    network.mlp.hidden[0].mul_(SHARPNESS)
     network.correction.fill_(min(1.0, max(10 * misfit, LEAST_CORRECTION)))
 
 

@@ -18,6 +18,7 @@ from nonholo.optim.symmetry_search import TRIAL_SCHEDULE, SymmetrySearch
 from nonholo.settings import PlateauSchedule, ScheduleSettings, Settings
 
 VALIDATION_CHUNK = 1024
+LARGEST_COUPLING = 0.1
 
 
 class Learner:
@@ -155,6 +156,8 @@ class Learner:
         if self.stepper is None:
             if self.search.trial is not None:
                 self.search.begin()
+            elif progress.step == progress.stage_step:
+                self._couple_rows_to_forces()
             self.stepper = self._new_stepper()
         sums = self.train_table.new_tensor(progress.term_sums or [0.0] * len(TERMS))
         for batch in batches:
@@ -171,6 +174,18 @@ class Learner:
                     # Unlike processors round differently, which must not add up.
                     kept.copy_(self.ranks.broadcast(trained))
         progress.term_sums = sums.tolist()
+
+    def _couple_rows_to_forces(self) -> None:
+        """Closed-form multipliers magnify an error in the rows, so the forces help to aim them.
+
+        They count for as much as they are precise beside the velocities: nothing on exact data.
+        """
+        rows = self.model.row_network
+        if rows is not None and self.model.multiplier_network is None:
+            columns = self.train_table[:VALIDATION_CHUNK].T.double()
+            terms = dict(zip(TERMS, STANDARD_LOSS(self.model, columns).detach(), strict=True))
+            ratio = (terms["constraint"] / terms["force"]).nan_to_num(0.0).clamp(max=1)
+            rows.coupling.copy_(self.ranks.broadcast(LARGEST_COUPLING * ratio))
 
     def _network_loss(self, name: str) -> float:
         sums = [self.validation_sums(batch, STANDARD_LOSS) for batch in self.validation_batches]

@@ -52,7 +52,7 @@ class Progress:
         """A run of millions of validations keeps ever fewer of its early ones."""
         self.history.append(record)
         if len(self.history) > HISTORY_LENGTH:
-            gap = record["step"] / (HISTORY_LENGTH // 2)
+            gap = 2 ** math.ceil(math.log2(2 * record["step"] / HISTORY_LENGTH))
             thinned = {entry["step"] // gap: entry for entry in self.history[1:]}
             self.history = [self.history[0], *thinned.values()]
 

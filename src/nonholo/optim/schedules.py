@@ -41,7 +41,7 @@ class Plateau:
 def rate_factor(
     schedule: ScheduleSettings, step: int, first_step: int, share: float, drops: int = 0
 ) -> float:
-    """At `step` of a stage that began at `first_step` and is `share` done, after `drops` plateaus."""
+    """In a stage that began at `first_step` and is `share` done, after `drops` plateaus."""
     share, factor = min(max(share, 0.0), 1.0), 1.0
     if isinstance(schedule, StepSchedule):
         for milestone, later in zip(schedule.milestones, schedule.factors, strict=True):

@@ -8,10 +8,11 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 EXACT = 1e-15  # a scaled loss below this is rounding error
-TOLERANCE = 2.0  # two equal refits differ by up to this factor
+GOOD_FIT = 1e-3  # a worse fit that is still improving cannot show what an input is worth
+NEAR_MISS = 10.0  # a refit that ends within this factor of its limit gets a longer one
 QUIET = 30.0  # switches that raise the loss by less than this factor are first tried together
 REFUSALS = 3  # the search of a network ends after this many
-MISSED = 4.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
+MISSED = 2.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
 
 
 class Trial(NamedTuple):
@@ -47,8 +48,20 @@ def _search_network(
 
 def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, float, float]:
     """Train, then refit once as a trial would: that loss is the fair one to compare with."""
-    yield Trial(network, off, 2 * steps, math.inf)
-    return (yield Trial(network, off, steps, math.inf))
+    before = math.inf
+    for length in (2, 4, 6):
+        yield Trial(network, off, length * steps, math.inf)
+        bar = yield Trial(network, off, steps, math.inf)
+        if bar <= GOOD_FIT or bar > before / 1.5:
+            break
+        before = bar
+    return bar
+
+
+def _limit(bar: float) -> float:
+    """Two equal refits of a good fit differ by up to a factor of two. A large loss is mostly
+    noise in the data, and hardly varies."""
+    return max(bar + min(bar, GOOD_FIT + 0.02 * bar), EXACT)
 
 
 def _eliminate(
@@ -65,10 +78,12 @@ def _eliminate(
     for group in groups + [frozenset([switch]) for switch in order]:
         if group <= off:
             continue
-        limit = max(TOLERANCE * bar, EXACT)
+        limit = _limit(bar)
         loss = yield Trial(network, off | group, 0, limit)
         if not loss <= limit and bar > EXACT:
             loss = yield Trial(network, off | group, steps, limit)
+            if bar <= GOOD_FIT and limit < loss <= NEAR_MISS * limit:
+                loss = yield Trial(network, off | group, 2 * steps, limit)
         if loss <= limit:
             off, bar = off | group, min(bar, loss)
         elif len(group) == 1 and (refusals := refusals + 1) == REFUSALS:

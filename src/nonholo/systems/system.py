@@ -103,7 +103,7 @@ class System(Dynamics):
         ):
             if value.shape != shape:
                 raise InputError(
-                    f"{name} gives {what} the shape {tuple(value.shape)} for q of shape (2, 1, {n}): "
+                    f"{name} gives {what} the shape {tuple(value.shape)} for q (2, 1, {n}): "
                     f"expected {shape}. Use q.unbind(-1), nonholo.matrix and nonholo.vector."
                 )
         if m >= n:

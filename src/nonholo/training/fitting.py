@@ -28,7 +28,7 @@ from nonholo.training.monitoring import ProgressDisplay, RecordLogging
 
 
 def _quieten_lightning() -> None:
-    """Its advice is about loaders, optimisers and launchers that are set up otherwise on purpose."""
+    """Its advice is about loaders, optimisers and launchers that differ here on purpose."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)

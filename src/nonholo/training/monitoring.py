@@ -1,5 +1,7 @@
 """Callbacks that watch a run: constraint deviations, TensorBoard and the progress bar."""
 
+import math
+import sys
 import time
 from typing import Any
 
@@ -53,24 +55,23 @@ class ProgressDisplay(Callback):
     def __init__(self, bar: bool) -> None:
         self.bar = bar
         self._live: tuple[Progress, TaskID] | None = None
-        self._first: tuple[float, float] | None = None
+        self._first: tuple[float, int] | None = None
         self._said_at: float | None = None
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        now, share = time.monotonic(), module.learner.share
-        if not trainer.is_global_zero or share == 0:
+        now, progress, settings = time.monotonic(), module.learner.progress, module.start.settings
+        if not trainer.is_global_zero or progress.step == module.start.step:
             return
-        self._first = self._first or (now, share)  # after the first block, which is slow
-        elapsed, gained = now - self._first[0], share - self._first[1]
-        if elapsed < self.FIRST_ESTIMATE_SECONDS or gained <= 0:
+        self._first = self._first or (now, progress.step)  # after the first block, which is slow
+        elapsed, steps = now - self._first[0], progress.step - self._first[1]
+        if elapsed < self.FIRST_ESTIMATE_SECONDS or steps == 0:
             return
-        left = max(0.0, 1 - share) * elapsed / gained
-        limit = module.start.settings.trainer.max_time
-        if limit is not None:
-            left = min(left, max(0.0, limit - module.learner.progress.seconds))
+        by_steps = ((settings.step_budget or math.inf) - progress.step) * elapsed / steps
+        by_clock = max(0.0, (settings.trainer.max_time or math.inf) - progress.seconds)
+        left, share = min(by_steps, by_clock), module.learner.share
         if self._said_at is None:
             self._said_at = now
-            self._announce(module, left)
+            self._announce(settings.step_budget, by_steps, by_clock)
         text = self._status(module, left)
         if self._live is not None:
             self._live[0].update(self._live[1], completed=share, description=text)
@@ -78,10 +79,13 @@ class ProgressDisplay(Callback):
             self._said_at = now
             print(f"{min(share, 1):4.0%} {text}", flush=True)
 
-    def _announce(self, module: NonholoModule, left: float) -> None:
-        steps = module.start.settings.step_budget
-        work = "Training" if steps is None else f"Training for {steps:,} steps"
-        print(f"{work} will take about {duration(left)} more at the present pace.", flush=True)
+    def _announce(self, steps: int | None, by_steps: float, by_clock: float) -> None:
+        if steps is not None:
+            verb = "will" if by_steps <= by_clock else "would"
+            print(f"At the present pace, {steps:,} steps {verb} take about {duration(by_steps)}.")
+        if by_clock < by_steps:
+            print(f"trainer.max_time ends the training in {duration(by_clock)}.")
+        sys.stdout.flush()
         console = Console()
         if self.bar and console.is_terminal:
             columns = BarColumn(bar_width=18), TextColumn("{task.description}")

@@ -1,0 +1,126 @@
+"""Ways for tests to reach the product as a user does."""
+
+import contextlib
+import io
+import json
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import hydra
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from nonholo.cli import evaluate as evaluate_cli
+from nonholo.cli import train as train_cli
+from nonholo.cli.hydra_setup import CONFIG_DIR, plain
+from nonholo.data.samples import Layout
+from nonholo.data.sampling import draw
+from nonholo.data.streams import Stream
+from nonholo.pipeline import first_checkpoint
+from nonholo.settings import Settings, parse
+from nonholo.storage.checkpoint import Checkpoint
+from nonholo.systems.loading import build_system
+
+ROOT = Path(__file__).parents[1]
+SMALL = (
+    "system.samples.train=2000",
+    "system.samples.validation=400",
+    "system.samples.test=400",
+    "system.horizon=0.5",
+)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def command(main, *arguments):
+    """A command in this process, which saves importing torch each time."""
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    with (
+        mock.patch.object(sys, "argv", ["nonholo", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def train(folder, *arguments, figures=True):
+    """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
+    drawing = mock.patch("nonholo.analysis.figures.FIGURES", [])
+    with contextlib.nullcontext() if figures else drawing:
+        flags_last = sorted([*arguments, f"hydra.run.dir={folder}"], key=lambda x: x[0] == "-")
+        return command(train_cli.main, *flags_last)
+
+
+def quick_train(folder, *arguments):
+    outcome = train(folder, *SMALL, *arguments, figures=False)
+    assert outcome.status == 0, outcome.err
+    return outcome
+
+
+def evaluate(*arguments):
+    return command(evaluate_cli.main, *arguments)
+
+
+def assert_refused(outcome, *phrases):
+    assert outcome.status not in (0, None)
+    assert outcome.err.count("error: ") == 1 and "Traceback" not in outcome.err, outcome.err
+    for phrase in phrases:
+        assert phrase in outcome.err
+
+
+def settings_for(*overrides):
+    with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+        values = plain(hydra.compose("config", list(overrides)))
+    del values["resume"]
+    return parse(Settings, values).with_family()
+
+
+def system_for(name, *overrides):
+    return build_system(settings_for(f"system={name}", *overrides).system)
+
+
+def samples_of(system, count=200, seed=0):
+    return draw(system, count, Stream.TEST.generator(seed))
+
+
+def started_model(system, samples, *overrides):
+    layout = Layout(system.coordinates, system.angles, system.n_constraints)
+    return first_checkpoint(settings_for(*overrides), layout, samples).model()
+
+
+def shaken(model, size=0.1):
+    """With no weight left at zero, so that every path through it matters."""
+    random = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight += size * torch.randn(weight.shape, generator=random, dtype=weight.dtype)
+    return model
+
+
+def metrics_of(folder):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not strict JSON")
+
+    return json.loads((folder / "metrics.json").read_text(), parse_constant=refuse)
+
+
+def last_checkpoint(folder):
+    return Checkpoint.read(folder / "checkpoints" / "last.ckpt")
+
+
+def same_weights(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def board_of(folder):
+    return EventAccumulator(str(folder / "tensorboard"), {"scalars": 0}).Reload()
