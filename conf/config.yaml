@@ -23,6 +23,9 @@ hydra:
   sweep:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S}_sweep_${token:}
     subdir: ${hydra.job.num}
+  callbacks:
+    sweep:
+      _target_: nonholo.cli.sweep.Sweep
   job:
     name: nonholo
     chdir: false

@@ -73,6 +73,7 @@ def evaluate(*arguments):
 
 def assert_refused(outcome, *phrases):
     assert outcome.status not in (0, None)
+    assert outcome.err.startswith("error: "), outcome.err
     assert outcome.err.count("error: ") == 1 and "Traceback" not in outcome.err, outcome.err
     for phrase in phrases:
         assert phrase in outcome.err

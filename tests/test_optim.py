@@ -15,7 +15,7 @@ from tests.support import settings_for
         ("cosine", 1.0, 0.0),
         ("step", 0.49, 1.0),
         ("step", 0.8, 0.01),
-        ("tuned", 0.5, 0.003**0.25 * 255 / 256),
+        ("tuned", 0.5, 0.003**0.25 * (255 / 256) ** 3),
         ("tuned", 1.0, 0.0),
     ],
 )

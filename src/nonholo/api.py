@@ -89,9 +89,8 @@ class Mechanism:
         p onto the constraints; it is on, except for the three-network model.
         """
         solver = Solver(method, tolerance, step, max_steps)
-        path = simulate(
-            self._dynamics, self._tensor("t", t), *self._states(q=q, p=p), solver, project
-        )
+        start = self._states(q=q, p=p)
+        path = simulate(self._dynamics, self._tensor("t", t), start[0], start[1], solver, project)
         arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
         return replace(path, **{name: _like(value, q, p, t) for name, value in arrays.items()})
 

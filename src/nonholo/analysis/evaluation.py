@@ -84,7 +84,7 @@ class Evaluation:
         }
 
     def findings(self) -> list[str]:
-        return symmetries.findings(self.model, self.progress and self.progress.search)
+        return symmetries.findings(self.model, self.progress.search if self.progress else None)
 
     def notes(self) -> list[str]:
         """What a reader must know to take the figures rightly."""

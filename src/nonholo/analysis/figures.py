@@ -147,7 +147,8 @@ def losses(evaluation: Evaluation) -> Figure | None:
 
     draw(total, "train/loss", "training", "0.6")
     draw(total, "val/loss", "validation", "black")
-    total.plot(*(evaluation.training[key] for key in ("best_step", "val_loss")), "ko", markersize=4)
+    best = np.array([evaluation.training[key] for key in ("best_step", "val_loss")], float)
+    total.plot(best[0], best[1], "ko", markersize=4)
     for term, colour in zip(TERMS, COLOURS, strict=False):
         draw(terms, f"val/{term}", term, colour)
     total.set(xlabel="step", ylabel="loss")

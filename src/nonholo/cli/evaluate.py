@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from omegaconf import DictConfig
 from pydantic import BeforeValidator
 
-from nonholo.cli.hydra_setup import exit_on_error, plain, run_command
-from nonholo.cli.terminal import print_results
+from nonholo.cli.hydra_setup import plain, run_command
+from nonholo.cli.terminal import exit_on_error, print_results
 from nonholo.errors import InputError
 from nonholo.settings import Positive, Section, SystemSettings, parse
 from nonholo.storage.run_folder import RunFolder
@@ -33,6 +33,10 @@ class Request(Section):
 
 
 def task(config: DictConfig) -> None:
+    exit_on_error(lambda: evaluate(config))  # here, or Hydra adds a message of its own
+
+
+def evaluate(config: DictConfig) -> None:
     request = parse(Request, plain(config))
     if request.run is None:
         raise InputError("No run was given: expected run=FOLDER, whose path train.py prints.")

@@ -15,7 +15,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from nonholo.errors import InputError, NonholoError, offer
+from nonholo.errors import InputError, offer
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it at the top.
@@ -40,17 +40,6 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
         if not frame.f_globals["__name__"].startswith("hydra."):
             raise
         raise InputError(_explain(error, config_name)) from None
-
-
-def exit_on_error(command: Callable[[], None]) -> None:
-    try:
-        command()
-    except NonholoError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    except KeyboardInterrupt:
-        print("error: Stopped by SIGINT.", file=sys.stderr)
-        sys.exit(130)
 
 
 def plain(config: DictConfig) -> dict[str, Any]:

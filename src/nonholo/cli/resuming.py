@@ -46,10 +46,14 @@ def stored_state(folder: RunFolder) -> "tuple[Settings, Checkpoint | None]":
 def with_overrides(stored: Settings, composed: dict[str, Any], keys: Sequence[str]) -> Settings:
     """`stored`, with what the command line gave for `keys`, which are settings or groups."""
     merged, given = OmegaConf.create(stored.plain()), OmegaConf.create(composed)
-    expanded = [each for key in keys for each in (DEVICE_KEYS if key == "trainer" else [key])]
+    groups = {"trainer": DEVICE_KEYS, "experiment": tuple(composed)}
+    expanded = [each for key in keys for each in groups.get(key, [key])]
     for key in expanded:
         if key.split(".")[0] in merged:
-            OmegaConf.update(merged, key, OmegaConf.select(given, key), merge="." not in key)
+            value = OmegaConf.select(given, key)
+            if key == "system" and value._target_ == stored.system.target:
+                value = OmegaConf.merge(merged.system, value)  # keeps the file that was found
+            OmegaConf.update(merged, key, value, merge=False)
     return parse(Settings, OmegaConf.to_container(merged))
 
 

@@ -1,15 +1,34 @@
 """What the commands print."""
 
+import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
+from nonholo.errors import NonholoError
+
 if TYPE_CHECKING:
     from nonholo.analysis.evaluation import Evaluation
     from nonholo.analysis.tables import Table
     from nonholo.storage.run_folder import RunFolder
+
+
+def print_error(error: object) -> None:
+    print(f"error: {error}", file=sys.stderr, flush=True)
+
+
+def exit_on_error(command: Callable[[], None]) -> None:
+    try:
+        command()
+    except NonholoError as error:
+        print_error(error)
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        print_error("Stopped by SIGINT.")
+        sys.exit(130)
 
 
 def print_table(table: "Table") -> None:

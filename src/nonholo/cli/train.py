@@ -1,15 +1,40 @@
 """nonholo-train"""
 
+from contextlib import suppress
+
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from nonholo.cli.hydra_setup import exit_on_error, run_command
+from nonholo.cli.hydra_setup import run_command
 from nonholo.cli.job import run_job
+from nonholo.cli.sweep import Sweep, run_sweep_job
+from nonholo.cli.terminal import exit_on_error
+from nonholo.errors import NonholoError
 
 
 def task(config: DictConfig) -> None:
-    run_job(config, HydraConfig.get())
+    hydra = HydraConfig.get()
+    run = run_sweep_job if hydra.mode == RunMode.MULTIRUN else run_job
+    exit_on_error(lambda: run(config, hydra))  # here, or Hydra adds a message of its own
+
+
+def train() -> None:
+    Sweep.started.clear()
+    try:
+        run_command("config", task)
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        if not Sweep.started:
+            raise
+        with suppress(NonholoError):  # what stopped the launcher is the error to end with
+            Sweep.started[0].summarise()
+        if isinstance(error, NonholoError | SystemExit | KeyboardInterrupt):
+            raise
+        cause = " ".join(str(error).split())[:500]
+        raise NonholoError(f"The launcher stopped: {type(error).__name__}: {cause}") from None
+    for sweep in Sweep.started:
+        sweep.summarise()
 
 
 def main() -> None:
-    exit_on_error(lambda: run_command("config", task))
+    exit_on_error(train)

@@ -9,13 +9,13 @@ from nonholo.mechanics.geometry import normalised, violation
 from nonholo.settings import NoiseSettings
 from nonholo.systems import System
 
-CHUNK = 2048  # bounds the memory of the derivatives
+CHUNK_ENTRIES = 2**21  # of m n² numbers a sample, which bounds the memory of the derivatives
 
 
 def draw(system: System, count: int, random: np.random.Generator) -> Samples:
-    chunks = []
-    for done in range(0, count, CHUNK):
-        q, p = system.sample_states(min(CHUNK, count - done), random)
+    chunks, size = [], max(1, CHUNK_ENTRIES // (system.n_constraints + 1) // len(system.coordinates) ** 2)
+    for done in range(0, count, size):
+        q, p = system.sample_states(min(size, count - done), random)
         chunks.append(torch.stack([q, p, *system.vector_field(q, p)]).detach())
         _check(system, Samples(*chunks[-1]))
     return Samples(*torch.cat(chunks, 1))

@@ -10,7 +10,7 @@ from nonholo.settings import NetworkSettings
 
 
 def zeros(*shape: int) -> Tensor:
-    return torch.zeros(*shape, dtype=torch.float64)
+    return torch.zeros(shape, dtype=torch.float64)
 
 
 class Features(nn.Module):

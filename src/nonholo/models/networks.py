@@ -51,7 +51,7 @@ class Network(nn.Module):
         self.mlp = MLP(self.features.size, outputs, own, model.shortcuts)
         self.quadratic: QuadraticForm | None = None
         self.switches = list(range(len(is_angle)))
-        self.register_buffer("correction", zeros(()) + 1)
+        self.register_buffer("correction", zeros() + 1)
 
     @torch.no_grad()
     def switch_off(self, switches: Collection[int]) -> None:
@@ -97,7 +97,7 @@ class RowNetwork(Network):
         super().__init__(layout.is_angle, m * (n + 1), model.rows, model)
         self.shape = (m, n + 1)
         self.register_buffer("affine", torch.tensor([model.affine]))
-        self.register_buffer("coupling", zeros(()))
+        self.register_buffer("coupling", zeros())
         size = self.features.size
         self.second_degree = size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS
         monomials = size * (size + 1) // 2 if self.second_degree else size

@@ -125,6 +125,7 @@ def _fit_quadratic(
         ridge = 1e-2 * square_misfit / len(batch.state) + 1e-13 * gram.diagonal().max()
         regular = gram + ridge * torch.eye(len(gram))
         solution = torch.linalg.solve(regular, moment + ridge * expected)
+        solution = torch.linalg.solve(regular, moment + ridge * solution)  # removes its bias
         square_misfit = max(0.0, float(total - 2 * solution @ moment + solution @ gram @ solution))
     form = torch.zeros_like(form).index_put((first, second), solution / 2)
     return form + form.T, square_misfit**0.5

@@ -64,7 +64,7 @@ class Learner:
         step, stage_steps = progress.step, progress.step - progress.stage_step
         trial = self.search.trial
         due = stage_steps % every == 0 if trial is None else stage_steps == 0
-        if progress.validated_step < step and (due or self._out_of_work()):
+        if self._out_of_work() or (due and progress.validated_step < step):
             return range(step, step)
         ahead = every - stage_steps % every if trial is None else trial.steps - stage_steps
         return range(step, min(step + ahead, self.settings.step_budget or step + ahead))

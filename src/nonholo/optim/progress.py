@@ -67,5 +67,8 @@ class Progress:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         plateaus = {name: Plateau(**state) for name, state in values["plateaus"].items()}
-        parts = {"best": Best(**values["best"]), "search": Search(**values["search"])}
+        parts: dict[str, Any] = {
+            "best": Best(**values["best"]),
+            "search": Search(**values["search"]),
+        }
         return cls(**values | parts | {"plateaus": plateaus})

@@ -52,5 +52,5 @@ def rate_factor(
     elif isinstance(schedule, DecaySchedule) and schedule.name == "cosine":
         factor = schedule.floor + (1 - schedule.floor) * (1 + math.cos(math.pi * share)) / 2
     elif isinstance(schedule, DecaySchedule):
-        factor = schedule.floor ** (share**2) * (1 - share**8)
+        factor = schedule.floor ** (share**2) * (1 - share**8) ** 3
     return factor * min(1.0, (step - first_step + 1) / max(schedule.warmup, 1))

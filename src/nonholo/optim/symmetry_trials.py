@@ -7,7 +7,7 @@ import math
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-EXACT = 1e-15  # a scaled loss below this is rounding error
+EXACT = 1e-13  # a scaled loss below this is float32 rounding
 GOOD_FIT = 1e-3  # a worse fit that is still improving cannot show what an input is worth
 NEAR_MISS = 10.0  # a refit that ends within this factor of its limit gets a longer one
 QUIET = 30.0  # switches that raise the loss by less than this factor are first tried together

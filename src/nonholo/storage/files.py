@@ -1,8 +1,12 @@
 """Writing that leaves the old file or the new one, never a part of either."""
 
+import csv
+import io
 import json
 import math
 import os
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,3 +40,17 @@ def write_json(path: Path, values: dict[str, Any]) -> None:
         for key, value in values.items()
     }
     write_atomically(path, json.dumps(finite, indent=2, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in (header, *rows))
+    write_atomically(path, text.getvalue())
+
+
+def _inert(cell: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    formula = isinstance(cell, str) and cell.lstrip(" ").startswith(
+        ("=", "+", "-", "@", "\t", "\r")
+    )
+    return f"'{cell}" if formula and not re.fullmatch(r"[+-][\d.]+(e[+-]?\d+)?", cell) else cell

@@ -43,11 +43,17 @@ class System(Dynamics):
 
     @property
     def variables(self) -> list[str]:
-        return [*self.coordinates, *(f"p_{name}" for name in self.coordinates)]
+        """The keys of `box` and `start`. To sample other quantities, override it and `state_from`."""
+        return [*self.coordinates, *self._momenta()]
+
+    def state_from(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """(q, p) from values (..., k) of the `variables`."""
+        q, p = values.chunk(2, -1)
+        return q, p
 
     def admissible(self, q: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
         """The state, moved onto the constraints. Override it to enforce conditions on q too."""
-        solved = [self.variables.index(name) - len(self.coordinates) for name in self.solve_for]
+        solved = [self._momenta().index(name) for name in self.solve_for]
         return q, self.project(q, p, solved)
 
     def undetermined_forces(self, q: Tensor) -> Tensor:
@@ -57,31 +63,34 @@ class System(Dynamics):
     def sample_states(self, count: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         low, high = np.array([self.box.get(name, (0, 0)) for name in self.variables]).T
         states = torch.from_numpy(random.uniform(low, high, (count, len(low))))
-        return self.admissible(*states.chunk(2, -1))
+        return self.admissible(*self.state_from(states))
 
     def test_start(self) -> tuple[Tensor, Tensor]:
         return self.admissible(*self._given_start())
 
+    def _momenta(self) -> list[str]:
+        return [f"p_{name}" for name in self.coordinates]
+
     def _given_start(self) -> tuple[Tensor, ...]:
         values = [self.start.get(name, 0.0) for name in self.variables]
-        return torch.tensor(values, dtype=torch.float64).chunk(2)
+        return self.state_from(torch.tensor(values, dtype=torch.float64))
 
     def _check_names(self) -> None:
         names = getattr(self, "coordinates", ())
-        if not names or isinstance(names, str) or len(set(self.variables)) != 2 * len(names):
+        if not names or isinstance(names, str) or len({*names, *self._momenta()}) != 2 * len(names):
             raise InputError(
                 f"{type(self).__name__}.coordinates is {names!r}: expected distinct names, "
                 "such as ('x', 'y')."
             )
         for key, given, allowed in (
             ("angles", self.angles, names),
-            ("solve_for", self.solve_for, self.variables[len(names) :]),
+            ("solve_for", self.solve_for, self._momenta()),
             ("box", self.box, self.variables),
             ("start", self.start, self.variables),
         ):
             for name in set(given) - set(allowed):
                 raise InputError(
-                    f"system.{key} has the unknown name '{name}'. {offer(name, allowed)}"
+                    f"system.{key} has the unknown name '{name}'. {offer(name, set(allowed))}"
                 )
         for key, given in (("box", self.box), ("start", self.start)):
             missing = [name for name in self.variables if name not in (*given, *self.solve_for)]

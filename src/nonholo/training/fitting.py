@@ -3,12 +3,13 @@
 import logging
 import multiprocessing
 import os
+import re
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from multiprocessing.queues import SimpleQueue
 from types import FrameType
 from typing import Any
 
@@ -21,7 +22,7 @@ from nonholo.errors import NonholoError
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import board, devices
-from nonholo.training.checkpointing import Checkpoints, stop_signals
+from nonholo.training.checkpointing import Checkpoints, stop_signals, stopped
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.module import NonholoModule
 from nonholo.training.monitoring import ProgressDisplay, RecordLogging
@@ -36,10 +37,10 @@ def _quieten_lightning() -> None:
 
 
 class _RankSetup(Callback):
-    """What a spawned rank does not inherit, and the way back for its error."""
+    """What a spawned rank does not inherit."""
 
-    def __init__(self, threads: int, errors: "SimpleQueue[NonholoError] | None") -> None:
-        self.threads, self.errors = threads, errors
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -48,9 +49,15 @@ class _RankSetup(Callback):
     def on_fit_start(self, *_: Any) -> None:
         torch.set_num_threads(self.threads)
 
-    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
-        if self.errors is not None and isinstance(exception, NonholoError):
-            self.errors.put(exception)
+
+def _error_of_rank(failure: ProcessException, folder: RunFolder) -> NonholoError:
+    """Only the text of a spawned rank's exception comes back."""
+    ours = re.search(r"^nonholo\.errors\.\w+: (.*)", str(failure), re.MULTILINE | re.DOTALL)
+    if ours is None:
+        return NonholoError(f"{str(failure).strip()}\nCarry on with resume={folder.root}")
+    if stop := re.match(r"Stopped by (SIG\w+)", ours[1]):
+        return stopped(signal.Signals[stop[1]], folder)
+    return NonholoError(ours[1].strip())
 
 
 @contextmanager
@@ -59,7 +66,8 @@ def _signals_restored(forward: bool) -> Iterator[None]:
 
     def pass_on(number: int, frame: FrameType | None) -> None:
         for child in multiprocessing.active_children():
-            os.kill(child.pid or os.getpid(), signal.SIGTERM)
+            if child.pid is not None:
+                os.kill(child.pid, signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
 
     in_main_thread = threading.current_thread() is threading.main_thread()
     before = {number: signal.getsignal(number) for number in stop_signals() if in_main_thread}
@@ -70,6 +78,13 @@ def _signals_restored(forward: bool) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _prepare_ranks(nodes: int) -> None:
+    if multiprocessing.get_start_method(allow_none=True) == "loky":
+        multiprocessing.set_start_method("spawn", force=True)  # a rank does not know joblib's
+    if nodes == 1 and sys.platform == "linux":
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # the host's name may not resolve
 
 
 def fit(
@@ -87,7 +102,6 @@ def fit(
     environment = devices.cluster_environment(settings.trainer)
     parallel = settings.trainer.world_size > 1
     spawn = parallel and not environment.creates_processes_externally
-    errors = multiprocessing.get_context("spawn").SimpleQueue() if spawn else None
     # Lightning's other launcher would run the command line again in each rank, sweep and all.
     ddp = DDPStrategy(start_method="spawn" if spawn else "popen", broadcast_buffers=False)
     trainer = Trainer(
@@ -98,7 +112,7 @@ def fit(
         plugins=[environment],
         logger=board.logger(folder, start.progress.validated_step + 1 if start.progress else 0),
         callbacks=[
-            _RankSetup(threads, errors),
+            _RankSetup(threads),
             *callbacks,
             RecordLogging(),
             ProgressDisplay(settings.callbacks.progress_bar),
@@ -114,12 +128,10 @@ def fit(
         enable_progress_bar=False,
         enable_model_summary=False,
     )
+    if parallel:
+        _prepare_ranks(settings.trainer.num_nodes)
     try:
         with _signals_restored(forward=spawn):
             trainer.fit(module, datamodule=data)
     except ProcessException as failure:
-        if errors is not None and not errors.empty():
-            raise errors.get() from None
-        raise NonholoError(
-            f"A rank failed: {str(failure).strip()}\nCarry on with resume={folder.root}"
-        ) from None
+        raise _error_of_rank(failure, folder) from None

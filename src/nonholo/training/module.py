@@ -54,7 +54,9 @@ class NonholoModule(LightningModule):
         self.trainer.optimizers = [] if learner.stepper is None else [learner.stepper.optimizer]
         shared = self.tables[0].new_tensor([time.monotonic() - self._clock_zero, self.signal])
         seconds, signal = learner.ranks.largest(shared.to(self.device)).tolist()
-        learner.progress.seconds, self.stop_signal = seconds, int(signal)
+        self.stop_signal = int(signal)
+        if not learner.finished:  # a finished run that is resumed only writes its results again
+            learner.progress.seconds = seconds
         if learner.share >= 1:
             self.trainer.should_stop = True  # Lightning validates once more
 
@@ -64,7 +66,8 @@ class NonholoModule(LightningModule):
     def on_validation_epoch_end(self) -> None:
         terms = self.learner.validation_means(self._validation_sums)
         self._validation_sums = []
-        self.record = self.learner.record_validation(terms)
+        if not self.learner.finished:
+            self.record = self.learner.record_validation(terms)
         if self.learner.finished:
             self.trainer.should_stop = True
 

@@ -103,4 +103,5 @@ class ProgressDisplay(Callback):
         if self._live is not None:
             self._live[0].stop()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()

@@ -1,0 +1,138 @@
+"""Runs that are killed, interrupted or short of disk."""
+
+import errno
+import os
+import resource
+import shutil
+import signal
+from unittest import mock
+
+import pytest
+
+from nonholo.storage.checkpoint import Checkpoint
+from nonholo.storage.run_folder import RunFolder
+from tests.processes import finish, start, wait_for_step
+from tests.support import (
+    SMALL,
+    assert_refused,
+    board_of,
+    last_checkpoint,
+    metrics_of,
+    quick_train,
+    same_weights,
+    train,
+)
+
+# Small networks, but long enough for the symmetry search, and with a schedule that has a state.
+RUN = (
+    "system=particle",
+    "model=mechanical",
+    "noise=on",
+    "model.energy.width=8",
+    "model.rows.width=8",
+    "scheduler=plateau",
+    "trainer.max_steps=5000",
+    "trainer.batch_size=32",
+    "trainer.validate_every=100",
+)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_sigkill_sigterm_and_ctrl_c_all_resume_to_the_unbroken_run(tmp_path):
+    whole, broken, moved = tmp_path / "whole", tmp_path / "broken", tmp_path / "moved"
+    quick_train(whole, *RUN)
+    main_stage = last_checkpoint(whole).progress.stage_step
+    assert 600 < main_stage < 3500 and last_checkpoint(whole).progress.plateaus["rows"].drops
+
+    process = start(*SMALL, *RUN, "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={broken}")
+    wait_for_step(broken, 50, process)
+    process.kill()
+    finish(process, -signal.SIGKILL)
+    assert last_checkpoint(broken).step < main_stage
+    for number, step in ((signal.SIGINT, 600), (signal.SIGTERM, main_stage + 700)):
+        process = start(f"resume={broken}", cwd=tmp_path)
+        wait_for_step(broken, step, process)
+        process.send_signal(number)
+        assert f"resume={broken}" in finish(process, 128 + number)[1]
+    assert not list(tmp_path.glob("outputs/*"))
+
+    broken.rename(moved)
+    assert train(tmp_path / "unused", f"resume={moved}", figures=False).status == 0
+    for name in ("best.ckpt", "last.ckpt"):
+        first, second = (Checkpoint.read(run / "checkpoints" / name) for run in (whole, moved))
+        assert first.step == second.step and same_weights(first.weights, second.weights)
+    assert metrics_of(whole) | {"train_seconds": 0} == metrics_of(moved) | {"train_seconds": 0}
+    curves = [
+        [(e.step, e.value) for e in board_of(run).Scalars("val/loss")] for run in (whole, moved)
+    ]
+    assert curves[0] == curves[1]
+
+
+def test_a_signal_writes_a_checkpoint_at_once(tmp_path):
+    slow = "callbacks.checkpoint_seconds=1000", "trainer.max_steps=1000000"
+    process = start(*SMALL, *slow, f"hydra.run.dir={tmp_path}")
+    while "present pace" not in process.stdout.readline():
+        assert process.poll() is None
+    assert last_checkpoint(tmp_path).step == 0
+    assert_refused(train(tmp_path / "unused", f"resume={tmp_path}"), "Another process")
+    process.terminate()
+    finish(process, 143)
+    assert last_checkpoint(tmp_path).step > 0
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_a_finished_run_goes_on_with_a_larger_budget(tmp_path, optimizer):
+    common = f"optimizer={optimizer}", "scheduler=constant"
+    quick_train(tmp_path / "whole", *common, "trainer.max_steps=90")
+    quick_train(tmp_path / "parts", *common, "trainer.max_steps=33", "resume=auto")
+    quick_train(tmp_path / "parts", *common, "trainer.max_steps=60", "resume=auto")
+    train(
+        tmp_path / "unused", f"resume={tmp_path / 'parts'}", "trainer.max_steps=90", figures=False
+    )
+    assert same_weights(*(last_checkpoint(tmp_path / name).weights for name in ("whole", "parts")))
+
+
+def test_resuming_a_finished_run_changes_no_result(particle_run, tmp_path):
+    folder = shutil.copytree(particle_run[0], tmp_path / "run")
+    assert train(tmp_path / "unused", f"resume={folder}", figures=False).status == 0
+    assert metrics_of(folder) == metrics_of(particle_run[0])
+
+
+def test_nothing_overwrites_a_run(particle_run, tmp_path):
+    folder = shutil.copytree(particle_run[0], tmp_path / "run")
+    before, unused = contents(folder), tmp_path / "unused"
+    assert_refused(train(folder, "system=disk"), "already holds a run", f"resume={folder}")
+    assert_refused(train(folder, "resume=auto", "noise=on", "seed=5"), "seed=5 differs from 0")
+    assert_refused(train(unused, f"resume={folder}", "optimizer.lr=0.5"), "optimizer.lr=0.5")
+    assert_refused(train(unused, f"resume={folder}", "system=disk"), "differs")
+    assert_refused(train(unused, f"resume={folder}", "experiment=paper_disk"), "differs")
+    assert_refused(train(unused, f"resume={tmp_path / 'none'}"), "does not exist")
+    assert contents(folder) == before
+    (folder / "checkpoints" / "last.ckpt").unlink()
+    assert_refused(train(unused, f"resume={folder}"), "last.ckpt is missing")
+
+
+def test_a_run_killed_before_its_first_checkpoint_starts_again(tmp_path):
+    with mock.patch("nonholo.pipeline.fit", side_effect=KeyboardInterrupt):
+        assert train(tmp_path, *SMALL, "seed=4", "trainer.max_steps=10").status == 130
+    assert train(tmp_path / "unused", f"resume={tmp_path}", figures=False).status == 0
+    assert (last_checkpoint(tmp_path).settings.seed, metrics_of(tmp_path)["steps"]) == (4, 10)
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_checkpoint_whole(particle_run, tmp_path):
+    """A limit on file sizes makes the system refuse a write halfway, as a full disk does."""
+    folder = RunFolder(shutil.copytree(particle_run[0], tmp_path / "run"))
+    before, room = folder.last.read_bytes(), folder.last.stat().st_size // 2
+    process = start(
+        f"resume={folder.root}",
+        "trainer.max_steps=1600",
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    _, err = finish(process, 1)
+    assert f"Cannot write {folder.last}: {os.strerror(errno.EFBIG)}" in err
+    assert folder.last.read_bytes() == before and Checkpoint.read(folder.best).weights
+    assert sorted(path.name for path in folder.last.parent.iterdir()) == ["best.ckpt", "last.ckpt"]

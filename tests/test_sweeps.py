@@ -1,0 +1,78 @@
+import csv
+import signal
+from unittest import mock
+
+import pytest
+
+from nonholo.cli.train import main
+from nonholo.storage.files import write_csv
+from tests.processes import finish, start, wait_for_step
+from tests.support import SMALL, assert_refused, command, last_checkpoint, metrics_of
+
+
+def sweep(folder, *arguments):
+    with mock.patch("nonholo.analysis.figures.FIGURES", []):
+        return command(main, "-m", *SMALL, *arguments, f"hydra.sweep.dir={folder}")
+
+
+def summary(folder):
+    with (folder / "summary.csv").open(newline="") as file:
+        return sorted(csv.DictReader(file), key=lambda row: int(row["job"]))
+
+
+def test_a_diverging_job_neither_stops_the_sweep_nor_vanishes(tmp_path):
+    arguments = "optimizer.lr=1e30,1e-6,1e-2", "seed=0,1", "trainer.max_steps=150"
+    outcome, rows = sweep(tmp_path, *arguments), summary(tmp_path)
+    assert outcome.status == 1 and "2 of 6 jobs did not finish" in outcome.err
+    assert [row["status"] for row in rows] == ["failed"] * 2 + ["ok"] * 4
+    assert [row["rank"] for row in rows] == ["", "", "2", "2", "1", "1"]
+    assert "NaN" in rows[0]["message"] and rows[5]["optimizer.lr"] == "0.01"
+    errors = [metrics_of(tmp_path / job)["val_error"] for job in "45"]
+    assert [float(row["val_error"]) for row in rows[4:]] == errors
+    spread = f"± {abs(errors[0] - errors[1]) / 2**0.5:.1e}"
+    page = (tmp_path / "summary.html").read_text()
+    assert spread in outcome.out and spread in page and "data:image/png" in page
+
+    before = (tmp_path / "multirun.yaml").read_text()
+    assert_refused(sweep(tmp_path, "seed=7,8"), "already holds runs", "resume=auto")
+    assert (tmp_path / "multirun.yaml").read_text() == before
+
+
+def test_ranks_are_within_a_data_set_and_do_not_follow_the_scale_of_a_loss(tmp_path):
+    arguments = "system=particle,disk", "loss.force_weight=1e-12,1", "model.shortcuts=false"
+    assert sweep(tmp_path, *arguments, "trainer.max_steps=250").status == 0
+    rows = summary(tmp_path)
+    assert [sorted(row["rank"] for row in pair) for pair in (rows[:2], rows[2:])] == [
+        ["1", "2"]
+    ] * 2
+    assert float(rows[0]["val_loss"]) < float(rows[1]["val_loss"]) and rows[1]["rank"] == "1"
+
+
+def test_bad_sweeps(tmp_path):
+    assert_refused(sweep(tmp_path / "a", "system=disk,dsk"), "Did you mean 'disk'?")
+    assert_refused(sweep(tmp_path / "b", "seed=0,1", "resume=somewhere"), "resume=auto")
+
+
+def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
+    arguments = "trainer.max_steps=5,900,6", "callbacks.checkpoint_seconds=0.001"
+    process = start("-m", *SMALL, *arguments, f"hydra.sweep.dir={tmp_path}")
+    wait_for_step(tmp_path / "1", 1, process)
+    process.send_signal(signal.SIGINT)
+    finish(process, 130)
+    assert [row["status"] for row in summary(tmp_path)] == ["ok", "unfinished", "not started"]
+    assert sweep(tmp_path, *arguments, "resume=auto").status == 0
+    assert [row["steps"] for row in summary(tmp_path)] == ["5", "900", "6"]
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_launchers_with_a_failing_job_and_a_data_parallel_one(tmp_path, launcher):
+    arguments = f"hydra/launcher={launcher}", "trainer.devices=0,2", "trainer.accelerator=cpu"
+    process = start("-m", *SMALL, *arguments, "trainer.max_steps=20", f"hydra.sweep.dir={tmp_path}")
+    finish(process, 1)
+    assert [row["status"] for row in summary(tmp_path)] == ["failed", "ok"]
+    assert last_checkpoint(tmp_path / "1").settings.trainer.devices == 2
+
+
+def test_text_in_a_csv_is_never_a_formula(tmp_path):
+    write_csv(tmp_path / "t.csv", ["=a", "b"], [["@SUM(1)", -1.5], ["-2e-3", "-1+cmd"]])
+    assert (tmp_path / "t.csv").read_text().split() == ["'=a,b", "'@SUM(1),-1.5", "-2e-3,'-1+cmd"]
