@@ -8,18 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-import hydra
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from nonholo.cli import evaluate as evaluate_cli
 from nonholo.cli import train as train_cli
-from nonholo.cli.hydra_setup import CONFIG_DIR, plain
-from nonholo.data.samples import Layout
+from nonholo.cli.hydra_setup import compose_settings as settings_for
 from nonholo.data.sampling import draw
 from nonholo.data.streams import Stream
-from nonholo.pipeline import first_checkpoint
-from nonholo.settings import Settings, parse
+from nonholo.pipeline import first_checkpoint, layout_of
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.systems.loading import build_system
 
@@ -79,13 +76,6 @@ def assert_refused(outcome, *phrases):
         assert phrase in outcome.err
 
 
-def settings_for(*overrides):
-    with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-        values = plain(hydra.compose("config", list(overrides)))
-    del values["resume"]
-    return parse(Settings, values).with_family()
-
-
 def system_for(name, *overrides):
     return build_system(settings_for(f"system={name}", *overrides).system)
 
@@ -95,8 +85,7 @@ def samples_of(system, count=200, seed=0):
 
 
 def started_model(system, samples, *overrides):
-    layout = Layout(system.coordinates, system.angles, system.n_constraints)
-    return first_checkpoint(settings_for(*overrides), layout, samples).model()
+    return first_checkpoint(settings_for(*overrides), layout_of(system), samples).model()
 
 
 def shaken(model, size=0.1):

@@ -1,6 +1,6 @@
-# H = 1/2 p'W(q)p + V(q), learned rows, and multipliers in closed form.
+# H = 1/2 p' M(q)^-1 p + V(q), learned rows, and multipliers in closed form.
 family: mechanical
-steps: 14000  # what trainer.max_steps=auto allows
+steps: 12500  # what trainer.max_steps=auto allows
 scaled: true  # scale by the training data's spread, and feed angles as sine and cosine
 shortcuts: true  # a polynomial path beside each network, fitted before training
 affine: true  # learn b; false fixes it at zero

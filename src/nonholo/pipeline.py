@@ -35,6 +35,7 @@ def check(settings: Settings, system: System) -> None:
     """Refuse what cannot run, before a run folder is written."""
     devices.choose_accelerator(settings.trainer, weights=0)
     devices.cluster_environment(settings.trainer)
+    layout_of(system)
     draw(system, 64, Stream.TRAIN.generator(settings.seed))
 
 
@@ -58,8 +59,7 @@ def train(
             test = draw(system, settings.system.samples.test, Stream.TEST.generator(settings.seed))
             Reference.of(system, data.validation, test).write(folder.reference)
         if resumed is None:
-            layout = Layout(tuple(system.coordinates), tuple(system.angles), system.n_constraints)
-            start = first_checkpoint(settings, layout, data.train)
+            start = first_checkpoint(settings, layout_of(system), data.train)
         else:
             start = replace(resumed, settings=settings)
         watched = data.validation[:DEVIATION_SAMPLES]
@@ -80,6 +80,11 @@ def first_checkpoint(settings: Settings, layout: Layout, samples: Samples) -> Ch
     start_model(model, samples, settings.seed)
     progress = Progress(seconds=time.monotonic() - began, search=plan_search(settings))
     return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
+
+
+def layout_of(system: System) -> Layout:
+    """All that a model is told about its system."""
+    return Layout(tuple(system.coordinates), tuple(system.angles), system.n_constraints)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 from nonholo.systems import System
 
 ROLLOUT_POINTS = 401
-CHUNK = 512  # bounds the memory of closed-form multipliers
+CHUNK = 256  # bounds the memory of closed-form multipliers
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nonholo.errors import InputError, offer
+from nonholo.settings import Settings, parse
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it at the top.
@@ -48,6 +49,14 @@ def plain(config: DictConfig) -> dict[str, Any]:
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
     return values
+
+
+def compose_settings(*overrides: str) -> Settings:
+    """The settings that train.py would run with, for scripts that drive the library themselves."""
+    with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+        values = plain(hydra.compose("config", list(overrides)))
+    del values["resume"]
+    return parse(Settings, values).with_family()
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

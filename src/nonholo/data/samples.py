@@ -5,6 +5,10 @@ from typing import Self
 
 from torch import Tensor
 
+from nonholo.errors import InputError
+
+MAX_COORDINATES = 16
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -30,6 +34,14 @@ class Layout:
     coordinates: tuple[str, ...]
     angles: tuple[str, ...]
     n_constraints: int
+
+    def __post_init__(self) -> None:
+        if len(self.coordinates) > MAX_COORDINATES:
+            raise InputError(
+                f"The system has {len(self.coordinates)} coordinates: expected at most "
+                f"{MAX_COORDINATES}, beyond which time and memory grow too fast. "
+                "Describe it with fewer, or learn its parts separately."
+            )
 
     @property
     def is_angle(self) -> list[bool]:

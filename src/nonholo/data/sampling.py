@@ -13,7 +13,10 @@ CHUNK_ENTRIES = 2**21  # of m n² numbers a sample, which bounds the memory of t
 
 
 def draw(system: System, count: int, random: np.random.Generator) -> Samples:
-    chunks, size = [], max(1, CHUNK_ENTRIES // (system.n_constraints + 1) // len(system.coordinates) ** 2)
+    chunks, size = (
+        [],
+        max(1, CHUNK_ENTRIES // (system.n_constraints + 1) // len(system.coordinates) ** 2),
+    )
     for done in range(0, count, size):
         q, p = system.sample_states(min(size, count - done), random)
         chunks.append(torch.stack([q, p, *system.vector_field(q, p)]).detach())

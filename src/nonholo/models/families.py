@@ -4,9 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from nonholo.data.samples import Layout
-from nonholo.mechanics.calculus import matvec
+from nonholo.mechanics.calculus import matvec, solve
 from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.geometry import orthonormalise
 from nonholo.mechanics.hamiltonian import energy_gradient
+from nonholo.models.layers import zeros
 from nonholo.models.networks import (
     FreeEnergy,
     MechanicalEnergy,
@@ -14,8 +16,10 @@ from nonholo.models.networks import (
     Network,
     RowNetwork,
 )
-from nonholo.models.scaling import Scaling
+from nonholo.models.scaling import Batch, Scaling
 from nonholo.settings import ModelSettings
+
+CROSS_MASS = 10.0  # in units in which the diagonal of M is near one
 
 
 class LearnedModel(nn.Module, Dynamics):
@@ -45,16 +49,15 @@ class LearnedModel(nn.Module, Dynamics):
         }
         return {name: network for name, network in networks.items() if network is not None}
 
-    def energy(self, q: Tensor, p: Tensor) -> Tensor:
-        scaled = self.energy_network(self.scaling.state(torch.cat([q, p], -1)))
-        return self.scaling.energy * scaled.reshape(q.shape[:-1])
-
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
         if self.row_network is None:
             return super().constraints(q)
         rows = self.row_network(self.scaling.state(q)).movedim(-1, 0)
         rows = rows.reshape(*q.shape[:-1], *self.row_network.shape)
         return rows[..., :-1] / self.scaling.velocity, rows[..., -1]
+
+    def calibrate(self, batch: Batch) -> None:
+        """Settle, on validation samples, whatever the loss cannot see."""
 
     def state_scale(self) -> Tensor:
         return self.scaling.spread
@@ -77,6 +80,10 @@ class ThreeNetworkModel(LearnedModel):
         if layout.n_constraints and settings.multipliers is not None:
             self.multiplier_network = MultiplierNetwork(layout, settings.multipliers, settings)
 
+    def energy(self, q: Tensor, p: Tensor) -> Tensor:
+        scaled = self.energy_network(self.scaling.state(torch.cat([q, p], -1)))
+        return self.scaling.energy * scaled.reshape(q.shape[:-1])
+
     def multipliers(self, q: Tensor, p: Tensor) -> Tensor:
         if self.multiplier_network is None:
             return q[..., :0]
@@ -92,18 +99,51 @@ class ThreeNetworkModel(LearnedModel):
 
 
 class MechanicalModel(LearnedModel):
-    """H = ½ pᵀW(q) p + V(q), learned rows, and λ in closed form."""
+    """H = ½ pᵀM(q)⁻¹p + V(q), learned rows, and λ in closed form.
+
+    Where b is zero, data say nothing of the mass across the constraints, unless a symmetry pins
+    it. Left to drift near zero it makes the multipliers wild, so `cross_mass` can add to it.
+    """
 
     energy_network: MechanicalEnergy
+    cross_mass: Tensor
 
     def __init__(self, layout: Layout, settings: ModelSettings) -> None:
         super().__init__(layout, settings, MechanicalEnergy(layout, settings))
+        self.register_buffer("cross_mass", zeros())
+
+    def energy(self, q: Tensor, p: Tensor) -> Tensor:
+        x, y = self.scaling.state(torch.cat([q, p], -1)).chunk(2)
+        mass, potential = self._mass_and_potential(x)
+        momentum = (self.energy_network.weight * (y + self.energy_network.momentum_centre)).T
+        scaled = 0.5 * (momentum * solve(mass, momentum)).sum(1) + potential
+        return self.scaling.energy * scaled.reshape(q.shape[:-1])
 
     def mass_matrix(self, q: Tensor) -> Tensor:
         n = len(self.coordinates)
-        momentum = self.scaling.spread[n:]
-        mass = torch.linalg.inv(self.energy_network.mobility(self.scaling.state(q)))
-        return (mass * momentum * momentum[:, None] / self.scaling.energy).reshape(*q.shape, n)
+        mass, _ = self._mass_and_potential(self.scaling.state(q))
+        unit = (self.scaling.spread[n:] / self.scaling.velocity).sqrt()
+        return (mass * unit * unit[:, None]).reshape(*q.shape, n)
+
+    @torch.no_grad()
+    def calibrate(self, batch: Batch) -> None:
+        """Add the mass only where it makes the velocities far better: it may be the true one."""
+        network, misses = self.energy_network, []
+        state, momentum, _ = network.own_form(batch)
+        q, velocity = state.chunk(2)
+        for added in (0.0, CROSS_MASS):
+            self.cross_mass.fill_(added)
+            predicted = solve(self._mass_and_potential(q)[0], (network.weight * momentum).T)
+            misses.append((predicted - (network.weight * velocity).T).norm())
+        self.cross_mass.fill_(CROSS_MASS if 4 * misses[1] < misses[0] else 0.0)
+
+    def _mass_and_potential(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        mass, potential = self.energy_network.mass_and_potential(q)
+        if self.row_network is not None and self.cross_mass:
+            rows = self.row_network(q)[:, :-1] / self.energy_network.weight
+            normals = orthonormalise(rows, len(q)).movedim(-1, 0)
+            mass = mass + self.cross_mass * normals.mT @ normals
+        return mass, potential
 
 
 FAMILIES = {"three_network": ThreeNetworkModel, "mechanical": MechanicalModel}

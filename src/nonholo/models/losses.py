@@ -16,7 +16,8 @@ Residuals = dict[str, Tensor]
 
 
 def _free_residuals(model: LearnedModel, batch: Batch) -> tuple[Tensor, Tensor]:
-    """q̇ − ∂H/∂p and ṗ + ∂H/∂q, scaled."""
+    """q̇ − ∂H/∂p and ṗ + ∂H/∂q, scaled, or their counterparts for L."""
+    batch = model.energy_network.own_form(batch)
     with independent(batch.state) as (state,):
         (slope,) = gradient(model.energy_network(state), state)
     dH_dq, dH_dp = (slope * model.scaling.gains()).chunk(2)
@@ -42,12 +43,15 @@ def tuned_residuals(model: LearnedModel, batch: Batch) -> Residuals:
     Orthonormal rows make the constraint term a distance, which A → 0 cannot shrink. The force
     residual is split: H answers for its part across the rows, and λ for the part along them.
     """
-    velocity, force = _free_residuals(model, batch)
     if model.row_network is None:
-        return {"velocity": velocity, "force": force}
-    n = len(velocity)
+        return dict(zip(("velocity", "force"), _free_residuals(model, batch), strict=True))
+    n = len(batch.velocity)
     A, slip = _rows_and_slip(model, batch)
-    distance = orthonormalise(torch.cat([A, slip], 1), n)[:, n]
+    normals, distance = orthonormalise(torch.cat([A, slip], 1), n).split([n, 1], 1)
+    if model.multiplier_network is None:
+        # Noise across the constraints would teach M to vanish there.
+        batch = batch._replace(velocity=batch.velocity - (normals * distance).sum(0).detach())
+    velocity, force = _free_residuals(model, batch)
     coupling = model.row_network.coupling
     directions = A.detach().lerp(A, coupling) if coupling else A.detach()
     directions = directions * model.scaling.row_to_force()

@@ -12,10 +12,11 @@ from torch import Tensor, nn
 
 from nonholo.data.samples import Layout
 from nonholo.models.layers import MLP, Features, zeros
+from nonholo.models.scaling import Batch
 from nonholo.settings import ModelSettings, NetworkSettings
 
-MAX_ROW_UNKNOWNS = 1500  # of the eigenproblem, whose cost grows as their cube
-LEAST_MOBILITY = 1e-6  # keeps W positive definite whatever the weights
+MAX_ROW_UNKNOWNS = 3500  # of the eigenproblem, whose cost grows as their cube
+LEAST_MASS = 1e-6  # keeps M positive definite whatever the weights
 
 
 class QuadraticForm(nn.Module):
@@ -75,6 +76,10 @@ class FreeEnergy(Network):
         super().__init__(layout.is_angle + [False] * len(layout.is_angle), 1, model.energy, model)
         self.quadratic = QuadraticForm(self.features.size) if model.shortcuts else None
         self.switches = self.switches[: len(layout.coordinates)]
+
+    def own_form(self, batch: Batch) -> Batch:
+        """The samples whose rates are the gradient of `forward`."""
+        return batch
 
     def forward(self, state: Tensor) -> Tensor:
         features = self.features(state)
@@ -139,24 +144,40 @@ class RowNetwork(Network):
 
 
 class MultiplierNetwork(Network):
-    """λ, shaped (m, batch)."""
+    """λ, shaped (m, batch).
+
+    With `shortcuts`, the outputs are coefficients of the inputs. Multipliers are full of products
+    with the momenta, which a plain network is slow to learn.
+    """
 
     terms = ("multiplier",)
 
     def __init__(self, layout: Layout, own: NetworkSettings, model: ModelSettings) -> None:
         is_angle = layout.is_angle + [False] * len(layout.is_angle)
-        super().__init__(is_angle, layout.n_constraints, own, model)
+        self.coefficients = Features(is_angle, model.scaled).size if model.shortcuts else 1
+        super().__init__(is_angle, layout.n_constraints * self.coefficients, own, model)
+
+    def _forget(self, features: Tensor) -> None:
+        super()._forget(features)
+        if self.coefficients > 1:
+            self.mlp.output.unflatten(0, (-1, self.coefficients))[:, features] = 0
 
     def forward(self, state: Tensor) -> Tensor:
-        return self.mlp(self.features(state))
+        features = self.features(state)
+        outputs = self.mlp(features).unflatten(0, (-1, self.coefficients))
+        return (outputs * features[-self.coefficients :]).sum(1)
 
 
 class MechanicalEnergy(Network):
-    """½ pᵀW(q) p + V(q), with W positive definite."""
+    """H = ½ pᵀM(q)⁻¹p + V(q), with M positive definite, learned through L = ½ q̇ᵀM q̇ − V.
+
+    Fitting q̇ = M⁻¹p instead rewards a singular M⁻¹, which satisfies the constraints for any p and
+    gives wild multipliers. Fitting p = M q̇ pins the admissible momenta, and needs no inverse.
+    """
 
     root: Tensor
     momentum_centre: Tensor
-    momentum_weight: Tensor
+    weight: Tensor
     quadratic: QuadraticForm
     terms = ("velocity", "force")
 
@@ -164,26 +185,33 @@ class MechanicalEnergy(Network):
         n = self.n = len(layout.coordinates)
         super().__init__(layout.is_angle, n * n + 1, model.energy, model)
         self.quadratic = QuadraticForm(self.features.size)
-        # u = weight · (scaled p + centre) is proportional to p, and makes W's diagonal near one.
         self.register_buffer("momentum_centre", zeros(n, 1))
-        self.register_buffer("momentum_weight", zeros(n, 1) + 1)
+        # For scaled velocities and momenta times this, M's diagonal is near one.
+        self.register_buffer("weight", zeros(n, 1) + 1)
         self.register_buffer("root", torch.eye(n, dtype=torch.float64))
 
-    def _factor_and_potential(self, q: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.features(q)
-        change, potential = (self.correction * self.mlp(features)).split([self.n**2, 1])
-        factor = change.view(self.n, self.n, -1) + self.root[..., None]
-        return factor, potential.squeeze(0) + self.quadratic(features, self.correction)
-
-    def mobility(self, q: Tensor) -> Tensor:
-        """W for scaled momenta, shaped (batch, n, n)."""
-        factor = self._factor_and_potential(q)[0].movedim(-1, 0)
-        mobility = factor.mT @ factor + LEAST_MOBILITY * torch.eye(self.n).to(q)
-        return mobility * self.momentum_weight * self.momentum_weight.T
+    def own_form(self, batch: Batch) -> Batch:
+        """p = ∂L/∂q̇ and ṗ = ∂L/∂q are Hamilton's equations with p and q̇ swapped, and ṗ negated."""
+        q, p = batch.state.chunk(2)
+        return Batch(torch.cat([q, batch.velocity]), p + self.momentum_centre, -batch.force)
 
     def forward(self, state: Tensor) -> Tensor:
-        q, p = state.chunk(2)
-        factor, potential = self._factor_and_potential(q)
-        u = self.momentum_weight * (p + self.momentum_centre)
+        """L, of q and q̇."""
+        q, velocity = state.chunk(2)
+        factor, lowered = self._factor_and_lowering(q)
+        u = self.weight * velocity
         image = (factor * u).sum(1)
-        return 0.5 * (image * image + LEAST_MOBILITY * u * u).sum(0) + potential
+        return 0.5 * (image * image + LEAST_MASS * u * u).sum(0) + lowered
+
+    def mass_and_potential(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        """M (batch, n, n), for weighted velocities, and V."""
+        factor, lowered = self._factor_and_lowering(q)
+        factor = factor.movedim(-1, 0)
+        return factor.mT @ factor + LEAST_MASS * torch.eye(self.n).to(q), -lowered
+
+    def _factor_and_lowering(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        """F, with M = FᵀF, and −V."""
+        features = self.features(q)
+        change, lowered = (self.correction * self.mlp(features)).split([self.n**2, 1])
+        factor = change.view(self.n, self.n, -1) + self.root[..., None]
+        return factor, lowered.squeeze(0) + self.quadratic(features, self.correction)

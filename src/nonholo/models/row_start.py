@@ -4,9 +4,14 @@ From random weights a row takes opposite signs in different regions, and trainin
 the seam. An eigenvector has no seam.
 """
 
-import scipy.linalg
+from functools import lru_cache
+
+import numpy as np
 import torch
+from scipy.sparse.linalg import LinearOperator, eigsh
 from torch import Tensor
+
+from nonholo.mechanics.calculus import matvec
 
 PLAINNESS = 30.0  # how much more each degree of a monomial costs in the ridge
 
@@ -23,17 +28,27 @@ def polynomial_rows(
     (samples, n), k = velocity.shape, monomials.shape[1]
     extended = torch.cat([velocity, -torch.ones_like(velocity[:, :1])], 1) if affine else velocity
     entries = extended.shape[1]
-    misfit = _weighted_gram(monomials, extended[:, :, None] * extended[:, None])
-    ridge = torch.diag((PLAINNESS**degrees).repeat(entries))
+    misfit = velocity.new_zeros(entries * k, entries * k)
+    for parts in zip(extended.split(1000), monomials.split(1000), strict=True):
+        design = (parts[0][:, :, None] * parts[1][:, None]).flatten(1)
+        misfit.addmm_(design.T, design, alpha=1 / samples)
+    ridge = (PLAINNESS**degrees).repeat(entries)
+    least_ridge = max(1e-11, 1e-15 * float(misfit.trace()))
+
+    @lru_cache(maxsize=2)
+    def root(strength: float) -> Tensor:
+        return torch.linalg.cholesky(misfit + torch.diag(max(strength, least_ridge) * ridge))
+
     unexplored = velocity.new_zeros(samples, entries, entries)
     unexplored[:, range(n), range(n)] = 1
     rows, slips = velocity.new_zeros(count, n + 1, k), []
     for index in range(count):
-        novelty = _weighted_gram(monomials, unexplored)
-        least_misfit = 1 / _top_eigenpair(novelty, misfit + 1e-11 * ridge)[0]
+        least_misfit = 1 / _most_novel(monomials, unexplored, root(0.0))[0]
         # Any multiple f(q) of a row fits as well. The ridge picks the plainest.
-        strength = max(3e-2 * min(least_misfit, 1e-3), 1e-11)
-        coefficients = _top_eigenpair(novelty, misfit + strength * ridge)[1].view(entries, k)
+        strength = 3e-2 * min(least_misfit, 1e-3)
+        coefficients = _most_novel(
+            monomials, unexplored, root(strength * (strength > least_ridge))
+        )[1]
         values = monomials @ coefficients.T
         new = (unexplored @ values[..., None])[..., 0]
         size = new.norm(dim=1).clamp_min(1e-150)
@@ -45,19 +60,24 @@ def polynomial_rows(
     return rows, float(torch.stack(slips).square().mean().sqrt())
 
 
-def _weighted_gram(monomials: Tensor, weights: Tensor) -> Tensor:
-    """The mean over the samples of kron(weights, f fᵀ), for symmetric weights (samples, e, e)."""
-    (samples, k), entries = monomials.shape, weights.shape[1]
-    gram = monomials.new_zeros(entries, k, entries, k)
-    for i in range(entries):
-        for j in range(i + 1):
-            gram[i, :, j] = gram[j, :, i] = (monomials * weights[:, i, j, None]).T @ monomials
-    return gram.view(entries * k, entries * k) / samples
+def _most_novel(monomials: Tensor, unexplored: Tensor, root: Tensor) -> tuple[float, Tensor]:
+    """The largest ratio of a row's size in the `unexplored` directions to its misfit, and that row.
 
+    The misfit's matrix is root rootᵀ. The other is never formed, which keeps large n affordable.
+    """
 
-def _top_eigenpair(numerator: Tensor, denominator: Tensor) -> tuple[float, Tensor]:
-    last = len(numerator) - 1
-    values, vectors = scipy.linalg.eigh(
-        numerator.numpy(), denominator.numpy(), subset_by_index=[last, last]
-    )
-    return float(values[0]), torch.from_numpy(vectors[:, 0].copy())
+    def row(whitened: np.ndarray) -> Tensor:
+        column = torch.from_numpy(whitened).reshape(-1, 1)
+        return torch.linalg.solve_triangular(root.T, column, upper=True).view(
+            -1, monomials.shape[1]
+        )
+
+    def product(whitened: np.ndarray) -> np.ndarray:
+        new = matvec(unexplored, monomials @ row(whitened).T)
+        column = (new.T @ monomials).reshape(-1, 1) / len(monomials)
+        return torch.linalg.solve_triangular(root, column, upper=False).numpy()
+
+    first = np.random.default_rng(0).normal(size=len(root))
+    operator = LinearOperator(root.shape, product, dtype=np.float64)
+    values, vectors = eigsh(operator, 1, v0=first, tol=1e-4, ncv=min(12, len(root)))
+    return float(values[0]), row(product(vectors[:, 0]))  # one more step purifies an exact row

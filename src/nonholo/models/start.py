@@ -9,7 +9,7 @@ from nonholo.data.samples import Samples
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.families import LearnedModel
 from nonholo.models.layers import Features
-from nonholo.models.networks import LEAST_MOBILITY, MechanicalEnergy, Network, RowNetwork
+from nonholo.models.networks import LEAST_MASS, MechanicalEnergy, Network, RowNetwork
 from nonholo.models.row_start import polynomial_rows
 from nonholo.models.scaling import Batch
 
@@ -62,13 +62,13 @@ def _set_momentum_units(model: LearnedModel, network: MechanicalEnergy) -> None:
     scaling, n = model.scaling, network.n
     momentum = scaling.spread[n:]
     network.momentum_centre.copy_((scaling.centre[n:] / momentum)[:, None])
-    network.momentum_weight.copy_((momentum * scaling.velocity / scaling.energy).sqrt()[:, None])
+    network.weight.copy_((momentum * scaling.velocity / scaling.energy).sqrt()[:, None])
 
 
 def _start_energy(model: LearnedModel, batch: Batch) -> None:
     network = model.energy_network
     if isinstance(network, MechanicalEnergy):
-        misfit = _start_mechanical(model, network, batch)
+        misfit = _start_mechanical(model, network, network.own_form(batch))
     else:
         assert network.quadratic is not None
         size = network.features.size
@@ -79,12 +79,11 @@ def _start_energy(model: LearnedModel, batch: Batch) -> None:
 
 
 def _start_mechanical(model: LearnedModel, network: MechanicalEnergy, batch: Batch) -> float:
-    """A constant W and a quadratic V."""
+    """A constant M and a quadratic V."""
     n, size = network.n, network.features.size
 
     def features(state: Tensor) -> Tensor:
-        u = network.momentum_weight * (state[n:] + network.momentum_centre)
-        return torch.cat([network.features(state[:n]), u])
+        return torch.cat([network.features(state[:n]), network.weight * state[n:]])
 
     pairs = torch.block_diag(torch.ones(size, size), torch.ones(n, n)).bool()
     prior = torch.block_diag(torch.zeros(size, size), torch.eye(n) / 2).double()
@@ -92,8 +91,8 @@ def _start_mechanical(model: LearnedModel, network: MechanicalEnergy, batch: Bat
     network.quadratic.start.copy_(form[:size, :size])
     values, vectors = torch.linalg.eigh(2 * form[size:, size:])
     # A poor fit may be indefinite, and a factor that starts near zero would hardly move.
-    allowed = values.clamp_min(max(min(misfit, 0.1), 2 * LEAST_MOBILITY))
-    network.root.copy_(vectors * (allowed - LEAST_MOBILITY).sqrt() @ vectors.T)
+    allowed = values.clamp_min(max(min(misfit, 0.1), 2 * LEAST_MASS))
+    network.root.copy_(vectors * (allowed - LEAST_MASS).sqrt() @ vectors.T)
     return misfit + float((allowed - values).max())
 
 

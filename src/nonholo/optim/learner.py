@@ -10,6 +10,7 @@ from torch import Tensor
 from nonholo.errors import DivergedError
 from nonholo.models.families import LearnedModel
 from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss
+from nonholo.models.scaling import Batch
 from nonholo.optim.progress import Best, Progress, Record, copy_weights
 from nonholo.optim.ranks import Ranks
 from nonholo.optim.schedules import Plateau, rate_factor, spent
@@ -118,6 +119,7 @@ class Learner:
             record |= {f"train/{term}": x for term, x in zip(TERMS, means, strict=True) if x}
             if progress.step > progress.stage_step:  # a trial trains only some of the terms
                 record["train/loss"] = sum(means)
+        self.model.calibrate(Batch.from_columns(self.validation_batches[0][:, :256]))
         if loss < progress.best.loss:
             progress.best = Best(loss, progress.step, copy_weights(self.model))
         for name, network in self._networks.items():

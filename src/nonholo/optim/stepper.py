@@ -49,7 +49,7 @@ class Stepper:
         self.share = 1.0
         self.tape: Tape | None = None
 
-    def _terms_and_gradient(self) -> list[Tensor]:
+    def terms_and_gradient(self) -> list[Tensor]:
         with torch.enable_grad():
             columns = self.table.index_select(0, self.indices).T.contiguous()
             terms = self.loss(self.model, columns, self.own_terms) * self.share
@@ -64,7 +64,7 @@ class Stepper:
         indices = self.ranks.part(batch)
         if self.tape is None:
             self.indices, self.share = indices.clone(), len(indices) / len(batch)
-            self.tape = Tape(self._terms_and_gradient, [self.indices, *self.weights])
+            self.tape = Tape(self.terms_and_gradient, [self.indices, *self.weights])
         self.indices.copy_(indices)
         torch.cat([part.reshape(-1) for part in self.tape()], out=self.flat)
         self.ranks.add(self.flat)

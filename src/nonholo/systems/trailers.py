@@ -46,6 +46,9 @@ class Trailers(System):
         qdot = torch.cat([cart, solve(A[..., 3:], -matvec(A[..., :3], cart))], -1)
         return q, matvec(self.mass_matrix(q), qdot)
 
+    def admissible(self, q: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
+        return q, p  # as `state_from` makes them
+
     def mass_matrix(self, q: Tensor) -> Tensor:
         _, along_x, along_y, turning = self._bodies(q)
         moving = along_x.mT @ along_x + along_y.mT @ along_y

@@ -1,0 +1,31 @@
+"""Training in this process, for benchmarks that look inside a run."""
+
+import torch
+
+from nonholo.cli.hydra_setup import compose_settings
+from nonholo.optim.learner import Learner
+from nonholo.optim.ranks import Ranks
+from nonholo.pipeline import first_checkpoint, layout_of
+from nonholo.systems.loading import build_system
+from nonholo.training.data_module import SamplesDataModule
+
+
+class Bench:
+    """A system, its data, and a learner that has been started but not trained."""
+
+    def __init__(self, *overrides: str, learner: type[Learner] = Learner) -> None:
+        settings = self.settings = compose_settings(*overrides)
+        torch.set_num_threads(settings.trainer.threads or torch.get_num_threads())
+        self.system = build_system(settings.system)
+        self.data = SamplesDataModule.of_system(self.system, settings)
+        start = first_checkpoint(settings, layout_of(self.system), self.data.train)
+        model = start.model()
+        train, validation = (
+            model.scaling.table(x) for x in (self.data.train, self.data.validation)
+        )
+        assert start.progress is not None
+        self.learner = learner(settings, model, start.progress, None, train, validation, Ranks())
+
+    def train(self, steps: range) -> None:
+        batches = [self.data.order[step] for step in steps]
+        self.learner.train(torch.stack(batches) if batches else torch.empty(0))
