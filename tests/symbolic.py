@@ -73,3 +73,16 @@ def ball(mass, radius, inertia, table_rate, unit_quaternion):
         y.diff(TIME) + radius * spin.b - table_rate * x,
     ]
     return Derivation(q, kinetic, slips + ([spin.a] if unit_quaternion else []))
+
+
+def trailers(trailers, mass, inertia, length, stiffness):
+    x, y, heading, *bends = q = dynamicsymbols(f"x y heading bend1:{trailers + 1}")
+    lagrangian, slips = -stiffness * sum(bend**2 for bend in bends) / 2, []
+    for bend in [None, *bends]:
+        if bend is not None:
+            heading += bend
+            x, y = x - length * sp.cos(heading), y - length * sp.sin(heading)
+        lagrangian += mass * (x.diff(TIME) ** 2 + y.diff(TIME) ** 2) / 2
+        lagrangian += inertia * heading.diff(TIME) ** 2 / 2
+        slips.append(y.diff(TIME) * sp.cos(heading) - x.diff(TIME) * sp.sin(heading))
+    return Derivation(q, lagrangian, slips)

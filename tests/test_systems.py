@@ -11,11 +11,13 @@ from tests import symbolic
 from tests.support import samples_of, system_for
 
 BALL = {"mass": 1.3, "radius": 0.7, "inertia": 0.3, "table_rate": 1.5}
+TRAIN = {"trailers": 2, "mass": 1.3, "inertia": 0.3, "length": 0.7, "stiffness": 2.0}
 CASES = [
     ("particle", symbolic.particle, {"mass": 2.0, "gravity": 3.7}),
     ("disk", symbolic.disk, {"mass": 1.3, "radius": 0.7, "inertia": 0.3, "gravity": 3.7}),
     ("ball_solid", symbolic.ball, BALL | {"unit_quaternion": True}),
     ("ball_hollow", symbolic.ball, BALL | {"unit_quaternion": False}),
+    ("trailers", symbolic.trailers, TRAIN),
 ]
 
 
@@ -60,7 +62,7 @@ def test_printed_ball_loses_its_unit_quaternion():
     assert np.linalg.norm(own_path(ball, 10).q[-1, 2:]) == pytest.approx(6.7, abs=0.05)
 
 
-@pytest.mark.parametrize("name", ["particle", "disk"])
+@pytest.mark.parametrize("name", ["particle", "disk", "trailers"])
 def test_energy_is_conserved_where_b_is_zero(name):
     system = system_for(name)
     starts, mechanism = samples_of(system, 5), Mechanism(system)

@@ -172,6 +172,7 @@ def test_published_recipes(name, noise, widths, rates, epochs, counts, batches):
         ("scheduler.floor=2", "scheduler.floor=2"),
         ("model.rows.activation=relu", "'silu'"),
         ("model=mechanical loss=published", "loss=tuned"),
+        ("system=trailers system.trailers=40", "43 coordinates: expected at most 16"),
         ("system.mass=0", "system.mass=0"),
         ("system.box.x=[1,-1]", "expected [low, high]"),
         ("+system.start.w=1", "unknown name 'w'"),

@@ -43,7 +43,7 @@ class System(Dynamics):
 
     @property
     def variables(self) -> list[str]:
-        """The keys of `box` and `start`. To sample other quantities, override it and `state_from`."""
+        """The keys of `box` and `start`. To sample others, override this and `state_from`."""
         return [*self.coordinates, *self._momenta()]
 
     def state_from(self, values: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,81 @@
+import pytest
+import torch
+
+import nonholo
+from nonholo.optim.symmetry_trials import search
+from tests.support import SMALL, quick_train, samples_of, shaken, started_model, system_for, train
+
+RIPPLED_DISK = '''
+from dataclasses import dataclass
+from nonholo.systems.disk import Disk
+
+@dataclass(kw_only=True)
+class Rippled(Disk):
+    """Its potential varies with y, by 1 % of how much it varies with the lean."""
+
+    def energy(self, q, p):
+        return super().energy(q, p) + 0.01 * 0.35 * 2**0.5 * (1.2 * q[..., 1]).sin()
+'''
+
+
+def test_a_dependence_of_one_percent_stays_and_the_true_symmetries_go(tmp_path):
+    (tmp_path / "rippled.py").write_text(RIPPLED_DISK)
+    own = "system._target_=rippled.Rippled", f"+system.file={tmp_path / 'rippled.py'}"
+    outcome = train(tmp_path / "run", *SMALL, "system=disk", "model=mechanical", *own)
+    found = nonholo.load(tmp_path / "run").symmetries
+    assert found == {"energy": ["x", "psi", "phi"], "rows": ["x", "y", "phi"]}
+    for text in (outcome.out, (tmp_path / "run" / "report.html").read_text()):
+        assert "H does not depend on x, psi, phi." in text and "b is zero." in text
+
+
+def test_the_table_is_seen_to_turn_and_the_search_can_be_turned_off(tmp_path):
+    outcome = quick_train(tmp_path / "on", "system=ball_solid", "model=mechanical")
+    assert "b is not zero." in outcome.out
+    assert nonholo.load(tmp_path / "on").symmetries["rows"] == []
+    off = "model.symmetries=false", "trainer.max_steps=20"
+    quick_train(tmp_path / "off", "system=ball_solid", "model=mechanical", *off)
+    assert nonholo.load(tmp_path / "off").symmetries == {"energy": [], "rows": []}
+
+
+def test_a_switch_that_is_off_has_no_effect_and_goes_back_on_without_a_jump():
+    disk = system_for("disk")
+    samples = samples_of(disk, 500)
+    model = shaken(started_model(disk, samples))
+    for network in model.networks().values():
+        network.switch_off({0, 4, 5} if network is model.row_network else {0, 4})
+    field = model.vector_field(samples.q, samples.p)
+    moved = samples.q + torch.tensor([1.0, 0, 0, 0, 2]).double()
+    torch.testing.assert_close(model.vector_field(moved, samples.p), field)
+    assert not model.constraints(samples.q)[1].any()
+    for network in model.networks().values():
+        network.switch_off(())
+    torch.testing.assert_close(model.vector_field(moved, samples.p), field)
+    assert not model.constraints(samples.q)[1].any()
+
+
+def outcome_of_search(loss_of):
+    """The switches left off, where a trial's loss is `loss_of(off, steps trained so far)`."""
+    trials, off, trained, loss = search({"energy": range(4)}, 100), frozenset(), 0, None
+    try:
+        while True:
+            trial = trials.send(loss)
+            loss = loss_of(trial.off, trained + trial.steps)
+            if loss <= trial.at_most:
+                off, trained = trial.off, trained + trial.steps
+    except StopIteration:
+        return set(off)
+
+
+@pytest.mark.parametrize(
+    ("loss_of", "expected"),
+    [
+        (lambda off, steps: 1e-5 + (3 in off), {0, 1, 2}),
+        # Switch 2 is too weak to be seen beside the first fit's error.
+        (lambda off, steps: (1e-4 if steps < 500 else 1e-8) + 1e-6 * (2 in off), {0, 1, 3}),
+        # Under a high floor of noise, a rise of a fifth is real.
+        (lambda off, steps: 0.1 + 0.02 * (0 in off), {1, 2, 3}),
+        (lambda off, steps: float("nan") if off else 1e-5, set()),
+    ],
+)
+def test_decisions(loss_of, expected):
+    assert outcome_of_search(loss_of) == expected
