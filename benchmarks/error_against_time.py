@@ -27,6 +27,7 @@ class LibrarySoapLearner(Learner):
 
     def _new_stepper(self) -> Stepper:
         stepper, own = super()._new_stepper(), self.settings.optimizer
+        assert own.refresh_every is not None
         groups = [{k: g[k] for k in ("name", "params")} for g in stepper.optimizer.param_groups]
         stepper.optimizer = SOAP(
             groups, own.lr, own.betas, weight_decay=0.0, precondition_frequency=own.refresh_every
@@ -45,9 +46,8 @@ def curve(bench: Bench, seconds: float) -> list[tuple[float, float]]:
         for first in range(0, len(steps) or 1, 50):
             began = time.perf_counter()
             bench.train(steps[first : first + 50])
-            if first + 50 >= len(steps) or learner.share >= 1:
-                sums = [learner.validation_sums(batch) for batch in learner.validation_batches]
-                learner.record_validation(learner.validation_means(sums))
+            if first + 50 >= len(steps) or learner.spent >= 1:
+                learner.record_validation(learner.validation.terms(learner.loss))
             progress.seconds += time.perf_counter() - began
             if learner.finished:
                 break

@@ -20,8 +20,9 @@ run=${RUN:-outputs/slurm_$SLURM_JOB_ID}
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 trap : TERM
 
-srun nonholo-train trainer=ddp "trainer.devices=$SLURM_NTASKS_PER_NODE" \
-  "trainer.num_nodes=$SLURM_JOB_NUM_NODES" resume=auto "hydra.run.dir='$run'" "$@" &
+srun --kill-on-bad-exit=1 nonholo-train trainer=ddp trainer.accelerator=gpu \
+  "trainer.devices=$SLURM_NTASKS_PER_NODE" "trainer.num_nodes=$SLURM_JOB_NUM_NODES" \
+  resume=auto "hydra.run.dir='$run'" "$@" &
 step=$!
 # A trapped signal interrupts wait, so wait until the step has really ended.
 while wait "$step"; status=$?; kill -0 "$step" 2>/dev/null; do :; done

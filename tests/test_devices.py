@@ -69,7 +69,9 @@ def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path):
 
 
 def test_sigterm_to_the_parent_of_two_ranks_resumes_to_the_unbroken_run(tmp_path):
-    common = *SMALL, *TWO_RANKS, "trainer.max_steps=600", "callbacks.checkpoint_seconds=0.001"
+    """Under Adam, which would keep the shared tensors that spawning hands it."""
+    common = *SMALL, *TWO_RANKS, "optimizer=adam", "trainer.max_steps=600"
+    common += ("callbacks.checkpoint_seconds=0.001",)
     run(tmp_path / "whole", *common)
     process = start(*common, f"hydra.run.dir={tmp_path / 'broken'}")
     wait_for_step(tmp_path / "broken", 50, process)

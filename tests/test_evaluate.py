@@ -57,6 +57,13 @@ def test_another_start_and_horizon_leave_the_runs_own_results(particle_run, tmp_
     assert metrics_of(folder) == metrics_of(particle_run[0])
 
 
+def test_a_lost_last_checkpoint_does_not_cost_the_stored_results(particle_run, tmp_path):
+    folder = shutil.copytree(particle_run[0], tmp_path / "run")
+    (folder / "checkpoints" / "last.ckpt").unlink()
+    assert "last.ckpt is missing or damaged" in evaluate(f"run={folder}").out
+    assert metrics_of(folder) == metrics_of(particle_run[0])
+
+
 def test_bad_requests(particle_run, tmp_path):
     run = f"run={particle_run[0]}"
     assert_refused(evaluate(), "run=FOLDER")
@@ -93,6 +100,8 @@ def test_own_system_trains_and_its_run_outlives_its_file(coin, tmp_path):
     assert again["force_error"] == metrics_of(run)["force_error"]
     assert again["true_constraint_deviation"] is None
     assert_refused(evaluate(f"run={run}", "horizon=1"), "system_file=PATH")
+    changed = *SMALL, "system=coin", "model=mechanical", "system.horizon=4", f"--config-dir={coin}"
+    assert_refused(train(run, *changed, "resume=auto"), "has changed since")
     assert evaluate(f"run={run}", "horizon=1", f"system_file={coin / 'coin.py'}").status == 0
 
 
@@ -109,6 +118,12 @@ def test_mistakes_in_a_system_file_are_explained(coin, tmp_path, old, new, phras
     file = coin / "coin.py"
     file.write_text(file.read_text().replace(old, new))
     assert_refused(train(tmp_path / "run", f"--config-dir={coin}", "system=coin"), *phrases)
+
+
+def test_a_file_inside_a_run_is_not_executed_unasked(coin):
+    quick_train(coin, "system=coin", "model=mechanical", f"--config-dir={coin}")
+    assert_refused(evaluate(f"run={coin}", "horizon=1"), "came with the run")
+    assert_refused(train(coin / "unused", f"resume={coin}"), "came with the run")
 
 
 def test_a_users_names_stay_text(coin, tmp_path):

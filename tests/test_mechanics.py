@@ -91,6 +91,13 @@ def test_nan_in_the_field_gives_a_status(start):
     assert states[0] == start
 
 
+def test_a_fast_transient_is_no_stall():
+    def field(t, z, *_):
+        return (-20 * t).exp() * (1000 * t).cos() + 0 * z
+
+    assert integrate(field, tensor([[0.0]]), tensor([0, 300]), Solver())[1] == ["ok"]
+
+
 def test_a_stiff_field_stalls_after_few_evaluations_however_many_outputs():
     calls = []
 

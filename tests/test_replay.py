@@ -1,5 +1,6 @@
 """A tape must give what running the function again would."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -42,6 +43,7 @@ def written_in_place(x):
     "function",
     [
         written_in_place,
+        lambda x: torch.tensor([0.0, 0.0, 0.0]).add_(x),
         lambda x: x * 2 if x.sum() > 0 else x * 3,
         lambda x: x[x > 0].sum(),
         lambda x: x * float(x[0]),
@@ -56,6 +58,17 @@ def test_awkward_functions_stay_right(function):
     for values in ([-4.0, 1.0, 0.5], [2.0, -1.0, 7.0]):
         x.copy_(torch.tensor(values))
         torch.testing.assert_close(tape()[0], function(x))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x * torch.from_numpy(np.sin(x.numpy())), lambda x: x * x.tolist()[0]]
+)
+def test_a_checked_tape_notices_a_function_that_leaves_torch(function):
+    x = torch.ones(3)
+    tape = Tape(lambda: [function(x)], [x], check=True)
+    for value in range(1, 8):
+        torch.testing.assert_close(tape()[0], function(x))
+        x.fill_(value + 1)
 
 
 def test_silu_matches_torch_to_the_fourth_derivative():

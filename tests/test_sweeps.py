@@ -39,13 +39,13 @@ def test_a_diverging_job_neither_stops_the_sweep_nor_vanishes(tmp_path):
 
 
 def test_ranks_are_within_a_data_set_and_do_not_follow_the_scale_of_a_loss(tmp_path):
-    arguments = "system=particle,disk", "loss.force_weight=1e-12,1", "model.shortcuts=false"
+    arguments = "system=glob([particle,disk])", "loss.force_weight=1e-12,1", "model.shortcuts=false"
     assert sweep(tmp_path, *arguments, "trainer.max_steps=250").status == 0
     rows = summary(tmp_path)
     assert [sorted(row["rank"] for row in pair) for pair in (rows[:2], rows[2:])] == [
         ["1", "2"]
     ] * 2
-    assert float(rows[0]["val_loss"]) < float(rows[1]["val_loss"]) and rows[1]["rank"] == "1"
+    assert float(rows[2]["val_loss"]) < float(rows[3]["val_loss"]) and rows[3]["rank"] == "1"
 
 
 def test_bad_sweeps(tmp_path):

@@ -30,7 +30,7 @@ def test_a_dependence_of_one_percent_stays_and_the_true_symmetries_go(tmp_path):
 
 def test_the_table_is_seen_to_turn_and_the_search_can_be_turned_off(tmp_path):
     outcome = quick_train(tmp_path / "on", "system=ball_solid", "model=mechanical")
-    assert "b is not zero." in outcome.out
+    assert "b was not found to be zero." in outcome.out
     assert nonholo.load(tmp_path / "on").symmetries["rows"] == []
     off = "model.symmetries=false", "trainer.max_steps=20"
     quick_train(tmp_path / "off", "system=ball_solid", "model=mechanical", *off)
@@ -74,6 +74,8 @@ def outcome_of_search(loss_of):
         (lambda off, steps: (1e-4 if steps < 500 else 1e-8) + 1e-6 * (2 in off), {0, 1, 3}),
         # Under a high floor of noise, a rise of a fifth is real.
         (lambda off, steps: 0.1 + 0.02 * (0 in off), {1, 2, 3}),
+        # Switches 0, 1 and 2 can only go together.
+        (lambda off, steps: 1e-5 + 0.1 * (len(off & {0, 1, 2}) % 3) + (3 in off), {0, 1, 2}),
         (lambda off, steps: float("nan") if off else 1e-5, set()),
     ],
 )

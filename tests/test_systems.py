@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from nonholo import Mechanism
+from nonholo import Mechanism, matrix, vector
+from nonholo.systems.particle import Particle
 from tests import symbolic
 from tests.support import samples_of, system_for
 
@@ -81,3 +82,13 @@ def test_disk_samples_fill_their_box():
     low, high = samples.q[:, 2].aminmax()
     assert (low, high) == pytest.approx((0.6 * math.pi / 8, 1.4 * math.pi / 8), abs=1e-3)
     assert 3 < torch.max(samples.p[:, :2].abs()) < 3.6
+
+
+def test_a_forbidden_momentum_is_exactly_zero():
+    class Flat(Particle):
+        def constraints(self, q):
+            return matrix([[0, 0, 0.7]], q), vector([0], q)
+
+    names = ["x", "y", "z", "p_x", "p_y", "p_z"]
+    box, start = dict.fromkeys(names, (-1, 1)), dict.fromkeys(names, 0)
+    assert not samples_of(Flat(mass=3, gravity=1, box=box, start=start, horizon=1)).p[:, 2].any()

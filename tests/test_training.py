@@ -112,6 +112,13 @@ def test_a_time_limit_ends_a_run_with_its_results(tmp_path):
     assert 0 < metrics_of(tmp_path)["steps"] < 10_000
 
 
+def test_a_tight_time_limit_leaves_the_main_stage_its_share(tmp_path):
+    quick_train(tmp_path, "system=disk", "noise=on", "trainer.max_time=4")
+    progress = last_checkpoint(tmp_path).progress
+    assert progress.search.outcome == "cut short" and progress.step > progress.stage_step
+    assert progress.history[-1]["lr/multipliers"] == 0 < progress.best.step - progress.stage_step
+
+
 def test_nan_stops_the_run_and_keeps_the_best_checkpoint(tmp_path):
     outcome = train(tmp_path, *SMALL, "optimizer.lr=1e30", "trainer.max_steps=200")
     assert_refused(outcome, "NaN", "best.ckpt holds step 0", "optimizer.lr")
@@ -167,6 +174,8 @@ def test_published_recipes(name, noise, widths, rates, epochs, counts, batches):
         ("trainer.max_steps=0", "positive integer"),
         ("trainer.max_steps=null", "max_steps, max_time or both"),
         ("trainer.max_time=soon", "HH:MM:SS"),
+        ("trainer.max_time={minutes:a}", "a number for each unit"),
+        ("system.samples.train=100000000000", "GB of memory"),
         ("seed=-1", "seed=-1"),
         ("scheduler=step scheduler.factors=[1]", "one factor for each milestone"),
         ("scheduler.floor=2", "scheduler.floor=2"),

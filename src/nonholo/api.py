@@ -177,6 +177,10 @@ class Model(Mechanism):
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Model:
     """The best model of a run folder, or the model in a checkpoint file. No code in it is run."""
     path = Path(path).expanduser()
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device={device!r} cannot be used here ({error}). Try 'cpu'.") from None
     return Model(
         Checkpoint.read(path if path.is_file() else RunFolder(path).require_best()), device
     )

@@ -26,6 +26,7 @@ from nonholo.systems import System
 from nonholo.training import board, devices
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.fitting import fit
+from nonholo.training.memory import require_memory
 from nonholo.training.monitoring import ConstraintDeviations
 
 DEVIATION_SAMPLES = 256
@@ -35,7 +36,7 @@ def check(settings: Settings, system: System) -> None:
     """Refuse what cannot run, before a run folder is written."""
     devices.choose_accelerator(settings.trainer, weights=0)
     devices.cluster_environment(settings.trainer)
-    layout_of(system)
+    require_memory(settings, len(layout_of(system).coordinates))
     draw(system, 64, Stream.TRAIN.generator(settings.seed))
 
 

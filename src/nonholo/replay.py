@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+_CHECKED_CALLS = {2, 3, 5, 8, 16, 64, 256}
 _ARITHMETIC = {"add", "sub", "mul", "div"}
 _READS_ONLY_THE_SHAPE = {"ones_like", "zeros_like", "empty_like", "new_zeros", "new_ones"}
 
@@ -98,8 +99,11 @@ def _needed(
     calls = [call for call in calls if torch.Tag.inplace_view not in call.operator.tags]
     writers = Counter(address for call in calls for address in call.writes)
     varying = _memory(list(inputs)) | {address for address, count in writers.items() if count > 1}
+    created = {address for call in calls if not call.in_place for address in call.writes}
     changing = []
     for call in calls:
+        if not call.writes <= created:  # a replay would add to its own earlier result
+            return None
         if torch.Tag.nondeterministic_seeded in call.operator.tags:
             return None
         if (call.reads | call.writes) & varying:
@@ -190,15 +194,22 @@ class Tape:
 
     Every other tensor that the function reads is taken as constant. Each call overwrites the
     outputs of the one before. A function that branches on its data or draws random numbers
-    cannot be replayed, and is simply called again.
+    cannot be replayed, and is simply called again. One that may leave torch, as a user's can, needs
+    `check`: a few replays are then compared with real calls, which take over if they differ.
     """
 
-    def __init__(self, function: Callable[[], Sequence[Tensor]], inputs: Iterable[Tensor]) -> None:
+    def __init__(
+        self,
+        function: Callable[[], Sequence[Tensor]],
+        inputs: Iterable[Tensor],
+        check: bool = False,
+    ) -> None:
         with _Recorder() as recorder:
             outputs = function()
+        self._function, self._check, self._calls = function, check, 0
         self._outputs = [output.detach() for output in outputs]
         calls = _needed(recorder.calls, inputs, self._outputs)
-        self._function = function if calls is None else None
+        self._replayable = calls is not None
         _reuse_memory(calls or [], self._outputs)
         self._kernels = [_bind(call) for call in calls or ()]
 
@@ -206,9 +217,17 @@ class Tape:
         return len(self._kernels)
 
     def __call__(self) -> list[Tensor]:
-        if self._function is not None:
-            return [output.detach() for output in self._function()]
-        with torch.inference_mode():
-            for kernel in self._kernels:
-                kernel()
-        return self._outputs
+        if self._replayable:
+            with torch.inference_mode():
+                for kernel in self._kernels:
+                    kernel()
+            self._calls += 1
+            if not (self._check and self._calls in _CHECKED_CALLS):
+                return self._outputs
+        real = [output.detach() for output in self._function()]
+        self._replayable = self._replayable and all(map(_agree, real, self._outputs))
+        return real
+
+
+def _agree(real: Tensor, replayed: Tensor) -> bool:
+    return not ((real - replayed).abs() > 1e-11 * real.abs().max()).any()

@@ -22,6 +22,8 @@ def _seconds(value: Any) -> Any:
     """Accept [DD:]HH:MM:SS and {minutes: 2}, as Lightning does, beside plain seconds."""
     units = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
     if isinstance(value, Mapping) and set(value) <= set(units):
+        if not all(isinstance(amount, int | float) for amount in value.values()):
+            raise ValueError("expected a number for each unit")
         return sum(units[unit] * amount for unit, amount in value.items())
     if isinstance(value, str):
         if not re.fullmatch(r"\d+(:\d+){1,3}", value):

@@ -103,6 +103,10 @@ class Evaluation:
                 "Data cannot tell the force along a holonomic constraint from a potential, "
                 "so that component is left out of the forces."
             )
+        if self.progress is None:
+            notes.append(
+                "checkpoints/last.ckpt is missing or damaged, so there are no loss curves."
+            )
         if self.system is None:
             notes.append(
                 "The system's own file is missing or changed, so the true constraint deviation "

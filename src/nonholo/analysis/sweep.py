@@ -16,6 +16,7 @@ from nonholo.storage.jobs import JobStatus, read_status
 from nonholo.storage.run_folder import RunFolder
 
 RANKED_BY = "val_error"
+DATA_GROUPS = ("system", "noise", "experiment")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def label(settings: dict[str, str]) -> str:
 
 
 def _defines_data(key: str) -> bool:
-    return key.split(".")[0] in ("system", "noise") and not key.startswith("system.samples")
+    return key.split(".")[0] in DATA_GROUPS and not key.startswith("system.samples")
 
 
 def rank(jobs: list[Job]) -> dict[str, list[Group]]:

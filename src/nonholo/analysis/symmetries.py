@@ -23,13 +23,13 @@ def findings(model: LearnedModel, search: Search | None) -> list[str]:
     unused = unused_inputs(model)
     lines = [
         f"{subject} not depend on {', '.join(unused[key])}."
-        if unused[key]
-        else f"{subject} not seem to have a symmetry."
         for key, subject in SUBJECTS.items()
-        if key in unused
+        if unused.get(key)
     ]
     if model.row_network is not None and model.settings.affine:
-        lines.append("b is not zero." if model.row_network.affine else "b is zero.")
+        lines.append("b was not found to be zero." if model.row_network.affine else "b is zero.")
+    if not any(unused.values()):
+        lines.append("No coordinate was found to be unneeded.")
     if search is not None and search.outcome != "done":
         lines.append("The budget ended the search early, so there may be more.")
     return lines

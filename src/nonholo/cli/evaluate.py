@@ -1,6 +1,7 @@
 """nonholo-evaluate"""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,39 +48,39 @@ def evaluate(config: DictConfig) -> None:
     from nonholo.analysis.stored_run import evaluate_run
     from nonholo.storage.checkpoint import Checkpoint
 
-    system = _system(Checkpoint.read(best).settings.system, request)
+    system = _system(Checkpoint.read(best).settings.system, request, folder.root)
     evaluation = evaluate_run(folder, system, request.changes_rollout)
-    output = RunFolder(request.output or _default_output(folder, request, system is not None))
+    whole = system is not None and evaluation.progress is not None
+    output = RunFolder(request.output or _default_output(folder, request, whole))
     if output.root != folder.root and output.best.exists():
         raise InputError(f"output={output.root} holds another run. Choose a different folder.")
     write_results(evaluation, output)
     print_results(evaluation, output)
 
 
-def _system(settings: SystemSettings, request: Request) -> "System | None":
+def _system(settings: SystemSettings, request: Request, run: Path) -> "System | None":
     from nonholo.systems.loading import build_system, why_unavailable, with_file
 
     if request.system_file is not None:
         settings = with_file(settings, request.system_file)
-    if reason := why_unavailable(settings):
+    elif reason := why_unavailable(settings, run):
         if request.changes_rollout:
             raise InputError(
                 f"Another start or horizon needs the true system, but {reason}. "
                 "Give its place as system_file=PATH."
             )
         return None
-    values = settings.model_dump()
-    values["start"] = values["start"] | (request.start or {})
-    values["horizon"] = request.horizon or values["horizon"]
-    return build_system(parse(SystemSettings, values))
+    system = build_system(settings)
+    start, horizon = system.start | (request.start or {}), request.horizon or system.horizon
+    return replace(system, start=start, horizon=horizon)
 
 
-def _default_output(folder: RunFolder, request: Request, has_system: bool) -> Path:
+def _default_output(folder: RunFolder, request: Request, whole: bool) -> Path:
     """The run's own results are replaced only by the same evaluation."""
     if request.changes_rollout:
         label = hashlib.sha256(repr((request.start, request.horizon)).encode()).hexdigest()[:8]
         return folder.root / "evaluations" / label
-    return folder.root if has_system else folder.root / "evaluations" / "without_system"
+    return folder.root if whole else folder.root / "evaluations" / "partial"
 
 
 def main() -> None:

@@ -58,16 +58,19 @@ def _run(
 ) -> None:
     if resume is None and leads():
         _refuse_to_overwrite(folder)
-    from nonholo.systems.loading import build_system
+    from nonholo.systems.loading import build_system, why_unavailable
 
     stored, checkpoint = None, None
     # Another rank may see the first one's settings file while there is no run yet.
-    if resume is not None and (folder.holds_run() if leads() else folder.last.exists()):
+    if resume == "named" or (resume and (folder.holds_run() if leads() else folder.last.exists())):
         stored, checkpoint = resuming.stored_state(folder)
     if stored is not None and resume == "named":
         keys = override_keys(hydra)
         settings = resuming.with_overrides(stored, values, keys)
-        settings = _with_system_file(settings, hydra) if "system.file" in keys else settings
+        if "system.file" in keys:
+            settings = _with_system_file(settings, hydra)
+        elif reason := why_unavailable(settings.system, folder.root):
+            raise InputError(f"Cannot resume: {reason}. Give its place as +system.file=PATH.")
     else:
         settings = _with_system_file(parse(Settings, values), hydra)
     settings = settings.with_family()

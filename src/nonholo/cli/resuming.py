@@ -19,7 +19,6 @@ MAY_CHANGE = (
     "trainer.threads",
     "trainer.max_steps",
     "trainer.max_time",
-    "callbacks.",
     "system.file",
 )
 
@@ -59,8 +58,18 @@ def with_overrides(stored: Settings, composed: dict[str, Any], keys: Sequence[st
 
 def require_same_run(stored: Settings, wanted: Settings, folder: RunFolder) -> None:
     before, after = dict(flatten(stored.plain())), dict(flatten(wanted.plain()))
+    if (
+        stored.system.name == wanted.system.name
+        and stored.system.file_sha256 != wanted.system.file_sha256
+    ):
+        raise InputError(
+            f"{wanted.system.file} has changed since the run in {folder.root} began. "
+            "Restore it, or start a new run in another folder."
+        )
     for key in sorted(before.keys() | after.keys()):
-        if before.get(key) != after.get(key) and not key.startswith(MAY_CHANGE):
+        if before.get(key) != after.get(key) and not (
+            key in MAY_CHANGE or key.startswith("callbacks.")
+        ):
             raise InputError(
                 f"{key}={after.get(key)} differs from {before.get(key)} in {folder.root}. "
                 "A resumed run may change only its budget, devices, threads and callbacks. "

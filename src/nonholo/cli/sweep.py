@@ -1,21 +1,29 @@
 """A sweep around Hydra's launchers: every job is accounted for, whatever becomes of it."""
 
+import json
+import multiprocessing
 import signal
+import time
 import traceback
 from pathlib import Path
+from types import FrameType
 from typing import Any, ClassVar
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.conf import HydraConf
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from nonholo.cli.job import leads, run_job
 from nonholo.cli.terminal import print_error, print_table
 from nonholo.errors import InputError, NonholoError, StoppedError
+from nonholo.storage.files import write_json
 from nonholo.storage.jobs import JobStatus, job_folders
 from nonholo.storage.run_folder import RunFolder
+
+PLAN_FILE = "sweep.json"
 
 
 class SweepExit(SystemExit):
@@ -24,7 +32,7 @@ class SweepExit(SystemExit):
 
 def varied_settings(hydra: HydraConf) -> list[dict[str, str]]:
     """For each job of the sweep, in Hydra's order, its values of the settings that vary."""
-    parser = OverridesParser.create()
+    parser = OverridesParser.create(GlobalHydra.instance().config_loader())
     params = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
     overrides = parser.parse_overrides([*params, *hydra.overrides.task])
     jobs = [
@@ -35,6 +43,15 @@ def varied_settings(hydra: HydraConf) -> list[dict[str, str]]:
     return [{key: job[key] for key in keys} for job in jobs]
 
 
+def _stop_workers(number: int, frame: FrameType | None) -> None:
+    """Jobs in joblib's workers get a moment to save. A job in this process has its own handler."""
+    workers = multiprocessing.active_children()
+    for worker in workers:
+        worker.terminate()
+    time.sleep(3 if workers else 0)
+    raise SweepExit(128 + number)
+
+
 class Sweep(Callback):
     """Hydra's callback at the start of a sweep. `started` lets the command sum it up at the end."""
 
@@ -42,13 +59,15 @@ class Sweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         self.folder = Path(config.hydra.sweep.dir).resolve()
-        self.varied = varied_settings(config.hydra)
         try:
             self._check(config)
-        except InputError as error:
+            self.varied = varied_settings(config.hydra)
+            write_json(self.folder / PLAN_FILE, {"varied": self.varied})
+        except Exception as error:
             print_error(error)
-            raise SweepExit(error.exit_status) from None
+            raise SweepExit(InputError.exit_status) from None
         Sweep.started.append(self)
+        signal.signal(signal.SIGTERM, _stop_workers)
 
     def _check(self, config: DictConfig) -> None:
         """Before Hydra overwrites multirun.yaml."""
@@ -66,7 +85,7 @@ class Sweep(Callback):
 
     def summarise(self) -> None:
         """Raises if any job did not finish."""
-        if not self.folder.exists():
+        if not (self.folder / "multirun.yaml").exists():
             return  # Hydra refused the settings before any job began
         from nonholo.analysis.sweep import Job
         from nonholo.analysis.sweep_report import write_summary
@@ -112,9 +131,7 @@ def run_sweep_job(config: DictConfig, hydra: HydraConf) -> None:
 
 
 def _own_varied_settings(hydra: HydraConf, folder: Path) -> dict[str, str]:
-    """A job sees only its own overrides. Those of the whole sweep are in multirun.yaml."""
     for parent in folder.parents:
-        if (parent / "multirun.yaml").exists():
-            whole: Any = OmegaConf.load(parent / "multirun.yaml")
-            return varied_settings(whole.hydra)[int(hydra.job.num)]
+        if (parent / PLAN_FILE).exists():
+            return json.loads((parent / PLAN_FILE).read_text())["varied"][int(hydra.job.num)]
     return {}

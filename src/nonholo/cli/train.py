@@ -1,5 +1,6 @@
 """nonholo-train"""
 
+import signal
 from contextlib import suppress
 
 from hydra.core.hydra_config import HydraConfig
@@ -21,6 +22,7 @@ def task(config: DictConfig) -> None:
 
 def train() -> None:
     Sweep.started.clear()
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         run_command("config", task)
     except (Exception, SystemExit, KeyboardInterrupt) as error:
@@ -32,6 +34,8 @@ def train() -> None:
             raise
         cause = " ".join(str(error).split())[:500]
         raise NonholoError(f"The launcher stopped: {type(error).__name__}: {cause}") from None
+    finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
     for sweep in Sweep.started:
         sweep.summarise()
 

@@ -16,6 +16,7 @@ Status = Literal["ok", "diverged", "stalled"]
 
 DIVERGED_BEYOND = 1e8  # times the size of the start, or of the typical state
 PACE_WINDOW = 200  # steps between two checks of the pace
+HOPELESS = 30  # a pace this many times too slow is more than a transient
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class _Watched:
     def __init__(self, field: Field, t: Tensor, bound: Tensor, max_steps: int) -> None:
         self.field, self.bound = field, bound
         self.reached = self.window_start = float(t[0])
-        self.least_advance = float(t[-1] - t[0]) * PACE_WINDOW / max_steps
-        self.steps = 0
+        self.least_advance = float(t[-1] - t[0]) * PACE_WINDOW / max_steps / HOPELESS
+        self.steps, self.max_steps = 0, max_steps
 
     def __call__(self, time: Tensor, state: Tensor) -> Tensor:
         return self.field(time, state)
@@ -62,6 +63,8 @@ class _Watched:
         if not self.reached + float(size.detach()) > self.reached:  # NaN, or too small to count
             raise _GaveUpError("diverged", self.reached)
         self.steps += 1
+        if self.steps > self.max_steps:
+            raise _GaveUpError("stalled", self.reached)
         if self.steps % PACE_WINDOW == 0:
             if self.reached - self.window_start < self.least_advance:
                 raise _GaveUpError("stalled", self.reached)

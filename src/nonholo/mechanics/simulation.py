@@ -48,7 +48,7 @@ class _StateField:
             return self.evaluate(state)
         if len(state) not in self.tapes:
             slot = state.clone()
-            self.tapes[len(state)] = slot, Tape(lambda: [self.evaluate(slot)], [slot])
+            self.tapes[len(state)] = slot, Tape(lambda: [self.evaluate(slot)], [slot], check=True)
         slot, tape = self.tapes[len(state)]
         slot.copy_(state)
         return tape()[0].clone()

@@ -7,14 +7,16 @@ from torch import Tensor
 
 from nonholo.data.samples import Samples
 from nonholo.mechanics.geometry import orthonormalise
-from nonholo.models.families import LearnedModel
+from nonholo.models.families import LearnedModel, MechanicalModel
 from nonholo.models.layers import Features
+from nonholo.models.losses import STANDARD_LOSS, TERMS
 from nonholo.models.networks import LEAST_MASS, MechanicalEnergy, Network, RowNetwork
 from nonholo.models.row_start import polynomial_rows
 from nonholo.models.scaling import Batch
 
 MAX_SAMPLES = 8000
 CHUNK = 500
+LARGEST_COUPLING = 0.1
 LEAST_CORRECTION = 1e-4
 SHARPNESS = 3.0  # of the first layer: what a polynomial leaves over is less smooth than it
 
@@ -34,6 +36,18 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
         if model.row_network is not None:
             _start_rows(model.row_network, batch)
         _start_energy(model, batch)
+
+
+def couple_rows_to_forces(model: LearnedModel, table: Tensor) -> None:
+    """Closed-form multipliers magnify an error in the rows, so the forces help to aim them.
+
+    They count for as much as they are precise beside the velocities: nothing on exact data.
+    """
+    if isinstance(model, MechanicalModel) and model.row_network is not None:
+        losses = STANDARD_LOSS(model, table[:1024].T.double()).detach()
+        terms = dict(zip(TERMS, losses, strict=True))
+        ratio = (terms["constraint"] / terms["force"]).nan_to_num(0.0).clamp(max=1)
+        model.row_network.coupling.copy_(LARGEST_COUPLING * ratio)
 
 
 def _leave_for_training(network: Network, misfit: float) -> None:

@@ -11,15 +11,14 @@ from nonholo.errors import DivergedError
 from nonholo.models.families import LearnedModel
 from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss
 from nonholo.models.scaling import Batch
+from nonholo.models.start import couple_rows_to_forces
 from nonholo.optim.progress import Best, Progress, Record, copy_weights
 from nonholo.optim.ranks import Ranks
 from nonholo.optim.schedules import Plateau, rate_factor, spent
 from nonholo.optim.stepper import Stepper
-from nonholo.optim.symmetry_search import TRIAL_SCHEDULE, SymmetrySearch
+from nonholo.optim.symmetry_search import LARGEST_SHARE, TRIAL_SCHEDULE, SymmetrySearch
+from nonholo.optim.validation import Validation
 from nonholo.settings import PlateauSchedule, ScheduleSettings, Settings
-
-VALIDATION_CHUNK = 1024
-LARGEST_COUPLING = 0.1
 
 
 class Learner:
@@ -42,16 +41,16 @@ class Learner:
         self.loss, self._networks = Loss(settings.loss), model.networks()
         dtype = torch.float32 if settings.trainer.precision == 32 else torch.float64
         self.train_table, self.working = train.to(dtype), copy.deepcopy(model).to(dtype)
-        self.validation_count = len(validation)
-        self.validation_batches = ranks.part(validation).T.contiguous().split(VALIDATION_CHUNK, 1)
+        self.validation = Validation(model, validation, ranks)
         self.search = SymmetrySearch(model, progress.search, self._network_loss)
         self.stepper: Stepper | None = None
         if optimizer_state is not None:
             self.stepper = self._new_stepper()
-            self.stepper.optimizer.load_state_dict(optimizer_state)
+            # A copy, because spawned ranks get these tensors in shared memory and Adam keeps them.
+            self.stepper.optimizer.load_state_dict(copy.deepcopy(optimizer_state))
 
     @property
-    def share(self) -> float:
+    def spent(self) -> float:
         return spent(self.settings, self.progress.step, self.progress.seconds)
 
     @property
@@ -75,13 +74,16 @@ class Learner:
         if len(batches):
             self._step_through(batches)
         trial, progress = self.search.trial, self.progress
-        if trial is not None and progress.step - progress.stage_step == trial.steps:
-            self.advance_search()
-
-    def advance_search(self) -> None:
-        progress = self.progress
-        self.search.advance(self.share)
-        self.stepper, progress.stage_step, progress.stage_share = None, progress.step, self.share
+        if trial is None:
+            return
+        limit = self.settings.trainer.max_time or math.inf
+        if progress.seconds >= LARGEST_SHARE * limit:
+            self.search.cut_short()
+        elif progress.step - progress.stage_step == trial.steps:
+            self.search.advance(self.spent)
+        else:
+            return
+        self.stepper, progress.stage_step, progress.stage_spent = None, progress.step, self.spent
         if self.search.trial is None:
             progress.best.loss = math.inf  # so that the kept model has the symmetries found
 
@@ -90,23 +92,15 @@ class Learner:
         rates = dict.fromkeys(self._networks, 0.0)
         for name in self._stage_networks():
             if trial is None:
-                share = (self.share - progress.stage_share) / max(1 - progress.stage_share, 1e-9)
+                done = (self.spent - progress.stage_spent) / max(1 - progress.stage_spent, 1e-9)
                 drops = progress.plateaus.get(name, Plateau()).drops
                 schedule = self._schedule(name)
             else:
-                share = (progress.step - progress.stage_step) / trial.steps
+                done = (progress.step - progress.stage_step) / trial.steps
                 drops, schedule = 0, TRIAL_SCHEDULE
-            factor = rate_factor(schedule, progress.step, progress.stage_step, share, drops)
+            factor = rate_factor(schedule, progress.step, progress.stage_step, done, drops)
             rates[name] = factor * (self._networks[name].settings.lr or self.settings.optimizer.lr)
         return rates
-
-    def validation_sums(self, columns: Tensor, loss: Loss | None = None) -> Tensor:
-        return (loss or self.loss)(self.model, columns).detach() * columns.shape[1]
-
-    def validation_means(self, sums: list[Tensor]) -> Record:
-        """The terms over all ranks, from this rank's `validation_sums`."""
-        means = self.ranks.add(torch.stack(sums).sum(0)) / self.validation_count
-        return dict(zip(TERMS, means.tolist(), strict=True))
 
     def record_validation(self, terms: Record) -> Record:
         """Update the best model and the plateaus, and give all that there is to log."""
@@ -116,10 +110,10 @@ class Learner:
         record |= {f"val/{term}": value for term, value in terms.items() if value}
         if progress.term_sums:
             means = [x / (progress.step - progress.validated_step) for x in progress.term_sums]
-            record |= {f"train/{term}": x for term, x in zip(TERMS, means, strict=True) if x}
+            record |= {f"train/{term}": x for term, x in zip(TERMS, means, strict=True) if x > 0}
             if progress.step > progress.stage_step:  # a trial trains only some of the terms
                 record["train/loss"] = sum(means)
-        self.model.calibrate(Batch.from_columns(self.validation_batches[0][:, :256]))
+        self.model.calibrate(Batch.from_columns(self.validation.batches[0][:, :256]))
         if loss < progress.best.loss:
             progress.best = Best(loss, progress.step, copy_weights(self.model))
         for name, network in self._networks.items():
@@ -135,7 +129,7 @@ class Learner:
 
     def _out_of_work(self) -> bool:
         exact = len(self.progress.search.exact) == len(self._networks)
-        return self.share >= 1 or (exact and self.settings.trainer.max_steps == "auto")
+        return self.spent >= 1 or (exact and self.settings.trainer.max_steps == "auto")
 
     def _schedule(self, name: str) -> ScheduleSettings:
         return self._networks[name].settings.scheduler or self.settings.scheduler
@@ -159,7 +153,7 @@ class Learner:
             if self.search.trial is not None:
                 self.search.begin()
             elif progress.step == progress.stage_step:
-                self._couple_rows_to_forces()
+                couple_rows_to_forces(self.model, self.train_table)
             self.stepper = self._new_stepper()
         sums = self.train_table.new_tensor(progress.term_sums or [0.0] * len(TERMS))
         for batch in batches:
@@ -167,7 +161,9 @@ class Learner:
             progress.step += 1
         with torch.no_grad():
             weights = torch.cat([sums, *(weight.flatten() for weight in self.stepper.weights)])
-            self._require_finite(bool(weights.isfinite().all()))
+            trial = self.search.trial
+            if trial is None or trial.at_most == math.inf:  # any other is simply refused
+                self._require_finite(bool(weights.isfinite().all()))
             for name in self._stage_networks():
                 pairs = (
                     model.networks()[name].parameters() for model in (self.model, self.working)
@@ -177,21 +173,8 @@ class Learner:
                     kept.copy_(self.ranks.broadcast(trained))
         progress.term_sums = sums.tolist()
 
-    def _couple_rows_to_forces(self) -> None:
-        """Closed-form multipliers magnify an error in the rows, so the forces help to aim them.
-
-        They count for as much as they are precise beside the velocities: nothing on exact data.
-        """
-        rows = self.model.row_network
-        if rows is not None and self.model.multiplier_network is None:
-            columns = self.train_table[:VALIDATION_CHUNK].T.double()
-            terms = dict(zip(TERMS, STANDARD_LOSS(self.model, columns).detach(), strict=True))
-            ratio = (terms["constraint"] / terms["force"]).nan_to_num(0.0).clamp(max=1)
-            rows.coupling.copy_(self.ranks.broadcast(LARGEST_COUPLING * ratio))
-
     def _network_loss(self, name: str) -> float:
-        sums = [self.validation_sums(batch, STANDARD_LOSS) for batch in self.validation_batches]
-        terms = self.validation_means(sums)
+        terms = self.validation.terms(STANDARD_LOSS)
         return sum(terms[term] for term in self._networks[name].terms)
 
     def _require_finite(self, finite: bool) -> None:

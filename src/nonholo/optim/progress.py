@@ -41,7 +41,7 @@ class Progress:
     seconds: float = 0.0
     validated_step: int = -1
     stage_step: int = 0  # where the present trial, or the main stage, began
-    stage_share: float = 0.0  # of the budget, at that step
+    stage_spent: float = 0.0  # of the budget, at that step
     search: Search = field(default_factory=Search)
     term_sums: list[float] = field(default_factory=list)  # since that validation
     best: Best = field(default_factory=Best)
@@ -66,9 +66,9 @@ class Progress:
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
-        plateaus = {name: Plateau(**state) for name, state in values["plateaus"].items()}
         parts: dict[str, Any] = {
             "best": Best(**values["best"]),
             "search": Search(**values["search"]),
+            "plateaus": {name: Plateau(**state) for name, state in values["plateaus"].items()},
         }
-        return cls(**values | parts | {"plateaus": plateaus})
+        return cls(**values | parts)

@@ -39,18 +39,18 @@ class Plateau:
 
 
 def rate_factor(
-    schedule: ScheduleSettings, step: int, first_step: int, share: float, drops: int = 0
+    schedule: ScheduleSettings, step: int, first_step: int, done: float, drops: int = 0
 ) -> float:
-    """In a stage that began at `first_step` and is `share` done, after `drops` plateaus."""
-    share, factor = min(max(share, 0.0), 1.0), 1.0
+    """In a stage that began at `first_step`, with a share `done`, after `drops` plateaus."""
+    done, factor = min(max(done, 0.0), 1.0), 1.0
     if isinstance(schedule, StepSchedule):
         for milestone, later in zip(schedule.milestones, schedule.factors, strict=True):
-            if (share if milestone < 1 else step) >= milestone:
+            if (done if milestone < 1 else step) >= milestone:
                 factor = later
     elif isinstance(schedule, PlateauSchedule):
         factor = max(schedule.factor**drops, schedule.floor)
     elif isinstance(schedule, DecaySchedule) and schedule.name == "cosine":
-        factor = schedule.floor + (1 - schedule.floor) * (1 + math.cos(math.pi * share)) / 2
+        factor = schedule.floor + (1 - schedule.floor) * (1 + math.cos(math.pi * done)) / 2
     elif isinstance(schedule, DecaySchedule):
-        factor = schedule.floor ** (share**2) * (1 - share**8) ** 3
+        factor = schedule.floor ** (done**2) * (1 - done**8) ** 3
     return factor * min(1.0, (step - first_step + 1) / max(schedule.warmup, 1))

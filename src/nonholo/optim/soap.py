@@ -23,11 +23,11 @@ class Soap(torch.optim.Optimizer):
         lr: float,
         betas: tuple[float, float],
         refresh_every: int,
-        share: Callable[[Tensor], object] = lambda bases: None,
+        broadcast: Callable[[Tensor], object] = lambda bases: None,
     ) -> None:
         super().__init__(params, {"lr": lr})
         self.betas, self.refresh_every, self.steps = betas, refresh_every, 0
-        self.share = share  # gives every rank one eigenbasis
+        self.broadcast = broadcast  # gives every rank one eigenbasis
         self.weights = [weight for group in self.param_groups for weight in group["params"]]
         like = self.weights[0].detach()
         shapes = [tuple(weight.shape) for weight in self.weights]
@@ -89,7 +89,7 @@ class Soap(torch.optim.Optimizer):
             # A diverged run has NaN here. It is reported through its loss, not by LAPACK.
             unit = (factor.double() / factor.trace()).nan_to_num(0.0, 0.0, 0.0)
             basis.copy_(torch.linalg.eigh(unit)[1])
-        self.share(self.flat["basis"])
+        self.broadcast(self.flat["basis"])
         turns = [new.T @ basis for new, basis in zip(self.views["basis"], old, strict=True)]
         moments = zip(
             self.views["mean"], self.views["square"], turns[::2], turns[1::2], strict=True

@@ -46,13 +46,13 @@ class Stepper:
         for weight, gradient in zip(self.weights, gradients, strict=True):
             weight.grad = gradient.view_as(weight)
         self.indices = torch.empty(0)
-        self.share = 1.0
+        self.part_of_batch = 1.0
         self.tape: Tape | None = None
 
     def terms_and_gradient(self) -> list[Tensor]:
         with torch.enable_grad():
             columns = self.table.index_select(0, self.indices).T.contiguous()
-            terms = self.loss(self.model, columns, self.own_terms) * self.share
+            terms = self.loss(self.model, columns, self.own_terms) * self.part_of_batch
             gradients = torch.autograd.grad(terms.sum(), self.weights, materialize_grads=True)
         return [terms, *gradients]
 
@@ -63,7 +63,7 @@ class Stepper:
         """
         indices = self.ranks.part(batch)
         if self.tape is None:
-            self.indices, self.share = indices.clone(), len(indices) / len(batch)
+            self.indices, self.part_of_batch = indices.clone(), len(indices) / len(batch)
             self.tape = Tape(self.terms_and_gradient, [self.indices, *self.weights])
         self.indices.copy_(indices)
         torch.cat([part.reshape(-1) for part in self.tape()], out=self.flat)

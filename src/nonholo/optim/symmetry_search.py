@@ -1,5 +1,6 @@
 """Carries out the trials of the symmetry search on a model."""
 
+import math
 from collections.abc import Callable
 
 from nonholo.models.families import LearnedModel
@@ -45,22 +46,30 @@ class SymmetrySearch:
         self.state.incumbent = copy_weights(network)
         network.switch_off(self.trial.off)
 
-    def advance(self, share: float) -> None:
+    def advance(self, spent: float) -> None:
         """Judge the trial that was trained, if any, and every next one that needs no training."""
         while self.trial is not None and (self.begun or self.trial.steps == 0):
             if not self.begun:
                 self.begin()
             loss = self.measure(self.trial.network)
-            if not loss <= self.trial.at_most:
-                self.model.networks()[self.trial.network].load_state_dict(self.state.incumbent)
-            self.state.incumbent = {}
+            self._conclude(keep=loss <= self.trial.at_most)
             self.state.losses.append(loss)
             try:
                 self.trial = self._trials.send(loss)
             except StopIteration:
                 self._end("done")
-        if self.trial is not None and share >= LARGEST_SHARE:
-            self._end("cut short")
+        if self.trial is not None and spent >= LARGEST_SHARE:
+            self.cut_short()
+
+    def cut_short(self) -> None:
+        assert self.trial is not None
+        self._conclude(keep=self.trial.at_most == math.inf)
+        self._end("cut short")
+
+    def _conclude(self, keep: bool) -> None:
+        if self.trial is not None and self.begun and not keep:
+            self.model.networks()[self.trial.network].load_state_dict(self.state.incumbent)
+        self.state.incumbent = {}
 
     def _end(self, outcome: str) -> None:
         self.trial, self.state.outcome = None, outcome

@@ -74,6 +74,12 @@ def _eliminate(
     quiet = frozenset(switch for switch in order if effect[switch] <= QUIET * max(bar, EXACT))
     groups = [quiet] if len(quiet) > 1 else []
     off: frozenset[int] = frozenset()
+    # Coordinates on a circle or sphere can only go together: alone, each seems to be needed.
+    for count in range(len(order), len(quiet), -1):
+        loss = yield Trial(network, frozenset(order[:count]), 0, _limit(bar))
+        if loss <= _limit(bar):
+            off, bar = frozenset(order[:count]), min(bar, loss)
+            break
     refusals = 0
     for group in groups + [frozenset([switch]) for switch in order]:
         if group <= off:

@@ -34,19 +34,21 @@ def find_file(settings: SystemSettings, folders: list[Path]) -> Path:
 
 
 def with_file(settings: SystemSettings, file: Path) -> SystemSettings:
-    """Settings tied to this very file, so that a stored run never executes a different one."""
+    """Settings tied to this very file, so that a change to it is noticed."""
     if not file.is_file():
         raise InputError(f"{file} does not exist: expected the Python file of {settings.target}.")
     return settings.model_copy(update={"file": str(file.resolve()), "file_sha256": _digest(file)})
 
 
-def why_unavailable(settings: SystemSettings) -> str | None:
+def why_unavailable(settings: SystemSettings, run: Path) -> str | None:
     """Why a stored run's system cannot be built here, if it cannot."""
     if settings.target.startswith(BUILT_IN):
         return None
     file = Path(settings.file or settings.target)
     if not file.is_file():
         return f"the system's file {file} is missing"
+    if file != file.resolve() or file.is_relative_to(run):
+        return f"the system's file {file} came with the run, and is not executed unasked"
     if _digest(file) != settings.file_sha256:
         return f"the system's file {file} has changed since the run"
     return None
@@ -54,8 +56,6 @@ def why_unavailable(settings: SystemSettings) -> str | None:
 
 def build_system(settings: SystemSettings) -> System:
     module_name, _, class_name = settings.target.rpartition(".")
-    if reason := why_unavailable(settings):
-        raise InputError(f"Cannot build the system: {reason}. Give its place as +system.file=PATH.")
     try:
         found = getattr(_import(module_name, settings), class_name, None)
         if not (isinstance(found, type) and issubclass(found, System)):

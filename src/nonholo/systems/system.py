@@ -54,7 +54,9 @@ class System(Dynamics):
     def admissible(self, q: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
         """The state, moved onto the constraints. Override it to enforce conditions on q too."""
         solved = [self._momenta().index(name) for name in self.solve_for]
-        return q, self.project(q, p, solved)
+        moved = self.project(q, p, solved)
+        # What the constraints forbid must be zero, not rounding error that scaling would magnify.
+        return q, moved.where(~(moved.abs() < 1e-13 * p.abs()), 0.0)
 
     def undetermined_forces(self, q: Tensor) -> Tensor:
         """Directions (..., k, n) of holonomic rows, where no data can tell force from potential."""

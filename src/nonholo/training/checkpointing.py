@@ -1,8 +1,6 @@
 """The callback that keeps best.ckpt and last.ckpt, and turns a signal into a clean stop."""
 
 import signal
-import threading
-from types import FrameType
 from typing import Any
 
 from lightning import Callback, Trainer
@@ -10,14 +8,8 @@ from lightning import Callback, Trainer
 from nonholo.errors import StoppedError
 from nonholo.optim.progress import Best
 from nonholo.storage.run_folder import RunFolder
+from nonholo.training import signals
 from nonholo.training.module import NonholoModule
-
-
-def stop_signals() -> list[signal.Signals]:
-    """submitit announces a timeout with USR2, and has then put its own handler there."""
-    warning = getattr(signal, "SIGUSR2", None)
-    announced = [warning] if warning and callable(signal.getsignal(warning)) else []
-    return [signal.SIGTERM, signal.SIGINT, *announced]
 
 
 def stopped(number: int, folder: RunFolder) -> StoppedError:
@@ -34,12 +26,7 @@ class Checkpoints(Callback):
         self._saved_best: Best | None = None
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        def note(number: int, frame: FrameType | None) -> None:
-            module.signal = number
-
-        if threading.current_thread() is threading.main_thread():
-            for number in stop_signals():
-                signal.signal(number, note)
+        signals.listen()  # in place of the handler that Lightning has just installed
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
         self._save(module, now=bool(module.stop_signal))

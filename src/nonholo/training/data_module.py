@@ -78,7 +78,7 @@ class SamplesDataModule(LightningDataModule):
         return _Blocks(self.order, learner.steps_to_validation(), size)
 
     def val_dataloader(self) -> _Batches:
-        return _Batches(self._learner().validation_batches)
+        return _Batches(self._learner().validation.batches)
 
     def _learner(self) -> Learner:
         learner = self.trainer.lightning_module.learner

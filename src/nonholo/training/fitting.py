@@ -4,13 +4,8 @@ import logging
 import multiprocessing
 import os
 import re
-import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from types import FrameType
 from typing import Any
 
 import torch
@@ -21,8 +16,8 @@ from torch.multiprocessing.spawn import ProcessException
 from nonholo.errors import NonholoError
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
-from nonholo.training import board, devices
-from nonholo.training.checkpointing import Checkpoints, stop_signals, stopped
+from nonholo.training import board, devices, signals
+from nonholo.training.checkpointing import Checkpoints, stopped
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.module import NonholoModule
 from nonholo.training.monitoring import ProgressDisplay, RecordLogging
@@ -45,39 +40,17 @@ class _RankSetup(Callback):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         _quieten_lightning()
+        signals.listen()
 
     def on_fit_start(self, *_: Any) -> None:
         torch.set_num_threads(self.threads)
 
 
 def _error_of_rank(failure: ProcessException, folder: RunFolder) -> NonholoError:
-    """Only the text of a spawned rank's exception comes back."""
+    """Only the text of a spawned rank's exception comes back. Ours needs no traceback."""
     ours = re.search(r"^nonholo\.errors\.\w+: (.*)", str(failure), re.MULTILINE | re.DOTALL)
-    if ours is None:
-        return NonholoError(f"{str(failure).strip()}\nCarry on with resume={folder.root}")
-    if stop := re.match(r"Stopped by (SIG\w+)", ours[1]):
-        return stopped(signal.Signals[stop[1]], folder)
-    return NonholoError(ours[1].strip())
-
-
-@contextmanager
-def _signals_restored(forward: bool) -> Iterator[None]:
-    """With `forward`, a signal to this process goes on to the ranks that it has spawned."""
-
-    def pass_on(number: int, frame: FrameType | None) -> None:
-        for child in multiprocessing.active_children():
-            if child.pid is not None:
-                os.kill(child.pid, signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    before = {number: signal.getsignal(number) for number in stop_signals() if in_main_thread}
-    for number in before if forward else ():
-        signal.signal(number, pass_on)
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    text = ours[1] if ours else f"{str(failure).strip()}\nCarry on with resume={folder.root}"
+    return NonholoError(text.strip())
 
 
 def _prepare_ranks(nodes: int) -> None:
@@ -131,7 +104,10 @@ def fit(
     if parallel:
         _prepare_ranks(settings.trainer.num_nodes)
     try:
-        with _signals_restored(forward=spawn):
+        with signals.listening(forward=spawn):
             trainer.fit(module, datamodule=data)
     except ProcessException as failure:
-        raise _error_of_rank(failure, folder) from None
+        if not signals.received:
+            raise _error_of_rank(failure, folder) from None
+    if signals.received:  # forwarded to spawned ranks, or come after the last block
+        raise stopped(signals.received[0], folder)

@@ -11,6 +11,7 @@ from nonholo.optim.learner import Learner
 from nonholo.optim.progress import Record, copy_weights
 from nonholo.optim.ranks import Ranks
 from nonholo.storage.checkpoint import Checkpoint
+from nonholo.training import signals
 
 
 class NonholoModule(LightningModule):
@@ -27,7 +28,6 @@ class NonholoModule(LightningModule):
         self.start, self.model = start, start.model()
         self.tables = [self.model.scaling.table(samples) for samples in (train, validation)]
         self.record: Record = {}  # of the latest validation
-        self.signal = 0  # set by a handler on any rank
         self.stop_signal = 0  # what the ranks have agreed on
         self._validation_sums: list[Tensor] = []
         self._clock_zero = 0.0
@@ -52,19 +52,21 @@ class NonholoModule(LightningModule):
         learner = self.learner
         learner.train(block)
         self.trainer.optimizers = [] if learner.stepper is None else [learner.stepper.optimizer]
-        shared = self.tables[0].new_tensor([time.monotonic() - self._clock_zero, self.signal])
+        shared = self.tables[0].new_tensor(
+            [time.monotonic() - self._clock_zero, max([0, *signals.received])]
+        )
         seconds, signal = learner.ranks.largest(shared.to(self.device)).tolist()
         self.stop_signal = int(signal)
         if not learner.finished:  # a finished run that is resumed only writes its results again
             learner.progress.seconds = seconds
-        if learner.share >= 1:
+        if learner.spent >= 1:
             self.trainer.should_stop = True  # Lightning validates once more
 
     def validation_step(self, columns: Tensor) -> None:
-        self._validation_sums.append(self.learner.validation_sums(columns))
+        self._validation_sums.append(self.learner.validation.sums(self.learner.loss, columns))
 
     def on_validation_epoch_end(self) -> None:
-        terms = self.learner.validation_means(self._validation_sums)
+        terms = self.learner.validation.means(self._validation_sums)
         self._validation_sums = []
         if not self.learner.finished:
             self.record = self.learner.record_validation(terms)

@@ -58,6 +58,10 @@ class ProgressDisplay(Callback):
         self._first: tuple[float, int] | None = None
         self._said_at: float | None = None
 
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        if trainer.is_global_zero and (trainer.world_size > 1 or module.device.type != "cpu"):
+            print(f"Training on {trainer.world_size} × {module.device.type}.", flush=True)
+
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
         now, progress, settings = time.monotonic(), module.learner.progress, module.start.settings
         if not trainer.is_global_zero or progress.step == module.start.step:
@@ -68,7 +72,7 @@ class ProgressDisplay(Callback):
             return
         by_steps = ((settings.step_budget or math.inf) - progress.step) * elapsed / steps
         by_clock = max(0.0, (settings.trainer.max_time or math.inf) - progress.seconds)
-        left, share = min(by_steps, by_clock), module.learner.share
+        left, share = min(by_steps, by_clock), module.learner.spent
         if self._said_at is None:
             self._said_at = now
             self._announce(settings.step_budget, by_steps, by_clock)
