@@ -46,7 +46,7 @@ def measure(settings: Sequence[str]) -> dict[str, Any]:
             log.seek(0)
             sys.exit(f"train.py {' '.join(settings)} failed:\n{log.read()}")
         result |= json.loads((Path(scratch) / "metrics.json").read_text())
-    shown = ("force_error", "energy_error_percent", "rollout_error", "command_seconds")
+    shown = ("force_error", "acceleration_error", "rollout_error", "command_seconds")
     print(*settings, "->", *(f"{key} {short(result[key])}" for key in shown), flush=True)
     return result
 

@@ -14,7 +14,7 @@ from benchmarks.in_process import Bench
 from nonholo.analysis.metrics import force_error
 from nonholo.analysis.reference import States
 from nonholo.analysis.style import panels, paper_style
-from nonholo.data.sampling import draw
+from nonholo.data.sampling import draw_points
 from nonholo.data.streams import Stream
 from nonholo.optim.learner import Learner
 from nonholo.optim.stepper import Stepper
@@ -38,8 +38,8 @@ class LibrarySoapLearner(Learner):
 def curve(bench: Bench, seconds: float) -> list[tuple[float, float]]:
     """(training time, test error of the best model so far). Scoring is off the clock."""
     learner, progress, system = bench.learner, bench.learner.progress, bench.system
-    test = draw(system, 1000, Stream.TEST.generator(bench.settings.seed))
-    true, best = States.of(system, test.q, test.p).force, copy.deepcopy(learner.model)
+    test = draw_points(system, 1000, Stream.TEST.generator(bench.settings.seed))
+    true, best = States.of(system, test).force, copy.deepcopy(learner.model)
     points: list[tuple[float, float]] = []
     while not learner.finished:
         steps = learner.steps_to_validation()
@@ -53,7 +53,7 @@ def curve(bench: Bench, seconds: float) -> list[tuple[float, float]]:
                 break
         if learner.finished or progress.seconds >= len(points) * seconds / POINTS:
             best.load_state_dict(progress.best.weights)
-            force = States.of(best, test.q, test.p).force
+            force = States.of(best, test).force
             error = force_error(force, true, system.undetermined_forces(test.q))
             points.append((progress.seconds, error))
     return points

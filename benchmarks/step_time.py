@@ -64,7 +64,7 @@ def measure(family: str, gflops: float) -> dict[str, float]:
         / gflops
         / 1e4,
         "simulating 10 s, ms": milliseconds(
-            partial(simulate, model, t, *bench.system.test_start()), 1
+            partial(simulate, model, t, *bench.system.test_start()[:2]), 1
         ),
     }
 

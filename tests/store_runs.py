@@ -22,8 +22,9 @@ TINY = [
 RUNS = {
     "three_network": ["noise=on", "model.multipliers.width=4", "trainer.max_steps=100"],
     "mechanical": ["system=disk", "model=mechanical", "optimizer=adam", "trainer.max_steps=5000"],
+    "lagrangian": ["system=robot", "system.drag=1", "model.friction=true", "trainer.max_steps=100"],
+    "lnn": ["system=double_pendulum", "model=lnn", "loss=next_step", "trainer.max_steps=20"],
 }
-METHODS = ["energy", "constraint_force", "vector_field"]
 
 
 def main():
@@ -38,7 +39,13 @@ def main():
             (folder / unneeded).unlink(missing_ok=True)
         model = nonholo.load(folder)
         q, p = np.random.default_rng(0).uniform(0.3, 0.5, (2, len(model.coordinates))).tolist()
-        calls = [{"method": method, "arguments": {"q": q, "p": p}} for method in METHODS]
+        u = {"u": [0.1] * len(model.inputs)} if model.inputs else {}
+        state = {"q": q, "p" if model.family in ("three_network", "mechanical") else "qdot": p}
+        calls = [
+            {"method": "energy", "arguments": state},
+            {"method": "constraint_force", "arguments": state | u},
+            {"method": "acceleration", "arguments": {"q": q, "qdot": p} | u},
+        ]
         for call in calls:
             call["result"] = np.array(getattr(model, call["method"])(**call["arguments"])).tolist()
         (folder / "outputs.json").write_text(json.dumps(calls) + "\n")

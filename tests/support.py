@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from nonholo.cli import evaluate as evaluate_cli
 from nonholo.cli import train as train_cli
 from nonholo.cli.hydra_setup import compose_settings as settings_for
-from nonholo.data.sampling import draw
+from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
 from nonholo.pipeline import first_checkpoint, layout_of
 from nonholo.storage.checkpoint import Checkpoint
@@ -52,7 +52,7 @@ def command(main, *arguments):
 
 def train(folder, *arguments, figures=True):
     """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
-    drawing = mock.patch("nonholo.analysis.figures.FIGURES", [])
+    drawing = mock.patch("nonholo.analysis.figures.FIGURES", {"p": [], "qdot": []})
     with contextlib.nullcontext() if figures else drawing:
         flags_last = sorted([*arguments, f"hydra.run.dir={folder}"], key=lambda x: x[0] == "-")
         return command(train_cli.main, *flags_last)
@@ -80,8 +80,8 @@ def system_for(name, *overrides):
     return build_system(settings_for(f"system={name}", *overrides).system)
 
 
-def samples_of(system, count=200, seed=0):
-    return draw(system, count, Stream.TEST.generator(seed))
+def samples_of(system, count=200, seed=0, form="p"):
+    return observe(system, draw_points(system, count, Stream.TEST.generator(seed)), form)
 
 
 def started_model(system, samples, *overrides):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from nonholo.data.order import BatchOrder
-from nonholo.data.sampling import draw
+from nonholo.data.sampling import draw_set
 from nonholo.data.streams import Stream
 from nonholo.training.data_module import SamplesDataModule
 from tests.support import settings_for, system_for
@@ -18,7 +18,7 @@ def test_samples_are_seeded_and_the_three_sets_share_none():
     data = data_for("seed=0")
     assert (len(data.train), len(data.validation)) == (5000, 2000)
     assert torch.equal(data.train.q, data_for("seed=0").train.q)
-    sets = [data.train, data.validation, draw(PARTICLE, 5000, Stream.TEST.generator(0))]
+    sets = [data.train, data.validation, draw_set(PARTICLE, settings_for(), Stream.TEST)]
     other_seed = data_for("seed=1")
     x = torch.cat([samples.q[:, 0] for samples in (*sets, other_seed.train, other_seed.validation)])
     assert len(x.unique()) == len(x)
@@ -26,12 +26,14 @@ def test_samples_are_seeded_and_the_three_sets_share_none():
 
 def test_noise_is_the_mean_of_ten_relative_errors_on_the_training_data_alone():
     clean, noisy = data_for("noise=off"), data_for("noise=on")
-    errors = torch.cat([noisy.train.q / clean.train.q, noisy.train.p / clean.train.p], 1) - 1
+    errors = (
+        torch.cat([noisy.train.q / clean.train.q, noisy.train.motion / clean.train.motion], 1) - 1
+    )
     assert errors.std(0).tolist() == pytest.approx([0.02 / 10**0.5] * 6, rel=0.04)
     assert (errors.T.corrcoef() - torch.eye(6)).abs().max() < 0.06
     assert not torch.equal(noisy.train.qdot, clean.train.qdot)
-    assert torch.equal(noisy.train.pdot == 0, clean.train.pdot == 0)
-    assert torch.equal(noisy.validation.pdot, clean.validation.pdot)
+    assert torch.equal(noisy.train.motion_rate == 0, clean.train.motion_rate == 0)
+    assert torch.equal(noisy.validation.motion_rate, clean.validation.motion_rate)
 
 
 def test_each_epoch_is_a_new_shuffle_of_all_samples_from_any_starting_step():

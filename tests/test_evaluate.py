@@ -31,7 +31,7 @@ def test_metrics_follow_from_the_public_methods(particle_run):
     folder, _ = particle_run
     metrics, model = metrics_of(folder), nonholo.load(folder)
     test = Reference.read(folder / "reference.pt").test
-    miss = (model.constraint_force(test.q, test.p) - test.force).norm(dim=1).mean()
+    miss = (model.constraint_force(test.q, test.motion) - test.force).norm(dim=1).mean()
     assert metrics["force_error"] == pytest.approx(float(miss / test.force.norm(dim=1).mean()))
     t, ones = np.linspace(0, 1, 401), np.ones(3)
     ours, true = (

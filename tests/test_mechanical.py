@@ -22,7 +22,7 @@ def poor_model(*overrides):
 @pytest.mark.parametrize("affine", [True, False])
 def test_trajectories_keep_the_learned_constraints_and_the_energy_if_b_is_zero(affine):
     model = Mechanism(poor_model(f"model.affine={affine}"))
-    path = model.simulate(np.linspace(0, 1, 11), q=SAMPLES.q[0], p=SAMPLES.p[0])
+    path = model.simulate(np.linspace(0, 1, 11), q=SAMPLES.q[0], p=SAMPLES.motion[0])
     assert violation(*model.constraints(path.q), path.qdot).abs().max() < 1e-7
     drift = np.ptp(model.energy(path.q, path.p).numpy())
     assert drift > 1e-5 if affine else drift < 1e-7
@@ -32,7 +32,7 @@ def test_trajectories_keep_the_learned_constraints_and_the_energy_if_b_is_zero(a
 def test_the_mass_matrix_is_positive_definite_and_maps_velocities_to_momenta(cross_mass):
     model = shaken(poor_model(), 0.05)
     model.cross_mass.fill_(cross_mass)
-    q, p = 3 * SAMPLES.q[:50], SAMPLES.p[:50]
+    q, p = 3 * SAMPLES.q[:50], SAMPLES.motion[:50]
     mass = model.mass_matrix(q)
     assert torch.linalg.eigvalsh(mass).min() > 0
     torch.testing.assert_close((mass @ model.velocity(q, p)[..., None])[..., 0], p)

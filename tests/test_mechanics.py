@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nonholo import InputError, Mechanism
-from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import normalised, violation
+from nonholo.mechanics.hamiltonian import HamiltonianDynamics
 from nonholo.mechanics.integration import Solver, integrate
 from tests.support import samples_of, system_for
 
@@ -17,7 +17,7 @@ STATES = samples_of(BALL, 20)
 
 
 @dataclass
-class Mixed(Dynamics):
+class Mixed(HamiltonianDynamics):
     """The ball, with its rows mixed by a matrix that varies with q."""
 
     seed: int
@@ -35,14 +35,14 @@ class Mixed(Dynamics):
 
 @given(st.integers(0, 10**6))
 def test_forces_and_distances_ignore_a_mixing_of_the_rows(seed):
-    q, p, mixed = STATES.q, STATES.p, Mixed(seed)
+    q, p, mixed = STATES.q, STATES.motion, Mixed(seed)
     torch.testing.assert_close(mixed.constraint_force(q, p), BALL.constraint_force(q, p))
     distances = [violation(*normalised(*d.constraints(q)), p).norm(dim=-1) for d in (mixed, BALL)]
     torch.testing.assert_close(*distances)
 
 
 def test_projection_is_an_impulse_along_the_rows():
-    q, kicked = STATES.q, STATES.p + 1
+    q, kicked = STATES.q, STATES.motion + 1
     p = BALL.project(q, kicked)
     A, b = BALL.constraints(q)
     assert violation(A, b, BALL.velocity(q, p)).abs().max() < 1e-12
@@ -66,7 +66,7 @@ def tensor(values):
 def test_rk4_converges_at_fourth_order():
     def error(step):
         states, _ = integrate(
-            lambda t, z: -(z**2), tensor([[1.0]]), tensor([0, 0.8, 2]), Solver("rk4", step=step)
+            lambda t, z, _: -(z**2), tensor([[1.0]]), tensor([0, 0.8, 2]), Solver("rk4", step=step)
         )
         return abs(states[-1].item() - 1 / 3)
 
@@ -76,7 +76,7 @@ def test_rk4_converges_at_fourth_order():
 @pytest.mark.parametrize("solver", [Solver(), Solver("rk4", step=0.01)], ids=["dopri5", "rk4"])
 def test_one_blow_up_spares_the_rest_of_its_batch(solver):
     t = tensor([0, 0.5, 0.9, 1.5, 2])
-    states, statuses = integrate(lambda t, z: z**2, tensor([[-1.0], [1.0], [0.1]]), t, solver)
+    states, statuses = integrate(lambda t, z, _: z**2, tensor([[-1.0], [1.0], [0.1]]), t, solver)
     assert statuses[0] == statuses[2] == "ok" and statuses[1] in ("diverged", "stalled")
     np.testing.assert_allclose(states[:, 0, 0], -1 / (1 + t), rtol=1e-7)
     np.testing.assert_allclose(states[:3, 1, 0], 1 / (1 - t[:3]), rtol=1e-4)
@@ -85,7 +85,7 @@ def test_one_blow_up_spares_the_rest_of_its_batch(solver):
 
 @pytest.mark.parametrize("start", [1.0, -1.0])
 def test_nan_in_the_field_gives_a_status(start):
-    field = lambda t, z: z.sqrt() * 0 - 1  # noqa: E731
+    field = lambda t, z, _: z.sqrt() * 0 - 1  # noqa: E731
     states, statuses = integrate(field, tensor([[start]]), tensor([0, 0.5, 2]), Solver())
     assert statuses[0] in ("diverged", "stalled") and states[-1].isnan().all()
     assert states[0] == start
@@ -101,7 +101,7 @@ def test_a_fast_transient_is_no_stall():
 def test_a_stiff_field_stalls_after_few_evaluations_however_many_outputs():
     calls = []
 
-    def field(t, z):
+    def field(t, z, _):
         calls.append(t)
         return -1e9 * (z - t.cos())
 

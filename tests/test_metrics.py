@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from nonholo.analysis import metrics
+from nonholo.analysis.reference import States
+from nonholo.data.sampling import Points
 from tests.support import samples_of, system_for
 
 
@@ -31,6 +33,9 @@ def test_growth_exponent_ignores_the_start_and_the_size():
 
 
 def test_field_error_is_zero_for_the_truth_alone():
-    samples = samples_of(system_for("particle"))
-    assert metrics.field_error(system_for("particle"), samples) < 1e-14
-    assert metrics.field_error(system_for("particle", "system.gravity=9"), samples) > 0.01
+    true = samples_of(system_for("particle"))
+    points = Points(true.q, true.motion, true.u)
+    same, other = (
+        States.of(system_for("particle", f"system.gravity={g}"), points) for g in (9.81, 9)
+    )
+    assert metrics.field_error(same, true) < 1e-14 and metrics.field_error(other, true) > 0.01

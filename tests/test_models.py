@@ -4,8 +4,7 @@ import torch
 from nonholo.analysis.metrics import learned_deviation
 from nonholo.data.samples import Layout, Samples
 from nonholo.models.families import build_model
-from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss, tuned_residuals
-from nonholo.models.scaling import Batch
+from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
 DISK = system_for("disk")
@@ -29,7 +28,9 @@ def test_published_loss_equals_a_value_worked_by_hand():
         model.row_network.mlp.output[:, -1] = torch.tensor([1, 2, 3])
         model.multiplier_network.mlp.output[0, -1] = 0.5
     rows = [[1, 5, 7, -1, 1, 4, -1, 3], [0, 0, 0, 0, 0, 0, 0, 0]]
-    found = terms(Loss(settings.loss), model, Samples(*torch.tensor(rows).double().chunk(4, 1)))
+    found = terms(
+        Loss(settings.loss), model, Samples(*torch.tensor(rows).double().split([2, 2, 2, 2, 0], 1))
+    )
     assert found["velocity"].item() == pytest.approx(((1 + 4) + (0 + 4)) / 2)
     assert found["force"].item() == pytest.approx(((0.25 + 4) + (2.25 + 1)) / 2)
     assert found["constraint"].item() == pytest.approx((36 + 9) / 2)
@@ -38,20 +39,20 @@ def test_published_loss_equals_a_value_worked_by_hand():
 
 def test_both_losses_describe_the_vector_field_that_users_get():
     model = shaken(started_model(DISK, SAMPLES))
-    qdot, pdot = model.vector_field(SAMPLES.q, SAMPLES.p)
+    qdot, pdot = model.vector_field(SAMPLES.q, SAMPLES.motion)
     published = terms(Loss(settings_for("loss=published").loss), model, SAMPLES)
     tuned = terms(STANDARD_LOSS, model, SAMPLES)
     for found, miss in [
         (published["velocity"], qdot - SAMPLES.qdot),
-        (published["force"], pdot - SAMPLES.pdot),
-        (tuned["force"] + tuned["multiplier"], (pdot - SAMPLES.pdot) / model.scaling.force),
+        (published["force"], pdot - SAMPLES.motion_rate),
+        (tuned["force"] + tuned["multiplier"], (pdot - SAMPLES.motion_rate) / model.scaling.force),
     ]:
         torch.testing.assert_close(found, miss.square().sum(1).mean())
 
 
 def test_each_tuned_term_trains_only_its_own_network():
     model = shaken(started_model(DISK, SAMPLES))
-    residuals = tuned_residuals(model, Batch.from_columns(model.scaling.table(SAMPLES).T))
+    residuals = STANDARD_LOSS.residuals(model, model.scaling.batch(model.scaling.table(SAMPLES).T))
     for term, residual in residuals.items():
         model.zero_grad()
         residual.square().sum().backward(retain_graph=True)
@@ -81,13 +82,19 @@ def test_a_model_does_not_depend_on_the_units(family):
     length, energy, time = torch.tensor([1e3, 1e3, 1, 1, 1]).double(), 1e3, 1e3
     momentum = energy * time / length
     s = SAMPLES
-    other = Samples(s.q * length, s.p * momentum, s.qdot * length / time, s.pdot * momentum / time)
+    other = Samples(
+        s.q * length,
+        s.motion * momentum,
+        s.qdot * length / time,
+        s.motion_rate * momentum / time,
+        s.u,
+    )
     models = [started_model(DISK, samples, f"model={family}") for samples in (s, other)]
     losses = [terms(STANDARD_LOSS, m, x)["force"] for m, x in zip(models, (s, other), strict=True)]
     torch.testing.assert_close(*losses, rtol=1e-4, atol=0)
     torch.testing.assert_close(
-        models[0].velocity(s.q, s.p) * length / time,
-        models[1].velocity(other.q, other.p),
+        models[0].velocity(s.q, s.motion) * length / time,
+        models[1].velocity(other.q, other.motion),
         rtol=1e-4,
         atol=1e-6,
     )
@@ -98,5 +105,5 @@ def test_a_full_turn_of_an_angle_changes_nothing(recipe):
     model = shaken(started_model(DISK, SAMPLES, f"model={recipe}"))
     turned = SAMPLES.q + 2 * torch.pi * torch.tensor([0, 0, 0, 3, -1]).double()
     torch.testing.assert_close(
-        model.vector_field(turned, SAMPLES.p), model.vector_field(SAMPLES.q, SAMPLES.p)
+        model.vector_field(turned, SAMPLES.motion), model.vector_field(SAMPLES.q, SAMPLES.motion)
     )

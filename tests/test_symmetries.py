@@ -43,13 +43,13 @@ def test_a_switch_that_is_off_has_no_effect_and_goes_back_on_without_a_jump():
     model = shaken(started_model(disk, samples))
     for network in model.networks().values():
         network.switch_off({0, 4, 5} if network is model.row_network else {0, 4})
-    field = model.vector_field(samples.q, samples.p)
+    field = model.vector_field(samples.q, samples.motion)
     moved = samples.q + torch.tensor([1.0, 0, 0, 0, 2]).double()
-    torch.testing.assert_close(model.vector_field(moved, samples.p), field)
+    torch.testing.assert_close(model.vector_field(moved, samples.motion), field)
     assert not model.constraints(samples.q)[1].any()
     for network in model.networks().values():
         network.switch_off(())
-    torch.testing.assert_close(model.vector_field(moved, samples.p), field)
+    torch.testing.assert_close(model.vector_field(moved, samples.motion), field)
     assert not model.constraints(samples.q)[1].any()
 
 

@@ -23,7 +23,7 @@ CASES = [
 
 
 def own_path(system, horizon, points=201):
-    q, p = (x.numpy() for x in system.test_start())
+    q, p, _ = (x.numpy() for x in system.test_start())
     return Mechanism(system).simulate(np.linspace(0, horizon, points), q=q, p=p, tolerance=1e-11)
 
 
@@ -31,11 +31,11 @@ def own_path(system, horizon, points=201):
 def test_agrees_with_lagrange_dalembert(name, derive, constants):
     system = system_for(name, *(f"system.{key}={value}" for key, value in constants.items()))
     samples, derivation = samples_of(system, 10), derive(**constants)
-    force = system.constraint_force(samples.q, samples.p).detach()
-    energy = system.energy(samples.q, samples.p)
+    force = system.constraint_force(samples.q, samples.motion).detach()
+    energy = system.energy(samples.q, samples.motion)
     for i in range(len(samples)):
         expected = derivation.at(samples.q[i].numpy(), samples.qdot[i].numpy())
-        ours = {"p": samples.p, "pdot": samples.pdot, "force": force, "energy": energy}
+        ours = {"p": samples.motion, "pdot": samples.motion_rate, "force": force, "energy": energy}
         for key, values in ours.items():
             np.testing.assert_allclose(values[i], expected[key], atol=1e-10, err_msg=key)
         np.testing.assert_allclose(expected["slip"], 0, atol=1e-12)
@@ -67,7 +67,7 @@ def test_printed_ball_loses_its_unit_quaternion():
 def test_energy_is_conserved_where_b_is_zero(name):
     system = system_for(name)
     starts, mechanism = samples_of(system, 5), Mechanism(system)
-    path = mechanism.simulate(np.linspace(0, 1, 5), q=starts.q.numpy(), p=starts.p.numpy())
+    path = mechanism.simulate(np.linspace(0, 1, 5), q=starts.q.numpy(), p=starts.motion.numpy())
     assert np.ptp(mechanism.energy(path.q, path.p), axis=0).max() < 1e-6
 
 
@@ -81,7 +81,7 @@ def test_disk_samples_fill_their_box():
     samples = samples_of(system_for("disk"), 3000)
     low, high = samples.q[:, 2].aminmax()
     assert (low, high) == pytest.approx((0.6 * math.pi / 8, 1.4 * math.pi / 8), abs=1e-3)
-    assert 3 < torch.max(samples.p[:, :2].abs()) < 3.6
+    assert 3 < torch.max(samples.motion[:, :2].abs()) < 3.6
 
 
 def test_a_forbidden_momentum_is_exactly_zero():
@@ -91,4 +91,6 @@ def test_a_forbidden_momentum_is_exactly_zero():
 
     names = ["x", "y", "z", "p_x", "p_y", "p_z"]
     box, start = dict.fromkeys(names, (-1, 1)), dict.fromkeys(names, 0)
-    assert not samples_of(Flat(mass=3, gravity=1, box=box, start=start, horizon=1)).p[:, 2].any()
+    assert (
+        not samples_of(Flat(mass=3, gravity=1, box=box, start=start, horizon=1)).motion[:, 2].any()
+    )

@@ -1,4 +1,5 @@
-# The family that fits the data: three_network for a known system.
+# The family that fits the data: three_network for a system given by its H, lagrangian for one
+# given by its L.
 defaults:
   - three_network
   - _self_

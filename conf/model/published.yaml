@@ -5,6 +5,7 @@ scaled: false
 shortcuts: false
 affine: true
 symmetries: false
+friction: false
 energy: {width: 200, depth: 2, activation: tanh, lr: null}
 rows: {width: 50, depth: 2, activation: tanh, lr: null}
 multipliers: {width: 200, depth: 2, activation: tanh, lr: null}

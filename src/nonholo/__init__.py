@@ -3,33 +3,42 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nonholo.errors import CheckpointError, InputError, NonholoError
+from nonholo.errors import CheckpointError, InputError, NonholoError, SingularMassWarning
 
 if TYPE_CHECKING:
-    from nonholo.api import Mechanism, Model, load
+    from nonholo.api import Model, load
     from nonholo.mechanics.simulation import Trajectory
-    from nonholo.systems import System, matrix, vector
+    from nonholo.mechanism import Mechanism
+    from nonholo.systems import LagrangianSystem, System, matrix, vector
 
 __all__ = [
     "CheckpointError",
     "InputError",
+    "LagrangianSystem",
     "Mechanism",
     "Model",
     "NonholoError",
+    "SingularMassWarning",
     "System",
     "Trajectory",
     "load",
     "matrix",
     "vector",
 ]
+_LAZY = {
+    "api": ["Model", "load"],
+    "mechanics.simulation": ["Trajectory"],
+    "mechanism": ["Mechanism"],
+    "systems": ["LagrangianSystem", "System", "matrix", "vector"],
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports wait until here, so that a command can refuse bad settings before torch loads."""
-    if name not in __all__:
-        raise AttributeError(f"module 'nonholo' has no attribute {name!r}")
-    module = "systems" if name in ("System", "matrix", "vector") else "api"
-    return getattr(import_module(f"nonholo.{module}"), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"nonholo.{module}"), name)
+    raise AttributeError(f"module 'nonholo' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

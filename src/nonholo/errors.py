@@ -32,6 +32,10 @@ class StoppedError(NonholoError):
         self.signal_number, self.exit_status = signal_number, 128 + signal_number
 
 
+class SingularMassWarning(RuntimeWarning):
+    """A Lagrangian does not determine every acceleration."""
+
+
 def offer(wrong: str, choices: Iterable[str]) -> str:
     """The remedy for a misspelt name: the nearest choice, and all of them."""
     names = sorted(choices)

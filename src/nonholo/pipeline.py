@@ -13,8 +13,10 @@ from nonholo.analysis.reference import Reference
 from nonholo.analysis.report import write_results
 from nonholo.analysis.stored_run import evaluate_run
 from nonholo.data.samples import Layout, Samples
-from nonholo.data.sampling import draw
+from nonholo.data.sampling import draw_points, draw_set, observe
 from nonholo.data.streams import Stream
+from nonholo.errors import InputError
+from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.models.families import build_model
 from nonholo.models.start import start_model
 from nonholo.optim.progress import Progress, copy_weights
@@ -22,7 +24,7 @@ from nonholo.optim.symmetry_search import plan_search
 from nonholo.settings import Settings
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
-from nonholo.systems import System
+from nonholo.systems import KnownSystem
 from nonholo.training import board, devices
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.fitting import fit
@@ -32,17 +34,24 @@ from nonholo.training.monitoring import ConstraintDeviations
 DEVIATION_SAMPLES = 256
 
 
-def check(settings: Settings, system: System) -> None:
+def check(settings: Settings, system: KnownSystem) -> None:
     """Refuse what cannot run, before a run folder is written."""
     devices.choose_accelerator(settings.trainer, weights=0)
     devices.cluster_environment(settings.trainer)
     require_memory(settings, len(layout_of(system).coordinates))
-    draw(system, 64, Stream.TRAIN.generator(settings.seed))
+    points = draw_points(system, 64, Stream.TRAIN.generator(settings.seed))
+    observe(system, points, settings.model.form)
+    driven = isinstance(system, LagrangianDynamics) and bool(system.applied_force(*points).any())
+    if driven and settings.model.form == "p":
+        raise InputError(
+            f"system={settings.system.name} has friction or inputs, which "
+            f"model={settings.model.family} cannot learn. Use model=lagrangian or model=lnn."
+        )
 
 
 def train(
     settings: Settings,
-    system: System,
+    system: KnownSystem,
     folder: RunFolder,
     resumed: Checkpoint | None = None,
     leads: bool = True,
@@ -57,8 +66,10 @@ def train(
     with _threads(threads):
         data = SamplesDataModule.of_system(system, settings)
         if leads and not folder.reference.exists():
-            test = draw(system, settings.system.samples.test, Stream.TEST.generator(settings.seed))
-            Reference.of(system, data.validation, test).write(folder.reference)
+            validation, test = (
+                draw_set(system, settings, x) for x in (Stream.VALIDATION, Stream.TEST)
+            )
+            Reference.of(system, validation, test, settings.model.form).write(folder.reference)
         if resumed is None:
             start = first_checkpoint(settings, layout_of(system), data.train)
         else:
@@ -83,9 +94,11 @@ def first_checkpoint(settings: Settings, layout: Layout, samples: Samples) -> Ch
     return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
 
 
-def layout_of(system: System) -> Layout:
+def layout_of(system: KnownSystem) -> Layout:
     """All that a model is told about its system."""
-    return Layout(tuple(system.coordinates), tuple(system.angles), system.n_constraints)
+    return Layout(
+        tuple(system.coordinates), tuple(system.angles), system.n_constraints, tuple(system.inputs)
+    )
 
 
 @contextmanager

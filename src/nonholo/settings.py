@@ -51,6 +51,7 @@ NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Fraction = Annotated[float, Field(ge=0, lt=1, strict=True)]
 Duration = Annotated[Positive, BeforeValidator(_seconds)]
 Activation = Literal["silu", "tanh", "gelu", "softplus", "sin"]
+LAGRANGIAN_FAMILIES = ["lagrangian", "lnn"]
 
 
 class Section(BaseModel):
@@ -103,28 +104,41 @@ class NetworkSettings(Section):
 
 
 class ModelSettings(Section):
-    family: Literal["auto", "three_network", "mechanical"]
+    family: Literal["auto", "three_network", "mechanical", "lagrangian", "lnn"]
     steps: Count
     scaled: bool
     shortcuts: bool
     affine: bool
     symmetries: bool
+    friction: bool
     energy: NetworkSettings
     rows: NetworkSettings
     multipliers: NetworkSettings | None = None
 
+    @property
+    def form(self) -> Literal["p", "qdot"]:
+        """What the model reads beside q."""
+        return "qdot" if self.family in LAGRANGIAN_FAMILIES else "p"
+
     @model_validator(mode="after")
     def _has_its_networks(self) -> Self:
-        if self.family != "mechanical" and self.multipliers is None:
+        if self.family in ("auto", "three_network") and self.multipliers is None:
             raise ValueError("the three-network model needs its own keys: use model=three_network")
         return self
 
 
 class LossSettings(Section):
-    name: Literal["tuned", "published"]
+    name: Literal["tuned", "published", "derivative", "next_step"]
     velocity_weight: NonNegative
     force_weight: NonNegative
     constraint_weight: NonNegative
+    step: Positive | None = None
+
+    @model_validator(mode="after")
+    def _next_step_has_its_length(self) -> Self:
+        if (self.name == "next_step") != (self.step is not None):
+            raise ValueError("step is needed by loss=next_step, and by it alone")
+        return self
 
 
 class OptimizerSettings(Section):
@@ -206,11 +220,15 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
-        if self.loss.name == "published" and self.model.family == "mechanical":
+        family, loss = self.model.family, self.loss.name
+        fitting = {"tuned": [family], "published": ["three_network"]}.get(loss, LAGRANGIAN_FAMILIES)
+        if family not in (*fitting, "auto"):
             raise ValueError(
-                "loss=published needs a network for the multipliers, which model=mechanical "
-                "lacks. Use loss=tuned or model=three_network"
+                f"loss={loss} does not fit model={family}. "
+                f"Use loss=tuned, or model={' or '.join(fitting)}"
             )
+        if self.model.friction and self.model.form == "p" and family != "auto":
+            raise ValueError(f"model={family} cannot learn friction. Use model=lagrangian or lnn")
         counts = (
             self.trainer.batch_size,
             self.system.samples.train,
@@ -227,12 +245,15 @@ class Settings(Section):
     def step_budget(self) -> int | None:
         return self.model.steps if self.trainer.max_steps == "auto" else self.trainer.max_steps
 
-    def with_family(self) -> Self:
-        """With model=auto replaced by the family that fits the data."""
+    def with_family(self, form: Literal["p", "qdot"]) -> "Settings":
+        """With model=auto replaced by the family that fits a system of this form."""
         if self.model.family != "auto":
             return self
-        model = self.model.model_copy(update={"family": "three_network"})
-        return self.model_copy(update={"model": model})
+        lagrangian = form == "qdot" or self.model.friction
+        lagrangian |= self.loss.name in ("derivative", "next_step")
+        values = self.plain()
+        values["model"]["family"] = "lagrangian" if lagrangian else "three_network"
+        return parse(Settings, values)
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

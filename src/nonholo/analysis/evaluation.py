@@ -7,12 +7,13 @@ from functools import cached_property
 from torch import Tensor
 
 from nonholo.analysis import metrics, symmetries
-from nonholo.analysis.reference import Reference, Rollout, States
+from nonholo.analysis.reference import Reference, Rollout, States, follow
+from nonholo.data.sampling import Points
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.families import LearnedModel
 from nonholo.optim.progress import Progress, Record
 from nonholo.settings import Settings
-from nonholo.systems import System
+from nonholo.systems import KnownSystem
 
 Metrics = dict[str, float | int | str | None]
 
@@ -24,7 +25,7 @@ class Evaluation:
     settings: Settings
     model: LearnedModel
     reference: Reference
-    system: System | None
+    system: KnownSystem | None
     training: Metrics
     progress: Progress | None
 
@@ -34,12 +35,39 @@ class Evaluation:
 
     @cached_property
     def test(self) -> States:
-        return States.of(self.model, self.reference.test.q, self.reference.test.p)
+        return States.of(self.model, self.reference.test.points)
 
     @cached_property
     def rollout(self) -> Rollout:
         true = self.reference.rollout
-        return Rollout.of(self.model, true.t, true.states.q[0], true.states.p[0], tolerance=1e-9)
+        start = Points(*(values[0] for values in true.states.points))
+        return Rollout.of(self.model, true.t, start, 1e-9, self.model.form)
+
+    @property
+    def is_lagrangian(self) -> bool:
+        return self.model.form == "qdot"
+
+    @cached_property
+    def forecast_errors(self) -> Tensor | None:
+        """(time, starts), infinite where the model's trajectory failed and the true one did not."""
+        t, true = self.reference.forecast_t, self.reference.forecast_q
+        if t is None or true is None or not (whole := true.isfinite().all((0, 2))).any():
+            return None
+        starts = self.reference.test[: true.shape[1]][whole].points
+        miss = follow(self.model, t, starts, 1e-7).q - true[:, whole]
+        return miss.square().mean(-1).sqrt().nan_to_num(math.inf)
+
+    @cached_property
+    def true_energy_along_rollout(self) -> Tensor | None:
+        if self.system is None:
+            return None
+        q, qdot = self.rollout.states.q, self.rollout.states.qdot
+        return self.system.energy(q, self.system.motion_of(q, qdot)).detach()
+
+    @property
+    def energy_scale(self) -> float:
+        own = None if self.system is None else self.system.energy_scale()
+        return own or float(self.reference.test.energy.abs().mean())
 
     @cached_property
     def distance(self) -> Tensor:
@@ -62,11 +90,14 @@ class Evaluation:
     def metrics(self) -> Metrics:
         true, exponent = self.reference.test, self.growth.exponent
         deviation = {name: root_mean_square(values) for name, values in self.deviations.items()}
+        validation = States.of(self.model, self.reference.validation.points)
         values: Metrics = {
-            "force_error": metrics.force_error(
-                self.test.force, true.force, self.reference.undetermined
-            ),
-            "energy_error_percent": metrics.energy_error_percent(self.test.energy, true.energy),
+            "force_error": None,
+            "energy_error_percent": None,
+            "acceleration_error": metrics.relative_error(self.test.acceleration, true.acceleration),
+            "test_loss": None,
+            "forecast_error": None,
+            "energy_drift_percent": None,
             "true_constraint_deviation": deviation.get("true"),
             "learned_constraint_deviation": deviation.get("learned"),
             "rollout_error": float(self.distance[-1]),
@@ -75,13 +106,37 @@ class Evaluation:
             "horizon": float(self.rollout.t[-1]),
             "rollout_status": self.rollout.status,
             "left_data_at": self.rollout.left_data_at,
-            "val_error": metrics.field_error(self.model, self.reference.validation),
+            "val_error": metrics.field_error(validation, self.reference.validation),
+            "val_acceleration_error": metrics.relative_error(
+                validation.acceleration, self.reference.validation.acceleration
+            ),
+            "model": self.settings.model.family,
             **self.training,
         }
+        values |= self._lagrangian_metrics() if self.is_lagrangian else self._hamiltonian_metrics()
         return {
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in values.items()
         }
+
+    def _hamiltonian_metrics(self) -> Metrics:
+        true, undetermined = self.reference.test, self.reference.undetermined
+        return {
+            "force_error": metrics.force_error(self.test.force, true.force, undetermined),
+            "energy_error_percent": metrics.energy_error_percent(self.test.energy, true.energy),
+        }
+
+    def _lagrangian_metrics(self) -> Metrics:
+        true = self.reference
+        values: Metrics = {
+            "test_loss": metrics.derivative_loss(self.test.acceleration, true.test.acceleration)
+        }
+        if self.forecast_errors is not None:
+            values["forecast_error"] = float(self.forecast_errors[-1].median())
+        if self.true_energy_along_rollout is not None:
+            drift = self.true_energy_along_rollout - true.rollout.states.energy
+            values["energy_drift_percent"] = 100 * float(drift.abs().max()) / self.energy_scale
+        return values
 
     def findings(self) -> list[str]:
         return symmetries.findings(self.model, self.progress.search if self.progress else None)
@@ -98,7 +153,12 @@ class Evaluation:
                 "The model's trajectory left the range of the training data at "
                 f"t = {self.rollout.left_data_at:.3g} s."
             )
-        if self.reference.undetermined.shape[1]:
+        if self.is_lagrangian:
+            notes.append(
+                "This is one of many Lagrangians with the same motion. Its accelerations and "
+                "trajectories are determined by the data; its energy, masses and forces are not."
+            )
+        elif self.reference.undetermined.shape[1]:
             notes.append(
                 "Data cannot tell the force along a holonomic constraint from a potential, "
                 "so that component is left out of the forces."
@@ -109,7 +169,7 @@ class Evaluation:
             )
         if self.system is None:
             notes.append(
-                "The system's own file is missing or changed, so the true constraint deviation "
-                "is unknown. Give the file as system_file=PATH."
+                "The system's own file is missing or changed, so the metrics that need it "
+                "are unknown. Give the file as system_file=PATH."
             )
         return notes

@@ -7,21 +7,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nonholo.analysis import lagrangian_figures
 from nonholo.analysis.evaluation import Evaluation
 from nonholo.analysis.metrics import GROWTH_FIT_FROM, determined_part
 from nonholo.analysis.style import (
     COLOURS,
     LEARNED,
+    TIME,
     TRUE,
     Picture,
     panels,
     paper_style,
     picture,
+    show_at_least,
     symbol,
 )
 from nonholo.models.losses import TERMS
-
-TIME = "$t$ (s)"
 
 
 def path(evaluation: Evaluation) -> Figure | None:
@@ -51,16 +52,9 @@ def _against_time(
         axes.plot(t, true[:, index], **TRUE)
         axes.plot(t, learned[:, index], **LEARNED)
         axes.set(xlabel=TIME, ylabel=label.format(symbol(name)))
-        _show_at_least(axes, 0.02 * np.nanmax(np.abs(true[:, index])))
+        show_at_least(axes, 0.02 * np.nanmax(np.abs(true[:, index])))
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
-
-
-def _show_at_least(axes: Axes, span: float) -> None:
-    """Or a constant would be magnified until its last digits fill the panel."""
-    low, high = axes.get_ylim()
-    if high - low < span:
-        axes.set_ylim((low + high - span) / 2, (low + high + span) / 2)
 
 
 def coordinates(evaluation: Evaluation) -> Figure:
@@ -81,7 +75,7 @@ def forces(evaluation: Evaluation) -> Figure | None:
         both.append(force.numpy())
     figure = _against_time(evaluation, both[0], both[1], "force on {}")
     for axes in figure.axes:
-        _show_at_least(axes, 0.02 * np.nanmax(np.abs(both[0])))
+        show_at_least(axes, 0.02 * np.nanmax(np.abs(both[0])))
     return figure
 
 
@@ -109,7 +103,7 @@ def energy(evaluation: Evaluation) -> Figure:
     along.plot(t, evaluation.reference.rollout.states.energy, **TRUE)
     along.plot(t, evaluation.rollout.states.energy + shift, **LEARNED)
     along.set(xlabel=TIME, ylabel="$H$")
-    _show_at_least(along, 0.02 * float(true.std()))
+    show_at_least(along, 0.02 * float(true.std()))
     scatter.plot(true, learned + shift - true, ".", markersize=1.5, alpha=0.5, rasterized=True)
     scatter.set(xlabel="$H$", ylabel=r"$\hat H - H$")
     figure.legend(loc="outside upper center", ncols=2)
@@ -157,20 +151,24 @@ def losses(evaluation: Evaluation) -> Figure | None:
     return figure
 
 
-FIGURES: list[Callable[[Evaluation], Figure | None]] = [
-    path,
-    coordinates,
-    forces,
-    deviations,
-    energy,
-    error_growth,
-    losses,
-]
+FIGURES: dict[str, list[Callable[[Evaluation], Figure | None]]] = {
+    "p": [path, coordinates, forces, deviations, energy, error_growth, losses],
+    "qdot": [
+        path,
+        coordinates,
+        lagrangian_figures.accelerations,
+        lagrangian_figures.forecasts,
+        deviations,
+        lagrangian_figures.energy,
+        error_growth,
+        losses,
+    ],
+}
 
 
 def draw_figures(evaluation: Evaluation) -> list[Picture]:
     with paper_style():
-        figures = [(draw, draw(evaluation)) for draw in FIGURES]
+        figures = [(draw, draw(evaluation)) for draw in FIGURES[evaluation.model.form]]
         return [
             picture(draw.__name__, inspect.getdoc(draw) or "", figure)
             for draw, figure in figures

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nonholo.analysis.reference import CHUNK, States
+from nonholo.analysis.reference import States
 from nonholo.data.samples import Samples
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import normalised, orthonormalise, part_along, violation
@@ -43,7 +43,7 @@ def learned_deviation(model: Dynamics, q: Tensor, qdot: Tensor) -> Tensor:
 
 
 def phase_distance(first: States, second: States) -> Tensor:
-    return torch.cat([first.q - second.q, first.p - second.p], -1).norm(dim=-1)
+    return torch.cat([first.q - second.q, first.motion - second.motion], -1).norm(dim=-1)
 
 
 class Growth(NamedTuple):
@@ -61,12 +61,20 @@ def fit_growth(t: Tensor, distance: Tensor) -> Growth:
     return Growth(*np.polyfit(t[usable].numpy(), distance[usable].log().numpy(), 1).tolist())
 
 
-def field_error(model: Dynamics, samples: Samples) -> float:
-    """The relative RMS error of (q̇, ṗ). It needs no truth, and no loss or family enters it."""
-    chunks = zip(samples.q.split(CHUNK), samples.p.split(CHUNK), strict=True)
-    qdot, pdot = torch.cat([torch.stack(model.vector_field(*z)).detach() for z in chunks], 1)
+def relative_error(learned: Tensor, true: Tensor) -> float:
+    return float((learned - true).norm() / true.norm())
+
+
+def field_error(learned: Samples, true: Samples) -> float:
+    """The relative RMS error of the state's rates. No loss enters it."""
     # Dividing by each variable's spread makes every rate a frequency, whatever its unit.
-    spread = torch.cat([samples.q, samples.p], 1).std(0)
+    spread = torch.cat([true.q, true.motion], 1).std(0)
     weight = spread.where(spread > 0, math.inf).reciprocal()
-    true = torch.cat([samples.qdot, samples.pdot], 1)
-    return float(((torch.cat([qdot, pdot], 1) - true) * weight).norm() / (true * weight).norm())
+    return relative_error(
+        *(torch.cat([x.qdot, x.motion_rate], 1) * weight for x in (learned, true))
+    )
+
+
+def derivative_loss(learned: Tensor, true: Tensor) -> float:
+    """From accelerations: the mean squared error of (q̇, q̈), whose first half is exact."""
+    return float((learned - true).square().mean() / 2)

@@ -8,32 +8,57 @@ import torch
 from torch import Tensor
 
 from nonholo.data.samples import Samples
-from nonholo.mechanics.dynamics import Dynamics
+from nonholo.data.sampling import Points
+from nonholo.mechanics.dynamics import Dynamics, Form
+from nonholo.mechanics.inputs import constant
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import simulate
+from nonholo.mechanics.simulation import Trajectory, simulate
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
-from nonholo.systems import System
+from nonholo.systems import KnownSystem
 
 ROLLOUT_POINTS = 401
-CHUNK = 256  # bounds the memory of closed-form multipliers
+STEPS_A_SECOND = 2000  # with LEAST_STEPS, the most that a rollout may take
+LEAST_STEPS = 20_000
+FORECAST_STARTS = 48
+FORECAST_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class States:
-    """Phase-space points, with the energy and the constraint force at each."""
+class States(Samples):
+    """Samples, with all that is scored at each."""
 
-    q: Tensor
-    p: Tensor
-    qdot: Tensor
     energy: Tensor
     force: Tensor
+    acceleration: Tensor
 
     @classmethod
-    def of(cls, dynamics: Dynamics, q: Tensor, p: Tensor) -> Self:
-        methods = (dynamics.velocity, dynamics.energy, dynamics.constraint_force)
-        chunks = list(zip(q.split(CHUNK), p.split(CHUNK), strict=True))
-        values = [torch.cat([method(*chunk).detach() for chunk in chunks]) for method in methods]
-        return cls(q, p, *values)
+    def of(cls, dynamics: Dynamics, points: Points, form: Form | None = None) -> Self:
+        form, chunks = form or dynamics.form, []
+        for q, motion, u in points.chunks(dynamics):
+            qdot, rate = dynamics.vector_field(q, motion, u)
+            values = (
+                q,
+                dynamics.motion_as(form, q, motion),
+                qdot,
+                dynamics.rate_as(form, q, motion, qdot, rate),
+                u,
+                dynamics.energy(q, motion),
+                dynamics.constraint_force(q, motion, u),
+                dynamics.rate_as("qdot", q, motion, qdot, rate),
+            )
+            chunks.append(cls(*(value.detach() for value in values)))
+        return cls.joined(chunks)
+
+    @property
+    def points(self) -> Points:
+        return Points(self.q, self.motion, self.u)
+
+
+@torch.no_grad()
+def follow(dynamics: Dynamics, t: Tensor, start: Points, tolerance: float) -> Trajectory[Tensor]:
+    """With the inputs held at their starting values."""
+    solver = Solver(tolerance=tolerance, max_steps=max(LEAST_STEPS, int(STEPS_A_SECOND * t[-1])))
+    return simulate(dynamics, t, start.q, start.motion, solver, drive=constant(start.u))
 
 
 @dataclass(frozen=True)
@@ -44,45 +69,58 @@ class Rollout:
     left_data_at: float | None
 
     @classmethod
-    def of(cls, dynamics: Dynamics, t: Tensor, q: Tensor, p: Tensor, tolerance: float) -> Self:
-        with torch.no_grad():
-            path = simulate(dynamics, t, q, p, Solver(tolerance=tolerance, max_steps=20_000))
-        return cls(t, States.of(dynamics, path.q, path.p), path.status, path.left_data_at)
+    def of(cls, dynamics: Dynamics, t: Tensor, start: Points, tolerance: float, form: Form) -> Self:
+        path = follow(dynamics, t, start, tolerance)
+        points = Points(path.q, path.motion, start.u.expand(len(t), -1))
+        return cls(t, States.of(dynamics, points, form), path.status, path.left_data_at)
 
 
-def true_rollout(system: System) -> Rollout:
+def true_rollout(system: KnownSystem, form: Form) -> Rollout:
     t = torch.linspace(0, system.horizon, ROLLOUT_POINTS, dtype=torch.float64)
-    q, p = system.test_start()
-    return Rollout.of(system, t, q, p, tolerance=1e-11)
+    return Rollout.of(system, t, Points(*system.test_start()), 1e-11, form)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """`undetermined` (samples, k, n) spans the forces that no data can determine."""
+    """`undetermined` (samples, k, n) spans the forces that no data can determine.
 
-    validation: Samples
+    For Lagrangian models, `forecast_q` (time, starts, n) follows the first test samples through
+    `forecast_t`.
+    """
+
+    validation: States
     test: States
     undetermined: Tensor
     rollout: Rollout
+    forecast_t: Tensor | None
+    forecast_q: Tensor | None
 
     @classmethod
-    def of(cls, system: System, validation: Samples, test: Samples) -> Self:
-        states = States.of(system, test.q, test.p)
-        return cls(validation, states, system.undetermined_forces(test.q), true_rollout(system))
+    def of(cls, system: KnownSystem, validation: Points, test: Points, form: Form) -> Self:
+        t = q = None
+        if form == "qdot":
+            t = torch.linspace(0, min(system.horizon, FORECAST_SECONDS), 41, dtype=torch.float64)
+            q = follow(system, t, Points(*(x[:FORECAST_STARTS] for x in test)), 1e-9).q.clone()
+        states = (States.of(system, points, form) for points in (validation, test))
+        undetermined = system.undetermined_forces(test.q)
+        return cls(next(states), next(states), undetermined, true_rollout(system, form), t, q)
 
     def write(self, path: Path) -> None:
-        rollout = vars(self.rollout) | {"states": vars(self.rollout.states)}
-        parts = {
-            "validation": self.validation.arrays(),
-            "test": vars(self.test),
-            "rollout": rollout,
-        }
-        write_archive(path, "reference", vars(self) | parts)
+        rollout = vars(self.rollout) | {"states": self.rollout.states.arrays()}
+        sets = {"validation": self.validation.arrays(), "test": self.test.arrays()}
+        write_archive(path, "reference", vars(self) | sets | {"rollout": rollout})
 
     @classmethod
     def read(cls, path: Path) -> Self:
         contents = read_archive(path, "reference")
         with expecting_whole(path):
-            rollout = contents["rollout"] | {"states": States(**contents["rollout"]["states"])}
-            validation, test = Samples(**contents["validation"]), States(**contents["test"])
-            return cls(validation, test, contents["undetermined"], Rollout(**rollout))
+            return cls(
+                States(**contents["validation"]),
+                States(**contents["test"]),
+                contents["undetermined"],
+                Rollout(
+                    **contents["rollout"] | {"states": States(**contents["rollout"]["states"])}
+                ),
+                contents["forecast_t"],
+                contents["forecast_q"],
+            )

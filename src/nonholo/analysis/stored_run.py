@@ -8,15 +8,17 @@ from nonholo.errors import CheckpointError
 from nonholo.optim.progress import Progress
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
-from nonholo.systems import System
+from nonholo.systems import KnownSystem
 
 
-def evaluate_run(folder: RunFolder, system: System | None, new_rollout: bool = False) -> Evaluation:
+def evaluate_run(
+    folder: RunFolder, system: KnownSystem | None, new_rollout: bool = False
+) -> Evaluation:
     """Scores best.ckpt. With `new_rollout`, from the start and horizon that `system` now has."""
     best = Checkpoint.read(folder.require_best())
     reference = Reference.read(folder.reference)
     if new_rollout and system is not None:
-        reference = replace(reference, rollout=true_rollout(system))
+        reference = replace(reference, rollout=true_rollout(system, best.settings.model.form))
     progress = _progress(folder)
     training: Metrics = {
         "val_loss": best.val_loss,

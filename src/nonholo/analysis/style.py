@@ -15,6 +15,7 @@ from matplotlib.rcsetup import cycler
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 TRUE: dict[str, Any] = {"color": "0.72", "linewidth": 3.2, "label": "true"}
 LEARNED: dict[str, Any] = {"color": COLOURS[0], "linestyle": "--", "label": "learned"}
+TIME = "$t$ (s)"
 PAGE_WIDTH = 7.0  # inches: two columns of a journal
 
 _GREEK = "alpha beta gamma delta epsilon eta theta kappa mu nu xi rho sigma tau phi chi psi omega"
@@ -52,6 +53,13 @@ def panels(count: int, columns: int = 3, height: float = 1.9) -> tuple[Figure, l
     width = PAGE_WIDTH if columns > 1 else 0.65 * PAGE_WIDTH
     figure = Figure(figsize=(width, height * rows + 0.3), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def show_at_least(axes: Axes, span: float) -> None:
+    """Or a constant would be magnified until its last digits fill the panel."""
+    low, high = axes.get_ylim()
+    if high - low < span:
+        axes.set_ylim((low + high - span) / 2, (low + high + span) / 2)
 
 
 def literal(text: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,11 @@ import numpy as np
 
 from nonholo.errors import CheckpointError
 from nonholo.optim.progress import Record
+from nonholo.settings import LAGRANGIAN_FAMILIES
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.jobs import JobStatus, read_status
 from nonholo.storage.run_folder import RunFolder
 
-RANKED_BY = "val_error"
 DATA_GROUPS = ("system", "noise", "experiment")
 
 
@@ -61,9 +61,9 @@ class Group:
         mean = float(np.mean(values)) if values else None
         return mean, float(np.std(values, ddof=1)) if len(values) > 1 else None
 
-    def standing(self) -> tuple[bool, float]:
+    def standing(self, key: str) -> tuple[bool, float]:
         """Settings that failed for any seed rank behind those that never did."""
-        mean, _ = self.mean_and_spread(RANKED_BY)
+        mean, _ = self.mean_and_spread(key)
         return len(self.finished) < len(self.jobs), math.inf if mean is None else mean
 
 
@@ -75,6 +75,12 @@ def _defines_data(key: str) -> bool:
     return key.split(".")[0] in DATA_GROUPS and not key.startswith("system.samples")
 
 
+def measure(jobs: list[Job]) -> str:
+    """Lagrangian models have no ṗ, but every model has an acceleration."""
+    lagrangian = any(job.metrics.get("model") in LAGRANGIAN_FAMILIES for job in jobs)
+    return "val_acceleration_error" if lagrangian else "val_error"
+
+
 def rank(jobs: list[Job]) -> dict[str, list[Group]]:
     """The groups, best first, for each data set: errors on different data do not compare."""
     problems: dict[str, dict[str, Group]] = {}
@@ -83,4 +89,5 @@ def rank(jobs: list[Job]) -> dict[str, list[Group]]:
         choices = {key: value for key, value in job.varied.items() if key not in (*data, "seed")}
         groups = problems.setdefault(label(data), {})
         groups.setdefault(label(choices), Group(choices, [])).jobs.append(job)
-    return {name: sorted(groups.values(), key=Group.standing) for name, groups in problems.items()}
+    standing = partial(Group.standing, key=measure(jobs))
+    return {name: sorted(groups.values(), key=standing) for name, groups in problems.items()}

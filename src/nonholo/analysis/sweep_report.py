@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from nonholo.analysis.report import write_page
+from nonholo.analysis.pages import render
 from nonholo.analysis.style import COLOURS, Picture, literal, panels, paper_style, picture
-from nonholo.analysis.sweep import RANKED_BY, Group, Job, label, rank
+from nonholo.analysis.sweep import Group, Job, label, measure, rank
 from nonholo.analysis.tables import LABELS, Table, number
-from nonholo.storage.files import write_csv
+from nonholo.storage.files import write_atomically, write_csv
 
-SHOWN = {
-    RANKED_BY: "Validation error",
-    "force_error": "Force error",
-    "energy_error_percent": "Energy error, %",
+MEASURES = {
+    "val_error": "the relative error of the vector field",
+    "val_acceleration_error": "the relative error of the acceleration",
 }
+TEST_ERRORS = ["force_error", "energy_error_percent", "acceleration_error"]
 LINE_STYLES = ["-", "--", ":", "-."]
 Ranking = dict[str, list[Group]]
 
@@ -27,12 +27,14 @@ def write_summary(folder: Path, jobs: list[Job]) -> Table:
     with paper_style():
         pictures = [_curves(data, groups) for data, groups in ranking.items()]
     drawn = [each for each in pictures if each is not None]
-    write_page(folder / "summary.html", "page.html.jinja", table=table, pictures=drawn)
+    write_atomically(
+        folder / "summary.html", render("page.html.jinja", table=table, pictures=drawn)
+    )
     return table
 
 
 def _write_csv(path: Path, ranking: Ranking, varied: list[str]) -> None:
-    keys = [RANKED_BY, *LABELS]
+    keys = [*MEASURES, *LABELS]
     rows = [
         [
             job.number,
@@ -56,19 +58,21 @@ def _cell(group: Group, key: str) -> str:
 
 
 def _table(ranking: Ranking, jobs: list[Job]) -> Table:
+    shown = {measure(jobs): "Validation error"}
+    shown |= {key: LABELS[key] for key in TEST_ERRORS if any(job.metrics.get(key) for job in jobs)}
     rows = [
         [
             str(place) if group.finished else "-",
             f"{data} {label(group.choices)}".strip() or "defaults",
             f"{len(group.finished)} of {len(group.jobs)}",
-            *(_cell(group, key) for key in SHOWN),
+            *(_cell(group, key) for key in shown),
         ]
         for data, groups in ranking.items()
         for place, group in enumerate(groups, 1)
     ]
     failed = [job for job in jobs if job.status.state != "ok"]
     notes = [
-        "Ranked within each data set by the relative error of the vector field on the validation "
+        f"Ranked within each data set by {MEASURES[measure(jobs)]} on the validation "
         "samples. Entries are the mean ± the standard deviation over the seeds.",
         *(
             f"Job {job.number} ({label(job.varied)}): {job.status.state}. {job.status.message}"
@@ -76,7 +80,7 @@ def _table(ranking: Ranking, jobs: list[Job]) -> Table:
         ),
     ]
     title = f"Sweep: {len(jobs) - len(failed)} of {len(jobs)} jobs finished"
-    return Table(title, ["Rank", "Settings", "Finished", *SHOWN.values()], rows, notes)
+    return Table(title, ["Rank", "Settings", "Finished", *shown.values()], rows, notes)
 
 
 def _curves(data: str, groups: list[Group]) -> Picture | None:

@@ -1,5 +1,6 @@
 """What a model was found not to depend on."""
 
+from nonholo.mechanics.dynamics import motion_names
 from nonholo.models.families import LearnedModel
 from nonholo.optim.progress import Search
 
@@ -8,7 +9,7 @@ SUBJECTS = {"energy": "H does", "rows": "The constraints do", "multipliers": "λ
 
 def unused_inputs(model: LearnedModel) -> dict[str, list[str]]:
     """For each network, the coordinates and momenta that it does not read."""
-    names = [*model.coordinates, *(f"p_{name}" for name in model.coordinates)]
+    names = [*model.coordinates, *motion_names(model.coordinates, model.form)]
     return {
         key: [name for name, used in zip(names, net.features.used, strict=False) if not used]
         for key, net in model.networks().items()
@@ -21,9 +22,10 @@ def findings(model: LearnedModel, search: Search | None) -> list[str]:
     if search is not None and search.outcome == "skipped":
         return ["The step budget was too small to look for symmetries."]
     unused = unused_inputs(model)
+    subjects = SUBJECTS | ({"energy": "L does"} if model.form == "qdot" else {})
     lines = [
         f"{subject} not depend on {', '.join(unused[key])}."
-        for key, subject in SUBJECTS.items()
+        for key, subject in subjects.items()
         if unused.get(key)
     ]
     if model.row_network is not None and model.settings.affine:

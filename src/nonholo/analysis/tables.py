@@ -8,6 +8,10 @@ from nonholo.analysis.evaluation import Evaluation
 LABELS = {
     "force_error": "Force error",
     "energy_error_percent": "Energy error, %",
+    "acceleration_error": "Acceleration error",
+    "test_loss": "Test loss, as in the LNN tutorial",
+    "forecast_error": "Median forecast error",
+    "energy_drift_percent": "Drift of the true energy, %",
     "true_constraint_deviation": "True constraint deviation",
     "learned_constraint_deviation": "Learned constraint deviation",
     "rollout_error": "Rollout error at the horizon",
@@ -17,6 +21,9 @@ LABELS = {
     "steps": "Steps",
     "train_seconds": "Training time",
 }
+HAMILTONIAN_ONLY = ["force_error", "energy_error_percent"]
+LAGRANGIAN_ONLY = ["test_loss", "forecast_error", "energy_drift_percent"]
+CONSTRAINED_ONLY = ["force_error", "true_constraint_deviation", "learned_constraint_deviation"]
 
 
 class Table(NamedTuple):
@@ -46,12 +53,16 @@ def metrics_table(evaluation: Evaluation) -> Table:
     settings = evaluation.settings
     data = f"noise {settings.noise.sigma:g}" if settings.noise.sigma else "clean data"
     title = f"{settings.system.name}, {data}, {settings.model.family}, seed {settings.seed}"
-    rows = [[label, _cell(key, evaluation.metrics[key])] for key, label in LABELS.items()]
-    published = paper.published(settings)
+    lagrangian = evaluation.is_lagrangian
+    hidden = list(HAMILTONIAN_ONLY if lagrangian else LAGRANGIAN_ONLY)
+    hidden += [] if evaluation.model.n_constraints else CONSTRAINED_ONLY
+    keys = [key for key in LABELS if key not in hidden]
+    rows = [[LABELS[key], _cell(key, evaluation.metrics[key])] for key in keys]
+    published = None if lagrangian else paper.published(settings)
     if published is None:
         return Table(title, ["Metric", "This run"], rows, evaluation.notes())
     theirs = published._asdict() | {"train_seconds": published.hours * 3600}
-    for key, row in zip(LABELS, rows, strict=True):
+    for key, row in zip(keys, rows, strict=True):
         row.append(_cell(key, theirs[key]) if key in theirs else "")
     notes = [*evaluation.notes(), paper.caveat(settings)]
     return Table(title, ["Metric", "This run", "Paper"], rows, notes)

@@ -15,7 +15,7 @@ from nonholo.settings import Positive, Section, SystemSettings, parse
 from nonholo.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from nonholo.systems import System
+    from nonholo.systems import KnownSystem
 
 # Hydra reads a folder named 0 as a number.
 Location = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser().resolve())]
@@ -58,7 +58,7 @@ def evaluate(config: DictConfig) -> None:
     print_results(evaluation, output)
 
 
-def _system(settings: SystemSettings, request: Request, run: Path) -> "System | None":
+def _system(settings: SystemSettings, request: Request, run: Path) -> "KnownSystem | None":
     from nonholo.systems.loading import build_system, why_unavailable, with_file
 
     if request.system_file is not None:

@@ -56,7 +56,10 @@ def compose_settings(*overrides: str) -> Settings:
     with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
         values = plain(hydra.compose("config", list(overrides)))
     del values["resume"]
-    return parse(Settings, values).with_family()
+    from nonholo.systems.loading import build_system
+
+    settings = parse(Settings, values)
+    return settings.with_family(build_system(settings.system).form)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

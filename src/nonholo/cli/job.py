@@ -73,10 +73,10 @@ def _run(
             raise InputError(f"Cannot resume: {reason}. Give its place as +system.file=PATH.")
     else:
         settings = _with_system_file(parse(Settings, values), hydra)
-    settings = settings.with_family()
+    system = build_system(settings.system)
+    settings = settings.with_family(system.form)
     if stored is not None:
         resuming.require_same_run(stored, settings, folder)
-    system = build_system(settings.system)
 
     from nonholo import pipeline
 

@@ -1,8 +1,10 @@
 """All that a model gets to see."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
+import torch
 from torch import Tensor
 
 from nonholo.errors import InputError
@@ -12,12 +14,20 @@ MAX_COORDINATES = 16
 
 @dataclass(frozen=True)
 class Samples:
-    """States and their rates, each (count, n) in float64."""
+    """States, their rates and the inputs, each (count, ·) in float64.
+
+    The motion and its rate are p and ṗ for a Hamiltonian model, and q̇ and q̈ for a Lagrangian one.
+    """
 
     q: Tensor
-    p: Tensor
+    motion: Tensor
     qdot: Tensor
-    pdot: Tensor
+    motion_rate: Tensor
+    u: Tensor
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*(part.arrays().values() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.q)
@@ -34,6 +44,7 @@ class Layout:
     coordinates: tuple[str, ...]
     angles: tuple[str, ...]
     n_constraints: int
+    inputs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

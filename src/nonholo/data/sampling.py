@@ -1,41 +1,92 @@
 """Seeded samples of a known system, clean or with the paper's noise."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from nonholo.data.samples import Samples
+from nonholo.data.streams import Stream
 from nonholo.errors import InputError
+from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.geometry import normalised, violation
-from nonholo.settings import NoiseSettings
-from nonholo.systems import System
+from nonholo.mechanics.integration import rk4_rates
+from nonholo.settings import NoiseSettings, Settings
+from nonholo.systems import KnownSystem
 
 CHUNK_ENTRIES = 2**21  # of m n² numbers a sample, which bounds the memory of the derivatives
 
 
-def draw(system: System, count: int, random: np.random.Generator) -> Samples:
-    chunks, size = (
-        [],
-        max(1, CHUNK_ENTRIES // (system.n_constraints + 1) // len(system.coordinates) ** 2),
-    )
-    for done in range(0, count, size):
-        q, p = system.sample_states(min(size, count - done), random)
-        chunks.append(torch.stack([q, p, *system.vector_field(q, p)]).detach())
-        _check(system, Samples(*chunks[-1]))
-    return Samples(*torch.cat(chunks, 1))
+class Points(NamedTuple):
+    """States in some dynamics' own form, with the inputs at each."""
+
+    q: Tensor
+    motion: Tensor
+    u: Tensor
+
+    def chunks(self, dynamics: Dynamics) -> list["Points"]:
+        size = max(1, CHUNK_ENTRIES // (dynamics.n_constraints + 1) // self.q.shape[-1] ** 2 // 4)
+        return [Points(*parts) for parts in zip(*(x.split(size) for x in self), strict=True)]
 
 
-def _check(system: System, samples: Samples) -> None:
+def draw_points(
+    system: KnownSystem, count: int, random: np.random.Generator, first: int = 0
+) -> Points:
+    """`first` is the number of samples in the sets before this one."""
+    given = Points(*system.split_variables(system.sample_variables(count, random, first)))
+    states = [system.admissible(q, motion) for q, motion, _ in given.chunks(system)]
+    q, motion = (torch.cat(parts).detach() for parts in zip(*states, strict=True))
+    return Points(q, motion, given.u)
+
+
+def draw_set(system: KnownSystem, settings: Settings, stream: Stream) -> Points:
+    """Along a trajectory, the test set follows the training set, and the validation set is last."""
+    counts = settings.system.samples
+    first, count = {
+        Stream.TRAIN: (0, counts.train),
+        Stream.TEST: (counts.train, counts.test),
+        Stream.VALIDATION: (counts.train + counts.test, counts.validation),
+    }[stream]
+    return draw_points(system, count, stream.generator(settings.seed), first)
+
+
+def observe(system: KnownSystem, points: Points, form: Form, step: float | None = None) -> Samples:
+    """Samples in the given form. With a `step`, their rates are means over one RK4 step."""
+    chunks = []
+    for q, motion, u in points.chunks(system):
+        qdot, rate = system.vector_field(q, motion, u)
+        seen = system.motion_as(form, q, motion)
+        _check(system, q, qdot, rate)
+        if step is None:
+            rate = system.rate_as(form, q, motion, qdot, rate)
+        else:
+            qdot, rate = _mean_rates(system, Points(q, motion, u), form, step)
+        chunks.append(Samples(*(x.detach() for x in (q, seen, qdot, rate, u))))
+    return Samples.joined(chunks)
+
+
+def _mean_rates(
+    system: KnownSystem, points: Points, form: Form, step: float
+) -> tuple[Tensor, Tensor]:
+    q, motion, u = points
+    qdot, rate = rk4_rates(lambda q, motion: system.vector_field(q, motion, u), q, motion, step)
+    later = system.motion_as(form, q + step * qdot, motion + step * rate)
+    return qdot, (later - system.motion_as(form, q, motion)) / step
+
+
+def _check(system: KnownSystem, q: Tensor, qdot: Tensor, rate: Tensor) -> None:
     name = type(system).__name__
-    if not all(values.isfinite().all() for values in samples.arrays().values()):
+    if not all(values.isfinite().all() for values in (q, qdot, rate)):
         raise InputError(
-            f"{name} gives NaN or inf inside system.box: expected a finite H and independent rows "
-            "everywhere in it. Narrow the box, or name other momenta in system.solve_for."
+            f"{name} gives NaN or inf inside system.box: expected a finite energy and independent "
+            "rows everywhere in it. Narrow the box, or change system.solve_for."
         )
-    slip = violation(*normalised(*system.constraints(samples.q)), samples.qdot)
-    if (slip.abs() > 1e-6 * samples.qdot.abs().max()).any():
+    slip = violation(*normalised(*system.constraints(q)), qdot)
+    if (slip.abs() > 1e-6 * qdot.abs().max()).any():
         raise InputError(
             f"Samples of {name} miss its constraints by {slip.abs().max():.2g}: expected 0. "
-            "Name one momentum for each constraint in system.solve_for, or none."
+            "Name one variable for each constraint in system.solve_for, or none."
         )
 
 

@@ -1,6 +1,6 @@
 """Partial derivatives that work in any grad mode, and stay differentiable."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -25,6 +25,30 @@ def gradient(values: Tensor, *variables: Tensor) -> tuple[Tensor, ...]:
     if not values.requires_grad:
         return tuple(torch.zeros_like(variable) for variable in variables)
     return torch.autograd.grad(values.sum(), variables, create_graph=True, materialize_grads=True)
+
+
+def rate_of_gradient(
+    function: Callable[[Tensor, Tensor], Tensor], q: Tensor, x: Tensor, qdot: Tensor, xdot: Tensor
+) -> Tensor:
+    """d/dt of ∂function/∂x, where (q, x) moves at the given rates."""
+    with independent(q, x) as (q, x):
+        by_q, by_x = gradient(function(q, x), q, x)
+        return gradient(by_q * qdot.clone() + by_x * xdot.clone(), x)[0]
+
+
+def detached_unless_tracked(result: Tensor, *sources: Tensor) -> Tensor:
+    """Taking a derivative leaves a graph behind, even where nobody asked for one."""
+    tracked = torch.is_grad_enabled() and any(source.requires_grad for source in sources)
+    return result if tracked else result.detach()
+
+
+def copies(values: Tensor, count: int) -> Tensor:
+    """(..., n) as (..., count, n)."""
+    return values.unsqueeze(-2).expand(*values.shape[:-1], count, values.shape[-1])
+
+
+def diagonal(matrix: Tensor) -> Tensor:
+    return (matrix * torch.eye(matrix.shape[-1]).to(matrix)).sum(-1)
 
 
 def matvec(matrix: Tensor, vector: Tensor) -> Tensor:

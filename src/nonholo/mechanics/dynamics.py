@@ -1,57 +1,90 @@
 """What a true system and a learned model have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from torch import Tensor
 
-from nonholo.mechanics import hamiltonian
+Form = Literal["p", "qdot"]
+VectorField = Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]
+
+
+def motion_names(coordinates: Sequence[str], form: Form) -> list[str]:
+    return [f"p_{name}" if form == "p" else f"{name}_dot" for name in coordinates]
 
 
 class Dynamics(ABC):
-    """A constrained system, given by `energy` and `constraints`.
+    """A constrained system, whose state is (q, motion): momenta or velocities, as `form` says.
 
-    Every method takes and gives float64 tensors with any leading batch shape.
+    Every method takes and gives float64 tensors with any leading batch shape. `u` holds the
+    values of the `inputs`.
     """
 
+    form: Form
     coordinates: tuple[str, ...]
     angles: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
     n_constraints: int = 0
     keeps_constraints = True  # whether `vector_field` holds A q̇ − b constant by construction
-
-    @abstractmethod
-    def energy(self, q: Tensor, p: Tensor) -> Tensor:
-        """H, shaped (...)."""
 
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
         """A (..., m, n) and b (..., m)."""
         return q.new_zeros(*q.shape[:-1], 0, q.shape[-1]), q.new_zeros(*q.shape[:-1], 0)
 
-    def velocity(self, q: Tensor, p: Tensor) -> Tensor:
-        return hamiltonian.energy_gradient(self.energy, q, p)[1]
+    @abstractmethod
+    def energy(self, q: Tensor, motion: Tensor, /) -> Tensor: ...
 
-    def multipliers(self, q: Tensor, p: Tensor) -> Tensor:
-        return self._linearise(q, p).multipliers()
+    @abstractmethod
+    def velocity(self, q: Tensor, motion: Tensor, /) -> Tensor: ...
 
-    def constraint_force(self, q: Tensor, p: Tensor) -> Tensor:
-        return self._linearise(q, p).force()
+    @abstractmethod
+    def momentum(self, q: Tensor, motion: Tensor, /) -> Tensor: ...
 
-    def vector_field(self, q: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
-        state = self._linearise(q, p)
-        return state.dH_dp, state.force() - state.dH_dq
+    @abstractmethod
+    def motion_of(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        """The inverse of `velocity`."""
 
-    def project(self, q: Tensor, p: Tensor, solve_for: Sequence[int] = ()) -> Tensor:
-        """Momenta near p that satisfy the constraints."""
-        m = self.n_constraints
-        return hamiltonian.project(self.energy, self.constraints, m, q, p, solve_for)
+    @abstractmethod
+    def multipliers(self, q: Tensor, motion: Tensor, /, u: Tensor | None = None) -> Tensor: ...
+
+    @abstractmethod
+    def constraint_force(self, q: Tensor, motion: Tensor, /, u: Tensor | None = None) -> Tensor: ...
+
+    @abstractmethod
+    def vector_field(
+        self, q: Tensor, motion: Tensor, /, u: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The rates of q and of the motion."""
+
+    @abstractmethod
+    def rate_of_other_form(
+        self, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor, /
+    ) -> Tensor:
+        """q̈ from `vector_field`'s (q̇, ṗ), or ṗ from its (q̇, q̈)."""
+
+    @abstractmethod
+    def project(self, q: Tensor, motion: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
+        """A motion near this one that satisfies the constraints.
+
+        The change is an impulse along the rows, or falls on the k entries `solve_for`, which then
+        answer for the first k rows.
+        """
+
+    def motion_as(self, form: Form, q: Tensor, motion: Tensor) -> Tensor:
+        return self.momentum(q, motion) if form == "p" else self.velocity(q, motion)
+
+    def rate_as(self, form: Form, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor) -> Tensor:
+        return rate if form == self.form else self.rate_of_other_form(q, motion, qdot, rate)
+
+    def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
+        """`vector_field` for trajectories from these states, without branches on its data."""
+        return self.vector_field
 
     def state_scale(self) -> Tensor | None:
-        """The typical size of each entry of (q, p), where it is known."""
+        """The typical size of each entry of the state, where it is known."""
         return None
 
-    def outside_data(self, q: Tensor, p: Tensor) -> Tensor:
+    def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
         """Which states lie beyond the data that this was learned from."""
         return q.new_zeros(q.shape[:-1]).bool()
-
-    def _linearise(self, q: Tensor, p: Tensor) -> hamiltonian.Linearisation:
-        return hamiltonian.linearise(self.energy, self.constraints, self.n_constraints, q, p)

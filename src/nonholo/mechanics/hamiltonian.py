@@ -9,11 +9,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nonholo.mechanics.calculus import gradient, independent, matvec, solve
+from nonholo.mechanics.calculus import (
+    copies,
+    detached_unless_tracked,
+    diagonal,
+    gradient,
+    independent,
+    matvec,
+    rate_of_gradient,
+    solve,
+)
+from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.geometry import violation
-
-Energy = Callable[[Tensor, Tensor], Tensor]
-Rows = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class Linearisation(NamedTuple):
@@ -35,50 +42,80 @@ class Linearisation(NamedTuple):
         return matvec(self.A.mT, self.multipliers())
 
 
-def energy_gradient(energy: Energy, q: Tensor, p: Tensor) -> tuple[Tensor, ...]:
-    """(∂H/∂q, ∂H/∂p)."""
-    with independent(q, p) as (q, p):
-        return gradient(energy(q, p), q, p)
+class HamiltonianDynamics(Dynamics):
+    """Given by `energy`, and optionally `constraints`. It has no inputs."""
 
+    form: Form = "p"
 
-def linearise(energy: Energy, rows: Rows, m: int, q: Tensor, p: Tensor) -> Linearisation:
-    if m == 0:
-        A, b = rows(q)
-        dH_dq, dH_dp = energy_gradient(energy, q, p)
-        return Linearisation(dH_dq, dH_dp, A, b, A, A)
-    # Copy j of the state answers for row j, so one backward pass gives the whole Jacobians.
-    copies = [x.unsqueeze(-2).expand(*x.shape[:-1], m, x.shape[-1]) for x in (q, p)]
-    with independent(*copies) as (q, p):
-        dH_dq, dH_dp = gradient(energy(q, p), q, p)
-        A, b = rows(q)
-        own = torch.eye(m, dtype=q.dtype, device=q.device)
-        phi = (violation(A, b, dH_dp) * own).sum(-1)
-        dphi_dq, dphi_dp = gradient(phi, q, p)
-    return Linearisation(dH_dq[..., 0, :], dH_dp[..., 0, :], A[..., 0, :, :], phi, dphi_dq, dphi_dp)
+    def energy_gradient(self, q: Tensor, p: Tensor) -> tuple[Tensor, ...]:
+        """(∂H/∂q, ∂H/∂p)."""
+        with independent(q, p) as (q, p):
+            return gradient(self.energy(q, p), q, p)
 
-
-def project(
-    energy: Energy, rows: Rows, m: int, q: Tensor, p: Tensor, solve_for: Sequence[int] = ()
-) -> Tensor:
-    """Momenta near p that satisfy the constraints.
-
-    The change is an impulse along the rows, or falls on the k momenta `solve_for`, which then
-    answer for the first k rows.
-    """
-    if m == 0:
-        return p
-    for _ in range(20):  # Newton's method; one step is exact where H is quadratic in p
-        state = linearise(energy, rows, m, q, p)
-        directions = state.A.mT
-        if solve_for:
-            directions = torch.eye(q.shape[-1]).to(q)[:, list(solve_for)]
-        k = directions.shape[-1]
-        change = matvec(
-            directions, solve(state.dphi_dp[..., :k, :] @ directions, state.phi[..., :k])
+    def linearise(self, q: Tensor, p: Tensor) -> Linearisation:
+        m = self.n_constraints
+        if m == 0:
+            A, b = self.constraints(q)
+            dH_dq, dH_dp = self.energy_gradient(q, p)
+            return Linearisation(dH_dq, dH_dp, A, b, A, A)
+        # Copy j of the state answers for row j, so one backward pass gives the whole Jacobians.
+        with independent(copies(q, m), copies(p, m)) as (q, p):
+            dH_dq, dH_dp = gradient(self.energy(q, p), q, p)
+            A, b = self.constraints(q)
+            phi = diagonal(violation(A, b, dH_dp))
+            dphi_dq, dphi_dp = gradient(phi, q, p)
+        return Linearisation(
+            dH_dq[..., 0, :], dH_dp[..., 0, :], A[..., 0, :, :], phi, dphi_dq, dphi_dp
         )
-        if not (torch.is_grad_enabled() and (q.requires_grad or p.requires_grad)):
-            change = change.detach()
-        p = p - change
-        if not (change.abs() > 1e-12 * p.abs().amax(-1, keepdim=True)).any():
+
+    def velocity(self, q: Tensor, p: Tensor, /) -> Tensor:
+        return self.energy_gradient(q, p)[1]
+
+    def momentum(self, q: Tensor, p: Tensor, /) -> Tensor:
+        return p
+
+    def motion_of(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        def change(p: Tensor) -> Tensor:
+            with independent(copies(p, p.shape[-1])) as (each,):
+                (velocity,) = gradient(self.energy(copies(q.clone(), p.shape[-1]), each), each)
+                (mobility,) = gradient(diagonal(velocity), each)
+            return detached_unless_tracked(solve(mobility, velocity[..., 0, :] - qdot), q, qdot)
+
+        return _newton(change, torch.zeros_like(qdot))
+
+    def multipliers(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
+        return self.linearise(q, p).multipliers()
+
+    def constraint_force(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
+        return self.linearise(q, p).force()
+
+    def vector_field(
+        self, q: Tensor, p: Tensor, /, u: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        state = self.linearise(q, p)
+        return state.dH_dp, state.force() - state.dH_dq
+
+    def rate_of_other_form(self, q: Tensor, p: Tensor, qdot: Tensor, rate: Tensor, /) -> Tensor:
+        return rate_of_gradient(self.energy, q, p, qdot, rate)
+
+    def project(self, q: Tensor, p: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
+        def change(p: Tensor) -> Tensor:
+            state = self.linearise(q, p)
+            directions = state.A.mT
+            if solve_for:
+                directions = torch.eye(q.shape[-1]).to(q)[:, list(solve_for)]
+            k = directions.shape[-1]
+            amounts = solve(state.dphi_dp[..., :k, :] @ directions, state.phi[..., :k])
+            return detached_unless_tracked(matvec(directions, amounts), q, p)
+
+        return _newton(change, p) if self.n_constraints else p
+
+
+def _newton(change: Callable[[Tensor], Tensor], p: Tensor) -> Tensor:
+    """One step is exact where H is quadratic in p."""
+    for _ in range(20):
+        step = change(p)
+        p = p - step
+        if not (step.abs() > 1e-12 * p.abs().amax(-1, keepdim=True)).any():
             break
     return p

@@ -12,6 +12,7 @@ from torchdiffeq import odeint
 from nonholo.errors import InputError, offer
 
 Field = Callable[[Tensor, Tensor], Tensor]
+BatchField = Callable[[Tensor, Tensor, slice], Tensor]  # for the states of those members of a batch
 Status = Literal["ok", "diverged", "stalled"]
 
 DIVERGED_BEYOND = 1e8  # times the size of the start, or of the typical state
@@ -27,6 +28,7 @@ class Solver:
     tolerance: float = 1e-9
     step: float | None = None
     max_steps: int = 100_000
+    stop_at_outputs: bool = False  # where the field has kinks
 
     def __post_init__(self) -> None:
         if self.method not in ("dopri5", "rk4"):
@@ -71,26 +73,49 @@ class _Watched:
             self.window_start = self.reached
 
 
+def rk4_rates(
+    field: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], q: Tensor, motion: Tensor, step: float
+) -> tuple[Tensor, Tensor]:
+    """The mean rates over one classical RK4 step. Unlike the next state, they survive float32."""
+    stages = [field(q, motion)]
+    for share in (0.5, 0.5, 1.0):
+        qdot, rate = stages[-1]
+        stages.append(field(q + share * step * qdot, motion + share * step * rate))
+    qdot, rate = ((a + 2 * (b + c) + d) / 6 for a, b, c, d in zip(*stages, strict=True))
+    return qdot, rate
+
+
 def integrate(
-    field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Tensor | None = None
+    field: BatchField,
+    start: Tensor,
+    t: Tensor,
+    solver: Solver,
+    scale: Tensor | None = None,
+    first: int = 0,
 ) -> tuple[Tensor, list[Status]]:
     """States (time, batch, k) from `start` (batch, k), NaN from where a trajectory failed.
 
     `t` increases. `scale` (k,) is the typical size of each entry, which sets its tolerance.
+    `start` is the part of a larger batch that begins at `first`.
     """
+
+    def own_field(time: Tensor, state: Tensor) -> Tensor:
+        return field(time, state, slice(first, first + len(start)))
+
     scale = start.new_ones(start.shape[-1]) if scale is None else scale
     if len(t) == 1 or len(start) == 0:
         return start.expand(len(t), -1, -1), ["ok"] * len(start)
     if solver.method == "rk4":
-        return _fixed_steps(field, start, t, solver, scale)
+        return _fixed_steps(own_field, start, t, solver, scale)
     try:
-        return _adaptive(field, start, t, solver, scale), ["ok"] * len(start)
+        return _adaptive(own_field, start, t, solver, scale), ["ok"] * len(start)
     except _GaveUpError as failure:
-        if len(start) > 1:  # one step size serves a batch, so set the culprit apart
-            halves = [integrate(field, half, t, solver, scale) for half in start.chunk(2)]
-            return torch.cat([states for states, _ in halves], 1), halves[0][1] + halves[1][1]
+        if half := len(start) // 2:  # one step size serves a batch, so set the culprit apart
+            front, front_statuses = integrate(field, start[:half], t, solver, scale, first)
+            back, back_statuses = integrate(field, start[half:], t, solver, scale, first + half)
+            return torch.cat([front, back], 1), front_statuses + back_statuses
         passed = t[: max(1, int((t < failure.reached).sum()))]
-        states, _ = integrate(field, start, passed, solver, scale)
+        states, _ = integrate(field, start, passed, solver, scale, first)
         missing = start.new_full((len(t) - len(passed), *start.shape), math.nan)
         return torch.cat([states, missing]), [failure.status]
 
@@ -100,8 +125,11 @@ def _bound(start: Tensor, scale: Tensor) -> Tensor:
 
 
 def _adaptive(field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Tensor) -> Tensor:
-    watched = _Watched(field, t, _bound(start, scale), solver.max_steps)
-    options = {"norm": lambda error: error.detach().abs().max()}  # a mean would hide one trajectory
+    stops = t[1:] if solver.stop_at_outputs else None
+    steps = solver.max_steps + (0 if stops is None else 2 * len(stops))
+    watched = _Watched(field, t, _bound(start, scale), steps)
+    # The largest error counts, because a mean would hide one trajectory.
+    options = {"norm": lambda error: error.detach().abs().max(), "step_t": stops}
     return odeint(
         watched, start, t, rtol=solver.tolerance, atol=solver.tolerance * scale, options=options
     )

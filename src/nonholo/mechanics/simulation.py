@@ -1,7 +1,7 @@
 """Trajectories of any `Dynamics`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from nonholo.errors import InputError
-from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.dynamics import Dynamics, VectorField
+from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
 from nonholo.replay import Tape
 
@@ -20,37 +21,57 @@ ArrayT = TypeVar("ArrayT")
 class Trajectory(Generic[ArrayT]):
     """States with time as the first axis; NaN from where a trajectory failed.
 
-    `status` is "ok", "diverged" or "stalled". `left_data_at` is the first time in `t` at which
-    the state lay outside the training data, or None. For a batch of starts both are NumPy arrays
-    of the batch's shape, with NaN for None.
+    `p` is None for Lagrangian dynamics. `status` is "ok", "diverged" or "stalled". `left_data_at`
+    is the first time in `t` at which the state lay outside the training data, or None. For a batch
+    of starts these two are NumPy arrays of the batch's shape, with NaN for None.
     """
 
     t: ArrayT
     q: ArrayT
-    p: ArrayT
+    p: ArrayT | None
     qdot: ArrayT
     status: Any
     left_data_at: Any
+
+    @property
+    def motion(self) -> ArrayT:
+        return self.qdot if self.p is None else self.p
 
 
 class _StateField:
     """The vector field on stacked states (batch, 2n), replayed unless it must be differentiable."""
 
-    def __init__(self, dynamics: Dynamics, differentiable: bool) -> None:
-        self.dynamics, self.differentiable = dynamics, differentiable
-        self.tapes: dict[int, tuple[Tensor, Tape]] = {}
+    def __init__(
+        self, field: VectorField, drive: Drive, start: Tensor, differentiable: bool
+    ) -> None:
+        self.field, self.drive, self.start = field, drive, start
+        self.differentiable = differentiable
+        self.tapes: dict[int, tuple[Tensor, Tensor, Tape]] = {}
 
-    def evaluate(self, state: Tensor) -> Tensor:
-        return torch.cat(self.dynamics.vector_field(*state.chunk(2, -1)), -1)
+    def evaluate(self, state: Tensor, u: Tensor) -> Tensor:
+        q, motion = state.chunk(2, -1)
+        return torch.cat(self.field(q, motion, u), -1)
 
-    def __call__(self, time: Tensor, state: Tensor) -> Tensor:
+    def inputs(self, time: Tensor, state: Tensor, members: slice) -> Tensor:
+        """A law always sees the whole batch, with the other trajectories at their starts."""
+        starts = self.start.reshape(-1, state.shape[-1])
+        if len(state) < len(starts):
+            state = torch.cat([starts[: members.start], state, starts[members.stop :]])
+        q, qdot = state.reshape(self.start.shape).chunk(2, -1)
+        u = self.drive.law(time, q, qdot)
+        return u.expand(*q.shape[:-1], u.shape[-1]).reshape(len(starts), u.shape[-1])[members]
+
+    def __call__(self, time: Tensor, state: Tensor, members: slice) -> Tensor:
+        u = self.inputs(time, state, members)
         if self.differentiable:
-            return self.evaluate(state)
+            return self.evaluate(state, u)
         if len(state) not in self.tapes:
-            slot = state.clone()
-            self.tapes[len(state)] = slot, Tape(lambda: [self.evaluate(slot)], [slot], check=True)
-        slot, tape = self.tapes[len(state)]
-        slot.copy_(state)
+            slots = state.clone(), u.clone()
+            tape = Tape(lambda: [self.evaluate(*slots)], slots, check=True)
+            self.tapes[len(state)] = *slots, tape
+        state_slot, input_slot, tape = self.tapes[len(state)]
+        state_slot.copy_(state)
+        input_slot.copy_(u)
         return tape()[0].clone()
 
 
@@ -58,44 +79,46 @@ def simulate(
     dynamics: Dynamics,
     t: Tensor,
     q: Tensor,
-    p: Tensor,
+    motion: Tensor,
     solver: Solver | None = None,
     project: bool | None = None,
+    drive: Drive | None = None,
 ) -> Trajectory[Tensor]:
-    """Follow (q, p), given at t[0], through the times `t`.
+    """Follow (q, motion), given at t[0], through the times `t`. Without a `drive`, u is zero.
 
-    `project` first moves p onto the constraints. It is the default for dynamics that keep
-    their constraints, which would otherwise carry the start's slip along for ever.
+    `project` first moves the motion onto the constraints. It is the default for dynamics that
+    keep their constraints, which would otherwise carry the start's slip along for ever.
     """
     if t.ndim != 1 or len(t) == 0 or not t.isfinite().all() or (t.diff() <= 0).any():
         raise InputError(
             f"t has shape {tuple(t.shape)}: expected one or more finite, strictly increasing "
             "times, such as np.linspace(0, 10, 501)."
         )
-    if not (q.isfinite().all() and p.isfinite().all()):
-        raise InputError("The start holds NaN or inf: expected finite q and p.")
-    differentiable = torch.is_grad_enabled() and (q.requires_grad or p.requires_grad)
+    if not (q.isfinite().all() and motion.isfinite().all()):
+        raise InputError(f"The start holds NaN or inf: expected finite q and {dynamics.form}.")
+    t, drive = t.detach(), drive or constant(q.new_zeros(len(dynamics.inputs)))
+    given = (q, motion, drive.law(t[0], q, motion))
+    differentiable = torch.is_grad_enabled() and any(x.requires_grad for x in given)
     with torch.inference_mode(False), torch.set_grad_enabled(differentiable):
         if dynamics.keeps_constraints if project is None else project:
-            p = dynamics.project(q, p)
-        start = torch.cat([q, p], -1)
+            motion = dynamics.project(q, motion)
+        start = torch.cat([q, motion], -1)
         states, statuses = integrate(
-            _StateField(dynamics, differentiable),
+            _StateField(dynamics.field_near(q, motion), drive, start, differentiable),
             start.reshape(-1, start.shape[-1]),
-            t.detach(),
-            solver or Solver(),
+            t,
+            replace(solver or Solver(), stop_at_outputs=drive.kinked),
             dynamics.state_scale(),
         )
-        q, p = states.reshape(len(t), *start.shape).chunk(2, -1)
+        q, motion = states.reshape(len(t), *start.shape).chunk(2, -1)
         if differentiable:
-            qdot = dynamics.velocity(q, p)
+            qdot = dynamics.velocity(q, motion)
         else:  # in pieces, to bound the memory of the derivative's graph
             pieces = states.flatten(0, 1).split(4096)
             qdot = torch.cat([dynamics.velocity(*z.chunk(2, -1)).detach() for z in pieces])
-    outside = dynamics.outside_data(q, p)
-    left = t.detach()[outside.int().argmax(0)].where(outside.any(0), math.nan).cpu().numpy()
+    outside = dynamics.outside_data(q, motion)
+    left: Any = t[outside.int().argmax(0)].where(outside.any(0), math.nan).cpu().numpy()
+    status: Any = np.array(statuses).reshape(left.shape)
     if start.ndim == 1:
-        return Trajectory(
-            t, q, p, qdot.view_as(q), statuses[0], None if np.isnan(left) else float(left)
-        )
-    return Trajectory(t, q, p, qdot.view_as(q), np.array(statuses).reshape(left.shape), left)
+        status, left = statuses[0], None if np.isnan(left) else float(left)
+    return Trajectory(t, q, motion if dynamics.form == "p" else None, qdot.view_as(q), status, left)

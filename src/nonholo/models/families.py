@@ -1,5 +1,7 @@
 """The model families: networks and scaling, put together as `Dynamics` in the user's units."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -7,7 +9,13 @@ from nonholo.data.samples import Layout
 from nonholo.mechanics.calculus import matvec, solve
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import orthonormalise
-from nonholo.mechanics.hamiltonian import energy_gradient
+from nonholo.mechanics.hamiltonian import HamiltonianDynamics
+from nonholo.mechanics.lagrangian import LagrangianDynamics
+from nonholo.models.lagrangian_networks import (
+    FreeLagrangian,
+    LagrangianNetwork,
+    StructuredLagrangian,
+)
 from nonholo.models.layers import zeros
 from nonholo.models.networks import (
     FreeEnergy,
@@ -23,16 +31,14 @@ CROSS_MASS = 10.0  # in units in which the diagonal of M is near one
 
 
 class LearnedModel(nn.Module, Dynamics):
-    """Learned H and rows. λ follows in closed form, unless there is a network for it."""
+    """Scaling, learned rows, and a network for H or L."""
 
-    def __init__(
-        self, layout: Layout, settings: ModelSettings, energy: FreeEnergy | MechanicalEnergy
-    ) -> None:
+    def __init__(self, layout: Layout, settings: ModelSettings, energy: Network) -> None:
         super().__init__()
         self.layout, self.settings = layout, settings
         self.coordinates, self.angles = layout.coordinates, layout.angles
-        self.n_constraints = layout.n_constraints
-        self.scaling = Scaling(layout.is_angle)
+        self.n_constraints, self.inputs = layout.n_constraints, layout.inputs
+        self.scaling = Scaling(layout.is_angle, len(layout.inputs))
         self.energy_network = energy
         self.row_network = RowNetwork(layout, settings) if layout.n_constraints else None
         self.multiplier_network: MultiplierNetwork | None = None
@@ -56,21 +62,29 @@ class LearnedModel(nn.Module, Dynamics):
         rows = rows.reshape(*q.shape[:-1], *self.row_network.shape)
         return rows[..., :-1] / self.scaling.velocity, rows[..., -1]
 
+    def velocity_in(self, batch: Batch) -> Tensor:
+        """The scaled velocity at the samples' own instants."""
+        return batch.velocity
+
     def calibrate(self, batch: Batch) -> None:
         """Settle, on validation samples, whatever the loss cannot see."""
 
     def state_scale(self) -> Tensor:
         return self.scaling.spread
 
-    def outside_data(self, q: Tensor, p: Tensor) -> Tensor:
+    def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
         """A coordinate that no network uses may go anywhere."""
         n = len(self.coordinates)
         used = [network.features.used[:n] for network in self.networks().values()]
         matters = torch.cat([torch.stack(used).any(0), torch.ones_like(used[0])])
-        return (self.scaling.outside(torch.cat([q, p], -1)) & matters).any(-1)
+        return (self.scaling.outside(torch.cat([q, motion], -1)) & matters).any(-1)
 
 
-class ThreeNetworkModel(LearnedModel):
+class HamiltonianModel(LearnedModel, HamiltonianDynamics):
+    energy_network: FreeEnergy | MechanicalEnergy
+
+
+class ThreeNetworkModel(HamiltonianModel):
     """The paper's model: independent networks for H, [A, b] and λ."""
 
     keeps_constraints = False
@@ -84,21 +98,23 @@ class ThreeNetworkModel(LearnedModel):
         scaled = self.energy_network(self.scaling.state(torch.cat([q, p], -1)))
         return self.scaling.energy * scaled.reshape(q.shape[:-1])
 
-    def multipliers(self, q: Tensor, p: Tensor) -> Tensor:
+    def multipliers(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
         if self.multiplier_network is None:
             return q[..., :0]
         scaled = self.multiplier_network(self.scaling.state(torch.cat([q, p], -1)))
         return self.scaling.power * scaled.T.reshape(*q.shape[:-1], self.n_constraints)
 
-    def constraint_force(self, q: Tensor, p: Tensor) -> Tensor:
+    def constraint_force(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
         return matvec(self.constraints(q)[0].mT, self.multipliers(q, p))
 
-    def vector_field(self, q: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
-        dH_dq, dH_dp = energy_gradient(self.energy, q, p)
+    def vector_field(
+        self, q: Tensor, p: Tensor, /, u: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        dH_dq, dH_dp = self.energy_gradient(q, p)
         return dH_dp, self.constraint_force(q, p) - dH_dq
 
 
-class MechanicalModel(LearnedModel):
+class MechanicalModel(HamiltonianModel):
     """H = ½ pᵀM(q)⁻¹p + V(q), learned rows, and λ in closed form.
 
     Where b is zero, data say nothing of the mass across the constraints, unless a symmetry pins
@@ -129,7 +145,7 @@ class MechanicalModel(LearnedModel):
     def calibrate(self, batch: Batch) -> None:
         """Add the mass only where it makes the velocities far better: it may be the true one."""
         network, misses = self.energy_network, []
-        state, momentum, _ = network.own_form(batch)
+        state, momentum, *_ = network.own_form(batch)
         q, velocity = state.chunk(2)
         for added in (0.0, CROSS_MASS):
             self.cross_mass.fill_(added)
@@ -146,7 +162,45 @@ class MechanicalModel(LearnedModel):
         return mass, potential
 
 
-FAMILIES = {"three_network": ThreeNetworkModel, "mechanical": MechanicalModel}
+class LagrangianModel(LearnedModel, LagrangianDynamics):
+    """A learned L, structured or free-form, with learned rows, friction and B(q).
+
+    It is one of many Lagrangians with the same motion, so its energy has no physical unit.
+    """
+
+    energy_network: LagrangianNetwork
+
+    def __init__(self, layout: Layout, settings: ModelSettings) -> None:
+        network = FreeLagrangian if settings.family == "lnn" else StructuredLagrangian
+        super().__init__(layout, settings, network(layout, settings))
+
+    def lagrangian(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return self.energy_network(*self._scaled(q, qdot))[0].reshape(q.shape[:-1])
+
+    def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor, /) -> Tensor:
+        at, velocity = self._scaled(q, qdot)
+        inputs = (u / self.scaling.inputs).reshape(at.shape[1], len(self.inputs)).T
+        force = self.energy_network.applied_force(at, velocity, inputs)
+        return force.T.reshape(q.shape) / self.scaling.velocity
+
+    def mass_matrix(self, q: Tensor) -> Tensor:
+        return self.euler_lagrange(q, torch.zeros_like(q)).mass
+
+    def velocity_in(self, batch: Batch) -> Tensor:
+        scaling, n = self.scaling, self.scaling.n
+        velocity = batch.state[n:] * scaling.spread[n:, None] + scaling.centre[n:, None]
+        return velocity / scaling.velocity[:, None]
+
+    def _scaled(self, q: Tensor, qdot: Tensor) -> tuple[Tensor, Tensor]:
+        return self.scaling.state(q), (qdot / self.scaling.velocity).reshape(-1, q.shape[-1]).T
+
+
+FAMILIES: dict[str, Callable[[Layout, ModelSettings], LearnedModel]] = {
+    "three_network": ThreeNetworkModel,
+    "mechanical": MechanicalModel,
+    "lagrangian": LagrangianModel,
+    "lnn": LagrangianModel,
+}
 
 
 def build_model(layout: Layout, settings: ModelSettings) -> LearnedModel:

@@ -17,11 +17,12 @@ class Features(nn.Module):
     """A network's inputs: the plain variables, each angle's sine and cosine − 1, and a final 1.
 
     A variable that is not `used` is held at the centre of the data, where its features are zero.
-    Without `circular`, angles are only wrapped to [0, 2π), as in the paper.
+    Without `circular`, angles are only wrapped to one turn from `wrap_from`, as in the recipes.
     """
 
     used: Tensor
     arc: Tensor
+    wrap_from = 0.0
 
     def __init__(self, is_angle: list[bool], circular: bool) -> None:
         super().__init__()
@@ -53,7 +54,7 @@ class Features(nn.Module):
             if self.circular:
                 parts += [angles.sin() / self.arc, (angles.cos() - 1) / self.arc]
             else:
-                parts.append(angles % math.tau)
+                parts.append((angles - self.wrap_from) % math.tau + self.wrap_from)
         return torch.cat([*parts, torch.ones_like(variables[:1])])
 
 

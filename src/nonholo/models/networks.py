@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from nonholo.data.samples import Layout
+from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.layers import MLP, Features, zeros
 from nonholo.models.scaling import Batch
 from nonholo.settings import ModelSettings, NetworkSettings
@@ -117,6 +118,14 @@ class RowNetwork(Network):
         select = torch.eye(len(features), dtype=features.dtype, device=features.device)
         return (select[first] @ features) * (select[second] @ features)
 
+    def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A, its orthonormal form, and the velocity's distances (m, 1, batch) from those rows."""
+        n = len(q)
+        A, b = self(q).split([n, 1], 1)
+        slip = (A * velocity).sum(1, keepdim=True) - b
+        normals, distance = orthonormalise(torch.cat([A, slip], 1), n).split([n, 1], 1)
+        return A, normals, distance
+
     def switch_off(self, switches: Collection[int]) -> None:
         super().switch_off(switches)
         b = self.shape[1] - 1
@@ -193,7 +202,8 @@ class MechanicalEnergy(Network):
     def own_form(self, batch: Batch) -> Batch:
         """p = ∂L/∂q̇ and ṗ = ∂L/∂q are Hamilton's equations with p and q̇ swapped, and ṗ negated."""
         q, p = batch.state.chunk(2)
-        return Batch(torch.cat([q, batch.velocity]), p + self.momentum_centre, -batch.force)
+        state = torch.cat([q, batch.velocity])
+        return Batch(state, p + self.momentum_centre, -batch.force, batch.inputs)
 
     def forward(self, state: Tensor) -> Tensor:
         """L, of q and q̇."""

@@ -11,16 +11,12 @@ FLOOR = 0.05
 
 
 class Batch(NamedTuple):
-    """Scaled samples with the batch last: the state (q, p) is (2n, batch), each rate (n, batch)."""
+    """Scaled samples, batch last. The state is (q, motion), and `force` the motion's rate."""
 
     state: Tensor
     velocity: Tensor
     force: Tensor
-
-    @classmethod
-    def from_columns(cls, columns: Tensor) -> "Batch":
-        n = len(columns) // 4
-        return cls(*columns.split([2 * n, n, n]))
+    inputs: Tensor
 
 
 def _spread(values: Tensor) -> Tensor:
@@ -47,10 +43,11 @@ class Scaling(nn.Module):
     spread: Tensor
     velocity: Tensor
     force: Tensor
+    inputs: Tensor
     low: Tensor
     high: Tensor
 
-    def __init__(self, is_angle: list[bool]) -> None:
+    def __init__(self, is_angle: list[bool], n_inputs: int) -> None:
         super().__init__()
         self.n, self.is_angle = len(is_angle), is_angle
         for name, size, value in (
@@ -58,19 +55,22 @@ class Scaling(nn.Module):
             ("spread", 2 * self.n, 1.0),
             ("velocity", self.n, 1.0),
             ("force", self.n, 1.0),
+            ("inputs", n_inputs, 1.0),
             ("low", 2 * self.n, 0.0),
             ("high", 2 * self.n, 0.0),
         ):
             self.register_buffer(name, torch.full((size,), value, dtype=torch.float64))
 
     def fit(self, samples: Samples, scaled: bool) -> None:
-        state = torch.cat([samples.q, samples.p], 1)
+        state = torch.cat([samples.q, samples.motion], 1)
         if scaled:
             direction = torch.atan2(state.sin().mean(0), state.cos().mean(0))
             self.centre = direction.where(self._angular(), state.mean(0))
             self.spread = _spread(state).masked_fill(self._angular(), 1.0)
             self.velocity = _rate_spread(samples.qdot, self.spread[: self.n], floor=0.0)
-            self.force = _rate_spread(samples.pdot, self.spread[self.n :], floor=FLOOR)
+            self.force = _rate_spread(samples.motion_rate, self.spread[self.n :], floor=FLOOR)
+            size = samples.u.square().mean(0).sqrt()
+            self.inputs = size.where(size > 0, 1.0)
         self.low, self.high = self._wrapped(state).aminmax(dim=0)
 
     @property
@@ -95,9 +95,14 @@ class Scaling(nn.Module):
         return ((values - self.centre[:k]) / self.spread[:k]).reshape(-1, k).T
 
     def table(self, samples: Samples) -> Tensor:
-        """Scaled samples (count, 4n), whose transposed rows make a `Batch`."""
-        state = self.state(torch.cat([samples.q, samples.p], 1)).T
-        return torch.cat([state, samples.qdot / self.velocity, samples.pdot / self.force], 1)
+        """Scaled samples, one a row."""
+        state = self.state(torch.cat([samples.q, samples.motion], 1)).T
+        rates = samples.qdot / self.velocity, samples.motion_rate / self.force
+        return torch.cat([state, *rates, samples.u / self.inputs], 1)
+
+    def batch(self, columns: Tensor) -> Batch:
+        """From the transposed rows of a `table`."""
+        return Batch(*columns.split([2 * self.n, self.n, self.n, len(self.inputs)]))
 
     def outside(self, state: Tensor) -> Tensor:
         """Which entries of `state` (..., 2n) lie over 1 % of its range beyond the training data."""

@@ -8,11 +8,12 @@ from torch import Tensor
 from nonholo.data.samples import Samples
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.families import LearnedModel, MechanicalModel
+from nonholo.models.lagrangian_networks import LagrangianNetwork
 from nonholo.models.layers import Features
 from nonholo.models.losses import STANDARD_LOSS, TERMS
 from nonholo.models.networks import LEAST_MASS, MechanicalEnergy, Network, RowNetwork
 from nonholo.models.row_start import polynomial_rows
-from nonholo.models.scaling import Batch
+from nonholo.models.scaling import Batch, Scaling
 
 MAX_SAMPLES = 8000
 CHUNK = 500
@@ -25,16 +26,19 @@ SHARPNESS = 3.0  # of the first layer: what a polynomial leaves over is less smo
 def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
     model.scaling.fit(samples, model.settings.scaled)
     spaced = samples[:: -(-len(samples) // MAX_SAMPLES)]
-    batch = Batch.from_columns(model.scaling.table(spaced).T)
+    batch = model.scaling.batch(model.scaling.table(spaced).T)
+    batch = batch._replace(velocity=model.velocity_in(batch))
     random = torch.Generator().manual_seed(seed)
     for network in model.networks().values():
         network.features.fit(batch.state)
         network.mlp.randomise(random)
     if isinstance(model.energy_network, MechanicalEnergy):
         _set_momentum_units(model, model.energy_network)
-    if model.settings.shortcuts:
-        if model.row_network is not None:
-            _start_rows(model.row_network, batch)
+    if model.settings.shortcuts and model.row_network is not None:
+        _start_rows(model.row_network, batch)
+    if isinstance(model.energy_network, LagrangianNetwork):
+        _start_lagrangian(model.energy_network, model.scaling, random)
+    elif model.settings.shortcuts:
         _start_energy(model, batch)
 
 
@@ -48,6 +52,22 @@ def couple_rows_to_forces(model: LearnedModel, table: Tensor) -> None:
         terms = dict(zip(TERMS, losses, strict=True))
         ratio = (terms["constraint"] / terms["force"]).nan_to_num(0.0).clamp(max=1)
         model.row_network.coupling.copy_(LARGEST_COUPLING * ratio)
+
+
+def _start_lagrangian(
+    network: LagrangianNetwork, scaling: Scaling, random: torch.Generator
+) -> None:
+    """A unit mass, and no forces yet."""
+    pace = scaling.force / scaling.velocity
+    network.pace.copy_(pace.mean())
+    network.depth.copy_((pace * scaling.spread[: scaling.n] / scaling.velocity).mean())
+    if network.shortcuts:
+        network.mlp.output.zero_()
+    if network.friction is not None:
+        network.friction.fit(scaling.velocity)
+    if network.drive is not None:
+        network.drive.randomise(random)
+        network.drive.output.zero_()
 
 
 def _leave_for_training(network: Network, misfit: float) -> None:
@@ -124,7 +144,7 @@ def _fit_quadratic(
     first, second = pairs.triu().nonzero().T
     normal = batch.state.new_zeros(len(first) + 1, len(first) + 1)
     for columns in torch.cat(list(batch)).split(CHUNK, 1):
-        z, response, target = _linear_response(model, Batch.from_columns(columns), features)
+        z, response, target = _linear_response(model, model.scaling.batch(columns), features)
         design = (
             response[..., first] * z[:, None, second] + response[..., second] * z[:, None, first]
         )

@@ -10,7 +10,6 @@ from torch import Tensor
 from nonholo.errors import DivergedError
 from nonholo.models.families import LearnedModel
 from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss
-from nonholo.models.scaling import Batch
 from nonholo.models.start import couple_rows_to_forces
 from nonholo.optim.progress import Best, Progress, Record, copy_weights
 from nonholo.optim.ranks import Ranks
@@ -39,6 +38,8 @@ class Learner:
     ) -> None:
         self.settings, self.model, self.progress, self.ranks = settings, model, progress, ranks
         self.loss, self._networks = Loss(settings.loss), model.networks()
+        # Samples for the next-step loss hold no instantaneous rates.
+        self._trial_loss = STANDARD_LOSS if settings.loss.step is None else self.loss
         dtype = torch.float32 if settings.trainer.precision == 32 else torch.float64
         self.train_table, self.working = train.to(dtype), copy.deepcopy(model).to(dtype)
         self.validation = Validation(model, validation, ranks)
@@ -113,7 +114,7 @@ class Learner:
             record |= {f"train/{term}": x for term, x in zip(TERMS, means, strict=True) if x > 0}
             if progress.step > progress.stage_step:  # a trial trains only some of the terms
                 record["train/loss"] = sum(means)
-        self.model.calibrate(Batch.from_columns(self.validation.batches[0][:, :256]))
+        self.model.calibrate(self.model.scaling.batch(self.validation.batches[0][:, :256]))
         if loss < progress.best.loss:
             progress.best = Best(loss, progress.step, copy_weights(self.model))
         for name, network in self._networks.items():
@@ -143,7 +144,7 @@ class Learner:
 
     def _new_stepper(self) -> Stepper:
         self.working.load_state_dict(self.model.state_dict())
-        loss = self.loss if self.search.trial is None else STANDARD_LOSS
+        loss = self.loss if self.search.trial is None else self._trial_loss
         names, optimizer = self._stage_networks(), self.settings.optimizer
         return Stepper(self.working, names, loss, optimizer, self.train_table, self.ranks)
 
@@ -174,7 +175,7 @@ class Learner:
         progress.term_sums = sums.tolist()
 
     def _network_loss(self, name: str) -> float:
-        terms = self.validation.terms(STANDARD_LOSS)
+        terms = self.validation.terms(self._trial_loss)
         return sum(terms[term] for term in self._networks[name].terms)
 
     def _require_finite(self, finite: bool) -> None:

@@ -15,7 +15,7 @@ import pydantic
 
 from nonholo.errors import InputError, NonholoError
 from nonholo.settings import SystemSettings, explain
-from nonholo.systems.system import System
+from nonholo.systems.system import KnownSystem
 
 BUILT_IN = "nonholo.systems."
 
@@ -54,14 +54,14 @@ def why_unavailable(settings: SystemSettings, run: Path) -> str | None:
     return None
 
 
-def build_system(settings: SystemSettings) -> System:
+def build_system(settings: SystemSettings) -> KnownSystem:
     module_name, _, class_name = settings.target.rpartition(".")
     try:
         found = getattr(_import(module_name, settings), class_name, None)
-        if not (isinstance(found, type) and issubclass(found, System)):
+        if not (isinstance(found, type) and issubclass(found, KnownSystem)):
             raise InputError(
                 f"system._target_={settings.target} is not a system: expected module.Class, "
-                "with a subclass of nonholo.System."
+                "with a subclass of nonholo.System or nonholo.LagrangianSystem."
             )
         return found(**_arguments(found, settings.model_extra or {}))
     except NonholoError:
@@ -91,7 +91,7 @@ def _import(name: str, settings: SystemSettings) -> ModuleType:
     return module
 
 
-def _arguments(system: type[System], values: dict[str, Any]) -> dict[str, Any]:
+def _arguments(system: type[KnownSystem], values: dict[str, Any]) -> dict[str, Any]:
     """`values`, checked against the annotations of the class's fields."""
     hints = typing.get_type_hints(system, include_extras=True)
     fields: dict[str, Any] = {}

@@ -1,14 +1,16 @@
 """The base of every known system."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nonholo.errors import InputError, offer
-from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.dynamics import Dynamics, motion_names
+from nonholo.mechanics.hamiltonian import HamiltonianDynamics
+from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.settings import Positive
 
 
@@ -24,18 +26,20 @@ def matrix(rows: Sequence[Sequence[Tensor | float]], like: Tensor) -> Tensor:
 
 
 @dataclass(kw_only=True)
-class System(Dynamics):
-    """Subclass as a dataclass: name the coordinates, and define `energy` and `constraints`.
+class KnownSystem(Dynamics):
+    """What `System` and `LagrangianSystem` share.
 
-    `box` gives the sampling range and `start` the test start, for each coordinate `x` and
-    momentum `p_x`. The momenta in `solve_for` follow from the constraints, and may be left out
-    of both. Without `solve_for`, momenta are projected onto the constraints.
+    `box` gives the sampling range and `start` the test start, for each of the `variables` and
+    `inputs`. Those in `solve_for` follow from the constraints, and may be left out of both.
+    Without `solve_for`, the motion is projected onto the constraints.
     """
 
-    box: dict[str, tuple[float, float]]
+    box: dict[str, tuple[float, float]] = field(default_factory=dict)
     start: dict[str, float]
     horizon: Positive
     solve_for: tuple[str, ...] = ()
+
+    samples_a_box = True
 
     def __post_init__(self) -> None:
         self._check_names()
@@ -43,60 +47,75 @@ class System(Dynamics):
 
     @property
     def variables(self) -> list[str]:
-        """The keys of `box` and `start`. To sample others, override this and `state_from`."""
-        return [*self.coordinates, *self._momenta()]
+        """The state's keys in `box` and `start`. For others, override this and `state_from`."""
+        return [*self.coordinates, *self._motions()]
 
     def state_from(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        """(q, p) from values (..., k) of the `variables`."""
-        q, p = values.chunk(2, -1)
-        return q, p
+        """The state, from values (..., k) of the `variables`."""
+        q, motion = values.chunk(2, -1)
+        return q, motion
 
-    def admissible(self, q: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
+    def admissible(self, q: Tensor, motion: Tensor, /) -> tuple[Tensor, Tensor]:
         """The state, moved onto the constraints. Override it to enforce conditions on q too."""
-        solved = [self._momenta().index(name) for name in self.solve_for]
-        moved = self.project(q, p, solved)
+        moved = self.project(q, motion, [self._motions().index(name) for name in self.solve_for])
         # What the constraints forbid must be zero, not rounding error that scaling would magnify.
-        return q, moved.where(~(moved.abs() < 1e-13 * p.abs()), 0.0)
+        return q, moved.where(~(moved.abs() < 1e-13 * motion.abs()), 0.0)
 
     def undetermined_forces(self, q: Tensor) -> Tensor:
         """Directions (..., k, n) of holonomic rows, where no data can tell force from potential."""
         return q.new_zeros(*q.shape[:-1], 0, q.shape[-1])
 
-    def sample_states(self, count: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        low, high = np.array([self.box.get(name, (0, 0)) for name in self.variables]).T
-        states = torch.from_numpy(random.uniform(low, high, (count, len(low))))
-        return self.admissible(*self.state_from(states))
+    def energy_scale(self) -> float | None:
+        """What a drift of the energy is measured against, in place of its mean size."""
+        return None
 
-    def test_start(self) -> tuple[Tensor, Tensor]:
-        return self.admissible(*self._given_start())
+    def drawing(self, q: Tensor) -> Tensor | None:
+        """A chain of points (..., k, 2) in the plane, for the report's animation."""
+        return None
 
-    def _momenta(self) -> list[str]:
-        return [f"p_{name}" for name in self.coordinates]
+    def sample_variables(self, count: int, random: np.random.Generator, first: int) -> Tensor:
+        """Values of the `variables` and `inputs`, for the samples from number `first` on."""
+        low, high = np.array([self.box.get(name, (0, 0)) for name in self._keys()]).T
+        return torch.from_numpy(random.uniform(low, high, (count, len(low))))
 
-    def _given_start(self) -> tuple[Tensor, ...]:
-        values = [self.start.get(name, 0.0) for name in self.variables]
-        return self.state_from(torch.tensor(values, dtype=torch.float64))
+    def split_variables(self, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        state, u = values.split([len(self.variables), len(self.inputs)], -1)
+        return *self.state_from(state), u
+
+    def test_start(self) -> tuple[Tensor, Tensor, Tensor]:
+        q, motion, u = self._given_start()
+        return *self.admissible(q, motion), u
+
+    def _keys(self) -> list[str]:
+        return [*self.variables, *self.inputs]
+
+    def _motions(self) -> list[str]:
+        return motion_names(self.coordinates, self.form)
+
+    def _given_start(self) -> tuple[Tensor, Tensor, Tensor]:
+        values = [self.start.get(name, 0.0) for name in self._keys()]
+        return self.split_variables(torch.tensor(values, dtype=torch.float64))
 
     def _check_names(self) -> None:
         names = getattr(self, "coordinates", ())
-        if not names or isinstance(names, str) or len({*names, *self._momenta()}) != 2 * len(names):
+        if not names or isinstance(names, str) or len({*names, *self._motions()}) != 2 * len(names):
             raise InputError(
                 f"{type(self).__name__}.coordinates is {names!r}: expected distinct names, "
                 "such as ('x', 'y')."
             )
         for key, given, allowed in (
             ("angles", self.angles, names),
-            ("solve_for", self.solve_for, self._momenta()),
-            ("box", self.box, self.variables),
-            ("start", self.start, self.variables),
+            ("solve_for", self.solve_for, self._motions()),
+            ("box", self.box, self._keys()),
+            ("start", self.start, self._keys()),
         ):
             for name in set(given) - set(allowed):
                 raise InputError(
                     f"system.{key} has the unknown name '{name}'. {offer(name, set(allowed))}"
                 )
         for key, given in (("box", self.box), ("start", self.start)):
-            missing = [name for name in self.variables if name not in (*given, *self.solve_for)]
-            if missing:
+            missing = [name for name in self._keys() if name not in (*given, *self.solve_for)]
+            if missing and (key == "start" or self.samples_a_box):
                 raise InputError(f"system.{key} lacks {', '.join(missing)}. Give each a value.")
         for name, (low, high) in self.box.items():
             if not low <= high:
@@ -104,11 +123,11 @@ class System(Dynamics):
 
     def _check_equations(self) -> None:
         name, n = type(self).__name__, len(self.coordinates)
-        q, p = (x.expand(2, 1, n) for x in self._given_start())
+        q, motion, _ = (x.expand(2, 1, -1) for x in self._given_start())
         A, b = self.constraints(q)
         m = self.n_constraints = A.shape[-2] if A.ndim > 1 else 0
         for what, value, shape in (
-            ("energy", self.energy(q, p), (2, 1)),
+            ("its energy", self.energy(q, motion), (2, 1)),
             ("A", A, (2, 1, m, n)),
             ("b", b, (2, 1, m)),
         ):
@@ -121,6 +140,16 @@ class System(Dynamics):
             raise InputError(f"{name} has {m} constraints on {n} coordinates: expected fewer.")
         if len(self.solve_for) > m:
             raise InputError(
-                f"system.solve_for names {len(self.solve_for)} momenta: expected at most one "
+                f"system.solve_for names {len(self.solve_for)} variables: expected at most one "
                 f"for each of the {m} constraints."
             )
+
+
+@dataclass(kw_only=True)
+class System(KnownSystem, HamiltonianDynamics):
+    """Subclass as a dataclass: name the `coordinates`, and define `energy` and `constraints`."""
+
+
+@dataclass(kw_only=True)
+class LagrangianSystem(KnownSystem, LagrangianDynamics):
+    """The same with `lagrangian` for `energy`, and optionally `inputs` and `applied_force`."""

@@ -14,11 +14,11 @@ from torch import Tensor
 
 from nonholo.data.order import BatchOrder
 from nonholo.data.samples import Samples
-from nonholo.data.sampling import draw, with_noise
+from nonholo.data.sampling import draw_set, observe, with_noise
 from nonholo.data.streams import Stream
 from nonholo.optim.learner import Learner
 from nonholo.settings import Settings
-from nonholo.systems import System
+from nonholo.systems import KnownSystem
 
 if TYPE_CHECKING:
     from lightning import Trainer
@@ -62,13 +62,16 @@ class SamplesDataModule(LightningDataModule):
         self.order = BatchOrder(len(train), settings.trainer.batch_size, settings.seed)
 
     @classmethod
-    def of_system(cls, system: System, settings: Settings) -> Self:
+    def of_system(cls, system: KnownSystem, settings: Settings) -> Self:
         """Noise goes on the training samples alone."""
-        counts, seed = settings.system.samples, settings.seed
-        train = draw(system, counts.train, Stream.TRAIN.generator(seed))
+        train, validation = (
+            observe(
+                system, draw_set(system, settings, stream), settings.model.form, settings.loss.step
+            )
+            for stream in (Stream.TRAIN, Stream.VALIDATION)
+        )
         if settings.noise.sigma:
-            train = with_noise(train, settings.noise, Stream.NOISE.generator(seed))
-        validation = draw(system, counts.validation, Stream.VALIDATION.generator(seed))
+            train = with_noise(train, settings.noise, Stream.NOISE.generator(settings.seed))
         return cls(train, validation, settings)
 
     def train_dataloader(self) -> _Blocks:

@@ -29,7 +29,7 @@ class ConstraintDeviations(Callback):
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
             q, p, A, b = (
-                x.to(module.device) for x in (self.samples.q, self.samples.p, *self.true_rows)
+                x.to(module.device) for x in (self.samples.q, self.samples.motion, *self.true_rows)
             )
             qdot = module.model.velocity(q, p).detach()
             learned = learned_deviation(module.model, q, qdot).detach()

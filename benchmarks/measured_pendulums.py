@@ -1,0 +1,138 @@
+"""Forecasts of two real pendulums: our model against the textbook equations, fitted.
+
+python -m benchmarks.measured_pendulums FOLDER
+
+Both get the same samples, smoothing, starts, integrator and kinds of friction.
+benchmarks/measured_data.py says where to get the recordings.
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.optimize import least_squares
+from torch import Tensor
+
+import nonholo
+from benchmarks import measured_data
+from benchmarks.common import print_markdown, short, write_results
+from benchmarks.measured_data import Recording
+from nonholo.analysis.style import panels, paper_style
+from nonholo.cli.hydra_setup import compose_settings
+from nonholo.data.samples import Layout, Samples
+from nonholo.mechanics.lagrangian import LagrangianDynamics
+from nonholo.models.lagrangian_networks import STICTION_SPEED
+from nonholo.pipeline import first_checkpoint
+from nonholo.storage.run_folder import RunFolder
+from nonholo.training.data_module import SamplesDataModule
+from nonholo.training.fitting import fit
+
+ANGLES = ("theta1", "theta2")
+HORIZONS = [0.25, 0.5, 1.0]
+
+
+@dataclass
+class Textbook(LagrangianDynamics):
+    """Two rigid links: two ratios of inertias, two weights, two offsets of the vertical, and
+    viscous, quadratic and dry friction on each link and in the joint."""
+
+    coefficients: Tensor
+    typical_speeds: Tensor
+    coordinates = ANGLES
+
+    def lagrangian(self, q: Tensor, qdot: Tensor) -> Tensor:
+        (coupling, inertia), weights, offsets = self.coefficients[:6].view(3, 2)
+        first, second = qdot.unbind(-1)
+        bend = q[..., 0] - q[..., 1] + offsets[0] - offsets[1]
+        kinetic = (first**2 + inertia * second**2) / 2 + coupling * first * second * bend.cos()
+        return kinetic + (weights * (q + offsets).cos()).sum(-1)
+
+    def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor) -> Tensor:
+        directions = qdot.new_tensor([[1, 0], [0, 1], [1, -1]])
+        speed, soft = (
+            qdot @ directions.T,
+            STICTION_SPEED * (directions * self.typical_speeds).norm(dim=1),
+        )
+        viscous, quadratic, dry = self.coefficients[6:].view(3, 3)
+        return (
+            -(speed * (viscous + quadratic * speed.abs()) + dry * (speed / soft).tanh())
+            @ directions
+        )
+
+
+def fit_textbook(samples: Samples) -> nonholo.Mechanism:
+    speeds, spread = samples.qdot.std(0), samples.motion_rate.std(0)
+
+    def residuals(coefficients: np.ndarray) -> np.ndarray:
+        equations = Textbook(torch.tensor(coefficients), speeds).euler_lagrange(
+            samples.q, samples.qdot
+        )
+        return ((equations.solve()[0] - samples.motion_rate) / spread).detach().flatten().numpy()
+
+    first = [0.2, 0.2, 80, 20, 0, 0, *[1e-3] * 9]
+    best = least_squares(residuals, first, bounds=([-np.inf] * 6 + [0] * 9, np.inf), x_scale="jac")
+    return nonholo.Mechanism(Textbook(torch.tensor(best.x), speeds))
+
+
+def fit_ours(train: Samples, validation: Samples, seed: int) -> nonholo.Mechanism:
+    settings = compose_settings("model=lagrangian", "model.friction=true", f"seed={seed}")
+    start = first_checkpoint(settings, Layout(ANGLES, ANGLES, 0), train)
+    with tempfile.TemporaryDirectory() as scratch:
+        fit(start, SamplesDataModule(train, validation, settings), RunFolder(Path(scratch)), 1, [])
+        return nonholo.load(scratch)
+
+
+def forecast_errors(model: nonholo.Mechanism, recording: Recording) -> list[float]:
+    """The median RMS angle error at each horizon, from a start every 0.1 s of the test pieces."""
+    rate = recording.rate
+    starts = [(x, i) for x in recording.test for i in range(0, len(x) - rate, rate // 10)]
+    q, qdot = (torch.stack([getattr(x, name)[i] for x, i in starts]) for name in ("q", "qdot"))
+    path = model.simulate([0, *HORIZONS], q=q, qdot=qdot, method="rk4", step=0.0025)
+    true = torch.stack(
+        [torch.stack([x.q[i + round(h * rate)] for x, i in starts]) for h in HORIZONS]
+    )
+    return (path.q[1:] - true).square().mean(-1).sqrt().nan_to_num(np.inf).median(1).values.tolist()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    for name in (measured_data.MULTIARM, *measured_data.IBM):
+        if not (arguments.folder / name).is_file():
+            parser.error(f"{arguments.folder / name} is missing.\n\n{measured_data.__doc__}")
+    torch.set_num_threads(1)
+    errors: dict[str, dict[str, list[float]]] = {}
+    rows = []
+    for read in (measured_data.multiarm, measured_data.ibm):
+        recording = read(arguments.folder)
+        train, validation = Samples.joined(recording.train), Samples.joined(recording.validation)
+        errors[read.__name__] = {}
+        for method in ("textbook", "nonholo"):
+            began = time.monotonic()
+            model = (
+                fit_textbook(train)
+                if method == "textbook"
+                else fit_ours(train, validation, arguments.seed)
+            )
+            seconds = time.monotonic() - began
+            own = errors[read.__name__][method] = forecast_errors(model, recording)
+            rows.append([read.__name__, method, *(f"{x:.3g}" for x in own), short(seconds)])
+    print_markdown(["Recording", "Model", *(f"{h:g} s" for h in HORIZONS), "Fit, s"], rows)
+    with paper_style():
+        figure, both = panels(2, height=2.4)
+        for axes, (name, methods) in zip(both, errors.items(), strict=True):
+            for method, values in methods.items():
+                axes.semilogy(HORIZONS, values, "o-", label=method)
+            axes.set(title=name, xlabel="horizon (s)", ylabel="median angle error (rad)")
+        both[0].legend()
+        write_results("measured_pendulums", {"errors": errors}, figure)
+
+
+if __name__ == "__main__":
+    main()

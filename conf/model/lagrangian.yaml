@@ -1,0 +1,8 @@
+# L = 1/2 v' M(q) v - V(q) with learned rows, from positions, velocities and accelerations alone.
+# model.energy is the network for L.
+defaults:
+  - mechanical
+  - _self_
+
+family: lagrangian
+steps: 16000

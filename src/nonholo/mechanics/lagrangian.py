@@ -1,0 +1,156 @@
+"""M q̈ = ∂L/∂q − (∂²L/∂q̇∂q) q̇ + Aᵀλ + applied forces, under A(q) q̇ = b(q), for any L and rows."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nonholo.errors import SingularMassWarning
+from nonholo.mechanics.calculus import (
+    copies,
+    detached_unless_tracked,
+    diagonal,
+    gradient,
+    independent,
+    matvec,
+    rate_of_gradient,
+    solve,
+)
+from nonholo.mechanics.dynamics import Dynamics, Form, VectorField
+from nonholo.mechanics.geometry import normalised, violation
+
+SINGULAR_BELOW = 1e-13  # of the largest mass
+
+
+def solve_constrained(
+    mass: Tensor, A: Tensor, force: Tensor, demand: Tensor
+) -> tuple[Tensor, Tensor]:
+    """x and λ with M x = force + Aᵀλ and A x = demand. M need be regular only where A x = 0."""
+    m, n = A.shape[-2:]
+    if m == 0:
+        return solve(mass, force), demand
+    corner = A.new_zeros(*A.shape[:-1], m)
+    system = torch.cat([torch.cat([mass, -A.mT], -1), torch.cat([A, corner], -1)], -2)
+    x, multipliers = solve(system, torch.cat([force, demand], -1)).split([n, m], -1)
+    return x, multipliers
+
+
+class EulerLagrange(NamedTuple):
+    """M q̈ = force + Aᵀλ, and A q̈ = demand."""
+
+    mass: Tensor
+    A: Tensor
+    force: Tensor
+    demand: Tensor
+
+    def solve(self, singular: bool = False) -> tuple[Tensor, Tensor]:
+        """q̈ and λ. With `singular`, directions that have no mass get no acceleration."""
+        if not singular:
+            return solve_constrained(*self)
+        normals, distance = normalised(self.A, self.demand)
+        forced, free = matvec(normals.mT, distance), self._admissible()
+        reduced = (free @ self.mass @ free).nan_to_num()
+        mobility = torch.linalg.pinv(reduced, rtol=SINGULAR_BELOW, hermitian=True)
+        qddot = forced + matvec(free @ mobility @ free, self.force - matvec(self.mass, forced))
+        return qddot, solve(
+            self.A @ self.A.mT, matvec(self.A, matvec(self.mass, qddot) - self.force)
+        )
+
+    @torch.no_grad()
+    def report_singular(self) -> bool:
+        """Whether M is singular on any sample's admissible velocities, with a warning if so."""
+        free = self._admissible()
+        reduced = (free @ self.mass @ free).reshape(-1, *self.mass.shape[-2:])
+        sizes = torch.linalg.eigvalsh(reduced[reduced.isfinite().all((1, 2))]).abs().sort().values
+        count = int((sizes[:, self.A.shape[-2]] <= SINGULAR_BELOW * sizes[:, -1]).sum())
+        if count:
+            warnings.warn(
+                f"The mass matrix is singular on the admissible velocities at {count} of "
+                f"{len(reduced)} states. Directions without mass are given no acceleration.",
+                SingularMassWarning,
+                stacklevel=2,
+            )
+        return count > 0
+
+    def _admissible(self) -> Tensor:
+        normals, _ = normalised(self.A, self.demand)
+        return torch.eye(self.A.shape[-1]).to(self.A) - normals.mT @ normals
+
+
+class LagrangianDynamics(Dynamics):
+    """Given by `lagrangian`, and optionally `constraints` and `applied_force`."""
+
+    form: Form = "qdot"
+
+    @abstractmethod
+    def lagrangian(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        """L, shaped (...)."""
+
+    def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor, /) -> Tensor:
+        """Friction and B(q) u, shaped (..., n)."""
+        return torch.zeros_like(q)
+
+    def euler_lagrange(self, q: Tensor, qdot: Tensor, u: Tensor | None = None) -> EulerLagrange:
+        # Copy j of the state answers for row j, so one backward pass gives a whole Jacobian.
+        n, m = q.shape[-1], self.n_constraints
+        with independent(copies(q, n), copies(qdot, n)) as (each_q, each_qdot):
+            dL_dq, p = gradient(self.lagrangian(each_q, each_qdot), each_q, each_qdot)
+            dp_dq, mass = gradient(diagonal(p), each_q, each_qdot)
+        u = q.new_zeros(*q.shape[:-1], len(self.inputs)) if u is None else u
+        force = dL_dq[..., 0, :] - matvec(dp_dq, qdot) + self.applied_force(q, qdot, u)
+        if m == 0:
+            A, b = self.constraints(q)
+            return EulerLagrange(mass, A, force, b)
+        with independent(copies(q, m)) as (each_q,):
+            A, b = self.constraints(each_q)
+            (dslip_dq,) = gradient(diagonal(violation(A, b, copies(qdot, m))), each_q)
+        return EulerLagrange(mass, A[..., 0, :, :], force, -matvec(dslip_dq, qdot))
+
+    def energy(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return (self.momentum(q, qdot) * qdot).sum(-1) - self.lagrangian(q, qdot)
+
+    def velocity(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return qdot
+
+    def motion_of(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return qdot
+
+    def momentum(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        with independent(qdot) as (qdot,):
+            return gradient(self.lagrangian(q.clone(), qdot), qdot)[0]
+
+    def multipliers(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> Tensor:
+        equations = self.euler_lagrange(q, qdot, u)
+        return equations.solve(equations.report_singular())[1]
+
+    def constraint_force(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> Tensor:
+        return matvec(self.constraints(q)[0].mT, self.multipliers(q, qdot, u))
+
+    def vector_field(
+        self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        equations = self.euler_lagrange(q, qdot, u)
+        return qdot, equations.solve(equations.report_singular())[0]
+
+    def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
+        singular = self.euler_lagrange(q, motion).report_singular()
+        return lambda q, qdot, u: (qdot, self.euler_lagrange(q, qdot, u).solve(singular)[0])
+
+    def rate_of_other_form(
+        self, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor, /
+    ) -> Tensor:
+        return rate_of_gradient(self.lagrangian, q, motion, qdot, rate)
+
+    def project(self, q: Tensor, qdot: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
+        if self.n_constraints == 0:
+            return qdot
+        A, b = self.constraints(q)
+        slip = violation(A, b, qdot)
+        if solve_for:
+            directions, k = torch.eye(q.shape[-1]).to(q)[:, list(solve_for)], len(solve_for)
+            return qdot - matvec(directions, solve(A[..., :k, :] @ directions, slip[..., :k]))
+        impulse = self.euler_lagrange(q, qdot)._replace(force=torch.zeros_like(q), demand=-slip)
+        return qdot + detached_unless_tracked(impulse.solve(impulse.report_singular())[0], q, qdot)

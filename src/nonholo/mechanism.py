@@ -1,0 +1,206 @@
+"""Any dynamics with the public methods: arrays in and out, in the user's own units."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from nonholo.errors import InputError
+from nonholo.mechanics.calculus import detached_unless_tracked
+from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.inputs import Drive, constant, signal
+from nonholo.mechanics.integration import Solver
+from nonholo.mechanics.simulation import Trajectory, simulate
+
+Array = ArrayLike | Tensor
+FeedbackLaw = Callable[[float, Any, Any], Array]
+CHUNK = 1024  # NumPy input goes through in pieces, which bounds the memory of the derivatives
+
+
+class Mechanism:
+    """A learned model, or a true system.
+
+    Arrays have any leading batch shape. NumPy in gives float64 NumPy out. A tensor in gives a
+    differentiable float64 tensor out, on the same device. Hamiltonian dynamics take `p`, and
+    Lagrangian ones `qdot=`, with `u=` where they have inputs.
+    """
+
+    def __init__(self, dynamics: Dynamics, device: torch.device | None = None) -> None:
+        self._dynamics, self._device = dynamics, device or torch.device("cpu")
+
+    @property
+    def coordinates(self) -> list[str]:
+        return list(self._dynamics.coordinates)
+
+    @property
+    def angles(self) -> list[str]:
+        return list(self._dynamics.angles)
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self._dynamics.inputs)
+
+    @property
+    def n_constraints(self) -> int:
+        return self._dynamics.n_constraints
+
+    def constraints(self, q: Array) -> tuple[Any, Any]:
+        """A (..., m, n) and b (..., m). Data fix them only up to a mixing of the rows."""
+        return self._call(self._dynamics.constraints, {"q": q})
+
+    def energy(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
+        """Shaped (...). Data fix H only up to a constant, and L far less."""
+        return self._call(self._dynamics.energy, self._state(q, p, qdot))
+
+    def multipliers(
+        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
+    ) -> Any:
+        """λ (..., m), for the rows that `constraints` gives."""
+        return self._call(self._dynamics.multipliers, self._state(q, p, qdot) | self._inputs(u))
+
+    def constraint_force(
+        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
+    ) -> Any:
+        """Aᵀλ (..., n)."""
+        return self._call(
+            self._dynamics.constraint_force, self._state(q, p, qdot) | self._inputs(u)
+        )
+
+    def vector_field(self, q: Array, p: Array) -> tuple[Any, Any]:
+        """(q̇, ṗ)."""
+        if self._dynamics.form != "p":
+            raise InputError("A Lagrangian model has no momenta. Use acceleration(q, qdot).")
+        return self._call(self._dynamics.vector_field, {"q": q, "p": p})
+
+    def acceleration(self, q: Array, qdot: Array, u: Array | None = None) -> Any:
+        """q̈ (..., n)."""
+        dynamics = self._dynamics
+
+        def acceleration(q: Tensor, qdot: Tensor, u: Tensor | None = None) -> Tensor:
+            motion = dynamics.motion_of(q, qdot)
+            return dynamics.rate_as("qdot", q, motion, *dynamics.vector_field(q, motion, u))
+
+        return self._call(acceleration, {"q": q, "qdot": qdot} | self._inputs(u))
+
+    def project(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
+        """p or q̇, after the impulse that makes it satisfy the constraints."""
+        return self._call(self._dynamics.project, self._state(q, p, qdot))
+
+    def simulate(
+        self,
+        t: Array,
+        q: Array,
+        p: Array | None = None,
+        *,
+        qdot: Array | None = None,
+        u: Array | FeedbackLaw | None = None,
+        method: str = Solver.method,
+        tolerance: float = Solver.tolerance,
+        step: float | None = None,
+        max_steps: int = Solver.max_steps,
+        project: bool | None = None,
+    ) -> Trajectory[Any]:
+        """Follow the state, given at t[0], through the times `t`.
+
+        `u` is a constant (k,), a signal with `t` as its first axis, or a law u(t, q, qdot).
+        `method` is "dopri5", which adapts to `tolerance`, or "rk4", whose steps are at most `step`.
+        A trajectory that would need more than `max_steps` ends as "stalled". `project` first moves
+        the start onto the constraints; it is on, except for the three-network model.
+        """
+        given = (q, p, qdot, u, t)
+        times, start = self._tensor("t", t), self._tensors(self._state(q, p, qdot))
+        drive = self._drive(u, times, start[0].shape[:-1], given) if self._inputs(u) else None
+        solver = Solver(method, tolerance, step, max_steps)
+        path = simulate(self._dynamics, times, start[0], start[1], solver, project, drive)
+        arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
+        return replace(path, **{k: _like(x, *given) for k, x in arrays.items() if x is not None})
+
+    def _state(self, q: Array, p: Array | None, qdot: Array | None) -> dict[str, Array]:
+        form = self._dynamics.form
+        given = {name: value for name, value in (("p", p), ("qdot", qdot)) if value is not None}
+        if list(given) != [form]:
+            kind = "Hamiltonian" if form == "p" else "Lagrangian"
+            raise InputError(
+                f"Got {' and '.join(given) or 'q alone'}, but this model is {kind}: "
+                f"expected q and {form}=."
+            )
+        return {"q": q} | given
+
+    def _inputs(self, u: Any) -> dict[str, Any]:
+        if self.inputs and u is None:
+            raise InputError(f"This model is driven: expected u=, with {', '.join(self.inputs)}.")
+        if u is not None and not self.inputs:
+            raise InputError("Got u=, but this model has no inputs. Leave it out.")
+        return {} if u is None else {"u": u}
+
+    def _drive(self, u: Any, t: Tensor, batch: torch.Size, given: tuple[Any, ...]) -> Drive:
+        def checked(values: Array, time_axis: tuple[int, ...] = ()) -> Tensor:
+            (tensor,) = self._tensors({"u": values})
+            shapes = [(*time_axis, *own, len(self.inputs)) for own in ((), batch)]
+            if tensor.shape not in shapes:
+                raise InputError(
+                    f"u has shape {tuple(tensor.shape)}: expected "
+                    f"{' or '.join(map(str, dict.fromkeys(shapes)))}."
+                )
+            return tensor
+
+        if callable(u):
+            return Drive(
+                lambda time, q, qdot: checked(
+                    u(float(time.detach()), _like(q.clone(), *given), _like(qdot.clone(), *given))
+                )
+            )
+        if self._tensor("u", u).ndim == 1:
+            return constant(checked(u))
+        return signal(t, checked(u, (t.numel(),)))
+
+    def _call(self, method: Callable[..., Any], arrays: dict[str, Array]) -> Any:
+        tensors = self._tensors(arrays)
+        if any(isinstance(array, Tensor) for array in arrays.values()):
+            results = [detached_unless_tracked(x, *tensors) for x in _as_tuple(method(*tensors))]
+        else:
+            batch = tensors[0].shape[:-1]
+            chunks = zip(*(x.reshape(-1, x.shape[-1]).split(CHUNK) for x in tensors), strict=True)
+            pieces = [[x.detach() for x in _as_tuple(method(*chunk))] for chunk in chunks]
+            joined = (torch.cat(piece) for piece in zip(*pieces, strict=True))
+            results = [x.reshape(batch + x.shape[1:]) for x in joined]
+        converted = tuple(_like(result, *arrays.values()) for result in results)
+        return converted if len(converted) > 1 else converted[0]
+
+    def _tensors(self, arrays: dict[str, Array]) -> list[Tensor]:
+        """Checked, and with one batch shape."""
+        tensors = {name: self._tensor(name, array) for name, array in arrays.items()}
+        for name, tensor in tensors.items():
+            names = self.inputs if name == "u" else self.coordinates
+            if tensor.shape[-1:] != (len(names),):
+                raise InputError(
+                    f"{name} has shape {tuple(tensor.shape)}: expected (..., {len(names)}), "
+                    f"with one entry for each of {', '.join(names)} on the last axis."
+                )
+        try:
+            batch = np.broadcast_shapes(*(x.shape[:-1] for x in tensors.values()))
+        except ValueError:
+            shapes = " and ".join(f"{name} {tuple(x.shape)}" for name, x in tensors.items())
+            raise InputError(f"The shapes {shapes} differ: expected one batch shape.") from None
+        return [x.expand(*batch, -1) for x in tensors.values()]
+
+    def _tensor(self, name: str, array: Array) -> Tensor:
+        if isinstance(array, Tensor):
+            return array.to(self._device, torch.float64)
+        try:
+            return torch.from_numpy(np.array(array, dtype=np.float64, order="C")).to(self._device)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} is not an array of numbers: {error}") from None
+
+
+def _as_tuple(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _like(result: Tensor, *given: Any) -> Any:
+    tensor = next((array for array in given if isinstance(array, Tensor)), None)
+    return result.detach().cpu().numpy() if tensor is None else result.to(tensor.device)
