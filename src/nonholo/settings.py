@@ -221,7 +221,9 @@ class Settings(Section):
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         family, loss = self.model.family, self.loss.name
-        fitting = {"tuned": [family], "published": ["three_network"]}.get(loss, LAGRANGIAN_FAMILIES)
+        fitting = LAGRANGIAN_FAMILIES
+        if loss in ("tuned", "published"):
+            fitting = [family if loss == "tuned" else "three_network"]
         if family not in (*fitting, "auto"):
             raise ValueError(
                 f"loss={loss} does not fit model={family}. "

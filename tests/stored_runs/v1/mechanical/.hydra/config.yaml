@@ -60,6 +60,7 @@ model:
   shortcuts: true
   affine: true
   symmetries: true
+  friction: false
   energy:
     width: 4
     depth: 2
@@ -78,6 +79,7 @@ loss:
   velocity_weight: 1.0
   force_weight: 1.0
   constraint_weight: 1.0
+  step: null
 optimizer:
   name: adam
   lr: 0.003

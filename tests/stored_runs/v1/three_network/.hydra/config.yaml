@@ -45,6 +45,7 @@ model:
   shortcuts: true
   affine: true
   symmetries: true
+  friction: false
   energy:
     width: 4
     depth: 2
@@ -68,6 +69,7 @@ loss:
   velocity_weight: 1.0
   force_weight: 1.0
   constraint_weight: 1.0
+  step: null
 optimizer:
   name: soap
   lr: 0.01

@@ -1,0 +1,11 @@
+- system.samples.train=300
+- system.samples.validation=20
+- system.samples.test=20
+- model.energy.width=4
+- model.rows.width=4
+- system.horizon=0.2
+- trainer.batch_size=32
+- system=robot
+- system.drag=1
+- model.friction=true
+- trainer.max_steps=100
