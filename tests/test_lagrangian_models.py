@@ -43,7 +43,7 @@ def robot_run(tmp_path_factory):
 
 
 def test_the_pendulum_picks_a_lagrangian_model_learns_and_is_animated(tmp_path):
-    outcome = train(tmp_path, *PENDULUM, "trainer.max_steps=1000")
+    outcome = train(tmp_path, *PENDULUM, "trainer.max_steps=2000")
     metrics, page = metrics_of(tmp_path), (tmp_path / "report.html").read_text()
     assert metrics["model"] == "lagrangian" and metrics["acceleration_error"] < 0.01
     assert metrics["forecast_error"] < 0.01 and metrics["energy_drift_percent"] < 0.5

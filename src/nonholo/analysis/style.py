@@ -1,6 +1,7 @@
 """The look of every figure, and the files that one becomes."""
 
 import io
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +44,7 @@ class Picture(NamedTuple):
 
 @contextmanager
 def paper_style() -> Iterator[None]:
+    logging.getLogger("fontTools").setLevel(logging.WARNING)  # it narrates every PDF
     with mpl.rc_context(_STYLE):
         yield
 
