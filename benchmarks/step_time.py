@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.common import print_markdown, write_results
 from benchmarks.in_process import Bench
@@ -48,8 +47,9 @@ def measure(family: str, gflops: float) -> dict[str, float]:
     bench = warm_bench(family, 64)
     stepper, model = bench.learner.stepper, bench.learner.model.requires_grad_(False)
     assert stepper is not None
-    with FlopCounterMode(display=False) as counter:
+    with torch.profiler.profile(with_flops=True) as profile:
         stepper.terms_and_gradient()
+    products = sum(event.flops for event in profile.key_averages() if event.key == "aten::mm")
     rotations = sum(4 * weight.numel() * sum(weight.shape) for weight in stepper.weights)
     step = step_time(bench)
     t = torch.linspace(0, 10, 401, dtype=torch.float64)
@@ -59,10 +59,7 @@ def measure(family: str, gflops: float) -> dict[str, float]:
         "at width 2 and batch 2, ms": step_time(warm_bench(family, 2, "trainer.batch_size=2")),
         "gradient by tape, ms": milliseconds(stepper.tape or stepper.terms_and_gradient, 100),
         "gradient by autograd, ms": milliseconds(stepper.terms_and_gradient, 30),
-        "share of the matrix rate, %": (counter.get_total_flops() + rotations)
-        / step
-        / gflops
-        / 1e4,
+        "share of the matrix rate, %": (products + rotations) / step / gflops / 1e4,
         "simulating 10 s, ms": milliseconds(
             partial(simulate, model, t, *bench.system.test_start()[:2]), 1
         ),

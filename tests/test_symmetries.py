@@ -11,17 +11,19 @@ from nonholo.systems.disk import Disk
 
 @dataclass(kw_only=True)
 class Rippled(Disk):
-    """Its potential varies with y, by 1 % of how much it varies with the lean."""
+    """Its potential varies with y by 1 %, from trough to crest."""
 
     def energy(self, q, p):
-        return super().energy(q, p) + 0.01 * 0.35 * 2**0.5 * (1.2 * q[..., 1]).sin()
+        return super().energy(q, p) + 0.005 * 9.81 * q[..., 2].cos() * q[..., 1].sin()
 '''
 
 
 def test_a_dependence_of_one_percent_stays_and_the_true_symmetries_go(tmp_path):
     (tmp_path / "rippled.py").write_text(RIPPLED_DISK)
     own = "system._target_=rippled.Rippled", f"+system.file={tmp_path / 'rippled.py'}"
-    outcome = train(tmp_path / "run", *SMALL, "system=disk", "model=mechanical", *own)
+    outcome = train(
+        tmp_path / "run", *SMALL, "system=disk", "model=mechanical", "trainer.max_steps=9000", *own
+    )
     found = nonholo.load(tmp_path / "run").symmetries
     assert found == {"energy": ["x", "psi", "phi"], "rows": ["x", "y", "phi"]}
     for text in (outcome.out, (tmp_path / "run" / "report.html").read_text()):
