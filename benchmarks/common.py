@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +19,8 @@ from matplotlib.figure import Figure
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "outputs" / "benchmarks"
+SHOWN = ["n_constraints", "force_error", "energy_error_percent", "acceleration_error"]
+SHOWN += ["energy_percent", "median_percent", "command_seconds"]
 
 
 def parser_with_jobs(description: str | None) -> argparse.ArgumentParser:
@@ -31,8 +33,13 @@ def train_command(settings: Sequence[str], folder: Path) -> list[str]:
     return [sys.executable, str(ROOT / "train.py"), *settings, f"hydra.run.dir='{folder}'"]
 
 
-def measure(settings: Sequence[str]) -> dict[str, Any]:
-    """The metrics of one train.py command, with its wall time and peak memory."""
+def measure(
+    settings: Sequence[str], inspect: Callable[[Path], dict[str, Any]] | None = None
+) -> dict[str, Any]:
+    """The metrics of one train.py command, with its wall time and peak memory.
+
+    `inspect` adds what it makes of the run folder.
+    """
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         began = time.monotonic()
         process = subprocess.Popen(train_command(settings, Path(scratch)), stdout=log, stderr=log)
@@ -46,7 +53,8 @@ def measure(settings: Sequence[str]) -> dict[str, Any]:
             log.seek(0)
             sys.exit(f"train.py {' '.join(settings)} failed:\n{log.read()}")
         result |= json.loads((Path(scratch) / "metrics.json").read_text())
-    shown = ("force_error", "acceleration_error", "rollout_error", "command_seconds")
+        result |= inspect(Path(scratch)) if inspect else {}
+    shown = [key for key in SHOWN if result.get(key) is not None]
     print(*settings, "->", *(f"{key} {short(result[key])}" for key in shown), flush=True)
     return result
 

@@ -6,10 +6,9 @@ pip install -e ".[benchmarks]" && python -m benchmarks.double_pendulum
 from benchmarks.common import measure_all, parser_with_jobs, print_markdown, short, write_results
 from benchmarks.tutorial_in_jax import test_loss_after
 from nonholo.analysis.style import panels, paper_style
-from nonholo.cli.hydra_setup import compose_settings
+from nonholo.cli.hydra_setup import compose_settings, known_system
 from nonholo.data.sampling import draw_set, observe
 from nonholo.data.streams import Stream
-from nonholo.systems.loading import build_system
 
 SYSTEM = "system=double_pendulum"
 CASES = {
@@ -34,7 +33,7 @@ def main() -> None:
     runs = dict(zip(CASES, measure_all(commands, arguments.jobs), strict=True))
 
     settings = compose_settings(SYSTEM)
-    system = build_system(settings.system)
+    system = known_system(SYSTEM)
     train, test = (
         observe(system, draw_set(system, settings, x), "qdot") for x in (Stream.TRAIN, Stream.TEST)
     )

@@ -5,9 +5,8 @@ import torch
 from nonholo.cli.hydra_setup import compose_settings
 from nonholo.optim.learner import Learner
 from nonholo.optim.ranks import Ranks
-from nonholo.pipeline import first_checkpoint, layout_of
-from nonholo.systems.loading import build_system
-from nonholo.training.data_module import SamplesDataModule
+from nonholo.pipeline import first_checkpoint
+from nonholo.sources import open_source
 
 
 class Bench:
@@ -16,9 +15,10 @@ class Bench:
     def __init__(self, *overrides: str, learner: type[Learner] = Learner) -> None:
         settings = self.settings = compose_settings(*overrides)
         torch.set_num_threads(settings.trainer.threads or torch.get_num_threads())
-        self.system = build_system(settings.system)
-        self.data = SamplesDataModule.of_system(self.system, settings)
-        start = first_checkpoint(settings, layout_of(self.system), self.data.train)
+        source = open_source(settings)
+        assert source.system is not None
+        self.system, self.data = source.system, source.data
+        start = first_checkpoint(settings, source.layout, self.data.train)
         model = start.model()
         train, validation = (
             model.scaling.table(x) for x in (self.data.train, self.data.validation)

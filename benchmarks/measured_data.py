@@ -29,20 +29,27 @@ class Recording(NamedTuple):
     train: list[Samples]
     validation: list[Samples]
     test: list[Samples]
+    measured: list[np.ndarray]  # the angles of the first two sets, before smoothing
 
 
-def _pieces(angles: np.ndarray, rate: int, window: int, seconds: int) -> list[Samples]:
+def _pieces(angles: np.ndarray, rate: int) -> list[np.ndarray]:
+    return np.array_split(angles, round(len(angles) / rate / 4))
+
+
+def _recording(rate: int, window: int, *sets: list[np.ndarray]) -> Recording:
     """Each piece is smoothed by itself, so no held-out sample leaks into another."""
-    pieces = []
-    for piece in np.array_split(angles, round(len(angles) / rate / seconds)):
+
+    def smoothed(piece: np.ndarray) -> Samples:
         q, qdot, qddot = (
             torch.from_numpy(
                 savgol_filter(piece, window, 5, order, 1 / rate, axis=0)[window:-window]
             )
             for order in range(3)
         )
-        pieces.append(Samples(q, qdot, qdot, qddot, q[:, :0]))
-    return pieces
+        return Samples(q, qdot, qdot, qddot, q[:, :0])
+
+    train, validation, test = ([smoothed(piece) for piece in pieces] for pieces in sets)
+    return Recording(rate, train, validation, test, sets[0] + sets[1])
 
 
 def multiarm(folder: Path) -> Recording:
@@ -51,10 +58,12 @@ def multiarm(folder: Path) -> Recording:
     angles = np.concatenate(
         [cell[:2].T for key in ("Y_id", "Y_vad") for cell in cells[key].ravel()]
     )
-    pieces = _pieces(angles - np.pi, 1000, window=61, seconds=4)
+    pieces = _pieces(angles - np.pi, 1000)
     test, validation = range(1, len(pieces), 4), range(3, len(pieces), 8)
     train = [index for index in range(len(pieces)) if index not in (*test, *validation)]
-    return Recording(1000, *([pieces[i] for i in chosen] for chosen in (train, validation, test)))
+    return _recording(
+        1000, 61, *([pieces[i] for i in chosen] for chosen in (train, validation, test))
+    )
 
 
 def ibm(folder: Path) -> Recording:
@@ -63,8 +72,8 @@ def ibm(folder: Path) -> Recording:
     for name in IBM:
         rods = np.diff(np.loadtxt(folder / name, delimiter=",").reshape(-1, 3, 2), axis=1)
         angles = np.unwrap(np.arctan2(rods[..., 1], rods[..., 0]), axis=0)
-        runs.append(_pieces(angles, 400, window=21, seconds=4))
+        runs.append(_pieces(angles, 400))
     pieces = runs[0] + runs[1]
     validation = range(2, len(pieces), 7)
     train = [piece for index, piece in enumerate(pieces) if index not in validation]
-    return Recording(400, train, [pieces[index] for index in validation], runs[2])
+    return _recording(400, 21, train, [pieces[index] for index in validation], runs[2])

@@ -2,7 +2,8 @@
 
 python -m benchmarks.measured_pendulums FOLDER
 
-Both get the same samples, smoothing, starts, integrator and kinds of friction.
+`textbook` and `samples` get the same samples, smoothing, starts, integrator and kinds of friction.
+`table` gets the measured angles as a file, and smooths them itself.
 benchmarks/measured_data.py says where to get the recordings.
 """
 
@@ -64,7 +65,8 @@ class Textbook(LagrangianDynamics):
         )
 
 
-def fit_textbook(samples: Samples) -> nonholo.Mechanism:
+def fit_textbook(recording: Recording, seed: int) -> nonholo.Mechanism:
+    samples = Samples.joined(recording.train)
     speeds, spread = samples.qdot.std(0), samples.motion_rate.std(0)
 
     def residuals(coefficients: np.ndarray) -> np.ndarray:
@@ -78,12 +80,22 @@ def fit_textbook(samples: Samples) -> nonholo.Mechanism:
     return nonholo.Mechanism(Textbook(torch.tensor(best.x), speeds))
 
 
-def fit_ours(train: Samples, validation: Samples, seed: int) -> nonholo.Mechanism:
+def fit_on_samples(recording: Recording, seed: int) -> nonholo.Mechanism:
+    train, validation = Samples.joined(recording.train), Samples.joined(recording.validation)
     settings = compose_settings("model=lagrangian", "model.friction=true", f"seed={seed}")
     start = first_checkpoint(settings, Layout(ANGLES, ANGLES, 0), train)
     with tempfile.TemporaryDirectory() as scratch:
         fit(start, SamplesDataModule(train, validation, settings), RunFolder(Path(scratch)), 1, [])
         return nonholo.load(scratch)
+
+
+def fit_on_table(recording: Recording, seed: int) -> nonholo.Mechanism:
+    """From the measured angles, with every choice left to the defaults."""
+    table = np.concatenate([np.c_[[run] * len(x), x] for run, x in enumerate(recording.measured)])
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch) / "angles.csv"
+        np.savetxt(file, table, delimiter=",", header=",".join(["run", *ANGLES]))
+        return nonholo.fit(nonholo.read(file, angles=ANGLES, rate=recording.rate), seed=seed)
 
 
 def forecast_errors(model: nonholo.Mechanism, recording: Recording) -> list[float]:
@@ -98,10 +110,14 @@ def forecast_errors(model: nonholo.Mechanism, recording: Recording) -> list[floa
     return (path.q[1:] - true).square().mean(-1).sqrt().nan_to_num(np.inf).median(1).values.tolist()
 
 
+METHODS = {"textbook": fit_textbook, "samples": fit_on_samples, "table": fit_on_table}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
     for name in (measured_data.MULTIARM, *measured_data.IBM):
         if not (arguments.folder / name).is_file():
@@ -111,19 +127,14 @@ def main() -> None:
     rows = []
     for read in (measured_data.multiarm, measured_data.ibm):
         recording = read(arguments.folder)
-        train, validation = Samples.joined(recording.train), Samples.joined(recording.validation)
         errors[read.__name__] = {}
-        for method in ("textbook", "nonholo"):
+        for name in arguments.methods:
             began = time.monotonic()
-            model = (
-                fit_textbook(train)
-                if method == "textbook"
-                else fit_ours(train, validation, arguments.seed)
-            )
-            seconds = time.monotonic() - began
-            own = errors[read.__name__][method] = forecast_errors(model, recording)
-            rows.append([read.__name__, method, *(f"{x:.3g}" for x in own), short(seconds)])
-    print_markdown(["Recording", "Model", *(f"{h:g} s" for h in HORIZONS), "Fit, s"], rows)
+            model = METHODS[name](recording, arguments.seed)
+            own = errors[read.__name__][name] = forecast_errors(model, recording)
+            cells = [str(model.n_constraints), *(f"{x:.3g}" for x in own)]
+            rows.append([read.__name__, name, *cells, short(time.monotonic() - began)])
+    print_markdown(["Recording", "Model", "m", *(f"{h:g} s" for h in HORIZONS), "Time, s"], rows)
     with paper_style():
         figure, both = panels(2, height=2.4)
         for axes, (name, methods) in zip(both, errors.items(), strict=True):

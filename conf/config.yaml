@@ -15,6 +15,7 @@ defaults:
   - experiment: null
 
 seed: 0
+conclusions: true  # find formulas, and whether the constraints are holonomic
 resume: null  # a run folder, or auto to carry on if hydra.run.dir already holds a run
 
 hydra:

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 import nonholo
-from nonholo.cli.hydra_setup import compose_settings
-from nonholo.systems.loading import build_system
+from nonholo.cli.hydra_setup import known_system
 
 TIMES = torch.linspace(0, 3, 13, dtype=torch.float64)
 REST = torch.zeros(3, dtype=torch.float64)
@@ -47,7 +46,7 @@ def main() -> None:
     parser.add_argument("constants", nargs="*", help="the run's system.* overrides, if any")
     arguments = parser.parse_args()
     torques = plan(nonholo.load(arguments.run))
-    robot = build_system(compose_settings("system=robot", *arguments.constants).system)
+    robot = known_system("system=robot", *arguments.constants)
     gap = arrival(nonholo.Mechanism(robot), torques, "dopri5") - GOAL
     print(f"Largest torque: {torques.abs().max():.3f} N m")
     print(

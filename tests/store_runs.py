@@ -5,10 +5,12 @@ import shutil
 import sys
 
 import numpy as np
+import torch
 
 import nonholo
 from nonholo.storage.archive import FORMAT_VERSION
 from tests.support import ROOT, train
+from tests.test_recordings import recording_arguments, write_drive
 
 TINY = [
     *(
@@ -27,15 +29,38 @@ RUNS = {
 }
 
 
+def recording_settings(folder):
+    folder.mkdir(parents=True)
+    write_drive(file := folder / "drive.csv", seed=0, names=["x", "y", "heading"])
+    small = [setting for setting in TINY if not setting.startswith("system.")]
+    return [*recording_arguments(file), *small, "trainer.max_steps=20"]
+
+
+def forget_paths(folder):
+    """Where the recording lay is of no use to anyone else."""
+    for file in folder.glob("checkpoints/*.ckpt"):
+        contents = torch.load(file)
+        if contents["settings"]["system"].get("path"):
+            contents["settings"]["system"]["path"] = ["drive.csv"]
+            torch.save(contents, file)
+            contents = torch.load(folder / "reference.pt")
+            contents["description"] = [x.replace(f"{folder}/", "") for x in contents["description"]]
+            torch.save(contents, folder / "reference.pt")
+    for file in folder.glob(".hydra/*.yaml"):
+        file.write_text(file.read_text().replace(f"{folder}/", ""))
+
+
 def main():
     version = ROOT / "tests" / "stored_runs" / f"v{FORMAT_VERSION}"
     if version.exists():
         sys.exit(f"{version} exists, and stored runs are never changed.")
-    for name, settings in RUNS.items():
+    for name, settings in {**RUNS, "recording": None}.items():
         folder = version / name
-        assert train(folder, *TINY, *settings, figures=False).status == 0
+        arguments = [*TINY, *settings] if settings else recording_settings(folder)
+        assert train(folder, *arguments, figures=False).status == 0
+        forget_paths(folder)
         shutil.rmtree(folder / "tensorboard")
-        for unneeded in (".hydra/hydra.yaml", "report.html", ".lock"):
+        for unneeded in (".hydra/hydra.yaml", "report.html", "forecast.csv", ".lock"):
             (folder / unneeded).unlink(missing_ok=True)
         model = nonholo.load(folder)
         q, p = np.random.default_rng(0).uniform(0.3, 0.5, (2, len(model.coordinates))).tolist()

@@ -14,11 +14,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from nonholo.cli import evaluate as evaluate_cli
 from nonholo.cli import train as train_cli
 from nonholo.cli.hydra_setup import compose_settings as settings_for
+from nonholo.cli.hydra_setup import known_system
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
-from nonholo.pipeline import first_checkpoint, layout_of
+from nonholo.pipeline import first_checkpoint
+from nonholo.sources import layout_of
 from nonholo.storage.checkpoint import Checkpoint
-from nonholo.systems.loading import build_system
 
 ROOT = Path(__file__).parents[1]
 SMALL = (
@@ -26,6 +27,7 @@ SMALL = (
     "system.samples.validation=400",
     "system.samples.test=400",
     "system.horizon=0.5",
+    "conclusions=false",
 )
 
 
@@ -52,7 +54,7 @@ def command(main, *arguments):
 
 def train(folder, *arguments, figures=True):
     """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
-    drawing = mock.patch("nonholo.analysis.figures.FIGURES", {"p": [], "qdot": []})
+    drawing = mock.patch("nonholo.analysis.figures.FIGURES", {"p": [], "qdot": [], "recording": []})
     with contextlib.nullcontext() if figures else drawing:
         flags_last = sorted([*arguments, f"hydra.run.dir={folder}"], key=lambda x: x[0] == "-")
         return command(train_cli.main, *flags_last)
@@ -77,7 +79,7 @@ def assert_refused(outcome, *phrases):
 
 
 def system_for(name, *overrides):
-    return build_system(settings_for(f"system={name}", *overrides).system)
+    return known_system(f"system={name}", *overrides)
 
 
 def samples_of(system, count=200, seed=0, form="p"):

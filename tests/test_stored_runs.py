@@ -23,8 +23,11 @@ def test_every_format_version_has_a_stored_run():
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
-def test_a_stored_run_gives_its_outputs_and_can_be_evaluated_and_resumed(stored, tmp_path):
+def test_a_stored_run_gives_its_outputs_and_can_be_evaluated_and_resumed(
+    stored, tmp_path, monkeypatch
+):
     run = shutil.copytree(stored, tmp_path / "run")
+    monkeypatch.chdir(run)  # a recording lies beside its run
     model = nonholo.load(run)
     for call in json.loads((run / "outputs.json").read_text()):
         result = getattr(model, call["method"])(**call["arguments"])

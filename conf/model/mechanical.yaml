@@ -5,7 +5,7 @@ scaled: true  # scale by the training data's spread, and feed angles as sine and
 shortcuts: true  # a polynomial path beside each network, fitted before training
 affine: true  # learn b; false fixes it at zero
 symmetries: true  # find the inputs that a network does not need, and whether b is zero
-friction: false  # learn a dissipation too; for Lagrangian families
+friction: auto  # for Lagrangian families; auto is off for a known system, and tried on a recording
 # A null lr means optimizer.lr.
 energy: {width: 64, depth: 2, activation: silu, lr: null}
 rows: {width: 64, depth: 2, activation: silu, lr: null}

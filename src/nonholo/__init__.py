@@ -7,8 +7,10 @@ from nonholo.errors import CheckpointError, InputError, NonholoError, SingularMa
 
 if TYPE_CHECKING:
     from nonholo.api import Model, load
+    from nonholo.data.recording import Recording
     from nonholo.mechanics.simulation import Trajectory
     from nonholo.mechanism import Mechanism
+    from nonholo.notebook import fit, read
     from nonholo.systems import LagrangianSystem, System, matrix, vector
 
 __all__ = [
@@ -18,16 +20,21 @@ __all__ = [
     "Mechanism",
     "Model",
     "NonholoError",
+    "Recording",
     "SingularMassWarning",
     "System",
     "Trajectory",
+    "fit",
     "load",
     "matrix",
+    "read",
     "vector",
 ]
 _LAZY = {
     "api": ["Model", "load"],
     "mechanics.simulation": ["Trajectory"],
+    "notebook": ["fit", "read"],
+    "data.recording": ["Recording"],
     "mechanism": ["Mechanism"],
     "systems": ["LagrangianSystem", "System", "matrix", "vector"],
 }

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from nonholo.analysis.conclusions import stored_conclusions
+from nonholo.analysis.formulas.display import Equation, as_sympy
 from nonholo.analysis.symmetries import unused_inputs
 from nonholo.errors import InputError
 from nonholo.mechanism import Array, Mechanism
@@ -16,11 +18,16 @@ from nonholo.storage.run_folder import RunFolder
 
 
 class Model(Mechanism):
-    """A learned model. Get one from `load`."""
+    """A learned model. Get one from `load` or `fit`."""
 
     _dynamics: LearnedModel
 
-    def __init__(self, checkpoint: Checkpoint, device: str | torch.device = "cpu") -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, path: Path, device: str | torch.device = "cpu"
+    ) -> None:
+        self._conclusions = stored_conclusions(checkpoint, path)
+        self.metrics: dict[str, Any] = {}  # these two are filled in by `fit`
+        self.findings: list[str] = []
         self._checkpoint = replace(checkpoint, progress=None, optimizer=None)
         super().__init__(checkpoint.model().requires_grad_(False).to(device), torch.device(device))
 
@@ -46,6 +53,18 @@ class Model(Mechanism):
             )
         return self._call(self._dynamics.mass_matrix, {"q": q})
 
+    def equations(self) -> list[Equation]:
+        """Short SymPy formulas for the constraints and for H or L, each with its held-out error.
+
+        One that no short formula fits is left out.
+        """
+        if self._conclusions is None:
+            raise InputError(
+                "This checkpoint holds no formulas. They are in best.ckpt once a run has finished, "
+                "unless it had conclusions=false."
+            )
+        return [as_sympy(formula, self.coordinates) for formula in self._conclusions.formulas]
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """One file, which `load` opens anywhere."""
         self._checkpoint.write(Path(path))
@@ -58,6 +77,5 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Mo
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"device={device!r} cannot be used here ({error}). Try 'cpu'.") from None
-    return Model(
-        Checkpoint.read(path if path.is_file() else RunFolder(path).require_best()), device
-    )
+    file = path if path.is_file() else RunFolder(path).require_best()
+    return Model(Checkpoint.read(file), file, device)

@@ -4,11 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import yaml
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -50,6 +53,9 @@ Positive = Annotated[float, Field(gt=0, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, strict=True)]
 Fraction = Annotated[float, Field(ge=0, lt=1, strict=True)]
 Duration = Annotated[Positive, BeforeValidator(_seconds)]
+# A command line reads the name 1 as a number, and one name need not be in a list.
+Name = Annotated[str, BeforeValidator(lambda x: str(x) if type(x) in (int, float) else x)]
+Names = Annotated[list[Name], BeforeValidator(lambda x: [x] if isinstance(x, str | int) else x)]
 Activation = Literal["silu", "tanh", "gelu", "softplus", "sin"]
 LAGRANGIAN_FAMILIES = ["lagrangian", "lnn"]
 
@@ -110,7 +116,7 @@ class ModelSettings(Section):
     shortcuts: bool
     affine: bool
     symmetries: bool
-    friction: bool
+    friction: Annotated[bool | Literal["auto"], _either("true, false or auto")]
     energy: NetworkSettings
     rows: NetworkSettings
     multipliers: NetworkSettings | None = None
@@ -177,6 +183,36 @@ class SystemSettings(Section):
     samples: SampleCounts
 
 
+class ReadSettings(Section):
+    coordinates: Names | None
+    angles: Names
+    inputs: Names
+    rate: Positive | None
+    time: Name | None
+    run: Name | None
+    columns: Names | None
+    units: Annotated[dict[Name, str], BeforeValidator(lambda value: value or {})]
+    decimal: Literal[".", ","] | None
+    sheet: Name | None
+
+
+class RecordingSettings(ReadSettings):
+    name: Literal["recording"]
+    path: Names | None
+    file_sha256: str | None = None
+    constraints: Annotated[
+        Annotated[int, Field(ge=0, strict=True)] | Literal["auto"], _either("a count or auto")
+    ]
+    mass: Annotated[
+        float | list[float] | list[list[float]] | None, _either("numbers, or rows of them")
+    ]
+
+
+def _kind_of_system(values: Any) -> str:
+    name = values.get("name") if isinstance(values, Mapping) else getattr(values, "name", None)
+    return "recording" if name == "recording" else "known"
+
+
 class TrainerSettings(Section):
     max_steps: Annotated[
         Count | Literal["auto"] | None, _either("a positive integer, auto or null")
@@ -209,7 +245,11 @@ class CallbackSettings(Section):
 
 class Settings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)]
-    system: SystemSettings
+    conclusions: bool
+    system: Annotated[
+        Annotated[SystemSettings, Tag("known")] | Annotated[RecordingSettings, Tag("recording")],
+        Discriminator(_kind_of_system),
+    ]
     noise: NoiseSettings
     model: ModelSettings
     loss: LossSettings
@@ -229,13 +269,13 @@ class Settings(Section):
                 f"loss={loss} does not fit model={family}. "
                 f"Use loss=tuned, or model={' or '.join(fitting)}"
             )
-        if self.model.friction and self.model.form == "p" and family != "auto":
+        if self.model.friction is True and self.model.form == "p" and family != "auto":
             raise ValueError(f"model={family} cannot learn friction. Use model=lagrangian or lnn")
-        counts = (
-            self.trainer.batch_size,
-            self.system.samples.train,
-            self.system.samples.validation,
-        )
+        counts = [self.trainer.batch_size]
+        if isinstance(self.system, SystemSettings):
+            counts += [self.system.samples.train, self.system.samples.validation]
+        elif self.noise.sigma or loss == "next_step":
+            raise ValueError("noise=on and loss=next_step are for known systems. Leave them out")
         if self.trainer.world_size > min(counts):
             raise ValueError(
                 f"{self.trainer.world_size} devices cannot share {min(counts)} samples. Use fewer "
@@ -248,14 +288,24 @@ class Settings(Section):
         return self.model.steps if self.trainer.max_steps == "auto" else self.trainer.max_steps
 
     def with_family(self, form: Literal["p", "qdot"]) -> "Settings":
-        """With model=auto replaced by the family that fits a system of this form."""
-        if self.model.family != "auto":
-            return self
-        lagrangian = form == "qdot" or self.model.friction
-        lagrangian |= self.loss.name in ("derivative", "next_step")
-        values = self.plain()
-        values["model"]["family"] = "lagrangian" if lagrangian else "three_network"
+        """With the model's auto values resolved, for data of this form."""
+        values, recorded = self.plain(), isinstance(self.system, RecordingSettings)
+        model = values["model"]
+        if model["family"] == "auto":
+            lagrangian = form == "qdot" or model["friction"] is True
+            lagrangian |= self.loss.name in ("derivative", "next_step")
+            hamiltonian = (
+                "mechanical" if recorded and self.loss.name == "tuned" else "three_network"
+            )
+            model["family"] = "lagrangian" if lagrangian else hamiltonian
+        if model["friction"] == "auto" and not (
+            recorded and model["family"] in LAGRANGIAN_FAMILIES
+        ):
+            model["friction"] = False
         return parse(Settings, values)
+
+    def as_yaml(self) -> str:
+        return yaml.safe_dump(self.plain(), sort_keys=False, allow_unicode=True)
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -276,8 +326,8 @@ def explain(error: ValidationError, prefix: str = "") -> str:
     lines = []
     for problem in error.errors():
         path = [str(part) for part in problem["loc"]]
-        if "scheduler" in path[:-1]:
-            del path[path.index("scheduler") + 1]  # the union's tag is not part of the key
+        for union in {"scheduler", "system"}.intersection(path[:-1]):
+            del path[path.index(union) + 1]  # its tag is not part of the key
         key = prefix + ".".join(path)
         expected = problem["msg"].replace("Input should be", "expected")
         expected = expected.removeprefix("Value error, ")

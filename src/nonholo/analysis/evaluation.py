@@ -6,32 +6,20 @@ from functools import cached_property
 
 from torch import Tensor
 
-from nonholo.analysis import metrics, symmetries
+from nonholo.analysis import metrics
 from nonholo.analysis.reference import Reference, Rollout, States, follow
+from nonholo.analysis.results import Metrics, Results
 from nonholo.data.sampling import Points
 from nonholo.mechanics.geometry import root_mean_square
-from nonholo.models.families import LearnedModel
-from nonholo.optim.progress import Progress, Record
-from nonholo.settings import Settings
 from nonholo.systems import KnownSystem
-
-Metrics = dict[str, float | int | str | None]
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Results):
     """`system` is None where a stored run's own system file is gone."""
 
-    settings: Settings
-    model: LearnedModel
     reference: Reference
     system: KnownSystem | None
-    training: Metrics
-    progress: Progress | None
-
-    @property
-    def history(self) -> list[Record]:
-        return [] if self.progress is None else self.progress.history
 
     @cached_property
     def test(self) -> States:
@@ -42,10 +30,6 @@ class Evaluation:
         true = self.reference.rollout
         start = Points(*(values[0] for values in true.states.points))
         return Rollout.of(self.model, true.t, start, 1e-9, self.model.form)
-
-    @property
-    def is_lagrangian(self) -> bool:
-        return self.model.form == "qdot"
 
     @cached_property
     def forecast_errors(self) -> Tensor | None:
@@ -86,18 +70,12 @@ class Evaluation:
         true = {} if self.system is None else {"true": metrics.true_deviation(self.system, q, qdot)}
         return true | {"learned": metrics.learned_deviation(self.model, q, qdot)}
 
-    @cached_property
-    def metrics(self) -> Metrics:
+    def own_metrics(self) -> Metrics:
         true, exponent = self.reference.test, self.growth.exponent
         deviation = {name: root_mean_square(values) for name, values in self.deviations.items()}
         validation = States.of(self.model, self.reference.validation.points)
         values: Metrics = {
-            "force_error": None,
-            "energy_error_percent": None,
             "acceleration_error": metrics.relative_error(self.test.acceleration, true.acceleration),
-            "test_loss": None,
-            "forecast_error": None,
-            "energy_drift_percent": None,
             "true_constraint_deviation": deviation.get("true"),
             "learned_constraint_deviation": deviation.get("learned"),
             "rollout_error": float(self.distance[-1]),
@@ -110,14 +88,28 @@ class Evaluation:
             "val_acceleration_error": metrics.relative_error(
                 validation.acceleration, self.reference.validation.acceleration
             ),
-            "model": self.settings.model.family,
-            **self.training,
         }
-        values |= self._lagrangian_metrics() if self.is_lagrangian else self._hamiltonian_metrics()
-        return {
-            key: None if isinstance(value, float) and not math.isfinite(value) else value
-            for key, value in values.items()
-        }
+        own = self._lagrangian_metrics() if self.is_lagrangian else self._hamiltonian_metrics()
+        return values | own
+
+    def shown_metrics(self) -> list[str]:
+        keys = ["force_error", "energy_error_percent", "acceleration_error"]
+        if self.is_lagrangian:
+            keys = ["acceleration_error", "test_loss", "forecast_error", "energy_drift_percent"]
+        if self.model.n_constraints:
+            keys += ["true_constraint_deviation", "learned_constraint_deviation"]
+        elif not self.is_lagrangian:
+            keys.remove("force_error")
+        keys += ["rollout_error", "lyapunov_exponent", "characteristic_time"]
+        return [*keys, "val_loss", "steps", "train_seconds"]
+
+    def introduction(self) -> list[str]:
+        return [
+            f"Coordinates: {', '.join(self.model.coordinates)}. Constraints: "
+            f"{self.model.n_constraints}. Errors are scored on {len(self.test):,} clean samples "
+            "that neither trained the model nor chose its checkpoint. The deviations and the "
+            f"rollout follow the model's own trajectory for {self.rollout.t[-1]:g} s."
+        ]
 
     def _hamiltonian_metrics(self) -> Metrics:
         true, undetermined = self.reference.test, self.reference.undetermined
@@ -138,12 +130,8 @@ class Evaluation:
             values["energy_drift_percent"] = 100 * float(drift.abs().max()) / self.energy_scale
         return values
 
-    def findings(self) -> list[str]:
-        return symmetries.findings(self.model, self.progress.search if self.progress else None)
-
     def notes(self) -> list[str]:
-        """What a reader must know to take the figures rightly."""
-        notes = []
+        notes = super().notes()
         for whose, rollout in (("true", self.reference.rollout), ("model's", self.rollout)):
             if rollout.status != "ok":
                 reached = rollout.t[rollout.states.q.isfinite().all(-1)].max()
@@ -153,19 +141,10 @@ class Evaluation:
                 "The model's trajectory left the range of the training data at "
                 f"t = {self.rollout.left_data_at:.3g} s."
             )
-        if self.is_lagrangian:
-            notes.append(
-                "This is one of many Lagrangians with the same motion. Its accelerations and "
-                "trajectories are determined by the data; its energy, masses and forces are not."
-            )
-        elif self.reference.undetermined.shape[1]:
+        if self.reference.undetermined.shape[1] and not self.is_lagrangian:
             notes.append(
                 "Data cannot tell the force along a holonomic constraint from a potential, "
                 "so that component is left out of the forces."
-            )
-        if self.progress is None:
-            notes.append(
-                "checkpoints/last.ckpt is missing or damaged, so there are no loss curves."
             )
         if self.system is None:
             notes.append(

@@ -2,14 +2,16 @@
 
 import inspect
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nonholo.analysis import lagrangian_figures
+from nonholo.analysis import lagrangian_figures, recording_figures
 from nonholo.analysis.evaluation import Evaluation
 from nonholo.analysis.metrics import GROWTH_FIT_FROM, determined_part
+from nonholo.analysis.results import Results
 from nonholo.analysis.style import (
     COLOURS,
     LEARNED,
@@ -127,7 +129,7 @@ def error_growth(evaluation: Evaluation) -> Figure | None:
     return figure
 
 
-def losses(evaluation: Evaluation) -> Figure | None:
+def losses(evaluation: Results) -> Figure | None:
     """Left: the loss on the training and the validation data, with the kept checkpoint marked.
     Right: the terms of the validation loss."""
     if not evaluation.history:
@@ -151,7 +153,7 @@ def losses(evaluation: Evaluation) -> Figure | None:
     return figure
 
 
-FIGURES: dict[str, list[Callable[[Evaluation], Figure | None]]] = {
+FIGURES: dict[str, list[Callable[[Any], Figure | None]]] = {
     "p": [path, coordinates, forces, deviations, energy, error_growth, losses],
     "qdot": [
         path,
@@ -163,12 +165,21 @@ FIGURES: dict[str, list[Callable[[Evaluation], Figure | None]]] = {
         error_growth,
         losses,
     ],
+    "recording": [
+        recording_figures.smoothing,
+        recording_figures.evidence,
+        recording_figures.residuals,
+        recording_figures.forecast,
+        recording_figures.forecast_errors,
+        losses,
+    ],
 }
 
 
-def draw_figures(evaluation: Evaluation) -> list[Picture]:
+def draw_figures(evaluation: Results) -> list[Picture]:
+    kind = evaluation.model.form if isinstance(evaluation, Evaluation) else "recording"
     with paper_style():
-        figures = [(draw, draw(evaluation)) for draw in FIGURES[evaluation.model.form]]
+        figures = [(draw, draw(evaluation)) for draw in FIGURES[kind]]
         return [
             picture(draw.__name__, inspect.getdoc(draw) or "", figure)
             for draw, figure in figures

@@ -12,6 +12,11 @@ from nonholo.data.samples import Samples
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import normalised, orthonormalise, part_along, violation
 
+# Every metrics.json has these, null where one does not apply.
+KEYS = """force_error energy_error_percent acceleration_error momentum_rate_error test_loss
+forecast_error baseline_error energy_drift_percent constraint_residual true_constraint_deviation
+learned_constraint_deviation rollout_error lyapunov_exponent characteristic_time horizon
+rollout_status left_data_at dynamics_learned val_error val_acceleration_error""".split()  # noqa: SIM905
 GROWTH_FIT_FROM = 0.3  # of the horizon
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nonholo.settings import Settings
+from nonholo.settings import Settings, SystemSettings
 
 
 class Published(NamedTuple):
@@ -28,7 +28,9 @@ RESULTS = {
 def published(settings: Settings) -> Published | None:
     """The paper's figures for this system and noise, if it has any."""
     noise = settings.noise
-    if settings.system.file or (noise.sigma and (noise.sigma, noise.copies) != (0.02, 10)):
+    if not isinstance(settings.system, SystemSettings) or settings.system.file:
+        return None
+    if noise.sigma and (noise.sigma, noise.copies) != (0.02, 10):
         return None
     return RESULTS.get((settings.system.name, noise.sigma > 0))
 

@@ -72,12 +72,16 @@ def label(settings: dict[str, str]) -> str:
 
 
 def _defines_data(key: str) -> bool:
-    return key.split(".")[0] in DATA_GROUPS and not key.startswith("system.samples")
+    return key.split(".")[0] in DATA_GROUPS and not key.startswith(
+        ("system.samples", "system.constraints")
+    )
 
 
 def measure(jobs: list[Job]) -> str:
     """Lagrangian models have no ṗ, but every model has an acceleration."""
-    lagrangian = any(job.metrics.get("model") in LAGRANGIAN_FAMILIES for job in jobs)
+    scored = [job.metrics for job in jobs if job.metrics]
+    lagrangian = any(metrics["model"] in LAGRANGIAN_FAMILIES for metrics in scored)
+    lagrangian &= all(metrics["val_acceleration_error"] is not None for metrics in scored)
     return "val_acceleration_error" if lagrangian else "val_error"
 
 

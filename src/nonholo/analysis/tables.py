@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from nonholo.analysis import paper
-from nonholo.analysis.evaluation import Evaluation
+from nonholo.analysis.results import Results
+from nonholo.settings import SystemSettings
 
 LABELS = {
     "force_error": "Force error",
@@ -11,6 +12,11 @@ LABELS = {
     "acceleration_error": "Acceleration error",
     "test_loss": "Test loss, as in the LNN tutorial",
     "forecast_error": "Median forecast error",
+    "baseline_error": "The same at constant velocity",
+    "horizon": "Horizon, s",
+    "momentum_rate_error": "Error of the momenta's rates",
+    "n_constraints": "Constraints",
+    "constraint_residual": "Constraint residual",
     "energy_drift_percent": "Drift of the true energy, %",
     "true_constraint_deviation": "True constraint deviation",
     "learned_constraint_deviation": "Learned constraint deviation",
@@ -21,9 +27,6 @@ LABELS = {
     "steps": "Steps",
     "train_seconds": "Training time",
 }
-HAMILTONIAN_ONLY = ["force_error", "energy_error_percent"]
-LAGRANGIAN_ONLY = ["test_loss", "forecast_error", "energy_drift_percent"]
-CONSTRAINED_ONLY = ["force_error", "true_constraint_deviation", "learned_constraint_deviation"]
 
 
 class Table(NamedTuple):
@@ -49,16 +52,14 @@ def _cell(key: str, value: object) -> str:
     return duration(value) if key == "train_seconds" and isinstance(value, float) else number(value)
 
 
-def metrics_table(evaluation: Evaluation) -> Table:
+def metrics_table(evaluation: Results) -> Table:
     settings = evaluation.settings
-    data = f"noise {settings.noise.sigma:g}" if settings.noise.sigma else "clean data"
-    title = f"{settings.system.name}, {data}, {settings.model.family}, seed {settings.seed}"
-    lagrangian = evaluation.is_lagrangian
-    hidden = list(HAMILTONIAN_ONLY if lagrangian else LAGRANGIAN_ONLY)
-    hidden += [] if evaluation.model.n_constraints else CONSTRAINED_ONLY
-    keys = [key for key in LABELS if key not in hidden]
+    data = [f"noise {settings.noise.sigma:g}" if settings.noise.sigma else "clean data"]
+    parts = [settings.system.name, *data * isinstance(settings.system, SystemSettings)]
+    title = ", ".join([*parts, settings.model.family, f"seed {settings.seed}"])
+    keys = evaluation.shown_metrics()
     rows = [[LABELS[key], _cell(key, evaluation.metrics[key])] for key in keys]
-    published = None if lagrangian else paper.published(settings)
+    published = None if evaluation.is_lagrangian else paper.published(settings)
     if published is None:
         return Table(title, ["Metric", "This run"], rows, evaluation.notes())
     theirs = published._asdict() | {"train_seconds": published.hours * 3600}

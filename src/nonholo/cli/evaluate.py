@@ -3,18 +3,19 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from omegaconf import DictConfig
 from pydantic import BeforeValidator
 
+from nonholo.cli.exits import exit_on_error
 from nonholo.cli.hydra_setup import plain, run_command
-from nonholo.cli.terminal import exit_on_error, print_results
 from nonholo.errors import InputError
-from nonholo.settings import Positive, Section, SystemSettings, parse
+from nonholo.settings import Names, Positive, RecordingSettings, Section, SystemSettings, parse
 from nonholo.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
+    from nonholo.analysis.results import Results
     from nonholo.systems import KnownSystem
 
 # Hydra reads a folder named 0 as a number.
@@ -25,12 +26,17 @@ class Request(Section):
     run: Location | None
     start: dict[str, float] | None
     horizon: Positive | None
+    recording: Names | None
+    reading: dict[str, Any] | None
     output: Location | None
     system_file: Location | None
 
     @property
-    def changes_rollout(self) -> bool:
-        return self.start is not None or self.horizon is not None
+    def changes(self) -> dict[str, Any]:
+        """What sets this evaluation apart from the run's own."""
+        return self.model_dump(
+            include={"start", "horizon", "recording", "reading"}, exclude_none=True
+        )
 
 
 def task(config: DictConfig) -> None:
@@ -46,16 +52,51 @@ def evaluate(config: DictConfig) -> None:
 
     from nonholo.analysis.report import write_results
     from nonholo.analysis.stored_run import evaluate_run
+    from nonholo.analysis.terminal import print_results
     from nonholo.storage.checkpoint import Checkpoint
 
-    system = _system(Checkpoint.read(best).settings.system, request, folder.root)
-    evaluation = evaluate_run(folder, system, request.changes_rollout)
-    whole = system is not None and evaluation.progress is not None
+    own = Checkpoint.read(best).settings.system
+    evaluation: Results
+    if isinstance(own, RecordingSettings):
+        evaluation, whole = _on_recording(evaluate_run(folder, None), own, request), True
+    elif request.recording or request.reading:
+        raise InputError(
+            f"recording= is for a run of system=recording, and this one is of {own.name}."
+        )
+    else:
+        system = _system(own, request, folder.root)
+        evaluation, whole = evaluate_run(folder, system, bool(request.changes)), system is not None
+    whole &= evaluation.progress is not None
     output = RunFolder(request.output or _default_output(folder, request, whole))
     if output.root != folder.root and output.best.exists():
         raise InputError(f"output={output.root} holds another run. Choose a different folder.")
     write_results(evaluation, output)
+    if request.recording:
+        print(*evaluation.introduction(), sep="\n")
     print_results(evaluation, output)
+    if output.forecast.exists():
+        print(f"Forecasts: {output.forecast}")
+
+
+def _on_recording(evaluation: "Results", own: RecordingSettings, request: Request) -> "Results":
+    from nonholo.analysis.recording_evaluation import RecordingEvaluation
+    from nonholo.sources import held_out_from
+
+    assert isinstance(evaluation, RecordingEvaluation)
+    if request.start is not None:
+        raise InputError(
+            "start= is for known systems. Forecasts of a recording start from its samples."
+        )
+    held_out = evaluation.held_out
+    if request.recording is not None:
+        changed = own.model_dump() | (request.reading or {}) | {"path": request.recording}
+        held_out = held_out_from(parse(RecordingSettings, changed), evaluation.model, held_out)
+    evaluation = replace(evaluation, held_out=held_out, horizon=request.horizon)
+    if request.horizon and evaluation.forecasts is None:
+        raise InputError(
+            f"horizon={request.horizon:g} is longer than any held-out stretch. Shorten it."
+        )
+    return evaluation
 
 
 def _system(settings: SystemSettings, request: Request, run: Path) -> "KnownSystem | None":
@@ -64,7 +105,7 @@ def _system(settings: SystemSettings, request: Request, run: Path) -> "KnownSyst
     if request.system_file is not None:
         settings = with_file(settings, request.system_file)
     elif reason := why_unavailable(settings, run):
-        if request.changes_rollout:
+        if request.changes:
             raise InputError(
                 f"Another start or horizon needs the true system, but {reason}. "
                 "Give its place as system_file=PATH."
@@ -77,8 +118,8 @@ def _system(settings: SystemSettings, request: Request, run: Path) -> "KnownSyst
 
 def _default_output(folder: RunFolder, request: Request, whole: bool) -> Path:
     """The run's own results are replaced only by the same evaluation."""
-    if request.changes_rollout:
-        label = hashlib.sha256(repr((request.start, request.horizon)).encode()).hexdigest()[:8]
+    if request.changes:
+        label = hashlib.sha256(repr(request.changes).encode()).hexdigest()[:8]
         return folder.root / "evaluations" / label
     return folder.root if whole else folder.root / "evaluations" / "partial"
 

@@ -6,8 +6,7 @@ import secrets
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import hydra
 import yaml
@@ -15,12 +14,12 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from nonholo.defaults import CONFIG_DIR
 from nonholo.errors import InputError, offer
-from nonholo.settings import Settings, parse
+from nonholo.settings import Settings, SystemSettings, parse
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries conf/ inside the package; a checkout has it at the top.
-CONFIG_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+if TYPE_CHECKING:
+    from nonholo.systems import KnownSystem
 
 OmegaConf.register_new_resolver("if", lambda test, yes, no: yes if test else no, replace=True)
 OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(2), use_cache=True, replace=True)
@@ -59,7 +58,19 @@ def compose_settings(*overrides: str) -> Settings:
     from nonholo.systems.loading import build_system
 
     settings = parse(Settings, values)
+    if not isinstance(settings.system, SystemSettings):
+        return settings
     return settings.with_family(build_system(settings.system).form)
+
+
+def known_system(*overrides: str) -> "KnownSystem":
+    """The system that train.py would sample, for scripts that need the truth."""
+    from nonholo.systems.loading import build_system
+
+    own = compose_settings(*overrides).system
+    if not isinstance(own, SystemSettings):
+        raise InputError("A recording has no true system. Name a known one.")
+    return build_system(own)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

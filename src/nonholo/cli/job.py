@@ -3,7 +3,7 @@
 import os
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -13,9 +13,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from nonholo.cli import resuming
 from nonholo.cli.hydra_setup import plain
-from nonholo.cli.terminal import print_results
 from nonholo.errors import InputError, StoppedError
-from nonholo.settings import Settings, parse
+from nonholo.settings import Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
 
@@ -57,8 +56,8 @@ def _run(
     resume: str | None,
 ) -> None:
     if resume is None and leads():
-        _refuse_to_overwrite(folder)
-    from nonholo.systems.loading import build_system, why_unavailable
+        folder.require_empty()
+    from nonholo.systems.loading import why_unavailable
 
     stored, checkpoint = None, None
     # Another rank may see the first one's settings file while there is no run yet.
@@ -69,37 +68,31 @@ def _run(
         settings = resuming.with_overrides(stored, values, keys)
         if "system.file" in keys:
             settings = _with_system_file(settings, hydra)
-        elif reason := why_unavailable(settings.system, folder.root):
+        elif isinstance(settings.system, SystemSettings) and (
+            reason := why_unavailable(settings.system, folder.root)
+        ):
             raise InputError(f"Cannot resume: {reason}. Give its place as +system.file=PATH.")
     else:
         settings = _with_system_file(parse(Settings, values), hydra)
-    system = build_system(settings.system)
-    settings = settings.with_family(system.form)
-    if stored is not None:
-        resuming.require_same_run(stored, settings, folder)
 
     from nonholo import pipeline
+    from nonholo.analysis.terminal import print_results
 
-    pipeline.check(settings, system)
-    with folder.locked() if leads() else nullcontext():
-        if leads():
-            if stored is None:
-                _refuse_to_overwrite(folder)
-                _write_hydra_files(folder, hydra)
-            write_atomically(folder.settings, OmegaConf.to_yaml(settings.plain()))
-            since = f", from step {checkpoint.step:,}" if checkpoint else ""
-            print(f"Run folder: {folder.root}{since}", flush=True)
-        evaluation = pipeline.train(settings, system, folder, checkpoint, leads(), varied)
-    if evaluation is not None:
-        print_results(evaluation, folder)
-
-
-def _refuse_to_overwrite(folder: RunFolder) -> None:
-    if folder.holds_run():
-        raise InputError(
-            f"{folder.root} already holds a run. Carry it on with resume={folder.root}, "
-            "or choose another hydra.run.dir."
-        )
+    source = pipeline.prepare(settings)
+    if stored is not None:
+        resuming.require_same_run(stored, source.settings, folder)
+    if not leads():
+        pipeline.train(source, folder, checkpoint, leads=False)
+        return
+    with folder.locked():
+        if stored is None:
+            folder.require_empty()
+            _write_hydra_files(folder, hydra)
+        folder.write_settings(source.settings)
+        since = f", from step {checkpoint.step:,}" if checkpoint else ""
+        print(f"{source.understood()}\nRun folder: {folder.root}{since}".lstrip(), flush=True)
+        pipeline.train(source, folder, checkpoint)
+        print_results(pipeline.report(source, folder, varied), folder)
 
 
 def _write_hydra_files(folder: RunFolder, hydra: HydraConf) -> None:
@@ -112,7 +105,7 @@ def _with_system_file(settings: Settings, hydra: HydraConf) -> Settings:
     from nonholo.systems.loading import BUILT_IN, find_file, with_file
 
     system = settings.system
-    if system.target.startswith(BUILT_IN):
+    if not isinstance(system, SystemSettings) or system.target.startswith(BUILT_IN):
         return settings
     roots = [Path(each.path) for each in hydra.runtime.config_sources if each.schema == "file"]
     folders = [*(root / "system" for root in roots), *roots, Path(hydra.runtime.cwd)]

@@ -20,6 +20,7 @@ MAY_CHANGE = (
     "trainer.max_steps",
     "trainer.max_time",
     "system.file",
+    "system.path",
 )
 
 
@@ -50,8 +51,8 @@ def with_overrides(stored: Settings, composed: dict[str, Any], keys: Sequence[st
     for key in expanded:
         if key.split(".")[0] in merged:
             value = OmegaConf.select(given, key)
-            if key == "system" and value._target_ == stored.system.target:
-                value = OmegaConf.merge(merged.system, value)  # keeps the file that was found
+            if key == "system" and value.name == stored.system.name:
+                continue  # the stored one has its constants, and the file that was found
             OmegaConf.update(merged, key, value, merge=False)
     return parse(Settings, OmegaConf.to_container(merged))
 
@@ -63,7 +64,7 @@ def require_same_run(stored: Settings, wanted: Settings, folder: RunFolder) -> N
         and stored.system.file_sha256 != wanted.system.file_sha256
     ):
         raise InputError(
-            f"{wanted.system.file} has changed since the run in {folder.root} began. "
+            f"The system's file has changed since the run in {folder.root} began. "
             "Restore it, or start a new run in another folder."
         )
     for key in sorted(before.keys() | after.keys()):

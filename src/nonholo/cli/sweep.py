@@ -16,8 +16,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from nonholo.cli.exits import print_error
 from nonholo.cli.job import leads, run_job
-from nonholo.cli.terminal import print_error, print_table
 from nonholo.errors import InputError, NonholoError, StoppedError
 from nonholo.storage.files import write_json
 from nonholo.storage.jobs import JobStatus, job_folders
@@ -89,6 +89,7 @@ class Sweep(Callback):
             return  # Hydra refused the settings before any job began
         from nonholo.analysis.sweep import Job
         from nonholo.analysis.sweep_report import write_summary
+        from nonholo.analysis.terminal import print_table
 
         folders = job_folders(self.folder)
         jobs = [

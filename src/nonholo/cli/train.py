@@ -7,10 +7,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from nonholo.cli.exits import exit_on_error
 from nonholo.cli.hydra_setup import run_command
 from nonholo.cli.job import run_job
 from nonholo.cli.sweep import Sweep, run_sweep_job
-from nonholo.cli.terminal import exit_on_error
 from nonholo.errors import NonholoError
 
 

@@ -12,7 +12,7 @@ from nonholo.errors import InputError
 from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.geometry import normalised, violation
 from nonholo.mechanics.integration import rk4_rates
-from nonholo.settings import NoiseSettings, Settings
+from nonholo.settings import NoiseSettings, Settings, SystemSettings
 from nonholo.systems import KnownSystem
 
 CHUNK_ENTRIES = 2**21  # of m n² numbers a sample, which bounds the memory of the derivatives
@@ -42,6 +42,7 @@ def draw_points(
 
 def draw_set(system: KnownSystem, settings: Settings, stream: Stream) -> Points:
     """Along a trajectory, the test set follows the training set, and the validation set is last."""
+    assert isinstance(settings.system, SystemSettings)
     counts = settings.system.samples
     first, count = {
         Stream.TRAIN: (0, counts.train),

@@ -62,8 +62,11 @@ class EulerLagrange(NamedTuple):
     @torch.no_grad()
     def report_singular(self) -> bool:
         """Whether M is singular on any sample's admissible velocities, with a warning if so."""
-        free = self._admissible()
-        reduced = (free @ self.mass @ free).reshape(-1, *self.mass.shape[-2:])
+        # With a unit diagonal, so that the verdict does not depend on the coordinates' units.
+        size = self.mass.diagonal(dim1=-2, dim2=-1).abs().sqrt()
+        size = size.where(size > 0, 1.0).unsqueeze(-2)
+        free = self._replace(A=self.A / size)._admissible()
+        reduced = (free @ (self.mass / size / size.mT) @ free).reshape(-1, *self.mass.shape[-2:])
         sizes = torch.linalg.eigvalsh(reduced[reduced.isfinite().all((1, 2))]).abs().sort().values
         count = int((sizes[:, self.A.shape[-2]] <= SINGULAR_BELOW * sizes[:, -1]).sum())
         if count:

@@ -13,6 +13,15 @@ def zeros(*shape: int) -> Tensor:
     return torch.zeros(shape, dtype=torch.float64)
 
 
+def monomials(features: Tensor, degree: int) -> Tensor:
+    """Of degree up to 1 or 2, from features that end in a 1."""
+    if degree == 1:
+        return features
+    first, second = torch.triu_indices(len(features), len(features), device=features.device)
+    select = torch.eye(len(features), dtype=features.dtype, device=features.device)
+    return (select[first] @ features) * (select[second] @ features)
+
+
 class Features(nn.Module):
     """A network's inputs: the plain variables, each angle's sine and cosine − 1, and a final 1.
 

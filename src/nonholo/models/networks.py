@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from nonholo.data.samples import Layout
 from nonholo.mechanics.geometry import orthonormalise
-from nonholo.models.layers import MLP, Features, zeros
+from nonholo.models.layers import MLP, Features, monomials, zeros
 from nonholo.models.scaling import Batch
 from nonholo.settings import ModelSettings, NetworkSettings
 
@@ -105,18 +105,11 @@ class RowNetwork(Network):
         self.register_buffer("affine", torch.tensor([model.affine]))
         self.register_buffer("coupling", zeros())
         size = self.features.size
-        self.second_degree = size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS
-        monomials = size * (size + 1) // 2 if self.second_degree else size
-        self.register_buffer("start", zeros(m * (n + 1), monomials))
-        self.change = nn.Parameter(zeros(m * (n + 1), monomials)) if model.shortcuts else None
+        self.degree = 2 if size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS else 1
+        shape = m * (n + 1), len(monomials(zeros(size, 1), self.degree))
+        self.register_buffer("start", zeros(*shape))
+        self.change = nn.Parameter(zeros(*shape)) if model.shortcuts else None
         self.switches += [n] if model.affine else []
-
-    def monomials(self, features: Tensor) -> Tensor:
-        if not self.second_degree:
-            return features
-        first, second = torch.triu_indices(len(features), len(features), device=features.device)
-        select = torch.eye(len(features), dtype=features.dtype, device=features.device)
-        return (select[first] @ features) * (select[second] @ features)
 
     def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A, its orthonormal form, and the velocity's distances (m, 1, batch) from those rows."""
@@ -133,7 +126,7 @@ class RowNetwork(Network):
 
     def _forget(self, features: Tensor) -> None:
         super()._forget(features)
-        silent = self.monomials((~features).to(self.start)[:, None])[:, 0] == 0
+        silent = monomials((~features).to(self.start)[:, None], self.degree)[:, 0] == 0
         polynomials = [self.start] if self.change is None else [self.start, self.change]
         for coefficients in polynomials:
             coefficients[:, silent] = 0
@@ -145,8 +138,8 @@ class RowNetwork(Network):
         features = self.features(q)
         rows = self.correction * self.mlp(features)
         if self.change is not None:
-            rows = rows + self.start.addcmul(self.change, self.correction) @ self.monomials(
-                features
+            rows = rows + self.start.addcmul(self.change, self.correction) @ monomials(
+                features, self.degree
             )
         kept = torch.cat([torch.ones_like(self.features.used), self.affine]).to(q.dtype)
         return rows.view(*self.shape, q.shape[1]) * kept[:, None]

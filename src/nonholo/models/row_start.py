@@ -12,19 +12,23 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from torch import Tensor
 
 from nonholo.mechanics.calculus import matvec
+from nonholo.models import layers
 
 PLAINNESS = 30.0  # how much more each degree of a monomial costs in the ridge
 
 
 def polynomial_rows(
-    monomials: Tensor, degrees: Tensor, velocity: Tensor, count: int, affine: bool
+    features: Tensor, degree: int, velocity: Tensor, count: int, affine: bool
 ) -> tuple[Tensor, float]:
     """Coefficients (count, n + 1, k) of rows that annihilate `velocity`, and their RMS misfit.
 
-    `monomials` is (samples, k) and `velocity` (samples, n). Each row is as unlike the earlier
+    `features` is (·, samples) and `velocity` (samples, n). Each row is as unlike the earlier
     ones as it can be at every sample: the smallest eigenvectors of one problem are often just
     multiples f(q) of a single row.
     """
+    monomials = layers.monomials(features, degree).T
+    twos = torch.cat([torch.full_like(features[:-1, :1], 2.0), features[-1:, :1]])
+    degrees = layers.monomials(twos, degree)[:, 0].log2()
     (samples, n), k = velocity.shape, monomials.shape[1]
     extended = torch.cat([velocity, -torch.ones_like(velocity[:, :1])], 1) if affine else velocity
     entries = extended.shape[1]

@@ -78,16 +78,8 @@ def _leave_for_training(network: Network, misfit: float) -> None:
 
 def _start_rows(network: RowNetwork, batch: Batch) -> None:
     features = network.features(batch.state[: len(batch.velocity)])
-    twos = torch.full_like(features[:, :1], 2.0)
-    twos[-1] = 1
-    degrees = network.monomials(twos)[:, 0].log2()
-    rows, misfit = polynomial_rows(
-        network.monomials(features).T,
-        degrees,
-        batch.velocity.T,
-        network.shape[0],
-        bool(network.affine),
-    )
+    count, affine = network.shape[0], bool(network.affine)
+    rows, misfit = polynomial_rows(features, network.degree, batch.velocity.T, count, affine)
     network.start.copy_(rows.flatten(0, 1))
     _leave_for_training(network, misfit)
 

@@ -29,6 +29,7 @@ class Search:
     """The symmetry search. Its decisions are a function of `losses`, so they need no saving."""
 
     trial_steps: int = 0  # zero: there is no search
+    noisy: bool = False  # whether the validation samples are
     losses: list[float] = field(default_factory=list)  # of the trials so far
     incumbent: dict[str, Tensor] = field(default_factory=dict)  # to go back to after this trial
     outcome: str = "running"  # or "done", "cut short", "skipped"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from nonholo.models.families import LearnedModel
 from nonholo.optim.progress import Search, copy_weights
-from nonholo.optim.symmetry_trials import EXACT, Trial, search
+from nonholo.optim.symmetry_trials import EXACT, Trial, limit_for, limit_under_noise, search
 from nonholo.settings import DecaySchedule, Settings
 
 TRIAL_STEPS = 250
@@ -15,12 +15,12 @@ LARGEST_SHARE = 0.6  # of the budget; the main stage keeps the rest
 TRIAL_SCHEDULE = DecaySchedule(name="tuned", warmup=20, floor=1e-2)
 
 
-def plan_search(settings: Settings) -> Search:
+def plan_search(settings: Settings, noisy: bool) -> Search:
     budget = settings.step_budget
     steps = TRIAL_STEPS if budget is None else min(TRIAL_STEPS, budget // TRIALS_IN_A_BUDGET)
     if not settings.model.symmetries or steps < LEAST_TRIAL_STEPS:
         return Search(outcome="skipped")
-    return Search(steps)
+    return Search(steps, noisy)
 
 
 class SymmetrySearch:
@@ -31,7 +31,9 @@ class SymmetrySearch:
         self.trial: Trial | None = None
         if state.outcome == "running":
             switches = {name: network.switches for name, network in model.networks().items()}
-            self._trials = search(switches, state.trial_steps)
+            self._trials = search(
+                switches, state.trial_steps, limit_under_noise if state.noisy else limit_for
+            )
             self.trial = next(self._trials)
             for loss in state.losses:
                 self.trial = self._trials.send(loss)

@@ -4,7 +4,7 @@ A search is a generator: it yields a `Trial`, and is sent that trial's validatio
 """
 
 import math
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 EXACT = 1e-13  # a scaled loss below this is float32 rounding
@@ -13,6 +13,7 @@ NEAR_MISS = 10.0  # a refit that ends within this factor of its limit gets a lon
 QUIET = 30.0  # switches that raise the loss by less than this factor are first tried together
 REFUSALS = 3  # the search of a network ends after this many
 MISSED = 2.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
+Limit = Callable[[float], float]
 
 
 class Trial(NamedTuple):
@@ -24,26 +25,39 @@ class Trial(NamedTuple):
     at_most: float
 
 
-def search(switches: Mapping[str, Sequence[int]], steps: int) -> Generator[Trial, float, None]:
+def limit_for(bar: float) -> float:
+    """The loss that a refit may have. Two equal refits of a good fit differ by up to a factor of
+    two; a large loss hardly varies."""
+    return max(bar + min(bar, GOOD_FIT + 0.02 * bar), EXACT)
+
+
+def limit_under_noise(bar: float) -> float:
+    """The loss on noisy samples is mostly their noise, so even a small rise is real."""
+    return max(1.02 * bar, 1e-9)
+
+
+def search(
+    switches: Mapping[str, Sequence[int]], steps: int, limit_of: Limit = limit_for
+) -> Generator[Trial, float, None]:
     for network, own in switches.items():
-        yield from _search_network(network, own, steps)
+        yield from _search_network(network, own, steps, limit_of)
 
 
 def _search_network(
-    network: str, switches: Sequence[int], steps: int
+    network: str, switches: Sequence[int], steps: int, limit_of: Limit
 ) -> Generator[Trial, float, None]:
     none: frozenset[int] = frozenset()
     bar = yield Trial(network, none, 0, math.inf)
     if bar > EXACT:
         bar = yield from _settle(network, none, steps)
-    off, bar = yield from _eliminate(network, switches, steps, bar)
+    off, bar = yield from _eliminate(network, switches, steps, bar, limit_of)
     if off and bar > EXACT:
         # A weak dependence can hide in the first fit's error. The smaller network fits well
         # enough to show it.
         bar = yield from _settle(network, off, steps)
         reopened = yield Trial(network, none, steps, bar / MISSED)
         if reopened <= bar / MISSED:
-            yield from _eliminate(network, off, steps, reopened)
+            yield from _eliminate(network, off, steps, reopened, limit_of)
 
 
 def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, float, float]:
@@ -58,14 +72,8 @@ def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, f
     return bar
 
 
-def _limit(bar: float) -> float:
-    """Two equal refits of a good fit differ by up to a factor of two. A large loss is mostly
-    noise in the data, and hardly varies."""
-    return max(bar + min(bar, GOOD_FIT + 0.02 * bar), EXACT)
-
-
 def _eliminate(
-    network: str, switches: Iterable[int], steps: int, bar: float
+    network: str, switches: Iterable[int], steps: int, bar: float, limit_of: Limit
 ) -> Generator[Trial, float, tuple[frozenset[int], float]]:
     effect = {}
     for switch in sorted(switches):
@@ -76,15 +84,15 @@ def _eliminate(
     off: frozenset[int] = frozenset()
     # Coordinates on a circle or sphere can only go together: alone, each seems to be needed.
     for count in range(len(order), len(quiet), -1):
-        loss = yield Trial(network, frozenset(order[:count]), 0, _limit(bar))
-        if loss <= _limit(bar):
+        loss = yield Trial(network, frozenset(order[:count]), 0, limit_of(bar))
+        if loss <= limit_of(bar):
             off, bar = frozenset(order[:count]), min(bar, loss)
             break
     refusals = 0
     for group in groups + [frozenset([switch]) for switch in order]:
         if group <= off:
             continue
-        limit = _limit(bar)
+        limit = limit_of(bar)
         loss = yield Trial(network, off | group, 0, limit)
         if not loss <= limit and bar > EXACT:
             loss = yield Trial(network, off | group, steps, limit)

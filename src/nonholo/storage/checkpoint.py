@@ -22,6 +22,7 @@ class Checkpoint:
     val_loss: float | None = None
     progress: Progress | None = None
     optimizer: dict[str, Any] | None = None
+    conclusions: dict[str, Any] | None = None
 
     def model(self) -> LearnedModel:
         model = build_model(self.layout, self.settings.model)
@@ -37,6 +38,7 @@ class Checkpoint:
             "val_loss": self.val_loss,
             "progress": None if self.progress is None else self.progress.plain(),
             "optimizer": self.optimizer,
+            "conclusions": self.conclusions,
         }
         write_archive(path, "checkpoint", contents)
 
@@ -53,6 +55,7 @@ class Checkpoint:
                 contents["val_loss"],
                 None if progress is None else Progress.from_plain(progress),
                 contents["optimizer"],
+                contents["conclusions"],
             )
             checkpoint.model()  # the weights must fit the settings
         return checkpoint

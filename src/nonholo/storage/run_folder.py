@@ -7,6 +7,8 @@ from pathlib import Path
 import filelock
 
 from nonholo.errors import CheckpointError, InputError
+from nonholo.settings import Settings
+from nonholo.storage.files import write_atomically
 
 
 class RunFolder:
@@ -20,10 +22,21 @@ class RunFolder:
         self.tensorboard = root / "tensorboard"
         self.metrics = root / "metrics.json"
         self.report = root / "report.html"
+        self.forecast = root / "forecast.csv"
         self.figures = root / "figures"
 
     def holds_run(self) -> bool:
         return any(path.exists() for path in (self.settings, self.best, self.last, self.metrics))
+
+    def require_empty(self) -> None:
+        if self.holds_run():
+            raise InputError(
+                f"{self.root} already holds a run. Carry it on with resume={self.root}, "
+                "or choose another folder."
+            )
+
+    def write_settings(self, settings: Settings) -> None:
+        write_atomically(self.settings, settings.as_yaml())
 
     def require_run(self) -> None:
         if self.holds_run():

@@ -8,7 +8,7 @@ from matplotlib.image import imread
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-from nonholo.analysis.evaluation import Evaluation
+from nonholo.analysis.results import Results
 from nonholo.analysis.style import Picture
 from nonholo.analysis.tables import LABELS
 from nonholo.settings import Settings
@@ -43,7 +43,7 @@ def hyperparameters(settings: Settings) -> dict[str, Any]:
 
 
 def log_results(
-    folder: RunFolder, evaluation: Evaluation, pictures: list[Picture], varied: dict[str, Any]
+    folder: RunFolder, evaluation: Results, pictures: list[Picture], varied: dict[str, Any]
 ) -> None:
     """The final metrics against the hyperparameters, which `varied` adds to, and the figures."""
     step = int(evaluation.metrics["steps"] or 0)

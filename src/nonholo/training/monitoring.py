@@ -23,18 +23,18 @@ class ConstraintDeviations(Callback):
     The true rows are only logged: nothing in training reads them.
     """
 
-    def __init__(self, samples: Samples, true_rows: tuple[Tensor, Tensor]) -> None:
+    def __init__(self, samples: Samples, true_rows: tuple[Tensor, Tensor] | None) -> None:
         self.samples, self.true_rows = samples, true_rows
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
-            q, p, A, b = (
-                x.to(module.device) for x in (self.samples.q, self.samples.motion, *self.true_rows)
-            )
-            qdot = module.model.velocity(q, p).detach()
+            q, motion = self.samples.q.to(module.device), self.samples.motion.to(module.device)
+            qdot = module.model.velocity(q, motion).detach()
             learned = learned_deviation(module.model, q, qdot).detach()
-            module.record["deviation/true"] = root_mean_square(violation(A, b, qdot))
             module.record["deviation/learned"] = root_mean_square(learned)
+            if self.true_rows is not None:
+                true = violation(*self.true_rows, qdot.cpu())
+                module.record["deviation/true"] = root_mean_square(true)
 
 
 class RecordLogging(Callback):
@@ -50,6 +50,7 @@ class ProgressDisplay(Callback):
     """Says early how long the run will take. Then a bar in a terminal, or a line now and then."""
 
     FIRST_ESTIMATE_SECONDS = 2.0
+    WORTH_SAYING_SECONDS = 600.0  # even without a bar
     LINE_SECONDS = 20.0
 
     def __init__(self, bar: bool) -> None:
@@ -73,13 +74,13 @@ class ProgressDisplay(Callback):
         by_steps = ((settings.step_budget or math.inf) - progress.step) * elapsed / steps
         by_clock = max(0.0, (settings.trainer.max_time or math.inf) - progress.seconds)
         left, share = min(by_steps, by_clock), module.learner.spent
-        if self._said_at is None:
+        if self._said_at is None and (self.bar or left > self.WORTH_SAYING_SECONDS):
             self._said_at = now
             self._announce(settings.step_budget, by_steps, by_clock)
         text = self._status(module, left)
         if self._live is not None:
             self._live[0].update(self._live[1], completed=share, description=text)
-        elif self.bar and now - self._said_at >= self.LINE_SECONDS:
+        elif self.bar and now - (self._said_at or now) >= self.LINE_SECONDS:
             self._said_at = now
             print(f"{min(share, 1):4.0%} {text}", flush=True)
 

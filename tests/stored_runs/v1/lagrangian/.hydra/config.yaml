@@ -1,4 +1,5 @@
 seed: 0
+conclusions: true
 system:
   name: robot
   _target_: nonholo.systems.robot.Robot
@@ -18,7 +19,7 @@ system:
     x:
     - -3
     - 3
-    'y':
+    y:
     - -3
     - 3
     heading:
@@ -38,7 +39,7 @@ system:
     - 0.2
   start:
     x: 0
-    'y': 0
+    y: 0
     heading: 0
     speed: 0.2
     turn_rate: 0

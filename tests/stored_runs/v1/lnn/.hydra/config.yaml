@@ -1,4 +1,5 @@
 seed: 0
+conclusions: true
 system:
   name: double_pendulum
   _target_: nonholo.systems.double_pendulum.DoublePendulum

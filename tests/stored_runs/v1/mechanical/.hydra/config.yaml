@@ -1,4 +1,5 @@
 seed: 0
+conclusions: true
 system:
   name: disk
   _target_: nonholo.systems.disk.Disk
@@ -16,7 +17,7 @@ system:
     x:
     - -2.5
     - 2.5
-    'y':
+    y:
     - -2.5
     - 2.5
     theta:
@@ -42,7 +43,7 @@ system:
   - p_y
   start:
     x: 2
-    'y': 0
+    y: 0
     theta: 0.39269908169872414
     psi: 0
     phi: 0

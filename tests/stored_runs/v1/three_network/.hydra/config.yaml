@@ -1,4 +1,5 @@
 seed: 0
+conclusions: true
 system:
   name: particle
   _target_: nonholo.systems.particle.Particle
@@ -14,7 +15,7 @@ system:
     x:
     - -3
     - 3
-    'y':
+    y:
     - -3
     - 3
     z:
@@ -30,7 +31,7 @@ system:
   - p_z
   start:
     x: 1
-    'y': 1
+    y: 1
     z: 1
     p_x: 1
     p_y: 1

@@ -1,0 +1,15 @@
+# Motion from your own files; docs/recordings.md explains each key. Null means: find it out.
+name: recording
+path: null  # a file, a list of files, a folder, or a pattern
+coordinates: null  # the columns of positions; needed only where a file has other columns too
+angles: []
+inputs: []  # columns such as motor torques
+constraints: auto  # or their number
+mass: null  # the mass matrix or its diagonal, for forces in real units
+rate: null  # frames a second, where a file has no times
+time: null  # the time column, if its name is unusual
+run: null  # the column that labels the runs, if it is not named run
+columns: null  # names for all the columns in order, where a file has no header
+units: null  # for columns whose header states none, as in {t: ms, heading: deg}
+decimal: null  # '.' or ','
+sheet: null  # of a workbook

@@ -1,0 +1,1 @@
+"""Short formulas for what a model has learned."""

@@ -1,0 +1,80 @@
+"""Formulas for the constraints, each solved for one velocity."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nonholo.analysis.formulas import sparse
+from nonholo.analysis.formulas.terms import Formula, Product, evaluate, monomials, position_factors
+from nonholo.data.samples import Samples
+from nonholo.mechanics.geometry import root_mean_square
+from nonholo.models.families import LearnedModel
+
+MOST_TERMS = 8
+MOST_COLUMNS = 1200
+SEARCH_SAMPLES = 2500
+
+
+def constraint_formulas(
+    model: LearnedModel, train: Samples, validation: Samples, test: Samples
+) -> list[Formula]:
+    """Up to m. None uses a velocity that an earlier one solved for, so they are independent."""
+    if model.row_network is None:
+        return []
+    n, rows = len(model.coordinates), model.row_network
+    factors = position_factors(train.q.numpy(), model.layout.is_angle, rows.features.used.tolist())
+    motions: list[Product] = [(("qdot", index),) for index in range(n)] + [()] * bool(rows.affine)
+    degree = 3 if len(factors) <= 3 else 2
+    while degree and len(monomials(factors, degree)) * len(motions) > MOST_COLUMNS:
+        degree -= 1
+    products = [part + motion for part in monomials(factors, degree) for motion in motions]
+    few = train[:: -(-len(train) // SEARCH_SAMPLES)]
+    design = sparse.compress(evaluate(products, few.q.numpy(), few.qdot.numpy()))
+    scaling = model.scaling
+    slips = [
+        rows.slip(scaling.state(x.q), (x.qdot / scaling.velocity).T)[2] for x in (few, validation)
+    ]
+    # The formula may miss by a little more than the networks do, on either set.
+    allowed, allowed_held_out = (max(4 * root_mean_square(slip), 1e-6) for slip in slips)
+    limit = min(3 * allowed, 0.2)
+
+    def candidates(solved: list[int], divisors: list[Product]) -> Iterator[Formula]:
+        for index in sorted(set(range(n)) - set(solved)):
+            gone = {("qdot", each) for each in (*solved, index)}
+            free = [k for k, product in enumerate(products) if gone.isdisjoint(product)]
+            for divisor in divisors:
+                target = design[:, products.index((*divisor, ("qdot", index)))]
+                chosen, error = sparse.select(design[:, free], target, MOST_TERMS, limit)
+                if len(chosen) <= MOST_TERMS and error <= limit:
+                    own = tuple(products[free[k]] for k in chosen)
+                    yield _refitted(index, divisor, own, train, validation)
+
+    formulas: list[Formula] = []
+    plainest = monomials(factors, min(degree, 1))  # a divisor only where 1 will not do
+    while len(formulas) < model.n_constraints:
+        solved = [formula.solved for formula in formulas if formula.solved is not None]
+        for divisors in (plainest[:1], plainest[1:]):
+            found = [
+                x
+                for x in candidates(solved, divisors)
+                if x.error <= 3 * max(allowed, allowed_held_out)
+            ]
+            if found:
+                break
+        else:
+            break
+        least = max(min(formula.error for formula in found), 1e-6)
+        formulas.append(min(found, key=lambda x: (x.error > 3 * least, len(x.products))))
+    return [_refitted(x.solved or 0, x.divisor, x.products, train, test) for x in formulas]
+
+
+def _refitted(
+    index: int, divisor: Product, products: tuple[Product, ...], train: Samples, test: Samples
+) -> Formula:
+    everything = [*products, (*divisor, ("qdot", index))]
+    fitted, held_out = (evaluate(everything, x.q.numpy(), x.qdot.numpy()) for x in (train, test))
+    lengths = np.linalg.norm(fitted[:, :-1], axis=0)
+    coefficients = np.linalg.lstsq(fitted[:, :-1] / lengths, fitted[:, -1])[0] / lengths
+    miss = np.linalg.norm(held_out[:, :-1] @ coefficients - held_out[:, -1])
+    error = float(miss / (np.linalg.norm(held_out[:, -1]) or 1.0))
+    return Formula("qdot", index, divisor, products, tuple(coefficients.tolist()), error)

@@ -1,0 +1,133 @@
+"""A model set against held-out motion, where there is no truth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from nonholo.analysis import metrics
+from nonholo.analysis.forecasts import Forecasts, forecast
+from nonholo.analysis.formulas.terms import Formula
+from nonholo.analysis.held_out import HeldOut
+from nonholo.analysis.reference import States
+from nonholo.analysis.results import Metrics, Results
+from nonholo.data.samples import Samples
+from nonholo.data.sampling import Points
+from nonholo.mechanics.geometry import root_mean_square
+
+UNLEARNED_ABOVE = 0.4  # the share of the rates that stays unexplained
+
+
+@dataclass(frozen=True)
+class RecordingEvaluation(Results):
+    held_out: HeldOut
+    horizon: float | None = None
+
+    def _states(self, samples: Samples) -> States:
+        return States.of(self.model, Points(samples.q, samples.motion, samples.u))
+
+    @cached_property
+    def test(self) -> States:
+        return self._states(self.held_out.test)
+
+    @cached_property
+    def slips(self) -> Tensor:
+        """(m, samples): the distance from each orthonormal row, in the velocities' spread."""
+        test, scaling = self.held_out.test, self.model.scaling
+        if self.model.row_network is None:
+            return test.q.T[:0]
+        return self.model.row_network.slip(scaling.state(test.q), (test.qdot / scaling.velocity).T)[
+            2
+        ][:, 0]
+
+    @cached_property
+    def forecasts(self) -> Forecasts | None:
+        return (
+            forecast(self.model, self.held_out.pieces, self.horizon)
+            if self.held_out.timed
+            else None
+        )
+
+    @property
+    def coordinate_units(self) -> Tensor:
+        """Radians for an angle, and the training data's spread otherwise."""
+        return self.model.scaling.spread[: len(self.model.coordinates)]
+
+    def _rate_error(self, learned: States, recorded: Samples) -> float:
+        return metrics.relative_error(
+            *(x.motion_rate / self.model.scaling.force for x in (learned, recorded))
+        )
+
+    @cached_property
+    def unexplained(self) -> float:
+        """Of the rates, beyond the part that the constraints alone fix: 0 is all explained."""
+        test, unit = self.held_out.test, self.model.scaling.force
+        A = self.model.constraints(test.q)[0]
+        normals = torch.linalg.qr((A * unit if self.is_lagrangian else A / unit).mT).Q
+
+        def free(rates: Tensor) -> Tensor:
+            scaled = (rates / unit)[..., None]
+            return scaled - normals @ (normals.mT @ scaled)
+
+        miss, size = (
+            free(x).norm() for x in (self.test.motion_rate - test.motion_rate, test.motion_rate)
+        )
+        # Where nothing but the constraints acts, the free part is noise and needs no explaining.
+        return float(miss / size.maximum(0.25 * (test.motion_rate / unit).norm()))
+
+    @property
+    def learned_dynamics(self) -> bool:
+        return self.unexplained <= UNLEARNED_ABOVE
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [x for x in super().formulas if self.learned_dynamics or x.solved is not None]
+
+    def own_metrics(self) -> Metrics:
+        recorded, validation = self.held_out.validation, self._states(self.held_out.validation)
+        error = self._rate_error(self.test, self.held_out.test)
+        values: Metrics = {
+            "acceleration_error" if self.is_lagrangian else "momentum_rate_error": error,
+            "constraint_residual": root_mean_square(self.slips),
+            "dynamics_learned": self.learned_dynamics,
+            "val_error": metrics.field_error(validation, recorded),
+        }
+        if self.is_lagrangian:
+            values["val_acceleration_error"] = self._rate_error(validation, recorded)
+        if (forecasts := self.forecasts) is not None:
+            values["horizon"] = float(forecasts.t[-1])
+            for key, each in (
+                ("forecast_error", forecasts.learned),
+                ("baseline_error", forecasts.baseline),
+            ):
+                values[key] = float(forecasts.errors(each, self.coordinate_units)[-1].median())
+        return values
+
+    def shown_metrics(self) -> list[str]:
+        keys = ["n_constraints", "constraint_residual", "acceleration_error", "momentum_rate_error"]
+        keys += [
+            "forecast_error",
+            "baseline_error",
+            "horizon",
+            "val_loss",
+            "steps",
+            "train_seconds",
+        ]
+        return [key for key in keys if self.metrics[key] is not None]
+
+    def introduction(self) -> list[str]:
+        return self.held_out.description
+
+    def findings(self) -> list[str]:
+        return self.held_out.count_sentences(self.model.n_constraints) + super().findings()
+
+    def notes(self) -> list[str]:
+        if not self.learned_dynamics:
+            return [
+                f"The dynamics could not be learned: {min(self.unexplained, 1):.0%} of held-out "
+                "acceleration stays unexplained, so do not trust the energy or forecasts. "
+                "The constraints do not depend on them. If the system is driven, record its "
+                "inputs and name them with inputs=[…]; otherwise record more, or cleaner, motion."
+            ]
+        return ["Errors are against the recording, so they include its noise.", *super().notes()]

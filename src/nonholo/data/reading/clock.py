@@ -1,0 +1,95 @@
+"""Seconds, from whatever a table has for time."""
+
+import numpy as np
+import pandas as pd
+
+from nonholo.data.reading.table import Column, Table
+from nonholo.data.reading.units import SECONDS
+from nonholo.errors import InputError, offer
+
+TIME_NAMES = ["t", "time", "timestamp", "time stamp", "time_stamp", "stamp", "field.header.stamp"]
+TIME_NAMES += ["times", "datetime", "elapsed", "elapsed time", "seconds", "zeit", "temps", "date"]
+FRAME_NAMES = ["frame", "frames", "frame number", "frame_number", "frame#", "sample", "index"]
+EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count from a device's boot
+
+
+def seconds(
+    table: Table, column: Column | None, unit: str, rate: float | None
+) -> tuple[np.ndarray | None, str]:
+    """The time of each row from the first, and how it was understood. None if there is no time."""
+    rate = rate or table.rate
+    if column is None:
+        frames = table.find(*FRAME_NAMES)
+        if frames is not None:
+            return _from_frames(table, frames, rate)
+        if rate is None:
+            return None, "none"
+        return np.arange(len(table.columns[0].cells)) / rate, f"the rows, at {rate:g} Hz"
+    sample = column.cells.dropna().iloc[:50]
+    if sample.dtype.kind == "M" or (len(sample) and sample.astype(str).str.contains(":").all()):
+        return _from_clock(table, column), f"'{column.heading}', as times of day"
+    values, unit = table.numbers(column), (unit or column.unit).lower().strip("-")
+    known = values[np.isfinite(values)]
+    if len(known) < 2:
+        raise InputError(
+            f"{table.source}: '{column.heading}' holds {len(known)} times: expected many."
+        )
+    low, high = EPOCH_SECONDS
+    epoch = next((x for x in ("s", "ms", "us", "ns") if low < known[0] * SECONDS[x] < high), "")
+    step = float(np.median(np.abs(np.diff(known[:1000].astype(float)))))
+    if epoch and step * SECONDS[epoch] > 60:
+        epoch = ""  # no motion is recorded that slowly
+    counts = not (unit or epoch) and (known == np.round(known)).all()
+    if counts and rate is None:
+        raise InputError(
+            f"{table.source}, line {column.cells.index[0]}: '{column.heading}' counts "
+            f"{known[0]:g}, {known[1]:g}, … which may be seconds, milliseconds or frames. "
+            f"Say which with units={{{column.name}: ms}} or s, or give the frames' rate=HZ."
+        )
+    if counts or unit in ("frame", "frames"):
+        return _from_frames(table, column, rate)
+    doubt = (
+        f" (warning: steps of {step:.3g} s; if not, set units=)"
+        if not (unit or epoch) and step > 1
+        else ""
+    )
+    unit = unit or epoch or "s"
+    if unit not in SECONDS:
+        raise InputError(
+            f"{table.source}: the unit '{unit}' of '{column.heading}' is no time. Set it with "
+            f"units={{{column.name}: s}}. {offer(unit, ['s', 'ms', 'us', 'ns', 'min', 'h'])}"
+        )
+    elapsed = (
+        values.astype(np.int64) - int(known[0]) if values.dtype.kind in "iu" else values - known[0]
+    ) * SECONDS[unit]
+    if epoch and values.dtype.kind == "f":
+        elapsed = elapsed.round(6)  # finer digits of such a stamp are rounding error
+    return elapsed, f"'{column.heading}', in {unit}" + (" since 1970" if epoch else doubt)
+
+
+def _from_frames(table: Table, column: Column, rate: float | None) -> tuple[np.ndarray, str]:
+    if rate is None:
+        raise InputError(
+            f"{table.source} counts frames in '{column.heading}', but has no times. "
+            "Give the frames a second with rate=HZ."
+        )
+    return table.numbers(column) / rate, f"'{column.heading}', as frames at {rate:g} Hz"
+
+
+def _from_clock(table: Table, column: Column) -> np.ndarray:
+    """ISO dates, or a time of day under one date of any form, since 01/02 could be either."""
+    text = column.cells.astype(str).str.strip().str.replace(",", ".").where(column.cells.notna())
+    if text.dropna().str.match(r"\d{4}-").all():
+        stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    else:
+        parts = text.str.extract(r"^(?:(\S+)[ T])?((?:\d+:)?\d+:\d\d(?:\.\d+)?)$")
+        clock = parts[1].where(parts[1].str.count(":") == 2, "0:" + parts[1])
+        one_day = parts[0].fillna("") == parts[0].fillna("").iloc[0]
+        stamps = pd.to_timedelta(clock.where(one_day), errors="coerce")
+    if (unreadable := stamps.isna() & text.notna()).any():
+        line = unreadable.idxmax()
+        raise InputError(
+            f"{table.source}, line {line}: '{column.heading}' holds {column.cells[line]!r}: "
+            "expected a time such as 2026-01-31T09:15:00.02. Write the times in that form."
+        )
+    return (stamps - stamps.dropna().iloc[0]).dt.total_seconds().to_numpy()

@@ -1,0 +1,192 @@
+"""What each column of a table means."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.transform import Rotation
+
+from nonholo.data.reading.binary import HEADINGS
+from nonholo.data.reading.clock import FRAME_NAMES, TIME_NAMES, seconds
+from nonholo.data.reading.table import Column, Table, folded
+from nonholo.data.reading.units import RADIANS, leading_unit, per_second_of, split_unit
+from nonholo.errors import InputError
+from nonholo.settings import ReadSettings
+
+RUN_NAMES = ["run", "run_id", "trial"]
+COUNTER_NAMES = [
+    *FRAME_NAMES,
+    "sub frame",
+    "seq",
+    "field.header.seq",
+    "id",
+    "#",
+    "no",
+    "nr",
+    "row",
+    "",
+]
+EULER_ANGLES = ["yaw", "pitch", "roll"]
+
+
+class Meaning(NamedTuple):
+    """`arrays` has q, and any of its rates, the momenta and the inputs u, each (rows, ·)."""
+
+    coordinates: list[str]
+    angles: list[str]
+    inputs: list[str]
+    units: dict[str, str]
+    arrays: dict[str, np.ndarray]
+    time: np.ndarray | None
+    run: np.ndarray | None
+    lines: np.ndarray
+    notes: list[str]
+
+
+def interpret(table: Table, settings: ReadSettings) -> Meaning:
+    notes = list(table.notes)
+    _name_columns(table, settings)
+    for name in settings.angles + (settings.coordinates or []):
+        _add_euler_angle(table, name, notes)
+    stated = {table.require(name): unit for name, unit in settings.units.items()}
+    named = [table.require(name) for name in (settings.coordinates or []) + settings.inputs]
+    clock = table.require(settings.time) if settings.time else table.find(*TIME_NAMES)
+    run = table.require(settings.run) if settings.run else table.find(*RUN_NAMES)
+    if len({*named, clock, run} - {None}) < len(named) + bool(clock) + bool(run):
+        raise InputError(
+            f"{table.source}: a column is named twice among the coordinates, inputs, time and run. "
+            "Give each one role."
+        )
+    time, understood = seconds(table, clock, stated.get(clock, "") if clock else "", settings.rate)
+    notes.append(f"time: {understood}")
+
+    declared = [table.require(name) for name in settings.angles]
+    inputs = named[len(named) - len(settings.inputs) :]
+    if settings.coordinates is None:
+        columns = _all_coordinates(table, [clock, run, *inputs], declared, notes)
+        spelled = dict(zip(declared, settings.angles, strict=True))
+        names = [spelled.get(column, column.name) for column in columns]
+    else:
+        columns, names = named[: len(settings.coordinates)], settings.coordinates
+        for column in set(declared) - set(columns):
+            raise InputError(
+                f"The angle '{column.name}' is not among the coordinates. Add it there."
+            )
+    units = [stated.get(column, column.unit) for column in columns]
+    angles = [
+        name
+        for name, column, unit in zip(names, columns, units, strict=True)
+        if column in declared or leading_unit(unit) in RADIANS
+    ]
+
+    units = [unit if unit != "-" else "" for unit in units]
+    for name, unit in zip(names, units, strict=True):
+        if name in angles and unit and leading_unit(unit) not in RADIANS:
+            raise InputError(
+                f"{table.source}: the angle '{name}' is in '{unit}': expected rad, mrad, deg or "
+                f"rev. Correct it with units={{{name}: deg}}."
+            )
+
+    def values(column: Column, unit: str) -> np.ndarray:
+        return table.numbers(column) * RADIANS.get(leading_unit(unit), 1.0)
+
+    def rates(column: Column, unit: str) -> np.ndarray:
+        own = stated.get(column, column.unit)
+        if own and not per_second_of(own, unit):
+            raise InputError(
+                f"{table.source}: '{column.heading}' is in {own}: expected {unit or 'its unit'} "
+                "per second. Convert the column, or remove it to have positions differentiated."
+            )
+        return values(column, own or unit)
+
+    arrays = {"q": np.stack(list(map(values, columns, units)), 1)}
+    for key, pattern in list(HEADINGS.items())[1:]:
+        found = [_derived(table, pattern, column) for column in columns]
+        if all(found):
+            own = list(filter(None, found))
+            parts = map(rates, own, units) if key.startswith("q") else (values(x, "") for x in own)
+            arrays[key] = np.stack(list(parts), 1)
+        elif any(found):
+            lacking = [pattern.format(name) for name, x in zip(names, found, strict=True) if not x]
+            notes.append(f"ignored the columns for {key}, because {', '.join(lacking)} is missing")
+    if inputs:
+        arrays["u"] = np.stack([table.numbers(column).astype(float) for column in inputs], 1)
+    labels = None if run is None else pd.factorize(run.cells.ffill().astype(str).str.strip())[0]
+    lines, by_name = columns[0].cells.index.to_numpy(), dict(zip(names, units, strict=True))
+    return Meaning(
+        list(names), angles, settings.inputs, by_name, arrays, time, labels, lines, notes
+    )
+
+
+def _name_columns(table: Table, settings: ReadSettings) -> None:
+    """Without a header, the coordinates' names may be enough to tell the columns."""
+    names, width = settings.columns, len(table.columns)
+    if names is None and not table.has_header:
+        wanted = (settings.coordinates or []) + settings.inputs
+        counts = np.unique(np.diff(table.style.parse(table.columns[0].cells[:50])[0])).tolist() == [
+            1
+        ]
+        timed = ["frame"] * counts if settings.rate else ["t"]
+        if wanted and not any(table.find(name) for name in wanted):
+            names = timed + wanted
+        elif timed and not settings.time:
+            names = timed + [column.heading for column in table.columns[1:]]
+    if names is None:
+        return
+    if len(names) != width:
+        raise InputError(
+            f"{table.source} has {width} columns, but the names {', '.join(names)} are "
+            f"{len(names)}. Name every column in order with columns=[…]."
+        )
+    table.columns = [
+        Column(name, x.cells, x.unit) for name, x in zip(names, table.columns, strict=True)
+    ]
+
+
+def _derived(table: Table, pattern: str, column: Column) -> Column | None:
+    return table.find(*(pattern.format(name) for name in split_unit(column.heading)[::2]))
+
+
+def _quaternion(table: Table) -> list[Column]:
+    """The columns x, y, z, w of the one quaternion, whose names differ in that letter alone."""
+    groups: dict[str, dict[str, Column]] = {}
+    for column in table.columns:
+        if parts := re.fullmatch(r"(.+?)([xyzw])", folded(column.name)):
+            groups.setdefault(parts[1], {})[parts[2]] = column
+    whole = [group for group in groups.values() if len(group) == 4]
+    return [whole[0][letter] for letter in "xyzw"] if len(whole) == 1 else []
+
+
+def _add_euler_angle(table: Table, name: str, notes: list[str]) -> None:
+    if folded(name) not in EULER_ANGLES or table.find(name) or not (parts := _quaternion(table)):
+        return
+    quaternions = np.stack([table.numbers(column) for column in parts], 1)
+    tracked = np.linalg.norm(quaternions, axis=1) > 0.5  # trackers write zeros when they lose it
+    angles = np.full(len(tracked), np.nan)
+    if tracked.any():
+        euler = Rotation.from_quat(quaternions[tracked]).as_euler("ZYX")
+        angles[tracked] = euler[:, EULER_ANGLES.index(folded(name))]
+    table.columns.append(Column(name, pd.Series(angles, parts[0].cells.index), "rad"))
+    notes.append(f"{name}: from the quaternion {', '.join(column.name for column in parts)}")
+
+
+def _all_coordinates(
+    table: Table, taken: list[Column | None], angles: list[Column], notes: list[str]
+) -> list[Column]:
+    """Every column of numbers that has no other role."""
+    patterns = list(HEADINGS.values())[1:]
+    others = {*taken, *(_derived(table, pattern, x) for pattern in patterns for x in table.columns)}
+    if any(folded(column.name) in EULER_ANGLES for column in angles):
+        others.update(_quaternion(table))
+    columns = []
+    for column in table.columns:
+        if column in others or any(column.answers_to(name) for name in COUNTER_NAMES + TIME_NAMES):
+            continue
+        if column not in angles and not table.is_numeric(column):
+            notes.append(f"ignored '{column.heading}', which holds no numbers")
+        else:
+            columns.append(column)
+    if not columns:
+        raise InputError(f"{table.source} has no column of positions: expected some.")
+    return columns

@@ -1,0 +1,64 @@
+"""Motion as a user recorded it, in seconds, radians and the file's own lengths."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u")
+
+
+@dataclass
+class Run:
+    """`t` starts at zero, and is None for states without times. The rest is (samples, ·)."""
+
+    t: np.ndarray | None
+    q: np.ndarray
+    qdot: np.ndarray | None = None
+    qddot: np.ndarray | None = None
+    p: np.ndarray | None = None
+    pdot: np.ndarray | None = None
+    u: np.ndarray | None = None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {key: value for key in QUANTITIES if (value := getattr(self, key)) is not None}
+
+    def __getitem__(self, rows: slice) -> "Run":
+        arrays = {key: value[rows] for key, value in self.arrays().items()}
+        return Run(None if self.t is None else self.t[rows], **arrays)
+
+
+@dataclass(repr=False)
+class Recording:
+    """`units` are as the file states them. `notes` say how each file was understood."""
+
+    runs: list[Run]
+    coordinates: list[str]
+    angles: list[str]
+    inputs: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def quantities(self) -> list[str]:
+        return ["t"] * (self.runs[0].t is not None) + list(self.runs[0].arrays())
+
+    @property
+    def length_units(self) -> dict[str, str]:
+        return {name: unit for name, unit in self.units.items() if name not in self.angles}
+
+    def __repr__(self) -> str:
+        def described(name: str) -> str:
+            unit = self.units.get(name, "")
+            if name in self.angles:
+                return f"{name} (an angle, read as {unit or 'rad'})"
+            return f"{name} ({unit})" if unit else name
+
+        count = len(self.runs)
+        size = f"{sum(len(run.q) for run in self.runs):,} samples in {count} run{'s' * (count > 1)}"
+        if times := [run.t for run in self.runs if run.t is not None and len(run.t) > 1]:
+            step = np.median(np.concatenate([np.diff(t) for t in times]))
+            size += f", {sum(t[-1] for t in times):.4g} s at {1 / step:.4g} Hz"
+        notes = self.notes[:8] + [note for note in self.notes[8:] if "warning" in note]
+        lines = [*notes, f"Read {size}, with {', '.join(self.quantities)}."]
+        lines.append(f"Coordinates: {', '.join(map(described, self.coordinates))}.")
+        return "\n".join(lines + [f"Inputs: {', '.join(self.inputs)}."] * bool(self.inputs))

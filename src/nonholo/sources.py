@@ -1,0 +1,215 @@
+"""The first two stages of a run, for a known system and for a recording: data, and choices."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nonholo.analysis.held_out import HeldOut
+from nonholo.analysis.reference import Reference
+from nonholo.data.preparing import MassMatrix, hold_out, pooled, prepare
+from nonholo.data.recording import Recording
+from nonholo.data.samples import Layout
+from nonholo.data.sampling import draw_points, draw_set, observe
+from nonholo.data.streams import Stream
+from nonholo.errors import InputError
+from nonholo.mechanics.lagrangian import LagrangianDynamics
+from nonholo.models.constraint_count import decisive, gather_evidence
+from nonholo.models.families import LearnedModel
+from nonholo.settings import RecordingSettings, Settings, SystemSettings
+from nonholo.systems import KnownSystem
+from nonholo.systems.loading import build_system
+from nonholo.training.data_module import SamplesDataModule
+from nonholo.training.memory import require_memory
+
+MOST_TRAINING_SAMPLES = 200_000
+MOST_VALIDATION_SAMPLES = 3000
+EVIDENCE_SAMPLES = 5000
+
+
+class Source(Protocol):
+    """`settings` have every choice made. With `smoothed`, even the validation samples are noisy."""
+
+    settings: Settings
+    layout: Layout
+    system: KnownSystem | None
+    smoothed: bool
+
+    @property
+    def data(self) -> SamplesDataModule: ...
+
+    def reference(self) -> Reference | HeldOut: ...
+
+    def understood(self) -> str:
+        """What to tell the user before training starts."""
+
+
+def open_source(settings: Settings) -> Source:
+    """Refuses whatever cannot run, before a run folder is written."""
+    if isinstance(settings.system, SystemSettings):
+        return SystemSource(settings, settings.system)
+    from nonholo.data.reading.reader import find_files, read_files  # pandas is slow to import
+
+    if settings.system.path is None:
+        raise InputError("system=recording needs its file: add system.path=FILE.")
+    files = [file.resolve() for file in find_files(settings.system.path)]
+    recording = read_files(files, settings.system)
+    found = {"path": [str(file) for file in files], "file_sha256": _digest(files)}
+    return RecordingSource(
+        settings.model_copy(update={"system": settings.system.model_copy(update=found)}), recording
+    )
+
+
+def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut) -> HeldOut:
+    """`old`, with all of a new recording as its test motion."""
+    from nonholo.data.reading.reader import find_files, read_files
+
+    n = len(model.coordinates)
+    names = settings.coordinates or list(model.coordinates)
+    if len(names) != n or len(settings.inputs) != len(model.inputs):
+        raise InputError(
+            f"The model has the columns {', '.join(model.coordinates + model.inputs)}: expected as "
+            "many from the new recording."
+        )
+    angles = [name for name, is_angle in zip(names, model.layout.is_angle, strict=True) if is_angle]
+    columns = {"coordinates": names, "angles": angles}
+    recording = read_files(find_files(settings.path or []), settings.model_copy(update=columns))
+    lengths = (recording.units[name] for name in names if name not in angles)
+    for new, before in zip(lengths, old.length_units, strict=True):
+        if new and before and new != before:
+            raise InputError(
+                f"The new recording is in {new}, but the model in {before}. Convert it."
+            )
+    prepared = prepare(recording, model.form, constant_mass(settings.mass, n))
+    return old.tested_on(recording, prepared)
+
+
+def _digest(files: list[Path]) -> str:
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def layout_of(system: KnownSystem) -> Layout:
+    """All that a model is told about its system."""
+    names = tuple(system.coordinates), tuple(system.angles)
+    return Layout(*names, system.n_constraints, tuple(system.inputs))
+
+
+class SystemSource:
+    smoothed = False
+
+    def __init__(self, settings: Settings, own: SystemSettings) -> None:
+        system = self._system = build_system(own)
+        self.system: KnownSystem | None = system
+        self.settings, self.layout = settings.with_family(system.form), layout_of(system)
+        counts = own.samples
+        require_memory(
+            self.settings, len(system.coordinates), counts.train + counts.validation + counts.test
+        )
+        points = draw_points(system, 64, Stream.TRAIN.generator(settings.seed))
+        observe(system, points, self.settings.model.form)
+        driven = isinstance(system, LagrangianDynamics) and system.applied_force(*points).any()
+        if driven and self.settings.model.form == "p":
+            raise InputError(
+                f"system={own.name} has friction or inputs, which "
+                f"model={self.settings.model.family} cannot learn. Use model=lagrangian or lnn."
+            )
+
+    @cached_property
+    def data(self) -> SamplesDataModule:
+        return SamplesDataModule.of_system(self._system, self.settings)
+
+    def reference(self) -> Reference:
+        validation, test = (
+            draw_set(self._system, self.settings, x) for x in (Stream.VALIDATION, Stream.TEST)
+        )
+        return Reference.of(self._system, validation, test, self.settings.model.form)
+
+    def understood(self) -> str:
+        return ""
+
+
+class RecordingSource:
+    system: KnownSystem | None = None
+
+    def __init__(
+        self, settings: Settings, recording: Recording, mass: MassMatrix | None = None
+    ) -> None:
+        own = settings.system
+        assert isinstance(own, RecordingSettings)
+        n = len(recording.coordinates)
+        names = tuple(recording.coordinates), tuple(recording.angles)
+        unconstrained = Layout(*names, 0, tuple(recording.inputs))
+        mass = mass or constant_mass(own.mass, n)
+        has_momenta = (mass is not None or "p" in recording.quantities) and not recording.inputs
+        self.settings = settings = settings.with_family("p" if has_momenta else "qdot")
+        if recording.inputs and settings.model.form == "p":
+            raise InputError(
+                f"model={settings.model.family} takes no inputs. Use model=lagrangian."
+            )
+        if own.constraints != "auto" and own.constraints >= n:
+            raise InputError(
+                f"constraints={own.constraints}: expected fewer than the {n} coordinates."
+            )
+        require_memory(settings, n, MOST_TRAINING_SAMPLES)
+        prepared = prepare(recording, settings.model.form, mass)
+        split = hold_out(prepared)
+        train, validation = (
+            pooled(split.train, MOST_TRAINING_SAMPLES),
+            pooled(split.validation, MOST_VALIDATION_SAMPLES),
+        )
+        if settings.trainer.world_size > len(validation):
+            raise InputError(
+                f"{settings.trainer.world_size} devices cannot share {len(validation)} samples."
+            )
+        evidence = gather_evidence(unconstrained, pooled(split.train, EVIDENCE_SAMPLES), validation)
+        count = decisive(evidence).count if own.constraints == "auto" else own.constraints
+        self.layout = Layout(*names, count, unconstrained.inputs)
+        self.smoothed = bool(prepared.spacings)
+        self.data = SamplesDataModule(train, validation, settings)
+        self._held_out = HeldOut.of(recording, prepared, split, validation, evidence)
+
+    def reference(self) -> HeldOut:
+        return self._held_out
+
+    def understood(self) -> str:
+        friction = {
+            "auto": ", with friction if the data show any",
+            True: ", with friction",
+            False: "",
+        }
+        model = f"Model: {self.settings.model.family}{friction[self.settings.model.friction]}."
+        count = self._held_out.count_sentences(self.layout.n_constraints)
+        return "\n".join([*self._held_out.description, *count, model])
+
+
+def constant_mass(values: Any, n: int) -> MassMatrix | None:
+    """From one mass, a diagonal, or a whole matrix."""
+    if values is None:
+        return None
+    try:
+        given = np.array(values, float)
+        matrix = torch.from_numpy(given if given.ndim == 2 else np.diag(np.broadcast_to(given, n)))
+    except ValueError:
+        matrix = torch.empty(0, 0)
+    if (
+        matrix.shape != (n, n)
+        or not torch.allclose(matrix, matrix.T, atol=0)
+        or torch.linalg.cholesky_ex(matrix).info
+    ):
+        raise InputError(
+            f"mass={values} is not valid: expected {n} positive masses, or a symmetric, positive "
+            f"definite {n} × {n} matrix."
+        )
+
+    def mass(q: Tensor) -> Tensor:
+        return matrix.expand(*q.shape, n)
+
+    return mass

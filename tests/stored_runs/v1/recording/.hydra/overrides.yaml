@@ -1,0 +1,7 @@
+- system=recording
+- system.path=drive.csv
+- system.angles=[heading]
+- model.energy.width=4
+- model.rows.width=4
+- trainer.batch_size=32
+- trainer.max_steps=20

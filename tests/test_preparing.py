@@ -1,0 +1,144 @@
+"""From a recording to samples, and the choices that are made from them."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.integrate import solve_ivp
+
+from benchmarks.from_files import TIMES, simulate_runs
+from benchmarks.textbook_systems import SYSTEMS
+from nonholo import InputError
+from nonholo.data.preparing import hold_out, pooled, prepare
+from nonholo.data.recording import Recording, Run
+from nonholo.defaults import settings_with
+from nonholo.sources import RecordingSource, constant_mass
+from tests.support import settings_for
+
+RANDOM = np.random.default_rng(0)
+
+
+def waves(t, order=0):
+    rates = np.array([3.0, 7.0])
+    return rates**order * np.sin(rates * t[:, None] + order * np.pi / 2)
+
+
+def recording_of(*runs, names=("a", "b"), angles=()):
+    return Recording([Run(t, q) for t, q in runs], list(names), list(angles))
+
+
+def source_of(recording, **changes):
+    return RecordingSource(settings_with({"system": "recording"} | changes), recording)
+
+
+@pytest.mark.parametrize(("jitter", "bound"), [(0, 1e-3), (2e-4, 0.02), (5e-3, 0.1)])
+def test_the_smoothing_suits_the_noise_on_uneven_steps(jitter, bound):
+    t = np.cumsum(RANDOM.uniform(0.005, 0.015, 2000))
+    (piece,) = prepare(
+        recording_of((t, waves(t) + RANDOM.normal(0, jitter, (2000, 2)))), "qdot"
+    ).pieces
+    true = waves(piece.t.numpy(), 2)
+    assert ((piece.samples.motion_rate.numpy() - true).std(0) < bound * true.std(0)).all()
+
+
+def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():
+    t = np.arange(3000) / 100
+    q = waves(t)
+    q[1000:1500] = q[1000]
+    q[2500:2503] = 5  # a tracker that has lost its marker
+    kept = (t < 20) | (t > 21)
+    pieces = prepare(recording_of((t[kept], q[kept])), "qdot").pieces
+    assert len(pieces) == 4
+    for piece in pieces:
+        np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.1)
+
+
+def test_held_out_data_are_whole_runs_or_blocks_apart():
+    t = np.arange(1400) / 100
+    split = hold_out(prepare(recording_of(*[(t, waves(t))] * 8), "qdot"))
+    runs = [{piece.run for piece in pieces} for pieces in split[:3]]
+    assert sum(map(len, runs)) == len(set.union(*runs)) == 8 and all(runs)
+    split = hold_out(prepare(recording_of((t, waves(t))), "qdot"))
+    train, test = (torch.cat([piece.t for piece in pieces]) for pieces in (split.train, split.test))
+    assert (train[:, None] - test).abs().min() > 0.05 and min(map(len, split.test)) > 50
+
+
+def test_a_mass_matrix_gives_momenta_and_forces():
+    t, mass = np.arange(500) / 100, np.array([[2.0, 0.5], [0.5, 1.0]])
+    (piece,) = prepare(recording_of((t, waves(t))), "p", constant_mass(mass, 2)).pieces
+    np.testing.assert_allclose(
+        piece.samples.motion_rate, waves(piece.t.numpy(), 2) @ mass, atol=0.05
+    )
+
+    def varying(q):
+        return torch.diag_embed(1 + q**2)
+
+    samples = pooled(prepare(recording_of((t, waves(t))), "p", varying).pieces, 50)
+    q, v, a = samples.q, samples.qdot, -samples.q * torch.tensor([9, 49])
+    torch.testing.assert_close(
+        samples.motion_rate, (1 + q**2) * a + 2 * q * v**2, rtol=0, atol=0.05
+    )
+    with pytest.raises(InputError, match="positive"):
+        constant_mass([[1, 2], [2, 1]], 2)
+
+
+def test_too_little_motion_is_refused():
+    t = np.arange(60) / 100
+    with pytest.raises(InputError, match="60 usable samples"):
+        prepare(recording_of((t, waves(t))), "qdot")
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_the_count_is_right_from_jittery_positions_in_any_units(name):
+    system = SYSTEMS[name]
+    q = simulate_runs(system, 30, seed=0).q.transpose(0, 1).numpy()
+    q = q + RANDOM.normal(0, [0.2, 0.2, 2e-4] if name == "sleigh" else 2e-4, q.shape)
+    units = np.array([1.0 if each in system.angles else 1000.0 for each in system.coordinates])
+    sources = [
+        source_of(
+            recording_of(
+                *((TIMES.numpy() * time, x * scale) for x in q),
+                names=system.coordinates,
+                angles=system.angles,
+            )
+        )
+        for scale, time in ((1, 1), (units, 60))
+    ]
+    assert [source.layout.n_constraints for source in sources] == [system.n_constraints] * 2
+    assert "Warning" not in sources[0].understood()
+    misfits = [source.reference().evidence[-1].held_out[0] for source in sources]
+    assert misfits[0] == pytest.approx(misfits[1], rel=0.02)
+
+
+def orbit(speed, radius=1.0, turned=0.0):
+    def gravity(time, z):
+        return [*z[2:], *(-z[:2] / np.hypot(*z[:2]) ** 3)]
+
+    t, out = np.arange(0, 30, 0.02), np.array([np.cos(turned), np.sin(turned)])
+    start = [*(radius * out), -speed * out[1], speed * out[0]]
+    return t, solve_ivp(gravity, (0, 30), start, t_eval=t, rtol=1e-10, atol=1e-10).y[:2].T
+
+
+def test_one_orbit_warns_of_conserved_quantities_and_several_have_no_constraint():
+    assert "conserved quantity" in source_of(recording_of(orbit(1.15))).understood()
+    starts = np.random.default_rng(1).uniform([0.8, 0.9, 0], [1.1, 1.3, 6], (8, 3))
+    several = source_of(recording_of(*(orbit(*start) for start in starts)))
+    assert several.layout.n_constraints == 0 and "conserved" not in several.understood()
+
+
+def test_choices_follow_the_data_unless_overridden():
+    recording = recording_of(orbit(1.15))
+    model = source_of(recording).settings.model
+    assert (model.family, model.friction) == ("lagrangian", "auto")
+    assert source_of(recording, **{"system.mass": [1, 1]}).settings.model.family == "mechanical"
+    forced = source_of(recording, **{"system.constraints": 0, "model.friction": False})
+    assert forced.layout.n_constraints == 0 and forced.settings.model.friction is False
+    with pytest.raises(InputError, match="needs momenta"):
+        source_of(recording, model="mechanical")
+    with pytest.raises(InputError, match="fewer than the 2 coordinates"):
+        source_of(recording, **{"system.constraints": 2})
+
+
+@pytest.mark.parametrize("model", ["auto", "lnn"])
+def test_python_and_the_command_share_their_defaults(model):
+    ours = settings_with({"system": "recording", "model": model, "callbacks": "quiet"})
+    assert ours == settings_for("system=recording", f"model={model}", "callbacks=quiet")

@@ -1,0 +1,179 @@
+"""From a file or arrays to a model, by the command and in Python."""
+
+import csv
+import runpy
+import sys
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy as sp
+
+import nonholo
+from tests.support import (
+    ROOT,
+    assert_refused,
+    evaluate,
+    last_checkpoint,
+    metrics_of,
+    same_weights,
+    samples_of,
+    system_for,
+    train,
+)
+
+ODD_NAMES = ["=cmd()", "<img src=x>$", "heading"]
+
+
+def write_drive(file, seed, names=ODD_NAMES):
+    """A driven robot whose tracked point is 0.12 m ahead of its axle."""
+    t, phases = np.arange(16001) / 1000, np.random.default_rng(seed).uniform(0, 6, 3)
+    speed = 0.6 + 0.4 * np.sin(1.3 * t + phases[0])
+    heading = 2 * np.sin(0.9 * t + phases[1]) + 1.5 * np.sin(2.17 * t + phases[2])
+    x, y = (
+        (np.cumsum(v) - v / 2) / 1000 for v in (speed * np.cos(heading), speed * np.sin(heading))
+    )
+    table = np.c_[t, x + 0.12 * np.cos(heading), y + 0.12 * np.sin(heading), heading][::20]
+    pd.DataFrame(table, columns=["t", *names]).to_csv(file, index=False)
+
+
+def recording_arguments(file, *others):
+    return "system=recording", f"system.path={file}", "system.angles=[heading]", *others
+
+
+@pytest.fixture(scope="module")
+def drive_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drive")
+    write_drive(folder / "drive.csv", seed=0)
+    outcome = train(
+        folder / "run", *recording_arguments(folder / "drive.csv", "trainer.max_steps=300")
+    )
+    assert outcome.status == 0, outcome.err
+    return folder / "run", outcome
+
+
+def test_a_driven_vehicle_gets_its_constraint_and_is_told_about_its_dynamics(drive_run):
+    folder, outcome = drive_run
+    model, metrics = nonholo.load(folder), metrics_of(folder)
+    (row,), _ = model.constraints([0.5, 0.5, 0.0])
+    assert -row[2] / row[1] == pytest.approx(0.12, abs=0.002)
+    assert metrics["dynamics_learned"] is False and metrics["force_error"] is None
+    assert [equation.kind for equation in model.equations()] == ["constraint"]
+    assert outcome.out.index("801 samples in 1 run") < outcome.out.index("Run folder")
+    for text in (outcome.out, (folder / "report.html").read_text()):
+        assert "dynamics could not be learned" in text and "nonholonomic" in text
+    for name in ("smoothing", "evidence", "residuals", "forecast", "forecast_errors"):
+        assert (folder / "figures" / f"{name}.png").exists()
+
+
+def test_column_names_stay_text(drive_run):
+    folder, _ = drive_run
+    assert "<img src=x>" not in (folder / "report.html").read_text()
+    assert next(csv.reader((folder / "forecast.csv").open()))[4:6] == ["'=cmd()", ODD_NAMES[1]]
+    (constraint,) = nonholo.load(folder).equations()
+    assert sp.Symbol("=cmd()_dot") in constraint.expression.free_symbols
+
+
+def test_a_stored_model_is_scored_on_a_new_recording(drive_run, tmp_path):
+    run, new, output = f"run={drive_run[0]}", tmp_path / "new.csv", tmp_path / "out"
+    write_drive(new, seed=1)
+    assert evaluate(run, f"recording={new}", "horizon=0.4", f"output={output}").status == 0
+    assert metrics_of(output)["constraint_residual"] < 0.05
+    forecasts, recorded = pd.read_csv(output / "forecast.csv"), pd.read_csv(new)
+    assert forecasts.horizon.max() == pytest.approx(0.4)
+    expected = np.interp(forecasts.t, recorded.t, recorded.heading)
+    np.testing.assert_allclose(forecasts.heading_recorded, expected, atol=1e-4)
+    assert_refused(evaluate(run, "horizon=100"), "longer than any")
+    write_drive(new, seed=1, names=["a", "b", "heading"])
+    assert_refused(evaluate(run, f"recording={new}"), "has no column")
+
+
+def test_a_run_on_a_recording_resumes_only_on_the_same_file(tmp_path):
+    file = tmp_path / "drive.csv"
+    write_drive(file, seed=0)
+    common = recording_arguments(file, "scheduler=constant", "conclusions=false")
+    for name, steps in (("whole", 40), ("parts", 15)):
+        assert (
+            train(tmp_path / name, *common, f"trainer.max_steps={steps}", figures=False).status == 0
+        )
+    resume = f"resume={tmp_path / 'parts'}", "trainer.max_steps=40"
+    assert train(tmp_path / "unused", *resume, figures=False).status == 0
+    assert same_weights(*(last_checkpoint(tmp_path / name).weights for name in ("whole", "parts")))
+    write_drive(file, seed=1)
+    assert_refused(train(tmp_path / "unused", *resume), "has changed since")
+    assert_refused(train(tmp_path / "unused", "system=recording"), "system.path=FILE")
+    assert_refused(
+        train(tmp_path / "unused", *recording_arguments("none.csv")), "No recording is at"
+    )
+
+
+def test_fit_on_states_leaves_nothing_behind_and_saves(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    particle = system_for("particle")
+    x = samples_of(particle, 2000)
+    model = nonholo.fit(
+        x.q, x.motion, x.qdot, x.motion_rate, coordinates=["x", "y", "z"], verbose=False
+    )
+    assert not list(tmp_path.iterdir()) and capsys.readouterr() == ("", "")
+    assert (model.family, model.n_constraints, model.metrics["dynamics_learned"]) == (
+        "mechanical",
+        1,
+        True,
+    )
+    model.save("model.ckpt")
+    loaded = nonholo.load("model.ckpt")
+    true = nonholo.Mechanism(particle).constraint_force([1, 1, 1], [1, 1, 1])
+    np.testing.assert_allclose(loaded.constraint_force([1, 1, 1], [1, 1, 1]), true, atol=1e-6)
+    assert repr(loaded.equations()) == repr(model.equations())
+
+
+@pytest.mark.parametrize(("drag", "finding"), [(0, "no friction"), (1, "Friction was learned")])
+def test_fit_with_inputs_decides_on_friction(drag, finding):
+    x = samples_of(system_for("robot", f"system.drag={drag}"), 1500, form="qdot")
+    options = {"angles": [2], "inputs": ["left", "right"], "max_steps": 1200, "verbose": False}
+    model = nonholo.fit((x.q, x.qdot, x.motion_rate), u=x.u, **options)
+    assert model.inputs == ["left", "right"] and model.metrics["acceleration_error"] < 0.02
+    assert finding in " ".join(model.findings)
+
+
+def test_fit_explains_what_it_takes():
+    for data, phrase in [
+        (("file.csv",), "a recording from read"),
+        ((np.arange(5.0), np.ones((4, 2))), "all of one length"),
+    ]:
+        with pytest.raises(nonholo.InputError, match=phrase):
+            nonholo.fit(*data)
+
+
+def run_example(name, *arguments):
+    with mock.patch.object(sys, "argv", [name, *map(str, arguments)]):
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+
+
+def test_the_cart_example_finds_the_markers_offset(tmp_path, capsys):
+    run_example("tracked_cart.py", "--file", tmp_path / "cart.csv", "--steps", 1000)
+    printed = capsys.readouterr().out
+    assert float(printed.split("The marker is ")[1].split()[0]) == pytest.approx(0.12, abs=0.002)
+    assert (
+        "heading_dot = " in printed and "L = " in printed and "could not be learned" not in printed
+    )
+
+
+def test_the_pendulum_example_beats_constant_velocity(tmp_path, capsys):
+    pendulum, files = system_for("double_pendulum"), []
+    starts = np.random.default_rng(0).uniform(-2, 2, (6, 2))
+    q = (
+        nonholo.Mechanism(pendulum)
+        .simulate(np.arange(700) / 120, starts, qdot=0 * starts, method="rk4")
+        .q
+    )
+    for index, run in enumerate(q.swapaxes(0, 1)):
+        rods = 400 * np.stack([np.cos(run), np.sin(run)], -1)
+        markers = 1200 + np.concatenate([0 * rods[:, :1], rods.cumsum(1)], 1)
+        files.append(tmp_path / f"{index}.csv")
+        np.savetxt(files[-1], markers.reshape(-1, 6).round(1), delimiter=",")
+    run_example("filmed_pendulum.py", *files, "--rate", 120, "--steps", 1000)
+    printed = capsys.readouterr().out
+    ours, baseline = (float(part.split()[0]) for part in printed.split("misses by ")[1:])
+    assert "Constraints: 0" in printed and ours < baseline / 5
