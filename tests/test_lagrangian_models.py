@@ -115,7 +115,9 @@ def test_next_step_samples_lead_to_the_true_next_state():
     )
 
 
-def test_the_tutorials_recipe():
+def test_the_tutorials_recipe(tmp_path):
+    short = *PENDULUM[1:4], "system.horizon=0.01", "trainer.max_steps=3", "conclusions=false"
+    assert train(tmp_path, "experiment=lnn_tutorial", *short, figures=False).status == 0
     settings = settings_for("experiment=lnn_tutorial")
     network, trainer = settings.model.energy, settings.trainer
     assert (network.width, network.depth, network.activation) == (128, 2, "softplus")

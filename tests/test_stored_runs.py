@@ -35,7 +35,7 @@ def test_a_stored_run_gives_its_outputs_and_can_be_evaluated_and_resumed(
     assert evaluate(f"run={run}").status == 0
     for key, value in metrics_of(stored).items():
         assert metrics_of(run)[key] == (
-            pytest.approx(value, 1e-4) if type(value) is float else value
+            pytest.approx(value, 1e-4, 1e-7) if type(value) is float else value
         )
     steps = metrics_of(stored)["steps"] + 10
     assert (

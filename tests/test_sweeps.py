@@ -64,7 +64,7 @@ def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
     assert [row["steps"] for row in summary(tmp_path)] == ["5", "900", "6"]
 
 
-@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.parametrize("launcher", ["parallel", "submitit_local"])
 def test_launchers_with_a_failing_job_and_a_data_parallel_one(tmp_path, launcher):
     arguments = f"hydra/launcher={launcher}", "trainer.devices=0,2", "trainer.accelerator=cpu"
     process = start("-m", *SMALL, *arguments, "trainer.max_steps=20", f"hydra.sweep.dir={tmp_path}")

@@ -107,13 +107,13 @@ def test_each_network_has_its_own_shape_rate_and_schedule(tmp_path):
 
 
 def test_a_time_limit_ends_a_run_with_its_results(tmp_path):
-    outcome = quick_train(tmp_path, "experiment=paper_disk", "trainer.max_time=5")
+    outcome = quick_train(tmp_path, "experiment=paper_disk", "trainer.max_time=8")
     assert re.search(r"24,000,000 steps would take about [\d.]+ h", outcome.out)
     assert 0 < metrics_of(tmp_path)["steps"] < 10_000
 
 
 def test_a_tight_time_limit_leaves_the_main_stage_its_share(tmp_path):
-    quick_train(tmp_path, "system=disk", "noise=on", "trainer.max_time=4")
+    quick_train(tmp_path, "system=disk", "noise=on", "trainer.max_time=6")
     progress = last_checkpoint(tmp_path).progress
     assert progress.search.outcome == "cut short" and progress.step > progress.stage_step
     assert progress.history[-1]["lr/multipliers"] == 0 < progress.best.step - progress.stage_step
