@@ -26,6 +26,7 @@ SETTINGS = [
     "system.samples.validation=500",
     "system.samples.test=500",
     "callbacks.checkpoint_seconds=0.001",
+    "conclusions=false",
     "resume=auto",
 ]
 
@@ -42,13 +43,15 @@ def kill_once(command: list[str], folder: RunFolder, draw: random.Random) -> sig
         return folder.last.stat().st_mtime_ns if folder.last.exists() else 0
 
     before = written()
+    # A shell starts a background job with SIGINT ignored, which the run would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     if draw.random() < 0.2:
         time.sleep(draw.uniform(0, 5))  # while it starts up
     else:
         while written() == before and process.poll() is None:
             time.sleep(0.01)
-        time.sleep(draw.uniform(0, 1.5))
+        time.sleep(draw.uniform(0, 0.7))
     if process.poll() is not None:
         sys.exit(f"The run ended by itself, with status {process.returncode}. Raise --steps.")
     number = draw.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
@@ -61,7 +64,7 @@ def kill_once(command: list[str], folder: RunFolder, draw: random.Random) -> sig
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=30)
-    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     settings, draw = (

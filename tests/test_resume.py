@@ -1,5 +1,6 @@
 """Runs that are killed, interrupted or short of disk."""
 
+import contextlib
 import errno
 import os
 import resource
@@ -120,6 +121,16 @@ def test_a_run_killed_before_its_first_checkpoint_starts_again(tmp_path):
         assert train(tmp_path, *SMALL, "seed=4", "trainer.max_steps=10").status == 130
     assert train(tmp_path / "unused", f"resume={tmp_path}", figures=False).status == 0
     assert (last_checkpoint(tmp_path).settings.seed, metrics_of(tmp_path)["steps"]) == (4, 10)
+
+
+def test_a_signal_whose_exception_is_swallowed_still_stops_the_run(tmp_path):
+    def swallowing(*_):
+        with contextlib.suppress(Exception):
+            signal.raise_signal(signal.SIGTERM)
+
+    with mock.patch("nonholo.sources.require_memory", swallowing):
+        assert train(tmp_path, *SMALL, "trainer.max_steps=1000").status == 143
+    assert last_checkpoint(tmp_path).step < 1000
 
 
 def test_a_write_that_runs_out_of_room_leaves_the_checkpoint_whole(particle_run, tmp_path):

@@ -1,9 +1,11 @@
 """What a trained model says about its system. It is worked out once, and stored with the model."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 from nonholo.analysis.brackets import integrable_rows
@@ -31,10 +33,10 @@ class Conclusions:
     @torch.no_grad()
     def of(cls, model: LearnedModel, train: Samples, validation: Samples, test: Samples) -> Self:
         train = train[:: -(-len(train) // MOST_SAMPLES)]
-        energy = energy_formula(model, train, validation, test)
-        formulas = constraint_formulas(model, train, validation, test) + (
-            [energy] if energy else []
-        )
+        formulas = []
+        with suppress(np.linalg.LinAlgError):  # from a model too wild for any formula
+            formulas += constraint_formulas(model, train, validation, test)
+            formulas += filter(None, [energy_formula(model, train, validation, test)])
         if model.row_network is None:
             return cls(formulas, 0, 0)
         scaling = model.scaling

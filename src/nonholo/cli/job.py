@@ -17,6 +17,7 @@ from nonholo.errors import InputError, StoppedError
 from nonholo.settings import Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
+from nonholo.training import signals
 
 
 def leads() -> bool:
@@ -117,6 +118,7 @@ def _stopping_on_signals() -> Iterator[None]:
     """For the time before and after training, when there is nothing to save."""
 
     def stop(number: int, frame: FrameType | None) -> None:
+        signals.received.append(number)  # some libraries swallow an exception while they import
         name = signal.Signals(number).name
         raise StoppedError(
             f"Stopped by {name}. Carry on with resume= and the run's folder.", number
@@ -126,5 +128,6 @@ def _stopping_on_signals() -> Iterator[None]:
     try:
         yield
     finally:
+        signals.take()
         for number, handler in before.items():
             signal.signal(number, handler)

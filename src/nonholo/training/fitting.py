@@ -109,5 +109,7 @@ def fit(
     except ProcessException as failure:
         if not signals.received:
             raise _error_of_rank(failure, folder) from None
-    if signals.received:  # forwarded to spawned ranks, or come after the last block
-        raise stopped(signals.received[0], folder)
+    finally:
+        number = signals.take()
+    if number:  # forwarded to spawned ranks, or come after the last block
+        raise stopped(number, folder)

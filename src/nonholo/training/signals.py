@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-received: list[int] = []
+received: list[int] = []  # since the last `take`
 
 
 def _stop_signals() -> list[signal.Signals]:
@@ -22,6 +22,13 @@ def _stop_signals() -> list[signal.Signals]:
 
 def _note(number: int, frame: FrameType | None) -> None:
     received.append(number)
+
+
+def take() -> int:
+    """The first signal that is still unanswered, or zero."""
+    number = received[0] if received else 0
+    received.clear()
+    return number
 
 
 def listen() -> None:
@@ -41,7 +48,6 @@ def listening(forward: bool) -> Iterator[None]:
                 with suppress(ProcessLookupError):
                     os.kill(child.pid or os.getpid(), signal.SIGTERM)
 
-    received.clear()
     listen()
     if forward:
         threading.Thread(target=pass_on, daemon=True).start()
