@@ -84,6 +84,11 @@ def test_a_stored_model_is_scored_on_a_new_recording(drive_run, tmp_path):
     assert forecasts.horizon.max() == pytest.approx(0.4)
     expected = np.interp(forecasts.t, recorded.t, recorded.heading)
     np.testing.assert_allclose(forecasts.heading_recorded, expected, atol=1e-4)
+    recorded.assign(**{name: 100 * recorded[name] for name in ODD_NAMES[:2]}).to_csv(
+        new, index=False
+    )
+    printed = evaluate(run, f"recording={new}", f"output={output}").out
+    assert "breaks the model's constraints" in printed and "could not be learned" in printed
     assert_refused(evaluate(run, "horizon=100"), "longer than any")
     write_drive(new, seed=1, names=["a", "b", "heading"])
     assert_refused(evaluate(run, f"recording={new}"), "has no column")
@@ -125,6 +130,7 @@ def test_fit_on_states_leaves_nothing_behind_and_saves(tmp_path, monkeypatch, ca
     loaded = nonholo.load("model.ckpt")
     true = nonholo.Mechanism(particle).constraint_force([1, 1, 1], [1, 1, 1])
     np.testing.assert_allclose(loaded.constraint_force([1, 1, 1], [1, 1, 1]), true, atol=1e-6)
+    assert (loaded.metrics, loaded.findings) == (model.metrics, model.findings)
     assert repr(loaded.equations()) == repr(model.equations())
 
 
@@ -144,6 +150,8 @@ def test_fit_explains_what_it_takes():
     ]:
         with pytest.raises(nonholo.InputError, match=phrase):
             nonholo.fit(*data)
+    with pytest.raises(nonholo.InputError, match="Did you mean 'max_steps'"):
+        nonholo.fit(np.arange(5.0), np.ones(5), max_step=3)
 
 
 def run_example(name, *arguments):

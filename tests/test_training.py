@@ -176,6 +176,7 @@ def test_published_recipes(name, noise, widths, rates, epochs, counts, batches):
         ("trainer.max_time=soon", "HH:MM:SS"),
         ("trainer.max_time={minutes:a}", "a number for each unit"),
         ("system.samples.train=100000000000", "GB of memory"),
+        ("system.path=cart.csv", "Write: system=recording system.path="),
         ("seed=-1", "seed=-1"),
         ("scheduler=step scheduler.factors=[1]", "one factor for each milestone"),
         ("scheduler.floor=2", "scheduler.floor=2"),

@@ -26,8 +26,11 @@ class Model(Mechanism):
         self, checkpoint: Checkpoint, path: Path, device: str | torch.device = "cpu"
     ) -> None:
         self._conclusions = stored_conclusions(checkpoint, path)
-        self.metrics: dict[str, Any] = {}  # these two are filled in by `fit`
-        self.findings: list[str] = []
+        summary = checkpoint.summary or {}
+        self.metrics: dict[str, Any] | None = summary.get(
+            "metrics"
+        )  # None until a run has finished
+        self.findings: list[str] | None = summary.get("findings")
         self._checkpoint = replace(checkpoint, progress=None, optimizer=None)
         super().__init__(checkpoint.model().requires_grad_(False).to(device), torch.device(device))
 

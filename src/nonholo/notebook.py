@@ -1,7 +1,9 @@
 """`read` and `fit`: a recording's way to a model, without a command line."""
 
+import inspect
 import os
 import re
+import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -17,7 +19,7 @@ from nonholo.data.reading.reader import find_files, read_files, read_table
 from nonholo.data.reading.table import Column
 from nonholo.data.recording import Recording
 from nonholo.defaults import settings_with
-from nonholo.errors import InputError
+from nonholo.errors import InputError, StoppedError, offer
 from nonholo.settings import RecordingSettings, Settings
 from nonholo.storage.run_folder import RunFolder
 
@@ -74,10 +76,12 @@ def fit(
     Whatever is left at None is chosen as train.py would.
     """
     from nonholo import pipeline  # reading alone needs no Lightning
-    from nonholo.analysis.stored_run import evaluate_run
     from nonholo.analysis.terminal import print_results
     from nonholo.sources import RecordingSource
 
+    for unknown in set(arrays) - ARRAYS:
+        known = {*inspect.getfullargspec(fit).kwonlyargs, *ARRAYS}
+        raise InputError(f"fit has no argument {unknown}=. {offer(unknown, known)}")
     recording = _as_recording(data, arrays, coordinates, angles, inputs)
     plain_mass = None if mass is None or callable(mass) else _array(mass).tolist()
     names = {
@@ -109,13 +113,18 @@ def fit(
         if verbose:
             print(source.understood(), flush=True)
         run.write_settings(source.settings)
-        pipeline.train(source, run)
-        results = pipeline.report(source, run) if folder else evaluate_run(run, None)
+        try:
+            pipeline.train(source, run)
+        except StoppedError as stop:
+            if folder:
+                raise
+            if stop.signal_number == signal.SIGINT:
+                raise KeyboardInterrupt from None
+            raise StoppedError("Stopped. Give folder= to keep a run.", stop.signal_number) from None
+        results = pipeline.report(source, run) if folder else pipeline.evaluate(source, run)
         if verbose:
             print_results(results, run if folder else None)
-        fitted = load(run.root)
-        fitted.metrics, fitted.findings = results.metrics, results.findings() + results.notes()
-    return fitted
+        return load(run.root)
 
 
 def _settings(system: Mapping[str, Any], others: Mapping[str, Any] | None = None) -> Settings:
@@ -162,7 +171,7 @@ def _as_recording(
         return data[0]
     if len(data) == 1 and isinstance(data[0], tuple | list):
         data = tuple(data[0])
-    if (data and len(data) not in IN_ORDER) or not (data or "q" in named) or set(named) - ARRAYS:
+    if (data and len(data) not in IN_ORDER) or not (data or "q" in named):
         got = ", ".join([*(type(each).__name__ for each in data), *(f"{key}=" for key in named)])
         raise InputError(
             f"fit got {got or 'no data'}: expected a recording from read(), or the arrays (t, q), "

@@ -64,10 +64,18 @@ def train(
             _conclude(source, folder)
 
 
+def evaluate(source: Source, folder: RunFolder) -> Results:
+    """best.ckpt keeps the verdict, so that a model is never passed on without its caveats."""
+    results = evaluate_run(folder, source.system)
+    summary = {"metrics": results.metrics, "findings": results.findings() + results.notes()}
+    replace(Checkpoint.read(folder.best), summary=summary).write(folder.best)
+    return results
+
+
 def report(source: Source, folder: RunFolder, varied: dict[str, Any] | None = None) -> Results:
     """The evaluation, into the run folder. `varied` holds the settings that a sweep varies."""
     with threads_of(source.settings):
-        results = evaluate_run(folder, source.system)
+        results = evaluate(source, folder)
         board.log_results(folder, results, write_results(results, folder), varied or {})
     return results
 

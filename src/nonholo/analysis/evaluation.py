@@ -101,7 +101,7 @@ class Evaluation(Results):
         elif not self.is_lagrangian:
             keys.remove("force_error")
         keys += ["rollout_error", "lyapunov_exponent", "characteristic_time"]
-        return [*keys, "val_loss", "steps", "train_seconds"]
+        return [*keys, "val_loss", "best_step", "steps", "train_seconds"]
 
     def introduction(self) -> list[str]:
         return [

@@ -130,8 +130,9 @@ def error_growth(evaluation: Evaluation) -> Figure | None:
 
 
 def losses(evaluation: Results) -> Figure | None:
-    """Left: the loss on the training and the validation data, with the kept checkpoint marked.
-    Right: the terms of the validation loss."""
+    """Left: the loss on the training and the validation data, and the kept checkpoint. Right: the
+    terms of the validation loss. The symmetry search trains one network at a time, and its own
+    checkpoints are not kept. On noisy data, later steps may only fit the noise."""
     if not evaluation.history:
         return None
     figure, (total, terms) = panels(2, height=2.6)
@@ -144,12 +145,15 @@ def losses(evaluation: Results) -> Figure | None:
     draw(total, "train/loss", "training", "0.6")
     draw(total, "val/loss", "validation", "black")
     best = np.array([evaluation.training[key] for key in ("best_step", "val_loss")], float)
-    total.plot(best[0], best[1], "ko", markersize=4)
+    total.plot(best[0], best[1], "ko", markersize=4, label="kept")
+    if evaluation.progress is not None and evaluation.progress.stage_step:
+        for axes, label in ((total, "symmetry search"), (terms, None)):
+            axes.axvspan(0, evaluation.progress.stage_step, color="0.93", zorder=0, label=label)
     for term, colour in zip(TERMS, COLOURS, strict=False):
         draw(terms, f"val/{term}", term, colour)
     total.set(xlabel="step", ylabel="loss")
     terms.set(xlabel="step", ylabel="validation term")
-    figure.legend(loc="outside upper center", ncols=6, columnspacing=1.2)
+    figure.legend(loc="outside upper center", ncols=4, columnspacing=1.2)
     return figure
 
 

@@ -43,7 +43,10 @@ class HeldOut:
             sum(map(len, x)) for x in (split.train, split.validation, split.test)
         )
         unit = "whole runs" if split.whole_runs else "blocks"
-        held = f"{train:,} samples train, {chosen:,} choose and {test:,} test the model, in {unit}."
+        held = (
+            f"Split in {unit}: {train:,} training, {chosen:,} validation and {test:,} test "
+            "samples. The rest lie at the ends of pieces, or between blocks."
+        )
         description = [*_describe(recording, prepared), held]
         return cls(
             description,
@@ -59,7 +62,7 @@ class HeldOut:
     def tested_on(self, recording: Recording, prepared: Prepared) -> Self:
         description = [
             *_describe(recording, prepared),
-            "All of it tests a model that was trained before.",
+            "All of it is scored. That is a fair test only if the model never trained on it.",
         ]
         pieces, excerpt = _kept(prepared.pieces), _excerpt(prepared)
         return replace(
@@ -74,7 +77,10 @@ class HeldOut:
         evidence = decisive(self.evidence)
         misfits = ", ".join(f"{misfit:.1g}" for misfit in evidence.held_out)
         how = "" if used == evidence.count else f" as set, though the data suggest {evidence.count}"
-        lines = [f"Constraints: {used}{how}. Successive rows miss held-out data by {misfits}."]
+        lines = [
+            f"Constraints: {used}{how}. The best candidates, in turn, miss the held-out velocities "
+            f"by {misfits} of their spread."
+        ]
         if not evidence.is_clear:
             lines.append("Warning: the evidence for this count is weak. Record more varied motion.")
         if (

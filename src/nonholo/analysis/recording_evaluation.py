@@ -15,6 +15,7 @@ from nonholo.analysis.results import Metrics, Results
 from nonholo.data.samples import Samples
 from nonholo.data.sampling import Points
 from nonholo.mechanics.geometry import root_mean_square
+from nonholo.models.constraint_count import HOLDS
 
 UNLEARNED_ABOVE = 0.4  # the share of the rates that stays unexplained
 
@@ -60,9 +61,20 @@ class RecordingEvaluation(Results):
         )
 
     @cached_property
+    def validation(self) -> States:
+        return self._states(self.held_out.validation)
+
+    @cached_property
     def unexplained(self) -> float:
-        """Of the rates, beyond the part that the constraints alone fix: 0 is all explained."""
-        test, unit = self.held_out.test, self.model.scaling.force
+        """The worse of the two sets, so that scoring the training data cannot lift the verdict."""
+        return max(
+            self._unexplained(self.test, self.held_out.test),
+            self._unexplained(self.validation, self.held_out.validation),
+        )
+
+    def _unexplained(self, learned: States, test: Samples) -> float:
+        """The share of the rates that the constraints leave free."""
+        unit = self.model.scaling.force
         A = self.model.constraints(test.q)[0]
         normals = torch.linalg.qr((A * unit if self.is_lagrangian else A / unit).mT).Q
 
@@ -71,7 +83,7 @@ class RecordingEvaluation(Results):
             return scaled - normals @ (normals.mT @ scaled)
 
         miss, size = (
-            free(x).norm() for x in (self.test.motion_rate - test.motion_rate, test.motion_rate)
+            free(x).norm() for x in (learned.motion_rate - test.motion_rate, test.motion_rate)
         )
         # Where nothing but the constraints acts, the free part is noise and needs no explaining.
         return float(miss / size.maximum(0.25 * (test.motion_rate / unit).norm()))
@@ -85,7 +97,7 @@ class RecordingEvaluation(Results):
         return [x for x in super().formulas if self.learned_dynamics or x.solved is not None]
 
     def own_metrics(self) -> Metrics:
-        recorded, validation = self.held_out.validation, self._states(self.held_out.validation)
+        recorded, validation = self.held_out.validation, self.validation
         error = self._rate_error(self.test, self.held_out.test)
         values: Metrics = {
             "acceleration_error" if self.is_lagrangian else "momentum_rate_error": error,
@@ -111,6 +123,7 @@ class RecordingEvaluation(Results):
             "baseline_error",
             "horizon",
             "val_loss",
+            "best_step",
             "steps",
             "train_seconds",
         ]
@@ -123,11 +136,19 @@ class RecordingEvaluation(Results):
         return self.held_out.count_sentences(self.model.n_constraints) + super().findings()
 
     def notes(self) -> list[str]:
-        if not self.learned_dynamics:
-            return [
-                f"The dynamics could not be learned: {min(self.unexplained, 1):.0%} of held-out "
-                "acceleration stays unexplained, so do not trust the energy or forecasts. "
-                "The constraints do not depend on them. If the system is driven, record its "
-                "inputs and name them with inputs=[…]; otherwise record more, or cleaner, motion."
-            ]
-        return ["Errors are against the recording, so they include its noise.", *super().notes()]
+        notes = ["Errors are against the recording, so they include its noise."]
+        if root_mean_square(self.slips) > 2 * HOLDS:
+            notes.append(
+                "Warning: this motion breaks the model's constraints. If it is a new recording, "
+                "check that it has the same units, columns and tracked point."
+            )
+        if self.learned_dynamics:
+            return notes + super().notes()
+        return [
+            *notes,
+            f"The dynamics could not be learned: {min(self.unexplained, 1):.0%} of the "
+            "acceleration that the constraints leave free stays unexplained, so do not trust the "
+            "energy or forecasts. The constraints do not depend on them. If the system is driven, "
+            "record its inputs and name them with inputs=[…]; otherwise record more, or cleaner, "
+            "motion.",
+        ]

@@ -4,7 +4,11 @@ from nonholo.mechanics.dynamics import motion_names
 from nonholo.models.families import LearnedModel
 from nonholo.optim.progress import Search
 
-SUBJECTS = {"energy": "H does", "rows": "The constraints do", "multipliers": "λ does"}
+SUBJECTS = {
+    "energy": "H does not depend on",
+    "rows": "The constraints do not depend on",
+    "multipliers": "The network for λ can do without",
+}
 
 
 def unused_inputs(model: LearnedModel) -> dict[str, list[str]]:
@@ -22,14 +26,16 @@ def findings(model: LearnedModel, search: Search | None) -> list[str]:
     if search is not None and search.outcome == "skipped":
         return ["The step budget was too small to look for symmetries."]
     unused = unused_inputs(model)
-    subjects = SUBJECTS | ({"energy": "L does"} if model.form == "qdot" else {})
+    subjects = SUBJECTS | ({"energy": "L does not depend on"} if model.form == "qdot" else {})
     lines = [
-        f"{subject} not depend on {', '.join(unused[key])}."
+        f"{subject} {', '.join(unused[key])}."
         for key, subject in subjects.items()
         if unused.get(key)
     ]
     if model.row_network is not None and model.settings.affine:
-        lines.append("b was not found to be zero." if model.row_network.affine else "b is zero.")
+        lines.append(
+            "The constraints keep their b(q)." if model.row_network.affine else "b is zero."
+        )
     if not any(unused.values()):
         lines.append("No coordinate was found to be unneeded.")
     if search is not None and search.outcome != "done":

@@ -25,6 +25,7 @@ LABELS = {
     "characteristic_time": "Characteristic time, s",
     "val_loss": "Validation loss",
     "steps": "Steps",
+    "best_step": "Step of the kept model",
     "train_seconds": "Training time",
 }
 

@@ -110,6 +110,12 @@ def _unknown_key(key: str, config_name: str) -> str:
     ]
     with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
         node: Any = OmegaConf.to_container(hydra.compose(config_name, groups))
+    leaf, recording = (
+        key.removeprefix("system."),
+        OmegaConf.load(CONFIG_DIR / "system/recording.yaml"),
+    )
+    if config_name == "config" and leaf in recording:
+        return f"{key} is a setting of recordings. Write: system=recording system.{leaf}=…"
     known: list[str] = []
     for part in key.split("."):
         if not isinstance(node, dict) or not isinstance(node.get(part), dict):

@@ -23,6 +23,7 @@ class Checkpoint:
     progress: Progress | None = None
     optimizer: dict[str, Any] | None = None
     conclusions: dict[str, Any] | None = None
+    summary: dict[str, Any] | None = None  # the metrics and findings of the finished run
 
     def model(self) -> LearnedModel:
         model = build_model(self.layout, self.settings.model)
@@ -39,6 +40,7 @@ class Checkpoint:
             "progress": None if self.progress is None else self.progress.plain(),
             "optimizer": self.optimizer,
             "conclusions": self.conclusions,
+            "summary": self.summary,
         }
         write_archive(path, "checkpoint", contents)
 
@@ -56,6 +58,7 @@ class Checkpoint:
                 None if progress is None else Progress.from_plain(progress),
                 contents["optimizer"],
                 contents["conclusions"],
+                contents["summary"],
             )
             checkpoint.model()  # the weights must fit the settings
         return checkpoint

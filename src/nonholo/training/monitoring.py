@@ -76,7 +76,7 @@ class ProgressDisplay(Callback):
         left, share = min(by_steps, by_clock), module.learner.spent
         if self._said_at is None and (self.bar or left > self.WORTH_SAYING_SECONDS):
             self._said_at = now
-            self._announce(settings.step_budget, by_steps, by_clock)
+            self._announce(module, by_steps, by_clock)
         text = self._status(module, left)
         if self._live is not None:
             self._live[0].update(self._live[1], completed=share, description=text)
@@ -84,10 +84,14 @@ class ProgressDisplay(Callback):
             self._said_at = now
             print(f"{min(share, 1):4.0%} {text}", flush=True)
 
-    def _announce(self, steps: int | None, by_steps: float, by_clock: float) -> None:
+    def _announce(self, module: NonholoModule, by_steps: float, by_clock: float) -> None:
+        steps = module.start.settings.step_budget
         if steps is not None:
             verb = "will" if by_steps <= by_clock else "would"
-            print(f"At the present pace, {steps:,} steps {verb} take about {duration(by_steps)}.")
+            rough = (
+                "about" if module.learner.search.trial is None else "at least"
+            )  # trials are quick
+            print(f"At the present pace, {steps:,} steps {verb} take {rough} {duration(by_steps)}.")
         if by_clock < by_steps:
             print(f"trainer.max_time ends the training in {duration(by_clock)}.")
         sys.stdout.flush()
