@@ -60,6 +60,7 @@ def test_held_out_data_are_whole_runs_or_blocks_apart():
     split = hold_out(prepare(recording_of((t, waves(t))), "qdot"))
     train, test = (torch.cat([piece.t for piece in pieces]) for pieces in (split.train, split.test))
     assert (train[:, None] - test).abs().min() > 0.05 and min(map(len, split.test)) > 50
+    assert train.max() < 0.86 * test.max()
 
 
 def test_a_mass_matrix_gives_momenta_and_forces():
@@ -120,6 +121,7 @@ def orbit(speed, radius=1.0, turned=0.0):
 
 def test_one_orbit_warns_of_conserved_quantities_and_several_have_no_constraint():
     assert "conserved quantity" in source_of(recording_of(orbit(1.15))).understood()
+    assert source_of(recording_of(orbit(1.15))).reference().is_one_path
     starts = np.random.default_rng(1).uniform([0.8, 0.9, 0], [1.1, 1.3, 6], (8, 3))
     several = source_of(recording_of(*(orbit(*start) for start in starts)))
     assert several.layout.n_constraints == 0 and "conserved" not in several.understood()

@@ -73,6 +73,11 @@ class HeldOut:
     def test(self) -> Samples:
         return pooled(self.pieces, MOST_SCORED)
 
+    @property
+    def is_one_path(self) -> bool:
+        """Whether position alone gives the velocity, so that any dynamics would fit the motion."""
+        return self.timed and not self.whole_runs and max(self.evidence[-1].fitted) <= HOLDS
+
     def count_sentences(self, used: int) -> list[str]:
         evidence = decisive(self.evidence)
         misfits = ", ".join(f"{misfit:.1g}" for misfit in evidence.held_out)

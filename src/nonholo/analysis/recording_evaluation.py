@@ -90,7 +90,7 @@ class RecordingEvaluation(Results):
 
     @property
     def learned_dynamics(self) -> bool:
-        return self.unexplained <= UNLEARNED_ABOVE
+        return self.unexplained <= UNLEARNED_ABOVE and not self.held_out.is_one_path
 
     @property
     def formulas(self) -> list[Formula]:
@@ -144,11 +144,15 @@ class RecordingEvaluation(Results):
             )
         if self.learned_dynamics:
             return notes + super().notes()
+        cause = (
+            f"{min(self.unexplained, 1):.0%} of the acceleration that the constraints leave free "
+            "stays unexplained"
+            if self.unexplained > UNLEARNED_ABOVE
+            else "the recording is one path, which a model can memorise"
+        )
         return [
             *notes,
-            f"The dynamics could not be learned: {min(self.unexplained, 1):.0%} of the "
-            "acceleration that the constraints leave free stays unexplained, so do not trust the "
-            "energy or forecasts. The constraints do not depend on them. If the system is driven, "
-            "record its inputs and name them with inputs=[…]; otherwise record more, or cleaner, "
-            "motion.",
+            f"The dynamics could not be learned: {cause}, so do not trust the energy or forecasts. "
+            "The constraints do not depend on them. If the system is driven, record its inputs and "
+            "name them with inputs=[…]; otherwise record more, or cleaner, motion.",
         ]

@@ -111,8 +111,10 @@ def hold_out(prepared: Prepared) -> Split:
         return split
     size = total / (7 * min(4, 2 + total // 10_000))
     guard = int(min(6 * max(prepared.spacings, default=0), size / 3))  # a spline's reach
-    blocks = (block for piece in pieces for block in _blocks(piece, size, guard))
-    return _dealt(list(enumerate(blocks)), whole_runs=False)
+    blocks = [block for piece in pieces for block in _blocks(piece, size, guard)]
+    # A model can bridge a block in the middle by having memorised the path, but not the end.
+    split = _dealt(list(enumerate(blocks[:-2])), whole_runs=False)
+    return split._replace(test=split.test + blocks[-2:])
 
 
 def _dealt(units: list[tuple[int, Piece]], whole_runs: bool) -> Split:

@@ -13,6 +13,7 @@ from nonholo.models.row_start import polynomial_rows
 from nonholo.models.scaling import Scaling
 
 HOLDS = 0.05  # the largest misfit of a constraint, as a share of the velocities' spread
+SURELY_HOLDS = 3e-4  # on held-out data, however much better the fitted ones do
 JUMP = 5.0  # the least ratio of the first row that fails to the last one that holds
 CLEAR_JUMP = 10.0
 OVERFIT = 5.0  # a row that misses held-out data by this much more has only traced the paths
@@ -32,7 +33,7 @@ class Evidence:
         for index, (fitted, held_out) in enumerate(
             zip(self.fitted[:-1], self.held_out, strict=False)
         ):
-            if not held_out <= min(HOLDS, max(OVERFIT * fitted, 1e-6)):
+            if not held_out <= min(HOLDS, max(OVERFIT * fitted, SURELY_HOLDS)):
                 break
             if self.held_out[index + 1] >= JUMP * max(*self.held_out[: index + 1], 1e-6):
                 count = index + 1
