@@ -56,8 +56,8 @@ def drive_run(tmp_path_factory):
 def test_a_driven_vehicle_gets_its_constraint_and_is_told_about_its_dynamics(drive_run):
     folder, outcome = drive_run
     model, metrics = nonholo.load(folder), metrics_of(folder)
-    (row,), _ = model.constraints([0.5, 0.5, 0.0])
-    assert -row[2] / row[1] == pytest.approx(0.12, abs=0.002)
+    rows = model.constraints(np.random.default_rng(0).uniform(-2, 2, (50, 3)))[0][:, 0]
+    np.testing.assert_allclose(np.abs(rows[:, 2]) / np.hypot(*rows[:, :2].T), 0.12, atol=0.002)
     assert metrics["dynamics_learned"] is False and metrics["force_error"] is None
     assert [equation.kind for equation in model.equations()] == ["constraint"]
     assert outcome.out.index("801 samples in 1 run") < outcome.out.index("Run folder")

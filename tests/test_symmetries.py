@@ -21,9 +21,7 @@ class Rippled(Disk):
 def test_a_dependence_of_one_percent_stays_and_the_true_symmetries_go(tmp_path):
     (tmp_path / "rippled.py").write_text(RIPPLED_DISK)
     own = "system._target_=rippled.Rippled", f"+system.file={tmp_path / 'rippled.py'}"
-    outcome = train(
-        tmp_path / "run", *SMALL, "system=disk", "model=mechanical", "trainer.max_steps=9000", *own
-    )
+    outcome = train(tmp_path / "run", *SMALL, "system=disk", "model=mechanical", *own)
     found = nonholo.load(tmp_path / "run").symmetries
     assert found == {"energy": ["x", "psi", "phi"], "rows": ["x", "y", "phi"]}
     for text in (outcome.out, (tmp_path / "run" / "report.html").read_text()):

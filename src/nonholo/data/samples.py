@@ -45,6 +45,7 @@ class Layout:
     angles: tuple[str, ...]
     n_constraints: int
     inputs: tuple[str, ...] = ()
+    row_degree: int = 2  # the highest, of the polynomials that the rows start as
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

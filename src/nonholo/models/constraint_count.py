@@ -77,3 +77,9 @@ def gather_evidence(layout: Layout, train: Samples, held_out: Samples) -> list[E
 def decisive(evidence: list[Evidence]) -> Evidence:
     """The lowest degree that finds the most rows."""
     return max(evidence, key=lambda each: each.count)
+
+
+def serving_degree(evidence: list[Evidence], count: int) -> int:
+    """The lowest that does about as well as any. A higher one mixes in rows that trace a path."""
+    worst = [max(each.held_out[:count], default=0.0) for each in evidence]
+    return next(x.degree for x, own in zip(evidence, worst, strict=True) if own <= 1.2 * min(worst))

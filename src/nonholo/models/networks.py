@@ -105,7 +105,9 @@ class RowNetwork(Network):
         self.register_buffer("affine", torch.tensor([model.affine]))
         self.register_buffer("coupling", zeros())
         size = self.features.size
-        self.degree = 2 if size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS else 1
+        self.degree = (
+            layout.row_degree if size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS else 1
+        )
         shape = m * (n + 1), len(monomials(zeros(size, 1), self.degree))
         self.register_buffer("start", zeros(*shape))
         self.change = nn.Parameter(zeros(*shape)) if model.shortcuts else None

@@ -12,6 +12,7 @@ GOOD_FIT = 1e-3  # a worse fit that is still improving cannot show what an input
 NEAR_MISS = 10.0  # a refit that ends within this factor of its limit gets a longer one
 QUIET = 30.0  # switches that raise the loss by less than this factor are first tried together
 REFUSALS = 3  # the search of a network ends after this many
+SUSPECT = 0.9  # with unneeded inputs back, a refit does no better than this share of its loss
 MISSED = 2.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
 Limit = Callable[[float], float]
 
@@ -56,8 +57,15 @@ def _search_network(
         # enough to show it.
         bar = yield from _settle(network, off, steps)
         reopened = yield Trial(network, none, steps, bar / MISSED)
-        if reopened <= bar / MISSED:
-            yield from _eliminate(network, off, steps, reopened, limit_of)
+        missed = reopened <= bar / MISSED
+        if not missed and reopened < SUSPECT * bar:  # a small gain counts if it comes twice
+            reopened = yield Trial(network, none, 2 * steps, SUSPECT * bar)
+            missed = reopened <= SUSPECT * bar
+        if missed:
+            between = (reopened * bar) ** 0.5  # or the same input would be dropped again
+            yield from _eliminate(
+                network, off, steps, reopened, lambda x: min(limit_of(x), between)
+            )
 
 
 def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, float, float]:

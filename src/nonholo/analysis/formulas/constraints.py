@@ -35,7 +35,7 @@ def constraint_formulas(
         rows.slip(scaling.state(x.q), (x.qdot / scaling.velocity).T)[2] for x in (few, validation)
     ]
     # The formula may miss by a little more than the networks do, on either set.
-    allowed, allowed_held_out = (max(4 * root_mean_square(slip), 1e-6) for slip in slips)
+    allowed, allowed_held_out = (max(4 * root_mean_square(slip), 3e-4) for slip in slips)
     limit = min(3 * allowed, 0.2)
 
     def candidates(solved: list[int], divisors: list[Product]) -> Iterator[Formula]:
