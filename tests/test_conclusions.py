@@ -93,7 +93,7 @@ def test_no_formula_is_claimed_where_none_is_short():
 
     system = with_rows(rows)
     model, train, test = conclude(system)[0], samples_of(system, 1500), samples_of(system, 300, 1)
-    model.row_network.slip = lambda q, v: (None, None, 1e-6 * v)  # as after a long training
+    model.slips = lambda q, qdot: 1e-6 * qdot.T  # as after a long training
     conclusions = Conclusions.of(model, train, test[:150], test[150:])
     assert root_mean_square(test.qdot[:, 0]) > 1e-3
     assert "No short formula fits 1 of the 1 constraints." in conclusions.sentences(model)

@@ -13,7 +13,7 @@ from nonholo.analysis.conclusions import Conclusions
 from nonholo.analysis.report import write_results
 from nonholo.analysis.results import Results
 from nonholo.analysis.stored_run import evaluate_run, read_reference
-from nonholo.data.samples import Layout, Samples
+from nonholo.data.samples import Layout, Samples, thinned
 from nonholo.models.families import build_model
 from nonholo.models.friction_choice import drop_needless_friction
 from nonholo.models.start import start_model
@@ -56,7 +56,7 @@ def train(
             start = replace(resumed, settings=settings)
         callbacks: list[Any] = []
         if settings.callbacks.deviations and start.layout.n_constraints:
-            watched = data.validation[:: -(-len(data.validation) // DEVIATION_SAMPLES)]
+            watched = thinned(data.validation, DEVIATION_SAMPLES)
             true_rows = None if source.system is None else source.system.constraints(watched.q)
             callbacks.append(ConstraintDeviations(watched, true_rows))
         fit(start, data, folder, threads, callbacks)

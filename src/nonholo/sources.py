@@ -18,7 +18,7 @@ from nonholo.data.sampling import draw_points, draw_set, observe
 from nonholo.data.streams import Stream
 from nonholo.errors import InputError
 from nonholo.mechanics.lagrangian import LagrangianDynamics
-from nonholo.models.constraint_count import decisive, gather_evidence, serving_degree
+from nonholo.models.constraint_count import gather_evidence, with_rows
 from nonholo.models.families import LearnedModel
 from nonholo.settings import RecordingSettings, Settings, SystemSettings
 from nonholo.systems import KnownSystem
@@ -169,9 +169,14 @@ class RecordingSource:
             raise InputError(
                 f"{settings.trainer.world_size} devices cannot share {len(validation)} samples."
             )
-        evidence = gather_evidence(unconstrained, pooled(split.train, EVIDENCE_SAMPLES), validation)
-        count = decisive(evidence).count if own.constraints == "auto" else own.constraints
-        self.layout = Layout(*names, count, unconstrained.inputs, serving_degree(evidence, count))
+        evidence = gather_evidence(
+            unconstrained,
+            pooled(split.train, EVIDENCE_SAMPLES),
+            validation,
+            independent=split.whole_runs or not prepared.timed,
+        )
+        count = None if own.constraints == "auto" else own.constraints
+        self.layout = with_rows(unconstrained, evidence, count)
         self.smoothed = bool(prepared.spacings)
         self.data = SamplesDataModule(train, validation, settings)
         self._held_out = HeldOut.of(recording, prepared, split, validation, evidence)

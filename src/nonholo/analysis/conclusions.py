@@ -12,7 +12,7 @@ from nonholo.analysis.brackets import integrable_rows
 from nonholo.analysis.formulas.constraints import constraint_formulas
 from nonholo.analysis.formulas.energy import energy_formula
 from nonholo.analysis.formulas.terms import Formula
-from nonholo.data.samples import Samples
+from nonholo.data.samples import Samples, thinned
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.families import LearnedModel
 from nonholo.storage.archive import expecting_whole
@@ -32,16 +32,15 @@ class Conclusions:
     @classmethod
     @torch.no_grad()
     def of(cls, model: LearnedModel, train: Samples, validation: Samples, test: Samples) -> Self:
-        train = train[:: -(-len(train) // MOST_SAMPLES)]
+        train = thinned(train, MOST_SAMPLES)
         formulas = []
         with suppress(np.linalg.LinAlgError):  # from a model too wild for any formula
             formulas += constraint_formulas(model, train, validation, test)
             formulas += filter(None, [energy_formula(model, train, validation, test)])
         if model.row_network is None:
             return cls(formulas, 0, 0)
-        scaling = model.scaling
-        slips = model.row_network.slip(scaling.state(test.q), (test.qdot / scaling.velocity).T)[2]
-        counts = (integrable_rows(model, test.q, root_mean_square(slips), x) for x in (True, False))
+        slip = root_mean_square(model.slips(test.q, test.qdot))
+        counts = (integrable_rows(model, test.q, slip, x) for x in (True, False))
         return cls(formulas, *counts)
 
     def plain(self) -> dict[str, Any]:

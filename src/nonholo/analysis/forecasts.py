@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from nonholo.data.preparing import Piece
+from nonholo.data.samples import thinned
 from nonholo.mechanics.inputs import Drive, signal
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import simulate
@@ -65,7 +66,7 @@ def forecast(
     ]
     if not starts:
         return None
-    starts = starts[:: -(-len(starts) // MOST_STARTS)]
+    starts = thinned(starts, MOST_STARTS)
     q, motion, qdot = (
         torch.stack([getattr(piece.samples, name)[index] for piece, index in starts])
         for name in ("q", "motion", "qdot")

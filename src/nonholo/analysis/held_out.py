@@ -9,7 +9,7 @@ from typing import Any, Self
 from nonholo.data.preparing import Piece, Prepared, Split, pooled
 from nonholo.data.recording import Recording
 from nonholo.data.samples import Samples
-from nonholo.models.constraint_count import HOLDS, Evidence, decisive
+from nonholo.models.constraint_count import HOLDS, Evidence, decisive, is_clear
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
 MOST_KEPT = 50_000  # samples
@@ -76,7 +76,8 @@ class HeldOut:
     @property
     def is_one_path(self) -> bool:
         """Whether position alone gives the velocity, so that any dynamics would fit the motion."""
-        return self.timed and not self.whole_runs and max(self.evidence[-1].fitted) <= HOLDS
+        fitted = (max(each.fitted) for each in self.evidence if not each.inputs)
+        return self.timed and not self.whole_runs and min(fitted) <= HOLDS
 
     def count_sentences(self, used: int) -> list[str]:
         evidence = decisive(self.evidence)
@@ -86,7 +87,7 @@ class HeldOut:
             f"Constraints: {used}{how}. The best candidates, in turn, miss the held-out velocities "
             f"by {misfits} of their spread."
         ]
-        if not evidence.is_clear:
+        if not is_clear(self.evidence):
             lines.append("Warning: the evidence for this count is weak. Record more varied motion.")
         if (
             self.timed

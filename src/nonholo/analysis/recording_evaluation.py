@@ -34,13 +34,7 @@ class RecordingEvaluation(Results):
 
     @cached_property
     def slips(self) -> Tensor:
-        """(m, samples): the distance from each orthonormal row, in the velocities' spread."""
-        test, scaling = self.held_out.test, self.model.scaling
-        if self.model.row_network is None:
-            return test.q.T[:0]
-        return self.model.row_network.slip(scaling.state(test.q), (test.qdot / scaling.velocity).T)[
-            2
-        ][:, 0]
+        return self.model.slips(self.held_out.test.q, self.held_out.test.qdot)
 
     @cached_property
     def forecasts(self) -> Forecasts | None:

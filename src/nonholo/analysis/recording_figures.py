@@ -40,16 +40,21 @@ def smoothing(results: RecordingEvaluation) -> Figure:
 
 def evidence(results: RecordingEvaluation) -> Figure:
     """How far the velocities lie from each successive polynomial row, as a share of their spread.
-    Constraints hold on held-out data too, and the misfit jumps where they run out."""
+    Constraints hold on held-out data (solid) as on the fitted ones (dotted), and the misfit jumps
+    where they run out."""
     figure, (axes,) = panels(1, height=2.9)
+    names = results.model.coordinates
     for each, colour in zip(results.held_out.evidence, COLOURS, strict=False):
         rows = np.arange(1, len(each.fitted) + 1)
         fitted, held_out = np.maximum([each.fitted, each.held_out], 1e-16)
-        axes.semilogy(rows, held_out, "o-", color=colour, label=f"degree {each.degree}, held out")
-        axes.semilogy(rows, fitted, "x:", color=colour, label=f"degree {each.degree}, fitted")
+        inputs = ", ".join(symbol(names[index]) for index in each.inputs) or "all"
+        label = f"degree {each.degree} in {inputs}"
+        axes.semilogy(rows, held_out, "o-", color=colour, label=label)
+        axes.semilogy(rows, fitted, "x:", color=colour)
     axes.axhline(HOLDS, color="0.7", linewidth=0.6)
     axes.axvspan(0.5, results.model.n_constraints + 0.5, color="0.93", zorder=0)
-    axes.set(xlabel="row (shaded: taken as constraints)", ylabel="median misfit", xticks=rows)
+    axes.set(xlabel="row (shaded: taken as constraints)", ylabel="median misfit")
+    axes.set_xticks(range(1, len(names) + 1))
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 

@@ -1,8 +1,9 @@
 """All that a model gets to see."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -39,13 +40,23 @@ class Samples:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
+Thinnable = TypeVar("Thinnable", Samples, list[Any])
+
+
+def thinned(items: Thinnable, most: int) -> Thinnable:
+    """Evenly spaced, and no more than `most`."""
+    return items[:: math.ceil(len(items) / most)]
+
+
 @dataclass(frozen=True)
 class Layout:
     coordinates: tuple[str, ...]
     angles: tuple[str, ...]
     n_constraints: int
     inputs: tuple[str, ...] = ()
-    row_degree: int = 2  # the highest, of the polynomials that the rows start as
+    # The rows start as polynomials of this degree, in these coordinates or else in all.
+    row_degree: int = 2
+    row_inputs: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

@@ -10,6 +10,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.interpolate import BSpline, make_lsq_spline
 
+from nonholo.data.samples import thinned
+
 DEGREE = 5
 SPACINGS = [3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 181, 256, 362, 512]
 TRIAL_PIECES, TRIAL_LENGTH = 24, 3000  # how much of the data chooses the spacing
@@ -36,7 +38,7 @@ def choose_spacings(pieces: Sequence[Series], order: int) -> list[int]:
     ]
     usual = np.quantile([len(t) for t, _ in parts], 0.75, method="lower")
     parts = [part for part in parts if len(part[0]) >= usual / 2]
-    parts = parts[:: -(-len(parts) // TRIAL_PIECES)]
+    parts = thinned(parts, TRIAL_PIECES)
     spacings = [spacing for spacing in SPACINGS if spacing <= max(4, usual / 4)]
 
     def derivatives(spacing: int) -> np.ndarray:

@@ -1,85 +1,148 @@
 """How many constraints the samples obey, from the misfit of successive polynomial rows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from math import comb
 
 import torch
 from torch import Tensor
 
-from nonholo.data.samples import Layout, Samples
+from nonholo.data.samples import Layout, Samples, thinned
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.layers import Features, monomials
-from nonholo.models.networks import MAX_ROW_UNKNOWNS
-from nonholo.models.row_start import polynomial_rows
+from nonholo.models.row_start import affordable, polynomial_rows, term_count
 from nonholo.models.scaling import Scaling
 
 HOLDS = 0.05  # the largest misfit of a constraint, as a share of the velocities' spread
+HOLDS_IF_OVERFIT = 0.015  # and only on other runs: the rest of a path is too like its start
 SURELY_HOLDS = 3e-4  # on held-out data, however much better the fitted ones do
 JUMP = 5.0  # the least ratio of the first row that fails to the last one that holds
 CLEAR_JUMP = 10.0
-OVERFIT = 5.0  # a row that misses held-out data by this much more has only traced the paths
+OVERFIT = 5.0  # a row that misses held-out data by this much more may only trace the paths
+NEARLY_AS_GOOD = 1.2
+MOST_SUBSETS = 28  # of one size
+MOST_NARROW_TERMS = 36
+NARROW_SAMPLES = 1500
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The median misfit of each of n successive rows of one degree."""
+    """The median misfit of successive rows of one degree, in the coordinates `inputs` or in all.
+
+    The held-out samples are `independent` if they share no path with the fitted ones.
+    """
 
     degree: int
+    inputs: tuple[int, ...]
+    terms: int
+    independent: bool
     fitted: list[float]
     held_out: list[float]
+
+    def overfits(self, index: int) -> bool:
+        return self.held_out[index] > max(OVERFIT * self.fitted[index], SURELY_HOLDS)
+
+    def holds(self, index: int) -> bool:
+        limit = HOLDS_IF_OVERFIT * self.independent if self.overfits(index) else HOLDS
+        return max(self.fitted[index], self.held_out[index]) <= limit
+
+    def worst(self, count: int) -> float:
+        return max(self.held_out[:count], default=0.0)
 
     @property
     def count(self) -> int:
         count = 0
-        for index, (fitted, held_out) in enumerate(
-            zip(self.fitted[:-1], self.held_out, strict=False)
-        ):
-            if not held_out <= min(HOLDS, max(OVERFIT * fitted, SURELY_HOLDS)):
+        for index, following in enumerate(self.held_out[1:]):
+            if not self.holds(index):
                 break
-            if self.held_out[index + 1] >= JUMP * max(*self.held_out[: index + 1], 1e-6):
+            if following >= JUMP * max(self.worst(index + 1), 1e-6):
                 count = index + 1
         return count
 
-    @property
-    def is_clear(self) -> bool:
-        held = max(self.held_out[: self.count], default=0.0)
-        return self.held_out[self.count] >= max(CLEAR_JUMP * held, HOLDS)
 
+def gather_evidence(
+    layout: Layout, train: Samples, held_out: Samples, independent: bool
+) -> list[Evidence]:
+    """Rows of degree 1 and 2 in all the coordinates, and the best rows in only a few of them.
 
-def gather_evidence(layout: Layout, train: Samples, held_out: Samples) -> list[Evidence]:
+    A few runs fill so little of the space that rows in all coordinates cannot be pinned down.
+    Rows in a few can, and they can afford the degree to follow a curved rail.
+    """
     n = len(layout.coordinates)
-    scaling, features = (
-        Scaling(layout.is_angle, len(layout.inputs)),
-        Features(layout.is_angle, True),
-    )
+    scaling = Scaling(layout.is_angle, len(layout.inputs))
+    features = Features(layout.is_angle, circular=True)
     scaling.fit(train, scaled=True)
     features.fit(scaling.state(train.q))
 
-    def terms(samples: Samples, degree: int) -> Tensor:
-        return monomials(features(scaling.state(samples.q)), degree)
+    def tried(degree: int, inputs: tuple[int, ...]) -> Evidence:
+        chosen = features.made_from(inputs or range(n))
+        sets = [thinned(x, NARROW_SAMPLES) if inputs else x for x in (train, held_out)]
+        values = [features(scaling.state(x.q))[chosen] for x in sets]
+        terms = [monomials(x, degree) for x in values]
+        velocities = [x.qdot / scaling.velocity for x in sets]
+        evidence, rows = Evidence(degree, inputs, len(terms[0]), independent, [], []), []
+        for row, _ in polynomial_rows(values[0], degree, velocities[0], affine=True):
+            rows.append(row)
+            for misfits, *each in zip(
+                (evidence.fitted, evidence.held_out), terms, velocities, strict=True
+            ):
+                misfits.append(_last_misfit(torch.stack(rows), *each))
+            if inputs and not evidence.holds(-1):
+                break
+        return evidence
 
-    def misfits(rows: Tensor, samples: Samples, degree: int) -> list[float]:
-        A, b = (rows @ terms(samples, degree)).split([n, 1], 1)
-        slip = (A * (samples.qdot / scaling.velocity).T).sum(1, keepdim=True) - b
-        distances = orthonormalise(torch.cat([A, slip], 1), n)[:, n]
-        return distances.abs().nan_to_num(1e3).median(1).values.tolist()
-
-    evidence = []
-    for degree in (1, 2):
-        if len(terms(train[:1], degree)) * (n + 1) <= MAX_ROW_UNKNOWNS:
-            velocity = train.qdot / scaling.velocity
-            rows, _ = polynomial_rows(features(scaling.state(train.q)), degree, velocity, n, True)
-            evidence.append(
-                Evidence(degree, misfits(rows, train, degree), misfits(rows, held_out, degree))
-            )
-    return evidence
-
-
-def decisive(evidence: list[Evidence]) -> Evidence:
-    """The lowest degree that finds the most rows."""
-    return max(evidence, key=lambda each: each.count)
+    whole = [tried(degree, ()) for degree in (1, 2) if affordable(features.size, degree, n)]
+    narrow = [tried(*family) for family in _narrow_families(features, n, independent)]
+    best = decisive(whole + narrow)
+    return whole + [best] * bool(best.inputs)
 
 
-def serving_degree(evidence: list[Evidence], count: int) -> int:
-    """The lowest that does about as well as any. A higher one mixes in rows that trace a path."""
-    worst = [max(each.held_out[:count], default=0.0) for each in evidence]
-    return next(x.degree for x, own in zip(evidence, worst, strict=True) if own <= 1.2 * min(worst))
+def _narrow_families(
+    features: Features, n: int, independent: bool
+) -> Iterator[tuple[int, tuple[int, ...]]]:
+    for size in (size for size in (1, 2, 3) if size <= n and comb(n, size) <= MOST_SUBSETS):
+        for inputs in combinations(range(n), size):
+            # Along one path, a high degree can trace any motion.
+            for degree in [1, 2] * (size < n) + [4, 8] * independent:
+                if term_count(len(features.made_from(inputs)), degree) <= MOST_NARROW_TERMS:
+                    yield degree, inputs
+
+
+def _last_misfit(rows: Tensor, terms: Tensor, velocity: Tensor) -> float:
+    n = velocity.shape[1]
+    A, b = (rows @ terms).split([n, 1], 1)
+    slip = (A * velocity.T).sum(1, keepdim=True) - b
+    distance = orthonormalise(torch.cat([A, slip], 1), n)[-1, n]
+    return float(distance.abs().nan_to_num(1e3).median())
+
+
+def decisive(evidence: Sequence[Evidence]) -> Evidence:
+    """Of those that find the most rows, the one that serves them best."""
+    count = max(each.count for each in evidence)
+    return serving([each for each in evidence if each.count == count], count)
+
+
+def is_clear(evidence: Sequence[Evidence]) -> bool:
+    """Whether the misfit jumps clearly, in runs that are too varied for one more row to trace."""
+    best = decisive(evidence)
+    jumps = best.held_out[best.count] >= max(CLEAR_JUMP * best.worst(best.count), HOLDS)
+    return jumps and (not best.independent or evidence[0].fitted[best.count] > HOLDS / 10)
+
+
+def serving(evidence: Sequence[Evidence], count: int) -> Evidence:
+    """The fewest terms that do about as well as any. More mix in rows that trace a path."""
+    enough = [each for each in evidence if len(each.held_out) > count]
+    if count == 0:
+        return enough[0]
+    limit = max(NEARLY_AS_GOOD * min(each.worst(count) for each in enough), 1e-9)
+    return min((each for each in enough if each.worst(count) <= limit), key=lambda x: x.terms)
+
+
+def with_rows(layout: Layout, evidence: Sequence[Evidence], count: int | None) -> Layout:
+    """With `count` constraints, or as many as the evidence shows, and the start that suits them."""
+    best = decisive(evidence)
+    if count is not None and count != best.count:
+        best = serving(evidence, count)
+    count = best.count if count is None else count
+    return replace(layout, n_constraints=count, row_degree=best.degree, row_inputs=best.inputs)

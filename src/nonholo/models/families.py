@@ -62,6 +62,13 @@ class LearnedModel(nn.Module, Dynamics):
         rows = rows.reshape(*q.shape[:-1], *self.row_network.shape)
         return rows[..., :-1] / self.scaling.velocity, rows[..., -1]
 
+    def slips(self, q: Tensor, qdot: Tensor) -> Tensor:
+        """(m, samples): the distance from each orthonormal row, in the velocities' spread."""
+        if self.row_network is None:
+            return q.T[:0]
+        velocity = (qdot / self.scaling.velocity).T
+        return self.row_network.slip(self.scaling.state(q), velocity)[2][:, 0]
+
     def velocity_in(self, batch: Batch) -> Tensor:
         """The scaled velocity at the samples' own instants."""
         return batch.velocity

@@ -1,6 +1,9 @@
 """Building blocks. All take the batch last; every parameter is a matrix with its bias inside."""
 
 import math
+from collections.abc import Collection, Sequence
+from functools import reduce
+from itertools import combinations_with_replacement
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +16,14 @@ def zeros(*shape: int) -> Tensor:
     return torch.zeros(shape, dtype=torch.float64)
 
 
-def monomials(features: Tensor, degree: int) -> Tensor:
-    """Of degree up to 1 or 2, from features that end in a 1."""
-    if degree == 1:
+def monomials(features: Tensor, degree: int, chosen: Sequence[int] | None = None) -> Tensor:
+    """Up to `degree`, of the `chosen` features, whose last is a 1. The default is all of them."""
+    chosen = range(len(features)) if chosen is None else chosen
+    if degree == 1 and len(chosen) == len(features):
         return features
-    first, second = torch.triu_indices(len(features), len(features), device=features.device)
     select = torch.eye(len(features), dtype=features.dtype, device=features.device)
-    return (select[first] @ features) * (select[second] @ features)
+    factors = zip(*combinations_with_replacement(chosen, degree), strict=True)
+    return reduce(torch.mul, (select[list(each)] @ features for each in factors))
 
 
 class Features(nn.Module):
@@ -49,6 +53,10 @@ class Features(nn.Module):
             angles = variables[self.angular]
             arc = (angles.sin().var(1, keepdim=True) + angles.cos().var(1, keepdim=True)).sqrt()
             self.arc = arc.where(arc > 1e-9, 1.0)
+
+    def made_from(self, variables: Collection[int]) -> list[int]:
+        """The indices of these variables' features, and of the final 1."""
+        return [*(i for i, source in enumerate(self.sources) if source in variables), self.size - 1]
 
     def silent(self) -> Tensor:
         """Which features are held at zero."""

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from nonholo.data.samples import Layout
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.layers import MLP, Features, monomials, zeros
+from nonholo.models.row_start import affordable
 from nonholo.models.scaling import Batch
 from nonholo.settings import ModelSettings, NetworkSettings
 
-MAX_ROW_UNKNOWNS = 3500  # of the eigenproblem, whose cost grows as their cube
 LEAST_MASS = 1e-6  # keeps M positive definite whatever the weights
 
 
@@ -104,13 +104,13 @@ class RowNetwork(Network):
         self.shape = (m, n + 1)
         self.register_buffer("affine", torch.tensor([model.affine]))
         self.register_buffer("coupling", zeros())
-        size = self.features.size
-        self.degree = (
-            layout.row_degree if size * (size + 1) // 2 * (n + 1) <= MAX_ROW_UNKNOWNS else 1
-        )
-        shape = m * (n + 1), len(monomials(zeros(size, 1), self.degree))
+        self.chosen = self.features.made_from(layout.row_inputs or range(n))
+        self.degree = layout.row_degree if affordable(len(self.chosen), layout.row_degree, n) else 1
+        shape = m * (n + 1), len(self._monomials(zeros(self.features.size, 1)))
         self.register_buffer("start", zeros(*shape))
         self.change = nn.Parameter(zeros(*shape)) if model.shortcuts else None
+        # High powers grow so large at the edge of the data that a step on them would be a jolt.
+        self.pliancy = 1.0 if self.degree <= 2 else 3.0**-self.degree
         self.switches += [n] if model.affine else []
 
     def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -128,7 +128,7 @@ class RowNetwork(Network):
 
     def _forget(self, features: Tensor) -> None:
         super()._forget(features)
-        silent = monomials((~features).to(self.start)[:, None], self.degree)[:, 0] == 0
+        silent = self._monomials((~features).to(self.start)[:, None])[:, 0] == 0
         polynomials = [self.start] if self.change is None else [self.start, self.change]
         for coefficients in polynomials:
             coefficients[:, silent] = 0
@@ -136,13 +136,15 @@ class RowNetwork(Network):
             for weights in (*polynomials, self.mlp.output):
                 weights.view(*self.shape, -1)[:, -1] = 0
 
+    def _monomials(self, features: Tensor) -> Tensor:
+        return monomials(features, self.degree, self.chosen)
+
     def forward(self, q: Tensor) -> Tensor:
         features = self.features(q)
         rows = self.correction * self.mlp(features)
         if self.change is not None:
-            rows = rows + self.start.addcmul(self.change, self.correction) @ monomials(
-                features, self.degree
-            )
+            polynomial = self.start.addcmul(self.change, self.correction, value=self.pliancy)
+            rows = rows + polynomial @ self._monomials(features)
         kept = torch.cat([torch.ones_like(self.features.used), self.affine]).to(q.dtype)
         return rows.view(*self.shape, q.shape[1]) * kept[:, None]
 

@@ -4,6 +4,8 @@ From random weights a row takes opposite signs in different regions, and trainin
 the seam. An eigenvector has no seam.
 """
 
+import math
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -14,13 +16,22 @@ from torch import Tensor
 from nonholo.mechanics.calculus import matvec
 from nonholo.models import layers
 
-PLAINNESS = 30.0  # how much more each degree of a monomial costs in the ridge
+PLAINNESS = 30.0  # how much more a monomial costs in the ridge, for each of its first two degrees
+MAX_UNKNOWNS = 3500  # of the eigenproblem, whose cost grows as their cube
+
+
+def term_count(features: int, degree: int) -> int:
+    return math.comb(features + degree - 1, degree)
+
+
+def affordable(features: int, degree: int, n: int) -> bool:
+    return term_count(features, degree) * (n + 1) <= MAX_UNKNOWNS
 
 
 def polynomial_rows(
-    features: Tensor, degree: int, velocity: Tensor, count: int, affine: bool
-) -> tuple[Tensor, float]:
-    """Coefficients (count, n + 1, k) of rows that annihilate `velocity`, and their RMS misfit.
+    features: Tensor, degree: int, velocity: Tensor, affine: bool
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Successive rows that annihilate `velocity`: the coefficients (n + 1, k), and each slip.
 
     `features` is (·, samples) and `velocity` (samples, n). Each row is as unlike the earlier
     ones as it can be at every sample: the smallest eigenvectors of one problem are often just
@@ -36,7 +47,7 @@ def polynomial_rows(
     for parts in zip(extended.split(1000), monomials.split(1000), strict=True):
         design = (parts[0][:, :, None] * parts[1][:, None]).flatten(1)
         misfit.addmm_(design.T, design, alpha=1 / samples)
-    ridge = (PLAINNESS**degrees).repeat(entries)
+    ridge = (PLAINNESS ** degrees.clamp(max=2)).repeat(entries)
     least_ridge = max(1e-11, 1e-15 * float(misfit.trace()))
 
     @lru_cache(maxsize=2)
@@ -45,8 +56,7 @@ def polynomial_rows(
 
     unexplored = velocity.new_zeros(samples, entries, entries)
     unexplored[:, range(n), range(n)] = 1
-    rows, slips = velocity.new_zeros(count, n + 1, k), []
-    for index in range(count):
+    for _ in range(n):
         least_misfit = 1 / _most_novel(monomials, unexplored, root(0.0))[0]
         # Any multiple f(q) of a row fits as well. The ridge picks the plainest.
         strength = 3e-2 * min(least_misfit, 1e-3)
@@ -59,9 +69,9 @@ def polynomial_rows(
         direction = new / size[:, None]
         unexplored = unexplored - direction[:, :, None] * direction[:, None]
         typical = size.square().mean().sqrt()
-        rows[index, :entries] = coefficients / typical
-        slips.append((values * extended).sum(1) / typical)
-    return rows, float(torch.stack(slips).square().mean().sqrt())
+        row = velocity.new_zeros(n + 1, k)
+        row[:entries] = coefficients / typical
+        yield row, (values * extended).sum(1) / typical
 
 
 def _most_novel(monomials: Tensor, unexplored: Tensor, root: Tensor) -> tuple[float, Tensor]:

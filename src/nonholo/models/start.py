@@ -1,12 +1,13 @@
 """A model's first weights: scales, polynomial rows and a quadratic H, all from the samples."""
 
 from collections.abc import Callable
+from itertools import islice
 
 import torch
 from torch import Tensor
 
-from nonholo.data.samples import Samples
-from nonholo.mechanics.geometry import orthonormalise
+from nonholo.data.samples import Samples, thinned
+from nonholo.mechanics.geometry import orthonormalise, root_mean_square
 from nonholo.models.families import LearnedModel, MechanicalModel
 from nonholo.models.lagrangian_networks import LagrangianNetwork
 from nonholo.models.layers import Features
@@ -25,7 +26,7 @@ SHARPNESS = 3.0  # of the first layer: what a polynomial leaves over is less smo
 @torch.no_grad()
 def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
     model.scaling.fit(samples, model.settings.scaled)
-    spaced = samples[:: -(-len(samples) // MAX_SAMPLES)]
+    spaced = thinned(samples, MAX_SAMPLES)
     batch = model.scaling.batch(model.scaling.table(spaced).T)
     batch = batch._replace(velocity=model.velocity_in(batch))
     random = torch.Generator().manual_seed(seed)
@@ -77,11 +78,11 @@ def _leave_for_training(network: Network, misfit: float) -> None:
 
 
 def _start_rows(network: RowNetwork, batch: Batch) -> None:
-    features = network.features(batch.state[: len(batch.velocity)])
-    count, affine = network.shape[0], bool(network.affine)
-    rows, misfit = polynomial_rows(features, network.degree, batch.velocity.T, count, affine)
-    network.start.copy_(rows.flatten(0, 1))
-    _leave_for_training(network, misfit)
+    features = network.features(batch.state[: len(batch.velocity)])[network.chosen]
+    found = polynomial_rows(features, network.degree, batch.velocity.T, bool(network.affine))
+    rows, slips = zip(*islice(found, network.shape[0]), strict=True)
+    network.start.copy_(torch.cat(rows))
+    _leave_for_training(network, root_mean_square(torch.stack(slips)))
 
 
 def _set_momentum_units(model: LearnedModel, network: MechanicalEnergy) -> None:

@@ -1,15 +1,24 @@
 """Formulas for the constraints, each solved for one velocity."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from nonholo.analysis.formulas import sparse
-from nonholo.analysis.formulas.terms import Formula, Product, evaluate, monomials, position_factors
-from nonholo.data.samples import Samples
+from nonholo.analysis.formulas.terms import (
+    Factor,
+    Formula,
+    Product,
+    evaluate,
+    monomials,
+    with_best_factors,
+)
+from nonholo.data.samples import Samples, thinned
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.families import LearnedModel
 
+EXACT = 1e-6
 MOST_TERMS = 8
 MOST_COLUMNS = 1200
 SEARCH_SAMPLES = 2500
@@ -21,19 +30,27 @@ def constraint_formulas(
     """Up to m. None uses a velocity that an earlier one solved for, so they are independent."""
     if model.row_network is None:
         return []
+    search = partial(_search, model, train, validation)
+    used = model.row_network.features.used.tolist()
+    found = with_best_factors(
+        search, model.n_constraints, train.q.numpy(), model.layout.is_angle, used
+    )
+    return [_refitted(x.solved or 0, x.divisor, x.products, train, test) for x in found]
+
+
+def _search(
+    model: LearnedModel, train: Samples, validation: Samples, factors: list[Factor]
+) -> list[Formula]:
+    assert model.row_network is not None
     n, rows = len(model.coordinates), model.row_network
-    factors = position_factors(train.q.numpy(), model.layout.is_angle, rows.features.used.tolist())
     motions: list[Product] = [(("qdot", index),) for index in range(n)] + [()] * bool(rows.affine)
     degree = 3 if len(factors) <= 3 else 2
     while degree and len(monomials(factors, degree)) * len(motions) > MOST_COLUMNS:
         degree -= 1
     products = [part + motion for part in monomials(factors, degree) for motion in motions]
-    few = train[:: -(-len(train) // SEARCH_SAMPLES)]
+    few = thinned(train, SEARCH_SAMPLES)
     design = sparse.compress(evaluate(products, few.q.numpy(), few.qdot.numpy()))
-    scaling = model.scaling
-    slips = [
-        rows.slip(scaling.state(x.q), (x.qdot / scaling.velocity).T)[2] for x in (few, validation)
-    ]
+    slips = [model.slips(x.q, x.qdot) for x in (few, validation)]
     # The formula may miss by a little more than the networks do, on either set.
     allowed, allowed_held_out = (max(4 * root_mean_square(slip), 3e-4) for slip in slips)
     limit = min(3 * allowed, 0.2)
@@ -49,23 +66,30 @@ def constraint_formulas(
                     own = tuple(products[free[k]] for k in chosen)
                     yield _refitted(index, divisor, own, train, validation)
 
+    def best(solved: list[int], divisors: list[Product]) -> Formula | None:
+        worst = 3 * max(allowed, allowed_held_out)
+        found = [x for x in candidates(solved, divisors) if x.error <= worst]
+        least = max(min((formula.error for formula in found), default=0.0), EXACT)
+        return min(found, key=lambda x: (x.error > 3 * least, len(x.products)), default=None)
+
     formulas: list[Formula] = []
-    plainest = monomials(factors, min(degree, 1))  # a divisor only where 1 will not do
+    one, *divisors = monomials(factors, min(degree, 1))
     while len(formulas) < model.n_constraints:
         solved = [formula.solved for formula in formulas if formula.solved is not None]
-        for divisors in (plainest[:1], plainest[1:]):
-            found = [
-                x
-                for x in candidates(solved, divisors)
-                if x.error <= 3 * max(allowed, allowed_held_out)
-            ]
-            if found:
-                break
-        else:
+        formula = best(solved, [one])
+        # A divisor only where 1 will not do, or gives a mere series for the quotient.
+        if formula is None or (formula.error > EXACT and _has_powers(formula)):
+            quotient = best(solved, divisors)
+            if quotient and not (formula and len(formula.products) <= len(quotient.products)):
+                formula = quotient
+        if formula is None:
             break
-        least = max(min(formula.error for formula in found), 1e-6)
-        formulas.append(min(found, key=lambda x: (x.error > 3 * least, len(x.products))))
-    return [_refitted(x.solved or 0, x.divisor, x.products, train, test) for x in formulas]
+        formulas.append(formula)
+    return formulas
+
+
+def _has_powers(formula: Formula) -> bool:
+    return any(len(product) > 2 for product in formula.products)
 
 
 def _refitted(
@@ -73,8 +97,7 @@ def _refitted(
 ) -> Formula:
     everything = [*products, (*divisor, ("qdot", index))]
     fitted, held_out = (evaluate(everything, x.q.numpy(), x.qdot.numpy()) for x in (train, test))
-    lengths = np.linalg.norm(fitted[:, :-1], axis=0)
-    coefficients = np.linalg.lstsq(fitted[:, :-1] / lengths, fitted[:, -1])[0] / lengths
+    coefficients = sparse.least_squares(fitted[:, :-1], fitted[:, -1])
     miss = np.linalg.norm(held_out[:, :-1] @ coefficients - held_out[:, -1])
     error = float(miss / (np.linalg.norm(held_out[:, -1]) or 1.0))
     return Formula("qdot", index, divisor, products, tuple(coefficients.tolist()), error)

@@ -11,6 +11,12 @@ def compress(design: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(design, mode="r")) if len(design) > design.shape[1] else design
 
 
+def least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Whatever the columns' units."""
+    lengths = np.maximum(np.linalg.norm(design, axis=0), 1e-300)
+    return np.asarray(np.linalg.lstsq(design / lengths, target)[0] / lengths)
+
+
 def select(
     design: np.ndarray, target: np.ndarray, most: int, hopeless: float
 ) -> tuple[list[int], float]:

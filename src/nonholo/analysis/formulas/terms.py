@@ -1,6 +1,6 @@
 """Formulas as plain data: sums of products of a few kinds of factor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any, Self
@@ -16,6 +16,7 @@ OF_POSITION: dict[str, Any] = {
     "inverse": np.reciprocal,
 }
 OF_MOTION = ("qdot", "p")
+MOST_LEANS = 3  # each costs a whole search
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,51 @@ def slope(
     return evaluate(products, q + 1e-30j * dq, motion + 1e-30j * dmotion).imag * 1e30
 
 
-def position_factors(q: np.ndarray, is_angle: Sequence[bool], used: Sequence[bool]) -> list[Factor]:
-    factors: list[Factor] = []
-    for index in map(int, np.flatnonzero(used)):
-        values = q[:, index]
-        kinds = ["sin", "cos"] if is_angle[index] else ["q"]
-        if not is_angle[index] and 0.1 < np.abs(values).max() < np.pi and np.ptp(values) < 1.5:
-            kinds += ["sin", "cos"]  # perhaps an angle that never turns far, such as a lean
-        if not is_angle[index] and 0 < values.min() < 0.7 * values.max():
-            kinds.append("inverse")
-        factors += [(kind, index) for kind in kinds]
-    return factors
+def with_best_factors(
+    search: Callable[[list[Factor]], list[Formula]],
+    wanted: int,
+    q: np.ndarray,
+    is_angle: Sequence[bool],
+    used: Sequence[bool],
+) -> list[Formula]:
+    """The formulas that `search` finds from the factors of the `used` coordinates.
+
+    A coordinate such as a lean may be an angle without being declared one. It gets a sine only
+    where that is a clear gain, because the sine of a length would depend on its unit.
+    """
+    indices, leans = list(map(int, np.flatnonzero(used))), set[int]()
+
+    def found_with(leans: set[int]) -> list[Formula]:
+        return search(
+            [(kind, i) for i in indices for kind in _kinds(q[:, i], is_angle[i], i in leans)]
+        )
+
+    best = found_with(leans)
+    possible = [i for i in indices if not is_angle[i] and 0.1 < np.abs(q[:, i]).max() < 2 * np.pi]
+    for index in sorted(possible, key=lambda i: np.ptp(q[:, i]))[:MOST_LEANS]:
+        like_a_series = any(x.count(("q", index)) > 1 for each in best for x in each.products)
+        if len(best) < wanted or like_a_series:
+            other = found_with(leans | {index})
+            if _is_clear_gain(other, best):
+                best, leans = other, leans | {index}
+    return best
+
+
+def _kinds(values: np.ndarray, is_angle: bool, is_lean: bool) -> list[str]:
+    if is_angle:
+        return ["sin", "cos"]
+    away_from_zero = 0 < values.min() < 0.7 * values.max()
+    return ["q"] + ["sin", "cos"] * is_lean + ["inverse"] * bool(away_from_zero)
+
+
+def _is_clear_gain(new: list[Formula], old: list[Formula]) -> bool:
+    if len(new) != len(old) or not new:
+        return len(new) > len(old)
+    (new_terms, new_error), (old_terms, old_error) = (
+        (sum(len(x.products) for x in each), max(1e-6, *(x.error for x in each)))
+        for each in (new, old)
+    )
+    return new_error < old_error / 3 or (new_terms < old_terms and new_error < 1.1 * old_error)
 
 
 def monomials(factors: Sequence[Factor], degree: int) -> list[Product]:
