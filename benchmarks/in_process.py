@@ -17,7 +17,7 @@ class Bench:
         torch.set_num_threads(settings.trainer.threads or torch.get_num_threads())
         source = open_source(settings)
         assert source.system is not None
-        self.system, self.data = source.system, source.data
+        self.system, self.data = source.system, source.data({})
         start = first_checkpoint(settings, source.layout, self.data.train)
         model = start.model()
         train, validation = (

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import nonholo
-from nonholo.optim.symmetry_trials import search
+from nonholo.optim.symmetry_trials import Searched, search
 from tests.support import SMALL, quick_train, samples_of, shaken, started_model, system_for, train
 
 RIPPLED_DISK = '''
@@ -55,7 +55,7 @@ def test_a_switch_that_is_off_has_no_effect_and_goes_back_on_without_a_jump():
 
 def outcome_of_search(loss_of):
     """The switches left off, where a trial's loss is `loss_of(off, steps trained so far)`."""
-    trials, off, trained, loss = search({"energy": range(4)}, 100), frozenset(), 0, None
+    trials, off, trained, loss = search({"energy": Searched(range(4))}, 100), frozenset(), 0, None
     try:
         while True:
             trial = trials.send(loss)

@@ -24,6 +24,7 @@ from nonholo.sources import Source, open_source
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import board, devices
+from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.fitting import fit
 from nonholo.training.monitoring import ConstraintDeviations
 
@@ -47,13 +48,9 @@ def train(
     """
     settings = source.settings
     with threads_of(settings) as threads:
-        data = source.data
         if leads and not folder.reference.exists():
             source.reference().write(folder.reference)
-        if resumed is None:
-            start = first_checkpoint(settings, source.layout, data.train, source.smoothed)
-        else:
-            start = replace(resumed, settings=settings)
+        start, data = _begin(source, resumed)
         callbacks: list[Any] = []
         if settings.callbacks.deviations and start.layout.n_constraints:
             watched = thinned(data.validation, DEVIATION_SAMPLES)
@@ -61,7 +58,7 @@ def train(
             callbacks.append(ConstraintDeviations(watched, true_rows))
         fit(start, data, folder, threads, callbacks)
         if leads:
-            _conclude(source, folder)
+            _conclude(source, data, folder)
 
 
 def evaluate(source: Source, folder: RunFolder) -> Results:
@@ -80,24 +77,38 @@ def report(source: Source, folder: RunFolder, varied: dict[str, Any] | None = No
     return results
 
 
-def first_checkpoint(
-    settings: Settings, layout: Layout, samples: Samples, smoothed: bool = False
-) -> Checkpoint:
+def _begin(source: Source, resumed: Checkpoint | None) -> tuple[Checkpoint, SamplesDataModule]:
+    if resumed is not None:
+        assert resumed.progress is not None
+        return replace(resumed, settings=source.settings), source.data(resumed.progress.guide)
     began = time.monotonic()
+    guide = source.learn_guide()
+    progress = Progress(seconds=time.monotonic() - began, guide=guide)
+    data = source.data(guide)
+    progress.search = plan_search(source.settings, source.smoothed)
+    return first_checkpoint(source.settings, source.layout, data.train, progress), data
+
+
+def first_checkpoint(
+    settings: Settings, layout: Layout, samples: Samples, progress: Progress | None = None
+) -> Checkpoint:
+    began, progress = time.monotonic(), progress or Progress(search=plan_search(settings, False))
     model = build_model(layout, settings.model)
     start_model(model, samples, settings.seed)
-    progress = Progress(seconds=time.monotonic() - began, search=plan_search(settings, smoothed))
+    progress.seconds += time.monotonic() - began
     return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
 
 
-def _conclude(source: Source, folder: RunFolder) -> None:
+def _conclude(source: Source, data: SamplesDataModule, folder: RunFolder) -> None:
     best = Checkpoint.read(folder.best)
     model, conclusions = best.model().requires_grad_(False), None
+    # Guided samples resemble the guide, with its friction and its difference from any formula.
+    plain = source.data({}) if source.smoothed else data
     if best.settings.model.friction == "auto":
-        drop_needless_friction(model, source.data.validation)
+        drop_needless_friction(model, plain.validation)
     if best.settings.conclusions:
         test = read_reference(folder, best.settings).test
-        conclusions = Conclusions.of(model, source.data.train, source.data.validation, test).plain()
+        conclusions = Conclusions.of(model, plain.train, plain.validation, test).plain()
     replace(best, weights=copy_weights(model), conclusions=conclusions).write(folder.best)
 
 

@@ -203,6 +203,7 @@ class RecordingSettings(ReadSettings):
     constraints: Annotated[
         Annotated[int, Field(ge=0, strict=True)] | Literal["auto"], _either("a count or auto")
     ]
+    resmooth: bool
     mass: Annotated[
         float | list[float] | list[list[float]] | None, _either("numbers, or rows of them")
     ]

@@ -1,7 +1,6 @@
 """The first two stages of a run, for a known system and for a recording: data, and choices."""
 
 import hashlib
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,22 +10,30 @@ from torch import Tensor
 
 from nonholo.analysis.held_out import HeldOut
 from nonholo.analysis.reference import Reference
-from nonholo.data.preparing import MassMatrix, hold_out, pooled, prepare
+from nonholo.data.preparing import (
+    MOST_TRAINING_SAMPLES,
+    MassMatrix,
+    Split,
+    hold_out,
+    pooled,
+    prepare,
+    with_momenta,
+)
 from nonholo.data.recording import Recording
-from nonholo.data.samples import Layout
+from nonholo.data.samples import Layout, Samples
 from nonholo.data.sampling import draw_points, draw_set, observe
 from nonholo.data.streams import Stream
 from nonholo.errors import InputError
 from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.models.constraint_count import gather_evidence, with_rows
 from nonholo.models.families import LearnedModel
+from nonholo.optim.guide import Resmoother
 from nonholo.settings import RecordingSettings, Settings, SystemSettings
 from nonholo.systems import KnownSystem
 from nonholo.systems.loading import build_system
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.memory import require_memory
 
-MOST_TRAINING_SAMPLES = 200_000
 MOST_VALIDATION_SAMPLES = 3000
 EVIDENCE_SAMPLES = 5000
 
@@ -39,8 +46,10 @@ class Source(Protocol):
     system: KnownSystem | None
     smoothed: bool
 
-    @property
-    def data(self) -> SamplesDataModule: ...
+    def learn_guide(self) -> dict[str, Tensor]:
+        """The weights of a first model that helps to clean the samples, if one does."""
+
+    def data(self, guide: dict[str, Tensor]) -> SamplesDataModule: ...
 
     def reference(self) -> Reference | HeldOut: ...
 
@@ -122,8 +131,10 @@ class SystemSource:
                 f"model={self.settings.model.family} cannot learn. Use model=lagrangian or lnn."
             )
 
-    @cached_property
-    def data(self) -> SamplesDataModule:
+    def learn_guide(self) -> dict[str, Tensor]:
+        return {}
+
+    def data(self, guide: dict[str, Tensor]) -> SamplesDataModule:
         return SamplesDataModule.of_system(self._system, self.settings)
 
     def reference(self) -> Reference:
@@ -161,10 +172,7 @@ class RecordingSource:
         require_memory(settings, n, MOST_TRAINING_SAMPLES)
         prepared = prepare(recording, settings.model.form, mass)
         split = hold_out(prepared)
-        train, validation = (
-            pooled(split.train, MOST_TRAINING_SAMPLES),
-            pooled(split.validation, MOST_VALIDATION_SAMPLES),
-        )
+        self._sets = _, validation = _pooled_sets(split)
         if settings.trainer.world_size > len(validation):
             raise InputError(
                 f"{settings.trainer.world_size} devices cannot share {len(validation)} samples."
@@ -178,8 +186,24 @@ class RecordingSource:
         count = None if own.constraints == "auto" else own.constraints
         self.layout = with_rows(unconstrained, evidence, count)
         self.smoothed = bool(prepared.spacings)
-        self.data = SamplesDataModule(train, validation, settings)
         self._held_out = HeldOut.of(recording, prepared, split, validation, evidence)
+        self._mass = mass if settings.model.form == "p" else None
+        self._resmoother = None
+        if own.resmooth and not {"qdot", "p"} & {*recording.quantities}:
+            if self._mass is not None:
+                split = hold_out(prepare(recording, "qdot"))
+            self._resmoother = Resmoother(settings, self.layout, split, prepared.spacings)
+
+    def learn_guide(self) -> dict[str, Tensor]:
+        return {} if self._resmoother is None else self._resmoother.learn_guide()
+
+    def data(self, guide: dict[str, Tensor]) -> SamplesDataModule:
+        train, validation = self._sets
+        if guide and self._resmoother is not None:
+            train, validation = _pooled_sets(self._resmoother.guided(guide))
+            if self._mass is not None:
+                train, validation = (with_momenta(x, self._mass) for x in (train, validation))
+        return SamplesDataModule(train, validation, self.settings)
 
     def reference(self) -> HeldOut:
         return self._held_out
@@ -193,6 +217,11 @@ class RecordingSource:
         model = f"Model: {self.settings.model.family}{friction[self.settings.model.friction]}."
         count = self._held_out.count_sentences(self.layout.n_constraints)
         return "\n".join([*self._held_out.description, *count, model])
+
+
+def _pooled_sets(split: Split) -> tuple[Samples, Samples]:
+    train = pooled(split.train, MOST_TRAINING_SAMPLES)
+    return train, pooled(split.validation, MOST_VALIDATION_SAMPLES)
 
 
 def constant_mass(values: Any, n: int) -> MassMatrix | None:

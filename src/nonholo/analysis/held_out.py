@@ -76,7 +76,7 @@ class HeldOut:
     @property
     def is_one_path(self) -> bool:
         """Whether position alone gives the velocity, so that any dynamics would fit the motion."""
-        fitted = (max(each.fitted) for each in self.evidence if not each.inputs)
+        fitted = (max(each.fitted) for each in self.evidence if each.affine and not each.inputs)
         return self.timed and not self.whole_runs and min(fitted) <= HOLDS
 
     def count_sentences(self, used: int) -> list[str]:

@@ -48,7 +48,7 @@ def evidence(results: RecordingEvaluation) -> Figure:
         rows = np.arange(1, len(each.fitted) + 1)
         fitted, held_out = np.maximum([each.fitted, each.held_out], 1e-16)
         inputs = ", ".join(symbol(names[index]) for index in each.inputs) or "all"
-        label = f"degree {each.degree} in {inputs}"
+        label = f"degree {each.degree} in {inputs}" + ("" if each.affine else ", without b")
         axes.semilogy(rows, held_out, "o-", color=colour, label=label)
         axes.semilogy(rows, fitted, "x:", color=colour)
     axes.axhline(HOLDS, color="0.7", linewidth=0.6)

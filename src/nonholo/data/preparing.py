@@ -22,6 +22,7 @@ GLITCH = 8.0  # times the speed that all but a twentieth of the steps keep below
 STILL = 0.02  # of the usual speed
 SHORTEST_PIECE = 20
 FEWEST_SAMPLES = 100
+MOST_TRAINING_SAMPLES = 200_000
 LEAST_SHARE = 0.04  # of the samples, in each set
 MassMatrix = Callable[[Tensor], Tensor]
 
@@ -85,7 +86,6 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
         )
         runs = [(number, _differentiated(run, chain, own)) for number, run in runs]
         spacings += own
-    margin = max(spacings, default=0)  # a spline's ends are loose
     pieces = [
         Piece(
             number,
@@ -95,6 +95,9 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
         )
         for (number, run), q in zip(runs, measured, strict=True)
     ]
+    # A spline's ends are loose. A very coarse one, as for a steady speed, has little noise even so.
+    usual = int(np.quantile([len(piece) for piece in pieces], 0.75))
+    margin = min(max(spacings, default=0), max(min(spacings, default=0), usual // 10))
     pieces = [piece[margin : len(piece) - margin] for piece in pieces if len(piece) > 3 * margin]
     _require_enough(sum(map(len, pieces)))
     pieces = _without_standstills(pieces) if missing else pieces
@@ -171,16 +174,19 @@ def _samples(run: Run, form: Form, mass: MassMatrix | None) -> Samples:
     arrays = {key: torch.tensor(value) for key, value in run.arrays().items()}
     q, qdot = arrays["q"], arrays["qdot"]
     u = arrays.get("u", q[:, :0])
-    if form == "qdot":
-        return Samples(q, qdot, qdot, arrays["qddot"], u)
-    if mass is None:
+    if form == "p" and mass is None:
         return Samples(q, arrays["p"], qdot, arrays["pdot"], u)
+    samples = Samples(q, qdot, qdot, arrays["qddot"], u)
+    return samples if form == "qdot" or mass is None else with_momenta(samples, mass)
 
+
+def with_momenta(samples: Samples, mass: MassMatrix) -> Samples:
     def kinetic(q: Tensor, qdot: Tensor) -> Tensor:
         return (qdot * matvec(mass(q), qdot)).sum(-1) / 2
 
-    pdot = rate_of_gradient(kinetic, q, qdot, qdot, arrays["qddot"]).detach()
-    return Samples(q, matvec(mass(q), qdot), qdot, pdot, u)
+    q, qdot = samples.q, samples.qdot
+    pdot = rate_of_gradient(kinetic, q, qdot, qdot, samples.motion_rate).detach()
+    return replace(samples, motion=matvec(mass(q), qdot), motion_rate=pdot)
 
 
 def _without_standstills(pieces: list[Piece]) -> list[Piece]:

@@ -54,9 +54,10 @@ class Layout:
     angles: tuple[str, ...]
     n_constraints: int
     inputs: tuple[str, ...] = ()
-    # The rows start as polynomials of this degree, in these coordinates or else in all.
+    # The rows start as polynomials of this degree, in these coordinates or else in all, and with b.
     row_degree: int = 2
     row_inputs: tuple[int, ...] = ()
+    row_affine: bool = True
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

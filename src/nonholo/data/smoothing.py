@@ -18,11 +18,11 @@ TRIAL_PIECES, TRIAL_LENGTH = 24, 3000  # how much of the data chooses the spacin
 Series = tuple[np.ndarray, np.ndarray]
 
 
-def spline(t: np.ndarray, values: np.ndarray, spacing: int) -> BSpline:
-    spans = max(1, min(round(len(t) / spacing), len(t) - DEGREE - 2))
+def spline(t: np.ndarray, values: np.ndarray, spacing: int, degree: int = DEGREE) -> BSpline:
+    spans = max(1, min(round(len(t) / spacing), len(t) - degree - 2))
     knots = np.interp(np.linspace(0, len(t) - 1, spans + 1), np.arange(len(t)), t)
-    padded = np.r_[[t[0]] * DEGREE, knots, [t[-1]] * DEGREE]
-    return make_lsq_spline(t, values, padded, DEGREE, method="norm-eq")
+    padded = np.r_[[t[0]] * degree, knots, [t[-1]] * degree]
+    return make_lsq_spline(t, values, padded, degree, method="norm-eq")
 
 
 def choose_spacings(pieces: Sequence[Series], order: int) -> list[int]:
@@ -54,10 +54,11 @@ def choose_spacings(pieces: Sequence[Series], order: int) -> list[int]:
 
 
 def smoothed(
-    t: np.ndarray, values: np.ndarray, spacings: Sequence[int], order: int
+    t: np.ndarray, values: np.ndarray, spacings: Sequence[int], order: int, degree: int = DEGREE
 ) -> list[np.ndarray]:
     """The values and their derivatives up to `order`."""
     splines = [
-        spline(t, column, spacing) for column, spacing in zip(values.T, spacings, strict=True)
+        spline(t, column, spacing, degree)
+        for column, spacing in zip(values.T, spacings, strict=True)
     ]
     return [np.stack([each(t, nu) for each in splines], 1) for nu in range(order + 1)]

@@ -35,7 +35,8 @@ class Evidence:
 
     degree: int
     inputs: tuple[int, ...]
-    terms: int
+    affine: bool
+    unknowns: int
     independent: bool
     fitted: list[float]
     held_out: list[float]
@@ -75,27 +76,30 @@ def gather_evidence(
     scaling.fit(train, scaled=True)
     features.fit(scaling.state(train.q))
 
-    def tried(degree: int, inputs: tuple[int, ...]) -> Evidence:
+    def tried(degree: int, inputs: tuple[int, ...], affine: bool = True) -> Evidence:
         chosen = features.made_from(inputs or range(n))
         sets = [thinned(x, NARROW_SAMPLES) if inputs else x for x in (train, held_out)]
         values = [features(scaling.state(x.q))[chosen] for x in sets]
         terms = [monomials(x, degree) for x in values]
         velocities = [x.qdot / scaling.velocity for x in sets]
-        evidence, rows = Evidence(degree, inputs, len(terms[0]), independent, [], []), []
-        for row, _ in polynomial_rows(values[0], degree, velocities[0], affine=True):
+        unknowns = len(terms[0]) * (n + affine)
+        evidence, rows = Evidence(degree, inputs, affine, unknowns, independent, [], []), []
+        for row, _ in polynomial_rows(values[0], degree, velocities[0], affine):
             rows.append(row)
             for misfits, *each in zip(
                 (evidence.fitted, evidence.held_out), terms, velocities, strict=True
             ):
                 misfits.append(_last_misfit(torch.stack(rows), *each))
-            if inputs and not evidence.holds(-1):
+            if (inputs or not affine) and not evidence.holds(-1):
                 break
         return evidence
 
     whole = [tried(degree, ()) for degree in (1, 2) if affordable(features.size, degree, n)]
     narrow = [tried(*family) for family in _narrow_families(features, n, independent)]
     best = decisive(whole + narrow)
-    return whole + [best] * bool(best.inputs)
+    if best.count:
+        best = decisive([best, tried(best.degree, best.inputs, affine=False)])
+    return whole + [best] * (best not in whole)
 
 
 def _narrow_families(
@@ -131,12 +135,12 @@ def is_clear(evidence: Sequence[Evidence]) -> bool:
 
 
 def serving(evidence: Sequence[Evidence], count: int) -> Evidence:
-    """The fewest terms that do about as well as any. More mix in rows that trace a path."""
+    """The fewest unknowns that do about as well as any. More mix in rows that trace a path."""
     enough = [each for each in evidence if len(each.held_out) > count]
     if count == 0:
         return enough[0]
     limit = max(NEARLY_AS_GOOD * min(each.worst(count) for each in enough), 1e-9)
-    return min((each for each in enough if each.worst(count) <= limit), key=lambda x: x.terms)
+    return min((each for each in enough if each.worst(count) <= limit), key=lambda x: x.unknowns)
 
 
 def with_rows(layout: Layout, evidence: Sequence[Evidence], count: int | None) -> Layout:
@@ -145,4 +149,10 @@ def with_rows(layout: Layout, evidence: Sequence[Evidence], count: int | None) -
     if count is not None and count != best.count:
         best = serving(evidence, count)
     count = best.count if count is None else count
-    return replace(layout, n_constraints=count, row_degree=best.degree, row_inputs=best.inputs)
+    return replace(
+        layout,
+        n_constraints=count,
+        row_degree=best.degree,
+        row_inputs=best.inputs,
+        row_affine=best.affine,
+    )

@@ -43,6 +43,7 @@ class Network(nn.Module):
 
     correction: Tensor
     terms: tuple[str, ...]  # of the tuned loss, which this network answers for
+    unneeded: frozenset[int] = frozenset()  # the switches that are off from the start
 
     def __init__(
         self, is_angle: list[bool], outputs: int, own: NetworkSettings, model: ModelSettings
@@ -112,6 +113,9 @@ class RowNetwork(Network):
         # High powers grow so large at the edge of the data that a step on them would be a jolt.
         self.pliancy = 1.0 if self.degree <= 2 else 3.0**-self.degree
         self.switches += [n] if model.affine else []
+        if model.symmetries:
+            needed = {*(layout.row_inputs or range(n)), *[n] * layout.row_affine}
+            self.unneeded = frozenset(self.switches) - needed
 
     def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A, its orthonormal form, and the velocity's distances (m, 1, batch) from those rows."""

@@ -33,6 +33,8 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
     for network in model.networks().values():
         network.features.fit(batch.state)
         network.mlp.randomise(random)
+        if network.unneeded:
+            network.switch_off(network.unneeded)
     if isinstance(model.energy_network, MechanicalEnergy):
         _set_momentum_units(model, model.energy_network)
     if model.settings.shortcuts and model.row_network is not None:

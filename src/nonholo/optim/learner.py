@@ -139,7 +139,8 @@ class Learner:
         if self.search.trial is not None:
             return [self.search.trial.network]
         # Only the tuned loss lets one network rest while the others learn.
-        resting = self.progress.search.exact if self.settings.loss.name == "tuned" else []
+        search = self.progress.search
+        resting = search.exact + search.resting if self.settings.loss.name == "tuned" else []
         return [name for name in self._networks if name not in resting] or list(self._networks)
 
     def _new_stepper(self) -> Stepper:

@@ -34,6 +34,7 @@ class Search:
     incumbent: dict[str, Tensor] = field(default_factory=dict)  # to go back to after this trial
     outcome: str = "running"  # or "done", "cut short", "skipped"
     exact: list[str] = field(default_factory=list)  # networks with nothing left to learn
+    resting: list[str] = field(default_factory=list)  # those with nothing left but noise
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Progress:
     best: Best = field(default_factory=Best)
     plateaus: dict[str, Plateau] = field(default_factory=dict)
     history: list[Record] = field(default_factory=list)
+    guide: dict[str, Tensor] = field(default_factory=dict)  # which the samples were smoothed with
 
     def remember(self, record: Record) -> None:
         """A run of millions of validations keeps ever fewer of its early ones."""

@@ -5,7 +5,14 @@ from collections.abc import Callable
 
 from nonholo.models.families import LearnedModel
 from nonholo.optim.progress import Search, copy_weights
-from nonholo.optim.symmetry_trials import EXACT, Trial, limit_for, limit_under_noise, search
+from nonholo.optim.symmetry_trials import (
+    EXACT,
+    Searched,
+    Trial,
+    limit_for,
+    limit_under_noise,
+    search,
+)
 from nonholo.settings import DecaySchedule, Settings
 
 TRIAL_STEPS = 250
@@ -30,9 +37,12 @@ class SymmetrySearch:
         self.model, self.state, self.measure = model, state, measure
         self.trial: Trial | None = None
         if state.outcome == "running":
-            switches = {name: network.switches for name, network in model.networks().items()}
+            networks = {
+                name: Searched(x.switches, x.unneeded, state.noisy and x is model.row_network)
+                for name, x in model.networks().items()
+            }
             self._trials = search(
-                switches, state.trial_steps, limit_under_noise if state.noisy else limit_for
+                networks, state.trial_steps, limit_under_noise if state.noisy else limit_for
             )
             self.trial = next(self._trials)
             for loss in state.losses:
@@ -55,6 +65,8 @@ class SymmetrySearch:
                 self.begin()
             loss = self.measure(self.trial.network)
             self._conclude(keep=loss <= self.trial.at_most)
+            if self.trial.last_chance and not loss <= self.trial.at_most:
+                self.state.resting.append(self.trial.network)
             self.state.losses.append(loss)
             try:
                 self.trial = self._trials.send(loss)

@@ -14,16 +14,29 @@ QUIET = 30.0  # switches that raise the loss by less than this factor are first 
 REFUSALS = 3  # the search of a network ends after this many
 SUSPECT = 0.9  # with unneeded inputs back, a refit does no better than this share of its loss
 MISSED = 2.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
+LEARNING = 0.7  # a first training that leaves more of the loss than this is fitting noise
 Limit = Callable[[float], float]
 
 
 class Trial(NamedTuple):
-    """Turn the switches `off`, train for `steps`, and keep the result if its loss is `at_most`."""
+    """Turn the switches `off`, train for `steps`, and keep the result if its loss is `at_most`.
+
+    If a `last_chance` is refused, the network is trained no more.
+    """
 
     network: str
     off: frozenset[int]
     steps: int
     at_most: float
+    last_chance: bool = False
+
+
+class Searched(NamedTuple):
+    """A network's switches, those that start `off`, and whether its start may fit all but noise."""
+
+    switches: Sequence[int]
+    off: frozenset[int] = frozenset()
+    may_rest: bool = False
 
 
 def limit_for(bar: float) -> float:
@@ -38,20 +51,26 @@ def limit_under_noise(bar: float) -> float:
 
 
 def search(
-    switches: Mapping[str, Sequence[int]], steps: int, limit_of: Limit = limit_for
+    networks: Mapping[str, Searched], steps: int, limit_of: Limit = limit_for
 ) -> Generator[Trial, float, None]:
-    for network, own in switches.items():
+    for network, own in networks.items():
         yield from _search_network(network, own, steps, limit_of)
 
 
 def _search_network(
-    network: str, switches: Sequence[int], steps: int, limit_of: Limit
+    network: str, own: Searched, steps: int, limit_of: Limit
 ) -> Generator[Trial, float, None]:
     none: frozenset[int] = frozenset()
-    bar = yield Trial(network, none, 0, math.inf)
+    bar = yield Trial(network, own.off, 0, math.inf)
+    if own.may_rest and bar > EXACT:
+        # Training on noise puts ripples into the rows, which every acceleration then inherits.
+        trained = yield Trial(network, own.off, 2 * steps, LEARNING * bar, last_chance=True)
+        if not trained <= LEARNING * bar:
+            yield from _eliminate(network, own.switches, own.off, 0, bar, limit_of)
+            return
     if bar > EXACT:
-        bar = yield from _settle(network, none, steps)
-    off, bar = yield from _eliminate(network, switches, steps, bar, limit_of)
+        bar = yield from _settle(network, own.off, steps)
+    off, bar = yield from _eliminate(network, own.switches, own.off, steps, bar, limit_of)
     if off and bar > EXACT:
         # A weak dependence can hide in the first fit's error. The smaller network fits well
         # enough to show it.
@@ -64,7 +83,7 @@ def _search_network(
         if missed:
             between = (reopened * bar) ** 0.5  # or the same input would be dropped again
             yield from _eliminate(
-                network, off, steps, reopened, lambda x: min(limit_of(x), between)
+                network, off, none, steps, reopened, lambda x: min(limit_of(x), between)
             )
 
 
@@ -81,20 +100,25 @@ def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, f
 
 
 def _eliminate(
-    network: str, switches: Iterable[int], steps: int, bar: float, limit_of: Limit
+    network: str,
+    switches: Iterable[int],
+    off: frozenset[int],
+    steps: int,
+    bar: float,
+    limit_of: Limit,
 ) -> Generator[Trial, float, tuple[frozenset[int], float]]:
+    """Turns off more of the `switches`. Without `steps`, only those that need no refit."""
     effect = {}
-    for switch in sorted(switches):
-        effect[switch] = yield Trial(network, frozenset([switch]), 0, -math.inf)
+    for switch in sorted(set(switches) - off):
+        effect[switch] = yield Trial(network, off | {switch}, 0, -math.inf)
     order = sorted(effect, key=effect.__getitem__)
     quiet = frozenset(switch for switch in order if effect[switch] <= QUIET * max(bar, EXACT))
     groups = [quiet] if len(quiet) > 1 else []
-    off: frozenset[int] = frozenset()
     # Coordinates on a circle or sphere can only go together: alone, each seems to be needed.
     for count in range(len(order), len(quiet), -1):
-        loss = yield Trial(network, frozenset(order[:count]), 0, limit_of(bar))
+        loss = yield Trial(network, off | {*order[:count]}, 0, limit_of(bar))
         if loss <= limit_of(bar):
-            off, bar = frozenset(order[:count]), min(bar, loss)
+            off, bar = off | {*order[:count]}, min(bar, loss)
             break
     refusals = 0
     for group in groups + [frozenset([switch]) for switch in order]:
@@ -102,7 +126,7 @@ def _eliminate(
             continue
         limit = limit_of(bar)
         loss = yield Trial(network, off | group, 0, limit)
-        if not loss <= limit and bar > EXACT:
+        if not loss <= limit and bar > EXACT and steps:
             loss = yield Trial(network, off | group, steps, limit)
             if bar <= GOOD_FIT and limit < loss <= NEAR_MISS * limit:
                 loss = yield Trial(network, off | group, 2 * steps, limit)

@@ -36,7 +36,8 @@ def candidates(
     up, and are gathered until every admissible direction has a mass."""
     n, speed = len(model.coordinates), model.scaling.velocity.numpy()
     library = energy_terms(factors, "qdot", n)
-    few = _as_modelled(model, thinned(train, SEARCH_ROWS // n))
+    recorded, modelled = _conservative(model, train), _as_modelled(model, train)
+    few = thinned(modelled, SEARCH_ROWS // n)
     design = sparse.compress(_equations(model, library, few))
     free = across_rows(model, few.q, 1 / model.scaling.velocity) / speed  # for scaled velocities
     noise = error(model, None, train) * speed * model.scaling.force.numpy() * len(few) ** 0.5
@@ -63,7 +64,9 @@ def candidates(
                 design, share, lead, rung, noise[index] * mass[lead] ** 0.5 / speed[index]
             ):
                 weights = np.zeros(len(library))
-                weights[own] = _refitted(model, [library[k] for k in own], share[own], train)
+                products = tuple(library[k] for k in own)
+                both = (_equations(model, products, x) for x in (recorded, modelled))
+                weights[own] = _refitted(share[own], *both)
                 if (higher := rank(total + weights)) > reached:
                     total, reached = total + weights, higher
         if reached == n - model.n_constraints and np.count_nonzero(total) <= MOST_TERMS:
@@ -90,15 +93,9 @@ def _balance(
     return [lead] * bool(abs(left) > 3 * miss) + columns
 
 
-def _refitted(
-    model: LagrangianModel, products: list[Product], share: np.ndarray, train: Samples
-) -> np.ndarray:
+def _refitted(share: np.ndarray, recorded: np.ndarray, modelled: np.ndarray) -> np.ndarray:
     """On the recorded accelerations. The model's are instruments, so that noise gives no bias."""
     lead = int(np.abs(share).argmax())
-    recorded, modelled = (
-        _equations(model, products, x)
-        for x in (_conservative(model, train), _as_modelled(model, train))
-    )
     lengths = np.maximum(np.linalg.norm(modelled, axis=0), 1e-300)
     instruments = np.linalg.qr(np.delete(modelled / lengths, lead, 1))[0].T
     others = sparse.least_squares(
