@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 from scipy.integrate import solve_ivp
+from scipy.interpolate import make_lsq_spline
 
 from benchmarks.from_files import TIMES, simulate_runs
 from benchmarks.textbook_systems import SYSTEMS
 from nonholo import InputError
 from nonholo.data.preparing import hold_out, pooled, prepare
 from nonholo.data.recording import Recording, Run
+from nonholo.data.smoothing import spline
 from nonholo.defaults import settings_with
 from nonholo.sources import RecordingSource, constant_mass
 from tests.support import settings_for
@@ -38,6 +40,13 @@ def test_the_smoothing_suits_the_noise_on_uneven_steps(jitter, bound):
     ).pieces
     true = waves(piece.t.numpy(), 2)
     assert ((piece.samples.motion_rate.numpy() - true).std(0) < bound * true.std(0)).all()
+
+
+def test_a_long_spline_is_the_same_in_windows_as_whole():
+    t = np.cumsum(RANDOM.uniform(0.005, 0.015, 9000))
+    values = waves(t) + RANDOM.normal(0, 0.01, (9000, 2))
+    ours = spline(t, values, 4)
+    np.testing.assert_allclose(ours(t), make_lsq_spline(t, values, ours.t, 5)(t), atol=1e-10)
 
 
 def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():

@@ -15,14 +15,25 @@ from nonholo.data.samples import thinned
 DEGREE = 5
 SPACINGS = [3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 181, 256, 362, 512]
 TRIAL_PIECES, TRIAL_LENGTH = 24, 3000  # how much of the data chooses the spacing
+WINDOW, OVERLAP = 1000, 80  # spans; the effect of a window's end dies out within the overlap
 Series = tuple[np.ndarray, np.ndarray]
 
 
 def spline(t: np.ndarray, values: np.ndarray, spacing: int, degree: int = DEGREE) -> BSpline:
     spans = max(1, min(round(len(t) / spacing), len(t) - degree - 2))
     knots = np.interp(np.linspace(0, len(t) - 1, spans + 1), np.arange(len(t)), t)
-    padded = np.r_[[t[0]] * degree, knots, [t[-1]] * degree]
-    return make_lsq_spline(t, values, padded, degree, method="norm-eq")
+    coefficients = np.empty((spans + degree, *values.shape[1:]))
+    for first in range(0, spans, WINDOW):  # SciPy's cost grows as the samples times the knots
+        low, high = max(0, first - OVERLAP), min(spans, first + WINDOW + OVERLAP)
+        rows = slice(np.searchsorted(t, knots[low]), np.searchsorted(t, knots[high], "right"))
+        own = _clamped(knots[low : high + 1], degree)
+        part = make_lsq_spline(t[rows], values[rows], own, degree, method="norm-eq")
+        coefficients[first : high + degree] = part.c[first - low :]
+    return BSpline(_clamped(knots, degree), coefficients, degree)
+
+
+def _clamped(knots: np.ndarray, degree: int) -> np.ndarray:
+    return np.pad(knots, degree, "edge")
 
 
 def choose_spacings(pieces: Sequence[Series], order: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -119,21 +120,21 @@ def read_mat(path: Path) -> Table:
 def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
     """Matrices named as in `HEADINGS`, with `names`; any vector is a column of its own name."""
     try:
-        arrays = {name: np.asarray(value) for name, value in given.items()}
+        arrays = {_usual_spelling(name, given): np.asarray(x) for name, x in given.items()}
     except ValueError as error:
         raise InputError(f"{source}: expected rectangular arrays ({error}).") from None
     names = [str(x).strip() for x in np.atleast_1d(arrays.pop("names", np.array([]))).astype(str)]
     rate = arrays.pop("rate", None)
+    tables = [x for x in arrays.values() if x.size > 1]
+    if "q" not in arrays and len(tables) == 1 and tables[0].ndim == 2:
+        return _table_of_matrix(source, tables[0], names, rate)
     if "q" in arrays and arrays["q"].ndim == 3:
         arrays = _joined_runs(source, arrays)
     vectors: dict[str, np.ndarray] = {}
     lengths = [value.size for key, value in arrays.items() if key in ("t", "time", "run")]
     for key, value in arrays.items():
-        unrelated = (
-            "q" in arrays
-            and key not in ("t", "time", "run")
-            and value.size not in arrays["q"].shape[:1] + tuple(lengths)
-        )
+        fitting = [*lengths, *(arrays["q"].shape[:1] if "q" in arrays else ())]
+        unrelated = fitting and value.size not in fitting  # such as a list of constants
         if key not in (*HEADINGS, "u") and (np.squeeze(value).ndim != 1 or unrelated):
             continue
         if value.ndim not in (1, 2) or value.dtype.kind == "c":
@@ -160,10 +161,39 @@ def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
             f"{source} holds {shapes}: expected t (samples) and q (samples, n), or q, p, qdot and "
             "pdot, all of one length."
         )
+    table = _table_of_vectors(source, vectors, rate)
+    if "q" in arrays and not names:
+        table.unnamed = [name for name in vectors if re.fullmatch(r"q\d+", name)]
+    return table
+
+
+def _usual_spelling(name: str, given: dict[str, Any]) -> str:
+    known = name.lower() in (*HEADINGS, "t", "time", "run", "names", "rate")
+    return name.lower() if known and name.lower() not in given else name
+
+
+def _table_of_matrix(source: str, matrix: np.ndarray, names: list[str], rate: Any) -> Table:
+    """As a text file without a header would be, unless `names` are its header."""
+    columns = matrix.T if len(matrix) >= matrix.shape[1] else matrix
+    require_within_limits(source, *columns.T.shape)
+    if (names and len(set(names)) != len(columns)) or matrix.dtype.kind not in "iuf":
+        raise InputError(
+            f"{source} holds a {matrix.dtype} array {matrix.shape} and {len(names)} names: "
+            "expected real numbers, with a name for each column or none."
+        )
+    headings = names or [f"column{index + 1}" for index in range(len(columns))]
+    table = _table_of_vectors(source, dict(zip(headings, columns, strict=True)), rate)
+    table.has_header = bool(names)
+    return table
+
+
+def _table_of_vectors(source: str, vectors: dict[str, np.ndarray], rate: Any) -> Table:
+    if rate is not None and not (rate.size == 1 and rate.dtype.kind in "iuf" and rate.item() > 0):
+        raise InputError(f"{source}: rate is {rate}: expected one positive number. Correct it.")
     columns = [
         Column(name, pd.Series(x, index=range(1, len(x) + 1))) for name, x in vectors.items()
     ]
-    return Table(source, columns, rate=None if rate is None else float(rate))
+    return Table(source, columns, rate=None if rate is None else float(rate.item()))
 
 
 def _joined_runs(source: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,16 +1,55 @@
 """Seconds, from whatever a table has for time."""
 
+import re
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
-from nonholo.data.reading.table import Column, Table
-from nonholo.data.reading.units import SECONDS
+from nonholo.data.reading.table import Column, Table, folded
+from nonholo.data.reading.units import SECONDS, split_unit
 from nonholo.errors import InputError, offer
 
 TIME_NAMES = ["t", "time", "timestamp", "time stamp", "time_stamp", "stamp", "field.header.stamp"]
 TIME_NAMES += ["times", "datetime", "elapsed", "elapsed time", "seconds", "zeit", "temps", "date"]
 FRAME_NAMES = ["frame", "frames", "frame number", "frame_number", "frame#", "sample", "index"]
 EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count from a device's boot
+
+
+def find_clock(table: Table, taken: Collection[Column]) -> Column | None:
+    """By a usual name; or else the one column whose name or cells speak of time."""
+    _join_seconds_and_nanoseconds(table)
+    if usual := table.find(*TIME_NAMES):
+        return usual
+    pattern = r"(.*[\W_])?(time|(time)?stamp|epoch|utc)"
+    found = [
+        column
+        for column in table.columns
+        if column not in taken
+        and (
+            re.fullmatch(pattern, folded(split_unit(column.heading)[2]))
+            or (len(column.name) > 2 and folded(column.name) in SECONDS)
+            or _is_time_of_day(column)
+        )
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _join_seconds_and_nanoseconds(table: Table) -> None:
+    """ROS 2 writes a stamp as two columns."""
+    for column in table.columns:
+        parts = re.fullmatch(r"(.*?)(?:nano|n)(secs?)", folded(column.name))
+        if parts and (whole := table.find(parts[1] + parts[2])) and not table.find(*TIME_NAMES):
+            second, fraction = (table.numbers(x) for x in (whole, column))
+            elapsed = pd.Series(second - np.nanmin(second) + 1e-9 * fraction, column.cells.index)
+            others = [x for x in table.columns if x not in (whole, column)]
+            table.columns = [Column(f"{whole.name} + {column.name} stamp", elapsed, "s"), *others]
+            return
+
+
+def _is_time_of_day(column: Column) -> bool:
+    sample = column.cells.dropna().iloc[:50]
+    return bool(len(sample) and sample.astype(str).str.contains(r"\d:\d\d").all())
 
 
 def seconds(
@@ -25,10 +64,10 @@ def seconds(
         if rate is None:
             return None, "none"
         return np.arange(len(table.columns[0].cells)) / rate, f"the rows, at {rate:g} Hz"
-    sample = column.cells.dropna().iloc[:50]
-    if sample.dtype.kind == "M" or (len(sample) and sample.astype(str).str.contains(":").all()):
+    if column.cells.dtype.kind == "M" or _is_time_of_day(column):
         return _from_clock(table, column), f"'{column.heading}', as times of day"
-    values, unit = table.numbers(column), (unit or column.unit).lower().strip("-")
+    unit = unit or column.unit or (column.name if folded(column.name) in SECONDS else "")
+    values, unit = table.numbers(column), unit.lower().strip("-")
     known = values[np.isfinite(values)]
     if len(known) < 2:
         raise InputError(
@@ -86,6 +125,8 @@ def _from_clock(table: Table, column: Column) -> np.ndarray:
         clock = parts[1].where(parts[1].str.count(":") == 2, "0:" + parts[1])
         one_day = parts[0].fillna("") == parts[0].fillna("").iloc[0]
         stamps = pd.to_timedelta(clock.where(one_day), errors="coerce")
+        midnights = (stamps.ffill().diff() < pd.Timedelta(hours=-23)) & (clock == parts[1])
+        stamps += pd.to_timedelta(midnights.cumsum(), unit="D")
     if (unreadable := stamps.isna() & text.notna()).any():
         line = unreadable.idxmax()
         raise InputError(

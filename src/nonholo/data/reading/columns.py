@@ -1,14 +1,13 @@
 """What each column of a table means."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.transform import Rotation
 
 from nonholo.data.reading.binary import HEADINGS
-from nonholo.data.reading.clock import FRAME_NAMES, TIME_NAMES, seconds
+from nonholo.data.reading.clock import FRAME_NAMES, TIME_NAMES, find_clock, seconds
+from nonholo.data.reading.orientation import EULER_ANGLES, add_euler_angle, quaternion
 from nonholo.data.reading.table import Column, Table, folded
 from nonholo.data.reading.units import RADIANS, leading_unit, per_second_of, split_unit
 from nonholo.errors import InputError
@@ -27,7 +26,6 @@ COUNTER_NAMES = [
     "row",
     "",
 ]
-EULER_ANGLES = ["yaw", "pitch", "roll"]
 
 
 class Meaning(NamedTuple):
@@ -48,10 +46,17 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
     notes = list(table.notes)
     _name_columns(table, settings)
     for name in settings.angles + (settings.coordinates or []):
-        _add_euler_angle(table, name, notes)
+        add_euler_angle(table, name, notes)
+    for name in settings.angles:
+        if not table.find(name) and quaternion(table):
+            raise InputError(
+                f"{table.source} has no column '{name}', but it has a quaternion. Ask for "
+                "yaw, pitch or roll, which are computed from it."
+            )
+    declared = [table.require(name) for name in settings.angles]
     stated = {table.require(name): unit for name, unit in settings.units.items()}
     named = [table.require(name) for name in (settings.coordinates or []) + settings.inputs]
-    clock = table.require(settings.time) if settings.time else table.find(*TIME_NAMES)
+    clock = table.require(settings.time) if settings.time else find_clock(table, named)
     run = table.require(settings.run) if settings.run else table.find(*RUN_NAMES)
     if len({*named, clock, run} - {None}) < len(named) + bool(clock) + bool(run):
         raise InputError(
@@ -61,7 +66,6 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
     time, understood = seconds(table, clock, stated.get(clock, "") if clock else "", settings.rate)
     notes.append(f"time: {understood}")
 
-    declared = [table.require(name) for name in settings.angles]
     inputs = named[len(named) - len(settings.inputs) :]
     if settings.coordinates is None:
         columns = _all_coordinates(table, [clock, run, *inputs], declared, notes)
@@ -122,12 +126,15 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
 def _name_columns(table: Table, settings: ReadSettings) -> None:
     """Without a header, the coordinates' names may be enough to tell the columns."""
     names, width = settings.columns, len(table.columns)
-    if names is None and not table.has_header:
-        wanted = (settings.coordinates or []) + settings.inputs
-        counts = np.unique(np.diff(table.style.parse(table.columns[0].cells[:50])[0])).tolist() == [
-            1
-        ]
-        timed = ["frame"] * counts if settings.rate else ["t"]
+    wanted = (settings.coordinates or []) + settings.inputs
+    if names is None and table.unnamed and not any(map(table.find, settings.coordinates or [])):
+        if len(settings.coordinates or []) == len(table.unnamed):
+            own = dict(zip(table.unnamed, settings.coordinates or [], strict=True))
+            renamed = {x.format(a): x.format(b) for x in HEADINGS.values() for a, b in own.items()}
+            names = [renamed.get(column.heading, column.heading) for column in table.columns]
+    elif names is None and not table.has_header:
+        counts = (np.diff(table.style.parse(table.columns[0].cells[:50])[0]) == 1).all()
+        timed = ["frame"] * bool(counts) if settings.rate else ["t"]
         if wanted and not any(table.find(name) for name in wanted):
             names = timed + wanted
         elif timed and not settings.time:
@@ -148,29 +155,6 @@ def _derived(table: Table, pattern: str, column: Column) -> Column | None:
     return table.find(*(pattern.format(name) for name in split_unit(column.heading)[::2]))
 
 
-def _quaternion(table: Table) -> list[Column]:
-    """The columns x, y, z, w of the one quaternion, whose names differ in that letter alone."""
-    groups: dict[str, dict[str, Column]] = {}
-    for column in table.columns:
-        if parts := re.fullmatch(r"(.+?)([xyzw])", folded(column.name)):
-            groups.setdefault(parts[1], {})[parts[2]] = column
-    whole = [group for group in groups.values() if len(group) == 4]
-    return [whole[0][letter] for letter in "xyzw"] if len(whole) == 1 else []
-
-
-def _add_euler_angle(table: Table, name: str, notes: list[str]) -> None:
-    if folded(name) not in EULER_ANGLES or table.find(name) or not (parts := _quaternion(table)):
-        return
-    quaternions = np.stack([table.numbers(column) for column in parts], 1)
-    tracked = np.linalg.norm(quaternions, axis=1) > 0.5  # trackers write zeros when they lose it
-    angles = np.full(len(tracked), np.nan)
-    if tracked.any():
-        euler = Rotation.from_quat(quaternions[tracked]).as_euler("ZYX")
-        angles[tracked] = euler[:, EULER_ANGLES.index(folded(name))]
-    table.columns.append(Column(name, pd.Series(angles, parts[0].cells.index), "rad"))
-    notes.append(f"{name}: from the quaternion {', '.join(column.name for column in parts)}")
-
-
 def _all_coordinates(
     table: Table, taken: list[Column | None], angles: list[Column], notes: list[str]
 ) -> list[Column]:
@@ -178,7 +162,7 @@ def _all_coordinates(
     patterns = list(HEADINGS.values())[1:]
     others = {*taken, *(_derived(table, pattern, x) for pattern in patterns for x in table.columns)}
     if any(folded(column.name) in EULER_ANGLES for column in angles):
-        others.update(_quaternion(table))
+        others.update(quaternion(table).values())
     columns = []
     for column in table.columns:
         if column in others or any(column.answers_to(name) for name in COUNTER_NAMES + TIME_NAMES):

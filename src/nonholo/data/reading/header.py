@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import accumulate
 from typing import NamedTuple
 
 from nonholo.data.reading.numbers import is_missing, is_value
@@ -63,7 +64,30 @@ def find_header(source: str, rows: list[Row]) -> Header:
         units = below[0] if _states_units(below[0]) else []
     whole = [row for row in named if kinds(row)[1] >= len(numeric) - (row[0] == "")]
     exact = [row for row in whole if len(row) == width]
-    return Header(first, (exact or whole)[-1] if whole else None, units, _stated_rate(above))
+    headings = _told_apart((exact or whole)[-1], above) if whole else None
+    if named and not whole and len(named[-1]) == width - 1 and _counts_rows(rows[first:]):
+        headings = ["", *named[-1]]  # R gives its row numbers no heading
+    return Header(first, headings, units, _stated_rate(above))
+
+
+def _told_apart(headings: Row, above: list[Row]) -> Row:
+    """Trackers repeat X and Y under a row that names the marker, the body or the quantity."""
+    counts = Counter(headings)
+    repeated = {name for name in counts if name and counts[name] > 1}
+    for row in reversed(above[: above.index(headings)] if repeated else []):
+        owners = list(accumulate(row + [""] * len(headings), lambda last, cell: cell or last))
+        shared = {owners[index] for index, name in enumerate(headings) if name in repeated}
+        names = [
+            f"{owner} {name}" if owner in shared and name else name
+            for owner, name in zip(owners, headings, strict=False)
+        ]
+        if "" not in shared and len(set(filter(None, names))) == len(list(filter(None, names))):
+            return names
+    return headings
+
+
+def _counts_rows(rows: list[Row]) -> bool:
+    return all(row[:1] == [str(number)] for number, row in enumerate(rows[:5], 1))
 
 
 def _states_units(row: Row) -> bool:
@@ -88,9 +112,7 @@ def _stated_rate(above: list[Row]) -> float | None:
     sections = {"objects", "trajectories", "devices", "segments", "joints", "model outputs"}
     for before, row in zip([[], *above], above, strict=False):
         text = " ".join(row)
-        label = (
-            r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|\bfps)(?: ?[(\[]\w+[)\]])?[\s:=]+"
-        )
+        label = r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|^frequency|\bfps)(?: ?[(\[]\w+[)\]])?[\s:=]+"
         found = re.search(label + r"(\d+(?:[.,]\d+)?)(?![\d.,]|\s*k)", text, re.IGNORECASE)
         if " ".join(before).lower() in sections:
             found = re.fullmatch(r"(\d+(?:[.,]\d+)?)", text)

@@ -10,7 +10,7 @@ import pandas as pd
 from nonholo.errors import InputError
 
 MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "#nv", "null", "none", "-", "--", "–", "—", "?"}
-MISSING |= {"inf", "-inf", "+inf"}
+MISSING |= {"---", "inf", "-inf", "+inf"}
 GROUPING = "[ '’\u00a0\u202f]"
 _NUMBER = re.compile(rf"[-+−]?(\d(\d|[.,]|{GROUPING}(?=\d{{3}}))*|[.,]\d+)([eE][-+−]?\d+)?")
 _CLOCK = re.compile(r"([\d./-]+[ T])?\d{1,2}:\d\d.*")

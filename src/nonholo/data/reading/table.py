@@ -62,6 +62,7 @@ class Table:
     has_header: bool = True
     rate: float | None = None  # stated above the data
     notes: list[str] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)  # the made-up names of an array's coordinates
 
     def find(self, *names: str) -> Column | None:
         """The column that answers to the earliest of `names`, in any letter case."""

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import warnings
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +27,16 @@ def read_text(path: Path, decimal: str | None) -> Table:
     text, encoding = _decode(source, path.read_bytes())
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
     require_within_limits(source, rows=text.count("\n"))
-    lines = text[:SAMPLE_CHARACTERS].split("\n")[:SAMPLE_LINES]
+    lines = text[:SAMPLE_CHARACTERS].split("\n")
+    comments = sum(1 for _ in takewhile(re.compile(COMMENT).match, lines))
+    del lines[comments + SAMPLE_LINES :]
     if len(text) > SAMPLE_CHARACTERS and len(lines) > 1:
         lines.pop()  # it may be cut off
     separator = _separator(lines)
     rows = [_split(line, separator) for line in lines]
     header = find_header(source, rows)
     body = text.split("\n", header.first_data_row)[-1]
+    body = body.replace("\ufeff", "")  # of files that were joined
     if any(mark in body for mark in "#%/"):
         body = re.sub(rf"(?m)^{COMMENT}.*$", "", body)
     numbered = list(enumerate(rows, 1))[header.first_data_row :]
@@ -52,10 +56,8 @@ def table_from(source: str, frame: pd.DataFrame, header: Header, style: NumberSt
     frame, headings = frame.dropna(how="all"), header.headings or []
     notes = []
     if all(frame[key].dtype.kind == "O" for key in frame.columns[:1]) and len(frame):
-        cells = frame.iloc[:, 0].astype(str).str.strip()
-        repeated = cells == (headings[0] if headings else None)  # as files joined together have
-        frame = frame[~repeated]
-        while len(frame) and not any(is_value(str(cell).strip()) for cell in frame.iloc[-1]):
+        frame = _without_repeated_headers(frame, headings)
+        while len(frame) and _is_text(frame.iloc[-1]):
             notes.append(f"ignored the text on line {frame.index[-1]}, below the data")
             frame = frame.iloc[:-1]
     columns = []
@@ -72,6 +74,22 @@ def table_from(source: str, frame: pd.DataFrame, header: Header, style: NumberSt
         if heading or frame[key].notna().any():
             columns.append(Column(heading if headings else f"column{index + 1}", frame[key], unit))
     return Table(source, columns, style, bool(headings), header.rate, notes)
+
+
+def _is_text(row: pd.Series) -> bool:
+    return not any(is_value(str(cell).strip()) for cell in row)
+
+
+def _without_repeated_headers(frame: pd.DataFrame, headings: Row) -> pd.DataFrame:
+    """Files that were joined repeat their header, with any title above it and units below."""
+    cells = frame.iloc[:, 0].astype(str).str.strip()
+    dropped = (cells == (headings[0] if headings else None)).to_numpy(copy=True)
+    for start in np.flatnonzero(dropped):
+        for side in (range(start - 1, -1, -1), range(start + 1, len(frame))):
+            dropped[list(takewhile(lambda x: not dropped[x] and _is_text(frame.iloc[x]), side))] = (
+                True
+            )
+    return frame[~dropped]
 
 
 def _decode(source: str, data: bytes) -> tuple[str, str]:

@@ -41,12 +41,13 @@ def is_unit(text: str) -> bool:
 def split_unit(heading: str) -> tuple[str, str, str]:
     """A heading's name, its unit, and the name without a suffix such as "_deg"."""
     stated = re.fullmatch(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]", heading)
-    if stated and not re.fullmatch(r"\d*|t", stated[2]):  # q[0] and x(t) are names
+    if stated and not re.fullmatch(r"\d+|[txyzw]", stated[2]):  # q[0], q[x] and x(t) are names
         return stated[1], stated[2].strip(), stated[1]
     spelled = re.fullmatch(r"(.*?\S)(?:\s*/\s*|\s+in\s+|\s+)(\S+)", heading)
     if spelled and leading_unit(spelled[2]) in KNOWN:
         return spelled[1], spelled[2], spelled[1]
     suffixed = re.fullmatch(r"(.+)_([^_]+)", heading)
+    suffixed = suffixed or re.fullmatch(r"(.*[a-z])([A-Z][a-z]+)", heading)  # timeMs
     if suffixed and suffixed[2].lower() in KNOWN - {"h", "min", "in"} and suffixed[1] != "p":
         return heading, suffixed[2], suffixed[1]
     return heading, "", heading
