@@ -108,11 +108,54 @@ def test_vicon_ros_and_tum_layouts(read):
     assert_the_motion(read(ros, coordinates=["f.x", "f.y", "yaw"], angles=["yaw"]))
 
 
+def lines_of(*columns):
+    return [",".join(map(str, row)) for row in zip(*columns, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "names", ["q_w [],q_x [],q_y [],q_z []", "w_quat,x_quat,y_quat,z_quat", "q[w],q[x],q[y],q[z]"]
+)
+def test_a_quaternion_by_any_name(read, names):
+    turned = np.cos(Q[:, 2] / 2), 0 * T, 0 * T, np.sin(Q[:, 2] / 2)
+    lines = [f"t,x,y,{names}", *lines_of(T, *Q.T[:2], *turned)]
+    assert_the_motion(read(lines, coordinates=["x", "y", "yaw"], angles=["yaw"]))
+    with pytest.raises(InputError, match="Ask for yaw"):
+        read(lines)
+    about_y = [lines[0], *lines_of(T, *Q.T[:2], *turned[:2], turned[3], 0 * T)]
+    assert "if y is up" in repr(read(about_y, coordinates=["x", "y", "yaw"], angles=["yaw"]))
+
+
+def test_repeated_names_take_the_name_above_them(read):
+    header = ["bodyparts,nose,,tail,,body", "t,x,y,x,y,heading"]
+    lines = [*header, *lines_of(T, T, T, *Q.T)]
+    names = ["tail x", "tail y", "heading"]
+    assert_the_motion(read(lines, coordinates=names))
+
+
+MIDNIGHT = [f"23:59:{59 + t:06.3f}" if t < 1 else f"00:00:{t - 1:06.3f}" for t in T]
+NANOSECONDS = 1_700_000_000 * 10**9 + 20_000_000 * np.arange(120)
+
+
+@pytest.mark.parametrize(
+    ("names", "columns"),
+    [
+        ("stamp.sec,stamp.nanosec", np.divmod(NANOSECONDS, 10**9)),
+        ("unix_time", [1.7e9 + T]),
+        ("timeMs", [1000 * T]),
+        ("millis", [5000 + 20 * np.arange(120)]),
+        ("when", [MIDNIGHT]),
+    ],
+)
+def test_unusual_clocks(read, names, columns):
+    lines = [f"{names},x,y,heading", *lines_of(*columns, *Q.T)]
+    assert_the_motion(read(lines, coordinates=None))
+
+
 def test_units_rows_rates_and_short_lines(read):
     spaced = [row.replace(",", " ") for row in ROWS]
     assert_the_motion(read(["t x y heading", "[s] [mm] [mm] [rad]", *spaced]))
     frames = ["x,y,heading", *(row.split(",", 1)[1] for row in ROWS)]
-    assert_the_motion(read(["# Baud rate: 115200", "# fps: 50", *frames]))
+    assert_the_motion(read(["# Baud rate: 115200", "# fps: 50", *["# a note"] * 1200, *frames]))
     lines = [f"{HEADER},conf", *(f"{row},0.9" for row in ROWS)]
     lines[61] = "1.2,5,1,0.9"
     assert_the_motion(read(lines), np.arange(120) != 60)
@@ -133,6 +176,7 @@ def test_a_coordinate_may_rest_in_the_first_file(tmp_path):
 
 def test_no_header(read):
     assert_the_motion(read(ROWS))
+    assert_the_motion(read([HEADER, *(f'"{i + 1}",{row}' for i, row in enumerate(ROWS))]))  # R's
     assert_the_motion(read([row.split(",", 1)[1] for row in ROWS], rate=50))
     assert_the_motion(read([f"{row},9" for row in ROWS], columns=["t", *NAMES, "other"]))
 
@@ -158,6 +202,7 @@ def test_repeats_lost_rows_comments_and_footers(read):
 
 def test_several_runs_in_every_way(read, tmp_path):
     assert_the_motion(read([HEADER, *ROWS, HEADER, *ROWS]), runs=2)
+    assert_the_motion(read(["\ufeffA drive", HEADER, "s,mm,mm,rad", *ROWS, ""] * 2), runs=2)
     assert_the_motion(
         read([f"{HEADER},run", *(f"{row},{run}" for row in ROWS for run in "ab")]), runs=2
     )
@@ -182,6 +227,11 @@ def test_workbooks_and_arrays(tmp_path):
     np.savez(tmp_path / "b.npz", t=T, q=Q, names=NAMES)
     scipy.io.savemat(tmp_path / "c.mat", {"t": T, "q": Q.T, "names": NAMES})
     scipy.io.savemat(tmp_path / "d.mat", {"log": dict(zip(["t", *NAMES], [T, *Q.T], strict=True))})
+    np.savez(tmp_path / "e.npz", T=T, Q=Q)
+    scipy.io.savemat(tmp_path / "f.mat", {"data": np.c_[T, Q], "mass": 2.0})
+    scipy.io.savemat(
+        tmp_path / "g.mat", dict(zip(["t", *NAMES, "k"], [T, *Q.T, [1, 2]], strict=True))
+    )
     for file in tmp_path.iterdir():
         assert_the_motion(nonholo.read(file, NAMES, ["heading"]))
 

@@ -116,11 +116,10 @@ def _unknown_key(key: str, config_name: str) -> str:
     )
     if config_name == "config" and leaf in recording:
         return f"{key} is a setting of recordings. Write: system=recording system.{leaf}=…"
-    known: list[str] = []
+    if config_name == "config":
+        node["experiment"] = None
     for part in key.split("."):
-        if not isinstance(node, dict) or not isinstance(node.get(part), dict):
-            choices = [*node, "experiment"] if not known and config_name == "config" else node
-            return f"{key} is not a setting. {offer(part, choices)}"
-        known.append(part)
+        if not isinstance(node.get(part), dict):
+            return f"{key} is not a setting. {offer(part, node)}"
         node = node[part]
     return f"{key} is not a setting."

@@ -1,11 +1,8 @@
 """One training job, from Hydra's configuration to the printed results."""
 
 import os
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from hydra.conf import HydraConf
@@ -13,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nonholo.cli import resuming
 from nonholo.cli.hydra_setup import plain
-from nonholo.errors import InputError, StoppedError
+from nonholo.errors import InputError
 from nonholo.settings import Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
@@ -36,7 +33,7 @@ def run_job(config: DictConfig, hydra: HydraConf, varied: dict[str, Any] | None 
     try:
         values = plain(config)
         resume = values.pop("resume")
-        with _stopping_on_signals():
+        with signals.stopping_at_once():
             if resume is None or resume == "auto":
                 parse(Settings, values)  # a bad value is refused before anything slow
                 _run(RunFolder(output), hydra, values, varied, resume)
@@ -111,23 +108,3 @@ def _with_system_file(settings: Settings, hydra: HydraConf) -> Settings:
     roots = [Path(each.path) for each in hydra.runtime.config_sources if each.schema == "file"]
     folders = [*(root / "system" for root in roots), *roots, Path(hydra.runtime.cwd)]
     return settings.model_copy(update={"system": with_file(system, find_file(system, folders))})
-
-
-@contextmanager
-def _stopping_on_signals() -> Iterator[None]:
-    """For the time before and after training, when there is nothing to save."""
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        signals.received.append(number)  # some libraries swallow an exception while they import
-        name = signal.Signals(number).name
-        raise StoppedError(
-            f"Stopped by {name}. Carry on with resume= and the run's folder.", number
-        )
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
-    try:
-        yield
-    finally:
-        signals.take()
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -4,9 +4,11 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
+
+from nonholo.errors import StoppedError
 
 received: list[int] = []  # since the last `take`
 
@@ -37,9 +39,38 @@ def listen() -> None:
 
 
 @contextmanager
+def _handled_by(
+    handler: Callable[[int, FrameType | None], None], numbers: list[signal.Signals]
+) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
+def stopping_at_once() -> Iterator[None]:
+    """For the time before and after training, when there is nothing to save."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)  # some libraries swallow an exception while they import
+        name = signal.Signals(number).name
+        raise StoppedError(
+            f"Stopped by {name}. Carry on with resume= and the run's folder.", number
+        )
+
+    try:
+        with _handled_by(stop, [signal.SIGTERM, signal.SIGINT]):
+            yield
+    finally:
+        take()
+
+
+@contextmanager
 def listening(forward: bool) -> Iterator[None]:
     """With `forward`, a signal goes on to the ranks that this process spawns, even later ones."""
-    before = {number: signal.getsignal(number) for number in _stop_signals()}
     done = threading.Event()
 
     def pass_on() -> None:
@@ -48,12 +79,10 @@ def listening(forward: bool) -> Iterator[None]:
                 with suppress(ProcessLookupError):
                     os.kill(child.pid or os.getpid(), signal.SIGTERM)
 
-    listen()
     if forward:
         threading.Thread(target=pass_on, daemon=True).start()
     try:
-        yield
+        with _handled_by(_note, _stop_signals()):
+            yield
     finally:
         done.set()
-        for number, handler in before.items():
-            signal.signal(number, handler)

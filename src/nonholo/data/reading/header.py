@@ -11,6 +11,10 @@ from nonholo.data.reading.units import is_unit
 from nonholo.errors import InputError
 
 COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
+STATED_RATE = (
+    r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|^frequency|\bfps)"
+    r"(?: ?[(\[]\w+[)\]])?[\s:=]+(\d+(?:[.,]\d+)?)(?![\d.,]|\s*k)"
+)
 Row = list[str]
 
 
@@ -75,7 +79,8 @@ def _told_apart(headings: Row, above: list[Row]) -> Row:
     counts = Counter(headings)
     repeated = {name for name in counts if name and counts[name] > 1}
     for row in reversed(above[: above.index(headings)] if repeated else []):
-        owners = list(accumulate(row + [""] * len(headings), lambda last, cell: cell or last))
+        padded = row + [""] * len(headings)
+        owners: Row = list(accumulate(padded, lambda last, cell: cell or last, initial=""))[1:]
         shared = {owners[index] for index, name in enumerate(headings) if name in repeated}
         names = [
             f"{owner} {name}" if owner in shared and name else name
@@ -112,8 +117,7 @@ def _stated_rate(above: list[Row]) -> float | None:
     sections = {"objects", "trajectories", "devices", "segments", "joints", "model outputs"}
     for before, row in zip([[], *above], above, strict=False):
         text = " ".join(row)
-        label = r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|^frequency|\bfps)(?: ?[(\[]\w+[)\]])?[\s:=]+"
-        found = re.search(label + r"(\d+(?:[.,]\d+)?)(?![\d.,]|\s*k)", text, re.IGNORECASE)
+        found = re.search(STATED_RATE, text, re.IGNORECASE)
         if " ".join(before).lower() in sections:
             found = re.fullmatch(r"(\d+(?:[.,]\d+)?)", text)
         if found and (rate := float(found[1].replace(",", "."))) > 0:
