@@ -2,6 +2,7 @@
 
 import pytest
 import sympy as sp
+import torch
 
 import nonholo
 from benchmarks.textbook_systems import SYSTEMS
@@ -97,6 +98,26 @@ def test_no_formula_is_claimed_where_none_is_short():
     conclusions = Conclusions.of(model, train, test[:150], test[150:])
     assert root_mean_square(test.qdot[:, 0]) > 1e-3
     assert "No short formula fits 1 of the 1 constraints." in conclusions.sentences(model)
+
+
+def test_a_lagrangian_with_angles_is_found_from_accelerations():
+    """Among its terms, sin² + cos² can cancel any one of constant mass."""
+    x = samples_of(system_for("double_pendulum"), 1500, form="qdot")
+    options = {"coordinates": ["a", "b"], "angles": [0, 1], "max_steps": 800, "verbose": False}
+    (found,) = nonholo.fit(x.q, x.qdot, x.motion_rate, friction=False, **options).equations()
+    coupling = "a_dot*b_dot*(cos(a)*cos(b) + sin(a)*sin(b))"
+    assert_equal(2 * found.rhs, f"a_dot**2 + b_dot**2/2 + {coupling} + 9.8*(2*cos(a) + cos(b))")
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_length_gets_no_sine_in_any_unit(unit):
+    x = samples_of(system_for("particle"), 1500)
+    random = torch.Generator().manual_seed(0)
+    qdot = x.qdot + 0.01 * torch.randn(x.qdot.shape, generator=random)
+    arrays = (unit * each / 10 for each in (x.q, x.motion, qdot, x.motion_rate))
+    model = nonholo.fit(*arrays, coordinates=["x", "y", "z"], max_steps=1, verbose=False)
+    y, x_dot = sp.symbols("y x_dot")
+    assert float(model.equations()[0].rhs / (y * x_dot)) == pytest.approx(10 / unit, rel=0.01)
 
 
 def test_a_run_prints_stores_and_typesets_its_formulas(particle_run, tmp_path):

@@ -9,9 +9,11 @@ from scipy.interpolate import make_lsq_spline
 from benchmarks.from_files import TIMES, simulate_runs
 from benchmarks.textbook_systems import SYSTEMS
 from nonholo import InputError
-from nonholo.data.preparing import hold_out, pooled, prepare
+from nonholo.data.preparing import pooled, prepare
 from nonholo.data.recording import Recording, Run
+from nonholo.data.resmoothing import resmoothed
 from nonholo.data.smoothing import spline
+from nonholo.data.splitting import hold_out
 from nonholo.defaults import settings_with
 from nonholo.sources import RecordingSource, constant_mass
 from tests.support import settings_for
@@ -59,6 +61,32 @@ def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():
     assert len(pieces) == 4
     for piece in pieces:
         np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.1)
+
+
+def test_a_stray_point_is_cut_out():
+    t = np.arange(2000) / 100
+    q = waves(t) + RANDOM.normal(0, 2e-4, (2000, 2))
+    q[1000] += 0.1
+    first, second = prepare(recording_of((t, q)), "qdot").pieces
+    for piece in (first, second):
+        np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
+
+
+def test_a_rough_guide_cuts_the_noise_and_a_wrong_one_is_refused():
+    t = np.arange(600) / 100
+    prepared = prepare(
+        recording_of(*((t, waves(t) + RANDOM.normal(0, 1e-3, (600, 2))) for _ in range(8))), "qdot"
+    )
+    split, stiffness = hold_out(prepared), torch.tensor([9.0, 49.0])
+
+    def error(pieces):
+        return np.concatenate(
+            [x.samples.motion_rate.numpy() - waves(x.t.numpy(), 2) for x in pieces]
+        ).std(0)
+
+    better = resmoothed(split, lambda q, qdot, u: -0.998 * stiffness * q, prepared.spacings)
+    assert (error(better.train) < error(split.train) / 2).all() and better.test is split.test
+    assert resmoothed(split, lambda q, qdot, u: 0 * q, prepared.spacings) is None
 
 
 def test_held_out_data_are_whole_runs_or_blocks_apart():
@@ -115,7 +143,7 @@ def test_the_count_is_right_from_jittery_positions_in_any_units(name):
     ]
     assert [source.layout.n_constraints for source in sources] == [system.n_constraints] * 2
     assert "Warning" not in sources[0].understood()
-    misfits = [source.reference().evidence[-1].held_out[0] for source in sources]
+    misfits = [source.reference().evidence[0].held_out[0] for source in sources]
     assert misfits[0] == pytest.approx(misfits[1], rel=0.02)
 
 
@@ -128,12 +156,34 @@ def orbit(speed, radius=1.0, turned=0.0):
     return t, solve_ivp(gravity, (0, 30), start, t_eval=t, rtol=1e-10, atol=1e-10).y[:2].T
 
 
-def test_one_orbit_warns_of_conserved_quantities_and_several_have_no_constraint():
-    assert "conserved quantity" in source_of(recording_of(orbit(1.15))).understood()
-    assert source_of(recording_of(orbit(1.15))).reference().is_one_path
-    starts = np.random.default_rng(1).uniform([0.8, 0.9, 0], [1.1, 1.3, 6], (8, 3))
+def test_one_orbit_warns_of_conserved_quantities():
+    single = source_of(recording_of(orbit(1.15)))
+    assert "conserved quantity" in single.understood() and single.reference().is_one_path
+
+
+@pytest.mark.parametrize(("count", "turned"), [(2, 6), (3, 0), (8, 6), (12, 0)])
+def test_several_orbits_have_no_constraint(count, turned):
+    """Not even with like angular momenta, and their axes in line."""
+    starts = np.random.default_rng(0).uniform([0.85, 0.9, 0], [1.15, 1.2, turned], (count, 3))
     several = source_of(recording_of(*(orbit(*start) for start in starts)))
-    assert several.layout.n_constraints == 0 and "conserved" not in several.understood()
+    assert several.layout.n_constraints == 0
+    assert ("conserved" in several.understood()) == (count < 4)
+
+
+def test_a_few_runs_pin_rows_that_need_one_coordinate():
+    cart = SYSTEMS["cart"]
+    q = simulate_runs(cart, 7, seed=0).q.transpose(0, 1).numpy()
+    runs = ((TIMES.numpy(), x + RANDOM.normal(0, 2e-4, x.shape)) for x in q)
+    layout = source_of(recording_of(*runs, names=cart.coordinates, angles=cart.angles)).layout
+    assert (layout.n_constraints, layout.row_inputs) == (3, (2,))
+
+
+def test_a_wavy_rail_is_a_constraint():
+    t, runs = TIMES.numpy(), []
+    for start, speed in np.random.default_rng(0).uniform(-2, 2, (20, 2)):
+        x = start + speed * np.sin(t)
+        runs.append((t, np.c_[x, 0.3 * np.sin(2 * x)]))
+    assert source_of(recording_of(*runs)).layout.n_constraints == 1
 
 
 def test_choices_follow_the_data_unless_overridden():

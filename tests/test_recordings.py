@@ -113,6 +113,32 @@ def test_a_run_on_a_recording_resumes_only_on_the_same_file(tmp_path):
     )
 
 
+def write_swings(file, length_unit=1.0):
+    """A mass on a spring, whose rest length is 1."""
+    random, t, runs = np.random.default_rng(0), np.arange(200) / 50, []
+    for run, (size, phase) in enumerate(random.uniform([0.2, 0], [0.6, 6], (14, 2))):
+        x = 1 + size * np.cos(3 * t + phase) + random.normal(0, 2e-4, 200)
+        runs.append(pd.DataFrame({"t": t, "x": x * length_unit, "run": run}))
+    pd.concat(runs).to_csv(file, index=False)
+
+
+def test_a_guided_run_resumes_exactly_and_gives_forces_in_real_units(tmp_path):
+    write_swings(file := tmp_path / "swings.csv", length_unit=1000)
+    common = ["system=recording", f"system.path={file}", "system.mass=2", "scheduler=constant"]
+    with mock.patch.multiple("nonholo.optim.guide", ROUND_STEPS=250, ROUNDS_IN_A_BUDGET=1):
+        for name, steps in (("whole", 300), ("parts", 250)):
+            assert (
+                train(tmp_path / name, *common, f"trainer.max_steps={steps}", figures=False).status
+                == 0
+            )
+    resume = f"resume={tmp_path / 'parts'}", "trainer.max_steps=300"
+    assert train(tmp_path / "unused", *resume, figures=False).status == 0
+    whole, parts = (last_checkpoint(tmp_path / name) for name in ("whole", "parts"))
+    assert whole.progress.guide and same_weights(whole.weights, parts.weights)
+    _, force = nonholo.load(tmp_path / "whole").vector_field([1200], [0])
+    assert force == pytest.approx([-2 * 9 * 200], rel=0.01)
+
+
 def test_fit_on_states_leaves_nothing_behind_and_saves(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     particle = system_for("particle")

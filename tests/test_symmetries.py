@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 import torch
 
@@ -81,3 +83,15 @@ def outcome_of_search(loss_of):
 )
 def test_decisions(loss_of, expected):
     assert outcome_of_search(loss_of) == expected
+
+
+@pytest.mark.parametrize(("trained", "rests"), [(0.9, True), (0.1, False)])
+def test_rows_rest_if_training_hardly_improves_on_their_start(trained, rests):
+    trials = search({"rows": Searched(range(3), frozenset([0]), may_rest=True)}, 100)
+    seen = [next(trials)]
+    with suppress(StopIteration):
+        while True:
+            off, steps = seen[-1].off, seen[-1].steps
+            seen.append(trials.send(9.0 if off - {0} else trained if steps else 1.0))
+    assert seen[0].off == {0} and seen[1].last_chance
+    assert (sum(trial.steps > 0 for trial in seen) == 1) == rests

@@ -15,8 +15,8 @@ from nonholo.analysis.results import Results
 from nonholo.analysis.stored_run import evaluate_run, read_reference
 from nonholo.data.samples import Layout, Samples, thinned
 from nonholo.models.families import build_model
-from nonholo.models.friction_choice import drop_needless_friction
 from nonholo.models.start import start_model
+from nonholo.optim.friction_choice import without_needless_friction
 from nonholo.optim.progress import Progress, copy_weights
 from nonholo.optim.symmetry_search import plan_search
 from nonholo.settings import Settings
@@ -102,11 +102,12 @@ def first_checkpoint(
 def _conclude(source: Source, data: SamplesDataModule, folder: RunFolder) -> None:
     best = Checkpoint.read(folder.best)
     model, conclusions = best.model().requires_grad_(False), None
-    # Guided samples resemble the guide, with its friction and its difference from any formula.
-    plain = source.data({}) if source.smoothed else data
     if best.settings.model.friction == "auto":
-        drop_needless_friction(model, plain.validation)
+        sets = data.train, data.validation
+        model = without_needless_friction(model, *sets, best.settings, best.step)
     if best.settings.conclusions:
+        # Guided samples resemble a network, so they would favour it over a formula.
+        plain = source.data({}) if source.smoothed else data
         test = read_reference(folder, best.settings).test
         conclusions = Conclusions.of(model, plain.train, plain.validation, test).plain()
     replace(best, weights=copy_weights(model), conclusions=conclusions).write(folder.best)

@@ -10,18 +10,11 @@ from torch import Tensor
 
 from nonholo.analysis.held_out import HeldOut
 from nonholo.analysis.reference import Reference
-from nonholo.data.preparing import (
-    MOST_TRAINING_SAMPLES,
-    MassMatrix,
-    Split,
-    hold_out,
-    pooled,
-    prepare,
-    with_momenta,
-)
+from nonholo.data.preparing import MassMatrix, pooled, prepare, velocity_noise, with_momenta
 from nonholo.data.recording import Recording
 from nonholo.data.samples import Layout, Samples
 from nonholo.data.sampling import draw_points, draw_set, observe
+from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split, far_apart, hold_out
 from nonholo.data.streams import Stream
 from nonholo.errors import InputError
 from nonholo.mechanics.lagrangian import LagrangianDynamics
@@ -177,12 +170,10 @@ class RecordingSource:
             raise InputError(
                 f"{settings.trainer.world_size} devices cannot share {len(validation)} samples."
             )
-        evidence = gather_evidence(
-            unconstrained,
-            pooled(split.train, EVIDENCE_SAMPLES),
-            validation,
-            independent=split.whole_runs or not prepared.timed,
-        )
+        first, rest, independent = far_apart(split, prepared.timed)
+        fitted, checked = (pooled(x, EVIDENCE_SAMPLES) for x in (first, rest))
+        noise = velocity_noise(prepared, measured="qdot" in recording.quantities)
+        evidence = gather_evidence(unconstrained, fitted, checked, independent, noise)
         count = None if own.constraints == "auto" else own.constraints
         self.layout = with_rows(unconstrained, evidence, count)
         self.smoothed = bool(prepared.spacings)

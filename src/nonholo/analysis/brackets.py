@@ -11,7 +11,7 @@ from nonholo.models.families import LearnedModel
 
 POINTS = 12
 DEEPEST = 4  # each level triples the cost, and magnifies the rows' error
-STEP = 0.02  # of the finite differences, in units of the data's spread
+STEP = 0.004  # of the finite differences, in units of the data's spread
 Field = Callable[[Tensor], Tensor]
 
 

@@ -6,9 +6,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
-from nonholo.data.preparing import Piece, Prepared, Split, pooled
+from nonholo.data.preparing import Piece, Prepared, pooled
 from nonholo.data.recording import Recording
 from nonholo.data.samples import Samples
+from nonholo.data.splitting import Split
 from nonholo.models.constraint_count import HOLDS, Evidence, decisive, is_clear
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
@@ -92,7 +93,7 @@ class HeldOut:
         if (
             self.timed
             and not self.whole_runs
-            and (used or min(x.held_out[0] for x in self.evidence) <= HOLDS)
+            and (used or min(x.fitted[0] for x in self.evidence) <= HOLDS)
         ):
             lines.append(
                 "Warning: in so few runs a conserved quantity, such as a planet's angular "

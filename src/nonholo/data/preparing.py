@@ -1,14 +1,14 @@
-"""From a recording to samples: cut where it is broken, differentiated, and split three ways."""
+"""From a recording to samples: cut where it is broken, and differentiated."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nonholo.data.cutting import Numbered, stretches, unbroken, without_jolts
 from nonholo.data.recording import Recording, Run
 from nonholo.data.samples import Samples
 from nonholo.data.smoothing import choose_spacings, smoothed
@@ -16,14 +16,9 @@ from nonholo.errors import InputError
 from nonholo.mechanics.calculus import matvec, rate_of_gradient
 from nonholo.mechanics.dynamics import Form
 
-GAP = 4.5  # usual steps; a few lost frames are bridged
-FROZEN = 5  # equal rows in a row: a standstill, or a tracker that repeats its last fix
-GLITCH = 8.0  # times the speed that all but a twentieth of the steps keep below
 STILL = 0.02  # of the usual speed
 SHORTEST_PIECE = 20
 FEWEST_SAMPLES = 100
-MOST_TRAINING_SAMPLES = 200_000
-LEAST_SHARE = 0.04  # of the samples, in each set
 MassMatrix = Callable[[Tensor], Tensor]
 
 
@@ -51,13 +46,6 @@ class Prepared(NamedTuple):
     timed: bool
 
 
-class Split(NamedTuple):
-    train: list[Piece]
-    validation: list[Piece]
-    test: list[Piece]
-    whole_runs: bool
-
-
 def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) -> Prepared:
     given = set(recording.quantities)
     if form == "p" and "p" not in given and mass is None:
@@ -73,27 +61,21 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
     runs = [
         (number, part)
         for number, run in enumerate(recording.runs)
-        for part in _unbroken(run, to_smooth=bool(missing))
-        if len(part.q) >= (SHORTEST_PIECE if missing else 1)
+        for part in unbroken(run, to_smooth=bool(missing))
     ]
-    _require_enough(sum(len(run.q) for _, run in runs))
-    measured, spacings = [run.q for _, run in runs], []
-    for chain in missing:
-        # Differentiate the highest quantity that was measured.
-        chain = chain[1:] if chain[1] in given else chain
-        own = choose_spacings(
-            [(_times(run), run.arrays()[chain[0]]) for _, run in runs], len(chain) - 1
-        )
-        runs = [(number, _differentiated(run, chain, own)) for number, run in runs]
-        spacings += own
+    runs = _long_enough(runs, SHORTEST_PIECE if missing else 1)
+    smooth, spacings = _differentiated_runs(runs, missing, given)
+    if "qdot" not in given and (calm := without_jolts(runs, smooth, spacings)):
+        runs = _long_enough(calm, SHORTEST_PIECE)
+        smooth, spacings = _differentiated_runs(runs, missing, given)
     pieces = [
         Piece(
             number,
             torch.tensor(_times(run)),
-            torch.tensor(q),
+            torch.tensor(measured.q),
             _samples(run, form, None if own_momenta else mass),
         )
-        for (number, run), q in zip(runs, measured, strict=True)
+        for (number, measured), run in zip(runs, smooth, strict=True)
     ]
     # A spline's ends are loose. A very coarse one, as for a steady speed, has little noise even so.
     usual = int(np.quantile([len(piece) for piece in pieces], 0.75))
@@ -105,31 +87,22 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
     return Prepared(pieces, spacings, "t" in given)
 
 
-def hold_out(prepared: Prepared) -> Split:
-    """Whole runs where there are enough, or else blocks: neighbouring samples are near copies."""
-    pieces, total = prepared.pieces, sum(map(len, prepared.pieces))
-    place = {run: index for index, run in enumerate(sorted({piece.run for piece in pieces}))}
-    split = _dealt([(place[piece.run], piece) for piece in pieces], whole_runs=True)
-    if all(sum(map(len, each)) >= LEAST_SHARE * total for each in split[:3]):
-        return split
-    size = total / (7 * min(4, 2 + total // 10_000))
-    guard = int(min(6 * max(prepared.spacings, default=0), size / 3))  # a spline's reach
-    blocks = [block for piece in pieces for block in _blocks(piece, size, guard)]
-    # A model can bridge a block in the middle by having memorised the path, but not the end.
-    split = _dealt(list(enumerate(blocks[:-2])), whole_runs=False)
-    return split._replace(test=split.test + blocks[-2:])
-
-
-def _dealt(units: list[tuple[int, Piece]], whole_runs: bool) -> Split:
-    """Of every seven units, the second validates and the fourth tests."""
-    train = [piece for index, piece in units if index % 7 not in (1, 3)]
-    validation, test = ([piece for index, piece in units if index % 7 == x] for x in (1, 3))
-    return Split(train, validation, test, whole_runs)
-
-
 def pooled(pieces: list[Piece], most: int) -> Samples:
     samples = Samples.joined([piece.samples for piece in pieces])
     return samples[torch.linspace(0, len(samples) - 1, min(most, len(samples))).long()]
+
+
+def velocity_noise(prepared: Prepared, measured: bool) -> Tensor | None:
+    """Roughly, for each coordinate, from fourth differences. None without times."""
+    pieces = [piece for piece in prepared.pieces if len(piece) > 4]
+    if not prepared.timed or not pieces:
+        return None
+    series = (piece.samples.qdot if measured else piece.measured for piece in pieces)
+    jitter = torch.cat([x.diff(4, 0) for x in series]).abs().median(0).values / (0.6745 * 70**0.5)
+    if measured:
+        return jitter
+    step = torch.cat([piece.t.diff() for piece in pieces]).median()
+    return 1.8 * jitter / step / torch.tensor(prepared.spacings[: len(jitter)]) ** 1.5
 
 
 def _times(run: Run) -> np.ndarray:
@@ -145,24 +118,23 @@ def _require_enough(count: int) -> None:
         )
 
 
-def _stretches(keep: np.ndarray) -> Iterator[slice]:
-    edges = np.flatnonzero(np.diff(np.r_[False, keep, False]))
-    return map(slice, edges[::2], edges[1::2])
+def _long_enough(runs: Numbered, shortest: int) -> Numbered:
+    runs = [(number, run) for number, run in runs if len(run.q) >= shortest]
+    _require_enough(sum(len(run.q) for _, run in runs))
+    return runs
 
 
-def _unbroken(run: Run, to_smooth: bool) -> list[Run]:
-    if run.t is None or len(run.t) < 2:
-        return [run]
-    steps = np.diff(run.t)
-    joined = steps < GAP * np.median(steps)
-    if to_smooth:
-        for speed in np.abs(np.diff(run.q, axis=0)).T / steps:
-            if speed.any():
-                joined &= speed <= GLITCH * np.quantile(speed[speed > 0], 0.95)
-        for repeats in _stretches((np.diff(run.q, axis=0) == 0).all(1)):
-            if repeats.stop - repeats.start >= FROZEN:
-                joined[repeats.start : repeats.stop + 1] = False  # and the jump that ends it
-    return [run[links.start : links.stop + 1] for links in _stretches(joined)]
+def _differentiated_runs(
+    runs: Numbered, chains: list[list[str]], given: set[str]
+) -> tuple[list[Run], list[int]]:
+    done, spacings = [run for _, run in runs], []
+    for chain in chains:
+        # Differentiate the highest quantity that was measured.
+        chain = chain[1:] if chain[1] in given else chain
+        own = choose_spacings([(_times(x), x.arrays()[chain[0]]) for x in done], len(chain) - 1)
+        done = [_differentiated(run, chain, own) for run in done]
+        spacings += own
+    return done, spacings
 
 
 def _differentiated(run: Run, chain: list[str], spacings: list[int]) -> Run:
@@ -195,12 +167,7 @@ def _without_standstills(pieces: list[Piece]) -> list[Piece]:
     moving = []
     for piece in pieces:
         keep = np.ones(len(piece), bool)
-        for rest in _stretches((piece.samples.qdot.abs().numpy() <= STILL * usual).all(1)):
+        for rest in stretches((piece.samples.qdot.abs().numpy() <= STILL * usual).all(1)):
             keep[rest] = rest.stop - rest.start < SHORTEST_PIECE
-        moving += [piece[rows] for rows in _stretches(keep)]
+        moving += [piece[rows] for rows in stretches(keep)]
     return moving
-
-
-def _blocks(piece: Piece, size: float, guard: int) -> list[Piece]:
-    edges = np.linspace(0, len(piece), max(1, round(len(piece) / size)) + 1).astype(int)
-    return [piece[first + guard * (first > 0) : last] for first, last in pairwise(edges)]

@@ -12,9 +12,10 @@ import torch
 from scipy.interpolate import BSpline, make_interp_spline
 from torch import Tensor
 
-from nonholo.data.preparing import Piece, Split
+from nonholo.data.preparing import Piece
 from nonholo.data.samples import Samples
 from nonholo.data.smoothing import smoothed
+from nonholo.data.splitting import Split
 
 Guide = Callable[[Tensor, Tensor, Tensor], Tensor]  # q̈ of q, q̇ and u
 COARSER = (4, 3, 2)  # the factors on the first smoothing's spacings, in order of preference

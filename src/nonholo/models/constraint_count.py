@@ -15,12 +15,14 @@ from nonholo.models.row_start import affordable, polynomial_rows, term_count
 from nonholo.models.scaling import Scaling
 
 HOLDS = 0.05  # the largest misfit of a constraint, as a share of the velocities' spread
+HOLDS_IF_CURVED = 0.02  # for rows of a degree above one
+STRICT = 0.003  # for rows that a conserved quantity or a path could mimic, unless noise is larger
 HOLDS_IF_OVERFIT = 0.015  # and only on other runs: the rest of a path is too like its start
 SURELY_HOLDS = 3e-4  # on held-out data, however much better the fitted ones do
 JUMP = 5.0  # the least ratio of the first row that fails to the last one that holds
 CLEAR_JUMP = 10.0
 OVERFIT = 5.0  # a row that misses held-out data by this much more may only trace the paths
-NEARLY_AS_GOOD = 1.2
+PARSIMONY = 0.7  # twice the unknowns must lower the misfit by 2 to this power
 MOST_SUBSETS = 28  # of one size
 MOST_NARROW_TERMS = 36
 NARROW_SAMPLES = 1500
@@ -38,6 +40,7 @@ class Evidence:
     affine: bool
     unknowns: int
     independent: bool
+    limit: float
     fitted: list[float]
     held_out: list[float]
 
@@ -46,7 +49,7 @@ class Evidence:
 
     def holds(self, index: int) -> bool:
         limit = HOLDS_IF_OVERFIT * self.independent if self.overfits(index) else HOLDS
-        return max(self.fitted[index], self.held_out[index]) <= limit
+        return max(self.fitted[index], self.held_out[index]) <= min(limit, self.limit)
 
     def worst(self, count: int) -> float:
         return max(self.held_out[:count], default=0.0)
@@ -63,18 +66,20 @@ class Evidence:
 
 
 def gather_evidence(
-    layout: Layout, train: Samples, held_out: Samples, independent: bool
+    layout: Layout, train: Samples, held_out: Samples, independent: bool, noise: Tensor | None
 ) -> list[Evidence]:
     """Rows of degree 1 and 2 in all the coordinates, and the best rows in only a few of them.
 
     A few runs fill so little of the space that rows in all coordinates cannot be pinned down.
     Rows in a few can, and they can afford the degree to follow a curved rail.
+    `noise` is that of each velocity, where it is known.
     """
     n = len(layout.coordinates)
     scaling = Scaling(layout.is_angle, len(layout.inputs))
     features = Features(layout.is_angle, circular=True)
     scaling.fit(train, scaled=True)
     features.fit(scaling.state(train.q))
+    scaled_noise = HOLDS if noise is None else float((noise / scaling.velocity).max())
 
     def tried(degree: int, inputs: tuple[int, ...], affine: bool = True) -> Evidence:
         chosen = features.made_from(inputs or range(n))
@@ -83,7 +88,8 @@ def gather_evidence(
         terms = [monomials(x, degree) for x in values]
         velocities = [x.qdot / scaling.velocity for x in sets]
         unknowns = len(terms[0]) * (n + affine)
-        evidence, rows = Evidence(degree, inputs, affine, unknowns, independent, [], []), []
+        limit = _limit(degree, affine, independent, scaled_noise)
+        evidence, rows = Evidence(degree, inputs, affine, unknowns, independent, limit, [], []), []
         for row, _ in polynomial_rows(values[0], degree, velocities[0], affine):
             rows.append(row)
             for misfits, *each in zip(
@@ -95,11 +101,21 @@ def gather_evidence(
         return evidence
 
     whole = [tried(degree, ()) for degree in (1, 2) if affordable(features.size, degree, n)]
-    narrow = [tried(*family) for family in _narrow_families(features, n, independent)]
-    best = decisive(whole + narrow)
-    if best.count:
-        best = decisive([best, tried(best.degree, best.inputs, affine=False)])
+    families = list(_narrow_families(features, n, independent))
+    found = whole + [tried(degree, inputs, affine=degree <= 2) for degree, inputs in families]
+    found += [
+        tried(x.degree, x.inputs, affine=False) for x in found if x.affine and x.fitted[0] <= HOLDS
+    ]
+    best = decisive(found)
     return whole + [best] * (best not in whole)
+
+
+def _limit(degree: int, affine: bool, independent: bool, noise: float) -> float:
+    """Real wheels slip a little. But like orbits share a momentum as nearly, which looks like b."""
+    if not affine and degree == 1:
+        return HOLDS
+    least = HOLDS_IF_CURVED if independent and not affine else STRICT
+    return min(max(least, 2 * noise), HOLDS)
 
 
 def _narrow_families(
@@ -135,12 +151,12 @@ def is_clear(evidence: Sequence[Evidence]) -> bool:
 
 
 def serving(evidence: Sequence[Evidence], count: int) -> Evidence:
-    """The fewest unknowns that do about as well as any. More mix in rows that trace a path."""
+    """A low misfit from few unknowns. More of them mix in rows that trace a path."""
     enough = [each for each in evidence if len(each.held_out) > count]
     if count == 0:
         return enough[0]
-    limit = max(NEARLY_AS_GOOD * min(each.worst(count) for each in enough), 1e-9)
-    return min((each for each in enough if each.worst(count) <= limit), key=lambda x: x.unknowns)
+    least = max(min(each.worst(count) for each in enough), 1e-9)
+    return min(enough, key=lambda x: max(x.worst(count), least) * x.unknowns**PARSIMONY)
 
 
 def with_rows(layout: Layout, evidence: Sequence[Evidence], count: int | None) -> Layout:

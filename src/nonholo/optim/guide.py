@@ -1,24 +1,19 @@
 """A short first training, whose model guides a second smoothing of recorded positions."""
 
-import copy
 import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from nonholo.data.order import BatchOrder
-from nonholo.data.preparing import MOST_TRAINING_SAMPLES, Split, pooled
+from nonholo.data.preparing import pooled
 from nonholo.data.resmoothing import is_affordable, resmoothed
-from nonholo.data.samples import Layout, Samples
+from nonholo.data.samples import Layout
+from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split
 from nonholo.models.families import LagrangianModel
-from nonholo.models.losses import STANDARD_LOSS
 from nonholo.models.start import start_model
+from nonholo.optim.brief_training import train_briefly
 from nonholo.optim.progress import copy_weights
-from nonholo.optim.ranks import Ranks
-from nonholo.optim.schedules import rate_factor
-from nonholo.optim.stepper import Stepper
-from nonholo.optim.symmetry_search import TRIAL_SCHEDULE
 from nonholo.settings import Settings
 
 ROUND_STEPS = 1500
@@ -47,10 +42,10 @@ class Resmoother:
             return {}
         model, samples = self._model(), pooled(self.split.train, MOST_TRAINING_SAMPLES)
         start_model(model, samples, settings.seed)
-        self._train(model, samples, steps)
+        train_briefly(model, samples, settings, steps)
         if (better := self._guided_by(model)) is None:
             return {}
-        self._train(model, pooled(better.train, MOST_TRAINING_SAMPLES), steps)
+        train_briefly(model, pooled(better.train, MOST_TRAINING_SAMPLES), settings, steps)
         return copy_weights(model)
 
     def guided(self, weights: dict[str, Tensor]) -> Split:
@@ -68,14 +63,3 @@ class Resmoother:
 
         with torch.no_grad():
             return resmoothed(self.split, qddot, self.spacings)
-
-    def _train(self, model: LagrangianModel, samples: Samples, steps: int) -> None:
-        """The rows stay as they started."""
-        working, table = copy.deepcopy(model).float(), model.scaling.table(samples).float()
-        optimizer, trainer = self.settings.optimizer, self.settings.trainer
-        stepper = Stepper(working, ["energy"], STANDARD_LOSS, optimizer, table, Ranks())
-        order = BatchOrder(len(samples), trainer.batch_size, self.settings.seed)
-        for step in range(steps):
-            factor = rate_factor(TRIAL_SCHEDULE, step, 0, step / steps)
-            stepper.step(order[step], {"energy": optimizer.lr * factor})
-        model.energy_network.load_state_dict(working.energy_network.state_dict())

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from nonholo.analysis.formulas import from_accelerations, from_momenta
 from nonholo.analysis.formulas.energy_terms import WORST_ERROR
@@ -11,7 +12,6 @@ from nonholo.models.families import LagrangianModel, LearnedModel
 
 REFIT_SAMPLES = 4000
 SCORED_SAMPLES = 1000
-GOOD_ENOUGH = 2e-3  # below this, a longer formula gains only by following the error of the rows
 
 
 def energy_formula(
@@ -34,14 +34,8 @@ def energy_formula(
     allowed = min(max(3 * own, 1e-4), 1.1 * own + 0.01, WORST_ERROR)
 
     def search(factors: list[Factor]) -> list[Formula]:
-        best: list[Formula] = []
-        for formula in candidates(factors, train):
-            miss = error(formula, validation)
-            if miss <= (best[0].error / 1.1 if best else allowed):
-                best = [replace(formula, error=miss)]
-            if best and best[0].error <= max(1.05 * own, GOOD_ENOUGH):
-                break
-        return best
+        scored = (replace(x, error=error(x, validation)) for x in candidates(factors, train))
+        return list(islice((x for x in scored if x.error <= allowed), 1))
 
     used = model.energy_network.features.used[: len(model.coordinates)].tolist()
     found = with_best_factors(search, 1, train.q.numpy(), model.layout.is_angle, used)

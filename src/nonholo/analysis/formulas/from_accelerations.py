@@ -26,6 +26,7 @@ from nonholo.data.samples import Samples, thinned
 from nonholo.mechanics.lagrangian import solve_constrained
 from nonholo.models.families import LagrangianModel
 
+FAINT = 0.1  # of the model's own error
 LEAST_MASS = 1e-3  # of the largest, for a direction to have any
 
 
@@ -40,7 +41,8 @@ def candidates(
     few = thinned(modelled, SEARCH_ROWS // n)
     design = sparse.compress(_equations(model, library, few))
     free = across_rows(model, few.q, 1 / model.scaling.velocity) / speed  # for scaled velocities
-    noise = error(model, None, train) * speed * model.scaling.force.numpy() * len(few) ** 0.5
+    own_error = error(model, None, train)
+    noise = own_error * speed * model.scaling.force.numpy() * len(few) ** 0.5
     kinetic = np.array([product[-1][0] == "qdot" for product in library])
     # Unlike one coefficient, a mean mass cannot be cancelled by sin² + cos², or a constraint.
     masses = [
@@ -66,7 +68,7 @@ def candidates(
                 weights = np.zeros(len(library))
                 products = tuple(library[k] for k in own)
                 both = (_equations(model, products, x) for x in (recorded, modelled))
-                weights[own] = _refitted(share[own], *both)
+                weights[own] = _pruned(share[own], FAINT * own_error, *both)
                 if (higher := rank(total + weights)) > reached:
                     total, reached = total + weights, higher
         if reached == n - model.n_constraints and np.count_nonzero(total) <= MOST_TERMS:
@@ -91,6 +93,17 @@ def _balance(
     columns = [others[k] for k in chosen]
     left = 1 + sparse.least_squares(massless[:, chosen], target) @ share[columns]
     return [lead] * bool(abs(left) > 3 * miss) + columns
+
+
+def _pruned(
+    share: np.ndarray, faint: float, recorded: np.ndarray, modelled: np.ndarray
+) -> np.ndarray:
+    """The refitted weights, with zero for a term that the recorded motion hardly needs."""
+    weights = _refitted(share, recorded, modelled)
+    forces = np.abs(weights) * np.linalg.norm(modelled, axis=0)
+    kept = (forces >= faint * forces.max()) | (np.abs(weights * share) > 0.05)
+    weights[~kept], weights[kept] = 0, _refitted(share[kept], recorded[:, kept], modelled[:, kept])
+    return weights
 
 
 def _refitted(share: np.ndarray, recorded: np.ndarray, modelled: np.ndarray) -> np.ndarray:

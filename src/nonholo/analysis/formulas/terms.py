@@ -16,6 +16,7 @@ OF_POSITION: dict[str, Any] = {
     "inverse": np.reciprocal,
 }
 OF_MOTION = ("qdot", "p")
+MOST_TERMS_WITH_LEAN = 10  # more would fit anything, as a series does
 MOST_LEANS = 3  # each costs a whole search
 
 
@@ -103,7 +104,7 @@ def _kinds(values: np.ndarray, is_angle: bool, is_lean: bool) -> list[str]:
 
 def _is_clear_gain(new: list[Formula], old: list[Formula]) -> bool:
     if len(new) != len(old) or not new:
-        return len(new) > len(old)
+        return len(new) > len(old) and all(len(x.products) <= MOST_TERMS_WITH_LEAN for x in new)
     (new_terms, new_error), (old_terms, old_error) = (
         (sum(len(x.products) for x in each), max(1e-6, *(x.error for x in each)))
         for each in (new, old)

@@ -41,7 +41,7 @@ def is_unit(text: str) -> bool:
 def split_unit(heading: str) -> tuple[str, str, str]:
     """A heading's name, its unit, and the name without a suffix such as "_deg"."""
     stated = re.fullmatch(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]", heading)
-    if stated and not re.fullmatch(r"\d+|[txyzw]", stated[2]):  # q[0], q[x] and x(t) are names
+    if stated and not re.fullmatch(r".*\S\(\)|.*[(\[](\d+|[txyzw]).", heading):  # q[0], x(t): names
         return stated[1], stated[2].strip(), stated[1]
     spelled = re.fullmatch(r"(.*?\S)(?:\s*/\s*|\s+in\s+|\s+)(\S+)", heading)
     if spelled and leading_unit(spelled[2]) in KNOWN:

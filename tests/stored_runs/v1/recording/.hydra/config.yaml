@@ -17,6 +17,7 @@ system:
   - drive.csv
   file_sha256: 0357d3c629faefdf4f878e680b987b451315b9be6671d636c22795ac47e1343b
   constraints: auto
+  resmooth: true
   mass: null
 noise:
   sigma: 0.0

@@ -1,0 +1,47 @@
+"""Where a run is broken: at gaps, jumps, a frozen tracker and jolts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nonholo.data.recording import Run
+
+GAP = 4.5  # usual steps; a few lost frames are bridged
+FROZEN = 5  # equal rows in a row: a standstill, or a tracker that repeats its last fix
+GLITCH = 8.0  # times the speed that all but a twentieth of the steps keep below
+JOLT = 12.0  # times the median distance of the positions from their spline
+HARMLESS = 0.02  # a smaller share of the way from one knot to the next is no jolt
+Numbered = list[tuple[int, Run]]  # unbroken stretches, each with the number of its run
+
+
+def unbroken(run: Run, to_smooth: bool) -> list[Run]:
+    if run.t is None or len(run.t) < 2:
+        return [run]
+    steps = np.diff(run.t)
+    joined = steps < GAP * np.median(steps)
+    if to_smooth:
+        for speed in np.abs(np.diff(run.q, axis=0)).T / steps:
+            if speed.any():
+                joined &= speed <= GLITCH * np.quantile(speed[speed > 0], 0.95)
+        for repeats in stretches((np.diff(run.q, axis=0) == 0).all(1)):
+            if repeats.stop - repeats.start >= FROZEN:
+                joined[repeats.start : repeats.stop + 1] = False  # and the jump that ends it
+    return [run[links.start : links.stop + 1] for links in stretches(joined)]
+
+
+def without_jolts(runs: Numbered, smooth: list[Run], spacings: list[int]) -> Numbered | None:
+    """Cut where the spline cannot follow, as at a knock or a stray point. None if there is none."""
+    misses = [np.abs(run.q - own.q) for (_, run), own in zip(runs, smooth, strict=True)]
+    strides = np.abs(np.concatenate([np.diff(run.q, axis=0) for run in smooth])).mean(0)
+    harmless = HARMLESS * strides * spacings[: len(strides)]
+    limit = np.maximum(JOLT * np.median(np.concatenate(misses), 0), harmless)
+    calm = [(miss <= limit).all(1) for miss in misses]
+    if not 0.9 < np.concatenate(calm).mean() < 1:  # any more are how this system moves
+        return None
+    both = zip(runs, calm, strict=True)
+    return [(number, run[rows]) for (number, run), own in both for rows in stretches(own)]
+
+
+def stretches(keep: np.ndarray) -> Iterator[slice]:
+    edges = np.flatnonzero(np.diff(np.r_[False, keep, False]))
+    return map(slice, edges[::2], edges[1::2])
