@@ -1,5 +1,6 @@
 """A model set against held-out motion, where there is no truth."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from nonholo.data.sampling import Points
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.constraint_count import HOLDS
 
+OVERFIT = 20.0  # the ratio of the validation loss to the training loss
 UNLEARNED_ABOVE = 0.4  # the share of the rates that stays unexplained
 
 
@@ -90,6 +92,10 @@ class RecordingEvaluation(Results):
     def formulas(self) -> list[Formula]:
         return [x for x in super().formulas if self.learned_dynamics or x.solved is not None]
 
+    def _overfits(self) -> bool:
+        last = self.history[-1] if self.history else {}
+        return last.get("val/loss", 0) > max(OVERFIT * last.get("train/loss", math.inf), 0.05**2)
+
     def own_metrics(self) -> Metrics:
         recorded, validation = self.held_out.validation, self.validation
         error = self._rate_error(self.test, self.held_out.test)
@@ -124,7 +130,9 @@ class RecordingEvaluation(Results):
         return [key for key in keys if self.metrics[key] is not None]
 
     def introduction(self) -> list[str]:
-        return self.held_out.description
+        guided = self.progress is not None and bool(self.progress.guide)
+        again = "The training and validation samples were smoothed again, guided by a first model."
+        return self.held_out.description + [again] * guided
 
     def findings(self) -> list[str]:
         return self.held_out.count_sentences(self.model.n_constraints) + super().findings()
@@ -135,6 +143,11 @@ class RecordingEvaluation(Results):
             notes.append(
                 "Warning: this motion breaks the model's constraints. If it is a new recording, "
                 "check that it has the same units, columns and tracked point."
+            )
+        if self.learned_dynamics and self._overfits():
+            notes.append(
+                "Warning: the model fits its training runs far better than held-out ones, so it "
+                "may miss new motion. More runs from different starts help most."
             )
         if self.learned_dynamics:
             return notes + super().notes()
