@@ -116,30 +116,33 @@ METHODS = {"textbook": fit_textbook, "samples": fit_on_samples, "table": fit_on_
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
     for name in (measured_data.MULTIARM, *measured_data.IBM):
         if not (arguments.folder / name).is_file():
             parser.error(f"{arguments.folder / name} is missing.\n\n{measured_data.__doc__}")
     torch.set_num_threads(1)
-    errors: dict[str, dict[str, list[float]]] = {}
+    errors: dict[str, dict[str, list[list[float]]]] = {}
     rows = []
     for read in (measured_data.multiarm, measured_data.ibm):
         recording = read(arguments.folder)
         errors[read.__name__] = {}
         for name in arguments.methods:
-            began = time.monotonic()
-            model = METHODS[name](recording, arguments.seed)
-            own = errors[read.__name__][name] = forecast_errors(model, recording)
-            cells = [str(model.n_constraints), *(f"{x:.3g}" for x in own)]
-            rows.append([read.__name__, name, *cells, short(time.monotonic() - began)])
+            seeds, began = [0] if name == "textbook" else arguments.seeds, time.monotonic()
+            models = [METHODS[name](recording, seed) for seed in seeds]
+            seconds = (time.monotonic() - began) / len(seeds)
+            own = np.array([forecast_errors(model, recording) for model in models])
+            errors[read.__name__][name] = own.tolist()
+            cells = [f"{np.median(x):.3g}" + f" ({x.max():.3g})" * (len(x) > 1) for x in own.T]
+            count = max(model.n_constraints for model in models)
+            rows.append([read.__name__, name, str(count), *cells, short(seconds)])
     print_markdown(["Recording", "Model", "m", *(f"{h:g} s" for h in HORIZONS), "Time, s"], rows)
     with paper_style():
         figure, both = panels(2, height=2.4)
         for axes, (name, methods) in zip(both, errors.items(), strict=True):
             for method, values in methods.items():
-                axes.semilogy(HORIZONS, values, "o-", label=method)
+                axes.semilogy(HORIZONS, np.median(values, 0), "o-", label=method)
             axes.set(title=name, xlabel="horizon (s)", ylabel="median angle error (rad)")
         both[0].legend()
         write_results("measured_pendulums", {"errors": errors}, figure)

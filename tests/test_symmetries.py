@@ -93,5 +93,5 @@ def test_rows_rest_if_training_hardly_improves_on_their_start(trained, rests):
         while True:
             off, steps = seen[-1].off, seen[-1].steps
             seen.append(trials.send(9.0 if off - {0} else trained if steps else 1.0))
-    assert seen[0].off == {0} and seen[1].last_chance
-    assert (sum(trial.steps > 0 for trial in seen) == 1) == rests
+    assert seen[0].off == {0} and any(trial.last_chance for trial in seen) == rests
+    assert ([trial.off for trial in seen if trial.steps] == [{0}, set()]) == rests

@@ -61,16 +61,20 @@ def _search_network(
     network: str, own: Searched, steps: int, limit_of: Limit
 ) -> Generator[Trial, float, None]:
     none: frozenset[int] = frozenset()
-    bar = yield Trial(network, own.off, 0, math.inf)
+    off = own.off
+    bar = yield Trial(network, off, 0, math.inf)
     if own.may_rest and bar > EXACT:
         # Training on noise puts ripples into the rows, which every acceleration then inherits.
-        trained = yield Trial(network, own.off, 2 * steps, LEARNING * bar, last_chance=True)
-        if not trained <= LEARNING * bar:
+        for off in dict.fromkeys([own.off, none]):
+            trained = yield Trial(network, off, 2 * steps, LEARNING * bar, last_chance=not off)
+            if trained <= LEARNING * bar:
+                break
+        else:
             yield from _eliminate(network, own.switches, own.off, 0, bar, limit_of)
             return
     if bar > EXACT:
-        bar = yield from _settle(network, own.off, steps)
-    off, bar = yield from _eliminate(network, own.switches, own.off, steps, bar, limit_of)
+        bar = yield from _settle(network, off, steps)
+    off, bar = yield from _eliminate(network, own.switches, off, steps, bar, limit_of)
     if off and bar > EXACT:
         # A weak dependence can hide in the first fit's error. The smaller network fits well
         # enough to show it.
