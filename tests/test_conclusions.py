@@ -1,5 +1,6 @@
 """Formulas and Lie brackets, for models whose rows and energy are as good as exact."""
 
+import numpy as np
 import pytest
 import sympy as sp
 import torch
@@ -107,6 +108,14 @@ def test_a_lagrangian_with_angles_is_found_from_accelerations():
     (found,) = nonholo.fit(x.q, x.qdot, x.motion_rate, friction=False, **options).equations()
     coupling = "a_dot*b_dot*(cos(a)*cos(b) + sin(a)*sin(b))"
     assert_equal(2 * found.rhs, f"a_dot**2 + b_dot**2/2 + {coupling} + 9.8*(2*cos(a) + cos(b))")
+
+
+def test_millimetres_beside_radians_get_their_lagrangian():
+    q, qdot = np.random.default_rng(0).uniform(-1, 1, (2, 1000, 2)) * [1000, 3]
+    qddot = np.c_[-4 * q[:, 0], -9 * np.sin(q[:, 1])]
+    options = {"coordinates": ["x", "a"], "angles": ["a"], "max_steps": 500, "verbose": False}
+    (found,) = nonholo.fit(q, qdot, qddot, friction=False, **options).equations()
+    assert_equal(found.rhs, "x_dot**2/2 - 2*x**2 + a_dot**2/2 + 9*cos(a)")
 
 
 @pytest.mark.parametrize("unit", [1, 1000])

@@ -63,6 +63,13 @@ def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():
         np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.1)
 
 
+def test_a_short_motion_in_a_long_rest_is_kept():
+    t = np.arange(20_000) / 100
+    q = waves(t.clip(100, 104)) + RANDOM.normal(0, 2e-4, (20_000, 2))
+    kept = torch.cat([piece.t for piece in prepare(recording_of((t, q)), "qdot").pieces])
+    assert len(kept) > 300 and kept.min() > 99.5 and kept.max() < 104.5
+
+
 def test_a_stray_point_is_cut_out():
     t = np.arange(2000) / 100
     q = waves(t) + RANDOM.normal(0, 2e-4, (2000, 2))
@@ -159,6 +166,11 @@ def orbit(speed, radius=1.0, turned=0.0):
 def test_one_orbit_warns_of_conserved_quantities():
     single = source_of(recording_of(orbit(1.15)))
     assert "conserved quantity" in single.understood() and single.reference().is_one_path
+    x = single.data({}).train
+    states = Recording(
+        [Run(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
+    )
+    assert "conserved quantity" in source_of(states).understood()
 
 
 @pytest.mark.parametrize(("count", "turned"), [(2, 6), (3, 0), (8, 6), (12, 0)])
@@ -195,6 +207,8 @@ def test_choices_follow_the_data_unless_overridden():
     assert forced.layout.n_constraints == 0 and forced.settings.model.friction is False
     with pytest.raises(InputError, match="needs momenta"):
         source_of(recording, model="mechanical")
+    with pytest.raises(InputError, match="would be ignored"):
+        source_of(recording, **{"system.mass": 1, "model.friction": True})
     with pytest.raises(InputError, match="fewer than the 2 coordinates"):
         source_of(recording, **{"system.constraints": 2})
 

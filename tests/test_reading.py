@@ -161,6 +161,33 @@ def test_units_rows_rates_and_short_lines(read):
     assert_the_motion(read(lines), np.arange(120) != 60)
 
 
+def test_a_stated_rate_is_not_taken_on_trust(read, tmp_path):
+    assert_the_motion(read(["# Sample rate: 50 Hz", HEADER, *COUNTED]))
+    frames = ["frame,x,y,heading", *lines_of(range(120), *Q.T)]
+    for line in ("Sample rate (kHz): 1", "Sampling rate: 20 ms", "Sampling rate [ms]: 20"):
+        with pytest.raises(InputError, match="rate=HZ"):
+            read([line, *frames])
+    np.savez(tmp_path / "a.npz", positions=Q[:, ::-1], rate=50)
+    np.testing.assert_array_equal(nonholo.read(tmp_path / "a.npz").runs[0].q, Q[:, ::-1])
+    assert_the_motion(read(ROWS, rate=50))
+
+
+def test_no_column_is_lost_in_silence(read, tmp_path):
+    assert "index" in read(["t,thumb,index,heading", *ROWS], coordinates=None).coordinates
+    np.savez(tmp_path / "a.npz", t=T, x=T, y=T[1:])
+    np.savez(tmp_path / "b.npz", t=T, q=[Q, Q], qdot=Q)
+    for name, message in (("a.npz", "one length"), ("b.npz", "does not fit")):
+        with pytest.raises(InputError, match=message):
+            nonholo.read(tmp_path / name)
+    np.savez(tmp_path / "c.npz", t=T, q=[Q, Q], u=Q[:, :1])
+    np.testing.assert_array_equal(
+        nonholo.read(tmp_path / "c.npz", inputs=["u1"]).runs[1].u, Q[:, :1]
+    )
+    height = 0.14 + np.random.default_rng(0).normal(0, 1e-4, 120)
+    recording = read([f"{HEADER},z", *lines_of(T, *Q.T, height)], coordinates=None)
+    assert recording.coordinates == NAMES and "'z', which only jitters" in repr(recording)
+
+
 def test_a_noisy_angle_is_unwrapped_whatever_its_branch_cut(read):
     noisy = Q[:, 2] + 0.05 * np.sin(1000 * T)
     runs = [np.c_[T, Q[:, :2], (noisy + cut) % (2 * np.pi) - cut] for cut in (0, np.pi)]
@@ -280,6 +307,7 @@ COUNTED = [f"{20 * i},{row.split(',', 1)[1]}" for i, row in enumerate(ROWS)]
         (["t;x;y;heading", *(f"{i};1.{i}00;99{i};3" for i in range(1, 9))], {}, "or thousands"),
         ([HEADER, *(row.rsplit(",", 1)[0] + "," for row in ROWS)], {}, "'heading' is empty"),
         ([HEADER, *ROWS], {"rate": -1}, "rate=-1"),
+        ([HEADER, *ROWS], {"mass": 2}, "Give it to fit"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(read, lines, options, message):

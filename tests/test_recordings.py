@@ -11,6 +11,7 @@ import pytest
 import sympy as sp
 
 import nonholo
+from nonholo.cli.arguments import mended
 from tests.support import (
     ROOT,
     assert_refused,
@@ -111,6 +112,25 @@ def test_a_run_on_a_recording_resumes_only_on_the_same_file(tmp_path):
     assert_refused(
         train(tmp_path / "unused", *recording_arguments("none.csv")), "No recording is at"
     )
+
+
+def test_a_run_from_python_remembers_how_its_file_was_read(tmp_path):
+    write_drive(file := tmp_path / "drive.csv", seed=0, names=["x", "y", "θ"])
+    table = pd.read_csv(file)
+    table.assign(θ=np.degrees(table["θ"])).to_csv(file, index=False)
+    recording, folder = nonholo.read(file, units={"θ": "deg"}), tmp_path / "run"
+    with mock.patch("nonholo.analysis.figures.FIGURES", {"recording": []}):
+        nonholo.fit(recording, max_steps=5, folder=folder, settings={"conclusions": False})
+        moved = file.rename(tmp_path / "données (1).csv")
+        assert (
+            evaluate(f"run={folder}", f"recording={moved}", f"output={tmp_path / 'out'}").status
+            == 0
+        )
+    assert metrics_of(tmp_path / "out")["constraint_residual"] < 1e-3
+    resume = f"resume={folder}", f"system.path={moved}", "trainer.max_steps=8"
+    assert train(tmp_path / "unused", *resume, figures=False).status == 0
+    assert metrics_of(folder)["steps"] == 8
+    assert mended(["system.angles=[θ, x (m)]"]) == ["system.angles=['θ', 'x (m)']"]
 
 
 def write_swings(file, length_unit=1.0):

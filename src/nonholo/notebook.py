@@ -20,7 +20,7 @@ from nonholo.data.reading.table import Column
 from nonholo.data.recording import Recording
 from nonholo.defaults import settings_with
 from nonholo.errors import InputError, StoppedError, offer
-from nonholo.settings import RecordingSettings, Settings
+from nonholo.settings import ReadSettings, RecordingSettings, Settings
 from nonholo.storage.run_folder import RunFolder
 
 Place = str | os.PathLike[str]
@@ -41,6 +41,10 @@ def read(
     `options` are the other reading keys of `system=recording`: inputs, time, run, columns, units,
     decimal and sheet. Print the result to see what was understood.
     """
+    for unknown in set(options) - set(ReadSettings.model_fields):
+        hint = offer(unknown, ReadSettings.model_fields)
+        hint = "Give it to fit." if unknown in RecordingSettings.model_fields else hint
+        raise InputError(f"read has no argument {unknown}=. {hint}")
     places = [path] if isinstance(path, str | os.PathLike) else path
     given = {
         "coordinates": _listed(coordinates) or None,
@@ -60,6 +64,7 @@ def fit(
     model: str | None = None,
     friction: bool | str | None = None,
     mass: Any = None,
+    resmooth: bool | None = None,
     seed: int | None = None,
     max_steps: int | None = None,
     max_time: float | None = None,
@@ -97,9 +102,12 @@ def fit(
         "trainer.max_time": max_time,
         "callbacks": None if verbose else "quiet",
     }
-    chosen = _settings(
-        names | {"constraints": constraints, "mass": plain_mass}, changes | dict(settings or {})
-    )
+    choices = {"constraints": constraints, "mass": plain_mass, "resmooth": resmooth}
+    origin = recording.origin | ({"path": None} if callable(mass) else {})
+    checksum = origin.pop("file_sha256", None)
+    chosen = _settings(origin | names | choices, changes | dict(settings or {}))
+    system = chosen.system.model_copy(update={"file_sha256": checksum})
+    chosen = chosen.model_copy(update={"system": system})
     with ExitStack() as stack:
         stack.enter_context(pipeline.threads_of(chosen))
         source = RecordingSource(chosen, recording, mass if callable(mass) else None)

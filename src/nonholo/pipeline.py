@@ -14,6 +14,7 @@ from nonholo.analysis.report import write_results
 from nonholo.analysis.results import Results
 from nonholo.analysis.stored_run import evaluate_run, read_reference
 from nonholo.data.samples import Layout, Samples, thinned
+from nonholo.errors import InputError
 from nonholo.models.families import build_model
 from nonholo.models.start import start_model
 from nonholo.optim.friction_choice import without_needless_friction
@@ -80,7 +81,13 @@ def report(source: Source, folder: RunFolder, varied: dict[str, Any] | None = No
 def _begin(source: Source, resumed: Checkpoint | None) -> tuple[Checkpoint, SamplesDataModule]:
     if resumed is not None:
         assert resumed.progress is not None
-        return replace(resumed, settings=source.settings), source.data(resumed.progress.guide)
+        data = source.data(resumed.progress.guide)
+        if len(data.train) != resumed.progress.samples:
+            raise InputError(
+                f"The run began with {resumed.progress.samples:,} training samples, but its data "
+                f"now give {len(data.train):,}, so it cannot be resumed. Start a new run."
+            )
+        return replace(resumed, settings=source.settings), data
     began = time.monotonic()
     guide = source.learn_guide()
     progress = Progress(seconds=time.monotonic() - began, guide=guide)
@@ -95,6 +102,7 @@ def first_checkpoint(
     began, progress = time.monotonic(), progress or Progress(search=plan_search(settings, False))
     model = build_model(layout, settings.model)
     start_model(model, samples, settings.seed)
+    progress.samples = len(samples)
     progress.seconds += time.monotonic() - began
     return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
 

@@ -1,7 +1,5 @@
 """The first two stages of a run, for a known system and for a recording: data, and choices."""
 
-import hashlib
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,12 +56,9 @@ def open_source(settings: Settings) -> Source:
 
     if settings.system.path is None:
         raise InputError("system=recording needs its file: add system.path=FILE.")
-    files = [file.resolve() for file in find_files(settings.system.path)]
-    recording = read_files(files, settings.system)
-    found = {"path": [str(file) for file in files], "file_sha256": _digest(files)}
-    return RecordingSource(
-        settings.model_copy(update={"system": settings.system.model_copy(update=found)}), recording
-    )
+    recording = read_files(find_files(settings.system.path), settings.system)
+    system = settings.system.model_copy(update=recording.origin)
+    return RecordingSource(settings.model_copy(update={"system": system}), recording)
 
 
 def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut) -> HeldOut:
@@ -88,14 +83,6 @@ def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut
             )
     prepared = prepare(recording, model.form, constant_mass(settings.mass, n))
     return old.tested_on(recording, prepared)
-
-
-def _digest(files: list[Path]) -> str:
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").digest())
-    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 def layout_of(system: KnownSystem) -> Layout:
@@ -158,6 +145,16 @@ class RecordingSource:
             raise InputError(
                 f"model={settings.model.family} takes no inputs. Use model=lagrangian."
             )
+        if mass is not None and (settings.model.form != "p" or "p" in recording.quantities):
+            raise InputError(
+                "mass builds the momenta for a Hamiltonian model, and would be ignored here: "
+                + (
+                    "the recording has its own. Leave it out."
+                    if "p" in recording.quantities
+                    else f"inputs and friction need model={settings.model.family}, whose forces "
+                    "have no real unit. Leave out mass, or else those."
+                )
+            )
         if own.constraints != "auto" and own.constraints >= n:
             raise InputError(
                 f"constraints={own.constraints}: expected fewer than the {n} coordinates."
@@ -170,7 +167,7 @@ class RecordingSource:
             raise InputError(
                 f"{settings.trainer.world_size} devices cannot share {len(validation)} samples."
             )
-        first, rest, independent = far_apart(split, prepared.timed)
+        first, rest, independent = far_apart(split, prepared.paths)
         fitted, checked = (pooled(x, EVIDENCE_SAMPLES) for x in (first, rest))
         noise = velocity_noise(prepared, measured="qdot" in recording.quantities)
         evidence = gather_evidence(unconstrained, fitted, checked, independent, noise)
@@ -178,7 +175,7 @@ class RecordingSource:
         self.layout = with_rows(unconstrained, evidence, count)
         self.smoothed = bool(prepared.spacings)
         self._held_out = HeldOut.of(recording, prepared, split, validation, evidence)
-        self._mass = mass if settings.model.form == "p" else None
+        self._mass = mass
         self._resmoother = None
         if own.resmooth and not {"qdot", "p"} & {*recording.quantities}:
             if self._mass is not None:

@@ -25,7 +25,7 @@ class HeldOut:
     description: list[str]
     length_units: list[str]
     evidence: list[Evidence]
-    whole_runs: bool
+    few_paths: bool
     timed: bool
     validation: Samples
     pieces: list[Piece]
@@ -45,15 +45,16 @@ class HeldOut:
         )
         unit = "whole runs" if split.whole_runs else "blocks"
         held = (
-            f"Split in {unit}: {train:,} training, {chosen:,} validation and {test:,} test "
-            "samples. The rest lie at the ends of pieces, or between blocks."
+            f"Split in {unit}: {train:,} training, {chosen:,} validation and {test:,} test samples."
         )
+        if between := sum(map(len, prepared.pieces)) - train - chosen - test:
+            held += f" Another {between:,} keep the blocks apart."
         description = [*_describe(recording, prepared), held]
         return cls(
             description,
             [*recording.length_units.values()],
             evidence,
-            split.whole_runs,
+            prepared.paths and not split.whole_runs,
             prepared.timed,
             validation,
             _kept(split.test),
@@ -78,7 +79,7 @@ class HeldOut:
     def is_one_path(self) -> bool:
         """Whether position alone gives the velocity, so that any dynamics would fit the motion."""
         fitted = (max(each.fitted) for each in self.evidence if each.affine and not each.inputs)
-        return self.timed and not self.whole_runs and min(fitted) <= HOLDS
+        return self.few_paths and min(fitted) <= HOLDS
 
     def count_sentences(self, used: int) -> list[str]:
         evidence = decisive(self.evidence)
@@ -90,11 +91,7 @@ class HeldOut:
         ]
         if not is_clear(self.evidence):
             lines.append("Warning: the evidence for this count is weak. Record more varied motion.")
-        if (
-            self.timed
-            and not self.whole_runs
-            and (used or min(x.fitted[0] for x in self.evidence) <= HOLDS)
-        ):
+        if self.few_paths and (used or min(x.fitted[0] for x in self.evidence) <= HOLDS):
             lines.append(
                 "Warning: in so few runs a conserved quantity, such as a planet's angular "
                 "momentum, looks just like a constraint. Four or more runs from different starts "
@@ -110,8 +107,7 @@ class HeldOut:
             "excerpt": _plain(self.excerpt),
         }
         scalars = {
-            key: getattr(self, key)
-            for key in ("description", "length_units", "whole_runs", "timed")
+            key: getattr(self, key) for key in ("description", "length_units", "few_paths", "timed")
         }
         write_archive(path, "recording", scalars | parts)
 
@@ -123,7 +119,7 @@ class HeldOut:
                 contents["description"],
                 contents["length_units"],
                 [Evidence(**each) for each in contents["evidence"]],
-                contents["whole_runs"],
+                contents["few_paths"],
                 contents["timed"],
                 Samples(**contents["validation"]),
                 [_piece(each) for each in contents["pieces"]],
@@ -136,6 +132,8 @@ def _describe(recording: Recording, prepared: Prepared) -> list[str]:
     if prepared.spacings:
         spacings, count = ", ".join(map(str, prepared.spacings)), len(prepared.pieces)
         lines.append(f"Smoothed with a knot every {spacings} samples. Unbroken pieces: {count}.")
+    if cut := sum(len(run.q) for run in recording.runs) - sum(map(len, prepared.pieces)):
+        lines.append(f"Left out {cut:,} samples: at rest, in jolts, and at the ends of pieces.")
     return lines
 
 

@@ -14,6 +14,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from nonholo.cli.arguments import mended
 from nonholo.defaults import CONFIG_DIR
 from nonholo.errors import InputError, offer
 from nonholo.settings import Settings, SystemSettings, parse
@@ -27,6 +28,7 @@ OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(2), use_cache
 
 def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that exceptions reach this function
+    sys.argv[1:] = mended(sys.argv[1:])
     try:
         hydra.main(str(CONFIG_DIR), config_name, version_base="1.3")(task)()
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:

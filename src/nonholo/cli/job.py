@@ -11,7 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from nonholo.cli import resuming
 from nonholo.cli.hydra_setup import plain
 from nonholo.errors import InputError
-from nonholo.settings import Settings, SystemSettings, parse
+from nonholo.settings import RecordingSettings, Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import signals
@@ -64,6 +64,11 @@ def _run(
     if stored is not None and resume == "named":
         keys = override_keys(hydra)
         settings = resuming.with_overrides(stored, values, keys)
+        if isinstance(stored.system, RecordingSettings) and stored.system.path is None:
+            raise InputError(
+                f"The run in {folder.root} was fitted to arrays, or with a mass function, which "
+                "it does not hold. It cannot be resumed: call fit again."
+            )
         if "system.file" in keys:
             settings = _with_system_file(settings, hydra)
         elif isinstance(settings.system, SystemSettings) and (

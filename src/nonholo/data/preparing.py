@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nonholo.data.cutting import Numbered, stretches, unbroken, without_jolts
+from nonholo.data.cutting import Numbered, jitter_of, stretches, unbroken, without_jolts
 from nonholo.data.recording import Recording, Run
 from nonholo.data.samples import Samples
 from nonholo.data.smoothing import choose_spacings, smoothed
@@ -44,6 +44,16 @@ class Prepared(NamedTuple):
     pieces: list[Piece]
     spacings: list[int]
     timed: bool
+
+    @property
+    def paths(self) -> bool:
+        """Whether each row follows on from the one before, as it may even without times."""
+        if self.timed:
+            return True
+        samples = Samples.joined([piece.samples for piece in self.pieces])[:5000]
+        unit = samples.qdot.std(0).clamp_min(1e-300)
+        steps, velocities = samples.q.diff(dim=0) / unit, samples.qdot[1:] / unit
+        return bool(torch.cosine_similarity(steps, velocities, eps=1e-100).quantile(0.25) > 0.9)
 
 
 def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) -> Prepared:
@@ -93,12 +103,12 @@ def pooled(pieces: list[Piece], most: int) -> Samples:
 
 
 def velocity_noise(prepared: Prepared, measured: bool) -> Tensor | None:
-    """Roughly, for each coordinate, from fourth differences. None without times."""
+    """Roughly, for each coordinate, along paths. None for states that are unrelated."""
     pieces = [piece for piece in prepared.pieces if len(piece) > 4]
-    if not prepared.timed or not pieces:
+    if not prepared.paths or not pieces:
         return None
-    series = (piece.samples.qdot if measured else piece.measured for piece in pieces)
-    jitter = torch.cat([x.diff(4, 0) for x in series]).abs().median(0).values / (0.6745 * 70**0.5)
+    series = [(piece.samples.qdot if measured else piece.measured).numpy() for piece in pieces]
+    jitter = torch.from_numpy(jitter_of(series))
     if measured:
         return jitter
     step = torch.cat([piece.t.diff() for piece in pieces]).median()
@@ -157,6 +167,12 @@ def with_momenta(samples: Samples, mass: MassMatrix) -> Samples:
         return (qdot * matvec(mass(q), qdot)).sum(-1) / 2
 
     q, qdot = samples.q, samples.qdot
+    matrix = mass(q[:2])
+    if not isinstance(matrix, Tensor) or matrix.shape[-2:] != (q.shape[1],) * 2:
+        raise InputError(
+            f"mass gave a {type(matrix).__name__} of shape {np.shape(matrix)}: expected a torch "
+            f"tensor (..., {q.shape[1]}, {q.shape[1]}). Build it from q with torch's functions."
+        )
     pdot = rate_of_gradient(kinetic, q, qdot, qdot, samples.motion_rate).detach()
     return replace(samples, motion=matvec(mass(q), qdot), motion_rate=pdot)
 

@@ -1,6 +1,7 @@
 """Motion as a user recorded it, in seconds, radians and the file's own lengths."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,10 @@ class Run:
 
 @dataclass(repr=False)
 class Recording:
-    """`units` are as the file states them. `notes` say how each file was understood."""
+    """`units` are as the file states them. `notes` say how each file was understood.
+
+    `origin` has the keys of `system=recording` that would read the same files again.
+    """
 
     runs: list[Run]
     coordinates: list[str]
@@ -37,6 +41,7 @@ class Recording:
     inputs: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    origin: dict[str, Any] = field(default_factory=dict)
 
     @property
     def quantities(self) -> list[str]:

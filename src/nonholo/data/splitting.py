@@ -34,12 +34,12 @@ def hold_out(prepared: Prepared) -> Split:
     return split._replace(test=split.test + blocks[-2:])
 
 
-def far_apart(split: Split, timed: bool) -> tuple[list[Piece], list[Piece], bool]:
+def far_apart(split: Split, paths: bool) -> tuple[list[Piece], list[Piece], bool]:
     """Motion to fit and motion to check, without the test's; and whether they share no path.
 
     Anything that has traced a path can bridge a block of it, but not reach another run or the end.
     """
-    if split.whole_runs or not timed:
+    if split.whole_runs or not paths:
         return split.train, split.validation, True
     pieces = sorted(split.train + split.validation, key=lambda x: (x.run, float(x.t[0])))
     sizes, total = Counter[int](), sum(map(len, pieces))

@@ -25,6 +25,7 @@ OVERFIT = 5.0  # a row that misses held-out data by this much more may only trac
 PARSIMONY = 0.5  # twice the unknowns must lower the misfit by 2 to this power
 MOST_SUBSETS = 28  # of one size
 MOST_NARROW_TERMS = 36
+ROWS_SHOWN = 6  # of those in all coordinates, even if they fail
 NARROW_SAMPLES = 1500
 
 
@@ -96,7 +97,8 @@ def gather_evidence(
                 (evidence.fitted, evidence.held_out), terms, velocities, strict=True
             ):
                 misfits.append(_last_misfit(torch.stack(rows), *each))
-            if (inputs or not affine) and not evidence.holds(-1):
+            shown = len(rows) >= ROWS_SHOWN and min(evidence.fitted[-2:]) > HOLDS
+            if shown or ((inputs or not affine) and not evidence.holds(-1)):
                 break
         return evidence
 
@@ -153,8 +155,8 @@ def is_clear(evidence: Sequence[Evidence]) -> bool:
 def serving(evidence: Sequence[Evidence], count: int) -> Evidence:
     """A low misfit from few unknowns. More of them mix in rows that trace a path."""
     enough = [each for each in evidence if len(each.held_out) > count]
-    if count == 0:
-        return enough[0]
+    if count == 0 or not enough:
+        return evidence[0]
     least = max(min(each.worst(count) for each in enough), 1e-9)
     return min(enough, key=lambda x: max(x.worst(count), least) * x.unknowns**PARSIMONY)
 

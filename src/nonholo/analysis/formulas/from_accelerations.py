@@ -57,7 +57,7 @@ def candidates(
         return int(np.median((sizes > least).sum(1) * (sizes >= -least).all(1)))
 
     for rung in ladder(library, mixed=False) + ladder(library):
-        total, reached = np.zeros(len(library)), 0
+        (total, unitless), reached = np.zeros((2, len(library))), 0
         for index, (lead, mass) in enumerate(zip(leads, masses, strict=True)):
             if reached == n - model.n_constraints or mass[lead] < 1e-4 * speed[index] ** 2:
                 continue
@@ -69,8 +69,11 @@ def candidates(
                 products = tuple(library[k] for k in own)
                 both = (_equations(model, products, x) for x in (recorded, modelled))
                 weights[own] = _pruned(share[own], FAINT * own_error, *both)
-                if (higher := rank(total + weights)) > reached:
-                    total, reached = total + weights, higher
+                part = weights / speed[index] ** 2
+                if (higher := rank(unitless + part)) > reached:
+                    main = lead if weights[lead] > 0 else int(np.argmax(weights * share))
+                    total, unitless = total + weights / abs(2 * weights[main]), unitless + part
+                    reached = higher
         if reached == n - model.n_constraints and np.count_nonzero(total) <= MOST_TERMS:
             products = tuple(library[k] for k in np.flatnonzero(total))
             yield Formula("L", None, (), products, tuple(total[total != 0].tolist()), np.nan)

@@ -98,7 +98,8 @@ def with_best_factors(
 def _kinds(values: np.ndarray, is_angle: bool, is_lean: bool) -> list[str]:
     if is_angle:
         return ["sin", "cos"]
-    away_from_zero = 0 < values.min() < 0.7 * values.max()
+    one_sign = values.min() * values.max() > 0
+    away_from_zero = one_sign and np.abs(values).min() < 0.7 * np.abs(values).max()
     return ["q"] + ["sin", "cos"] * is_lean + ["inverse"] * bool(away_from_zero)
 
 

@@ -134,7 +134,7 @@ def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
     lengths = [value.size for key, value in arrays.items() if key in ("t", "time", "run")]
     for key, value in arrays.items():
         fitting = [*lengths, *(arrays["q"].shape[:1] if "q" in arrays else ())]
-        unrelated = fitting and value.size not in fitting  # such as a list of constants
+        unrelated = fitting and 2 * value.size < min(fitting)  # such as a list of constants
         if key not in (*HEADINGS, "u") and (np.squeeze(value).ndim != 1 or unrelated):
             continue
         if value.ndim not in (1, 2) or value.dtype.kind == "c":
@@ -197,18 +197,18 @@ def _table_of_vectors(source: str, vectors: dict[str, np.ndarray], rate: Any) ->
 
 
 def _joined_runs(source: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """From (runs, samples, n), with one t for all runs or one for each."""
+    """From (runs, samples, n), with t and u for all runs or for each."""
     runs, samples, _ = arrays["q"].shape
     joined = {
         key: x.reshape(runs * samples, -1)
         for key, x in arrays.items()
         if x.shape[:2] == (runs, samples)
     }
-    if "t" in arrays and "t" not in joined:
-        if arrays["t"].shape != (samples,):
+    for key in {"t", "u", *HEADINGS} & (arrays.keys() - joined.keys()):
+        if key in HEADINGS or arrays[key].shape[:1] != (samples,):
             raise InputError(
-                f"{source}: t {arrays['t'].shape} does not fit q {arrays['q'].shape}: expected q "
-                "as (runs, samples, n)."
+                f"{source}: {key} {arrays[key].shape} does not fit q {arrays['q'].shape}: expected "
+                "both as (runs, samples, ·)."
             )
-        joined["t"] = np.tile(arrays["t"], runs)
+        joined[key] = np.concatenate([arrays[key]] * runs)
     return joined | {"run": np.repeat(np.arange(runs), samples)}

@@ -56,7 +56,7 @@ def seconds(
     table: Table, column: Column | None, unit: str, rate: float | None
 ) -> tuple[np.ndarray | None, str]:
     """The time of each row from the first, and how it was understood. None if there is no time."""
-    rate = rate or table.rate
+    given, rate = rate, rate or table.rate
     if column is None:
         frames = table.find(*FRAME_NAMES)
         if frames is not None:
@@ -79,6 +79,10 @@ def seconds(
     if epoch and step * SECONDS[epoch] > 60:
         epoch = ""  # no motion is recorded that slowly
     counts = not (unit or epoch) and (known == np.round(known)).all()
+    if counts and rate and not given and step != 1:  # the file's rate may tell the unit
+        fitting = (x for x in ("ms", "us", "ns") if 0.9 < step * SECONDS[x] * rate < 1.1)
+        unit, rate = next(fitting, ""), None
+        counts = not unit
     if counts and rate is None:
         raise InputError(
             f"{table.source}, line {column.cells.index[0]}: '{column.heading}' counts "

@@ -133,8 +133,11 @@ def _name_columns(table: Table, settings: ReadSettings) -> None:
             renamed = {x.format(a): x.format(b) for x in HEADINGS.values() for a, b in own.items()}
             names = [renamed.get(column.heading, column.heading) for column in table.columns]
     elif names is None and not table.has_header:
-        counts = (np.diff(table.style.parse(table.columns[0].cells[:50])[0]) == 1).all()
-        timed = ["frame"] * bool(counts) if settings.rate else ["t"]
+        rate = settings.rate or table.rate
+        steps = np.diff(table.style.parse(table.columns[0].cells[:50])[0])
+        timed = ["t"]
+        if rate and not np.allclose(steps * rate, 1, rtol=0.05):
+            timed = ["frame"] * bool((steps == 1).all())
         if wanted and not any(table.find(name) for name in wanted):
             names = timed + wanted
         elif timed and not settings.time:
@@ -155,6 +158,12 @@ def _derived(table: Table, pattern: str, column: Column) -> Column | None:
     return table.find(*(pattern.format(name) for name in split_unit(column.heading)[::2]))
 
 
+def _is_counter(table: Table, column: Column) -> bool:
+    if not any(map(column.answers_to, COUNTER_NAMES)):
+        return False
+    return not column.name or not (table.style.parse(column.cells[:1000])[0] % 1 > 0).any()
+
+
 def _all_coordinates(
     table: Table, taken: list[Column | None], angles: list[Column], notes: list[str]
 ) -> list[Column]:
@@ -165,10 +174,12 @@ def _all_coordinates(
         others.update(quaternion(table).values())
     columns = []
     for column in table.columns:
-        if column in others or any(column.answers_to(name) for name in COUNTER_NAMES + TIME_NAMES):
+        if column in others:
             continue
         if column not in angles and not table.is_numeric(column):
             notes.append(f"ignored '{column.heading}', which holds no numbers")
+        elif any(map(column.answers_to, TIME_NAMES)) or _is_counter(table, column):
+            notes.append(f"ignored '{column.heading}', which is no position")
         else:
             columns.append(column)
     if not columns:

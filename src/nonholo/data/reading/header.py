@@ -13,7 +13,7 @@ from nonholo.errors import InputError
 COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
 STATED_RATE = (
     r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|^frequency|\bfps)"
-    r"(?: ?[(\[]\w+[)\]])?[\s:=]+(\d+(?:[.,]\d+)?)(?![\d.,]|\s*k)"
+    r"(?: ?[(\[](?:hz|fps|1/s)[)\]])?[\s:=]+(\d+(?:[.,]\d+)?)(?![\d.,]|\s*(?:k|[mµun]?s(?:ec|\b)))"
 )
 Row = list[str]
 

@@ -1,6 +1,7 @@
 """One file or many, as a recording."""
 
 import glob
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,7 +54,17 @@ def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
                 )
         first.runs += other.runs
         first.notes += other.notes
+    first.origin = settings.model_dump(include=set(ReadSettings.model_fields))
+    first.origin |= {"path": [str(file.resolve()) for file in files], "file_sha256": _digest(files)}
     return _without_constants(first, settings)
+
+
+def _digest(files: Sequence[Path]) -> str:
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 def read_table(table: Table, settings: ReadSettings) -> Recording:
@@ -63,19 +74,38 @@ def read_table(table: Table, settings: ReadSettings) -> Recording:
 def _without_constants(recording: Recording, settings: ReadSettings) -> Recording:
     """A coordinate may rest in one file and move in the next, so this comes last."""
     moves = np.any([np.ptp(run.q, axis=0) > 0 for run in recording.runs], axis=0)
-    still = [name for name, moving in zip(recording.coordinates, moves, strict=True) if not moving]
-    if not still:
+    names = np.array(recording.coordinates, object)
+    if not moves.all() and (settings.coordinates is not None or not moves.any()):
+        raise InputError(
+            f"The column '{names[~moves][0]}' never changes. Leave it out of the coordinates."
+        )
+    jitters = _only_jitter(recording)
+    if settings.coordinates is not None:
+        warning = "warning: '{}' only jitters. Leave it out of the coordinates."
+        recording.notes += map(warning.format, names[jitters])
         return recording
-    if settings.coordinates is not None or not moves.any():
-        raise InputError(f"The column '{still[0]}' never changes. Leave it out of the coordinates.")
+    recording.notes[:0] = [
+        *(f"Ignored '{name}', which never changes." for name in names[~moves]),
+        *(f"Ignored '{name}', which only jitters." for name in names[jitters]),
+    ]
+    moves &= ~jitters
+    still = names[~moves].tolist()
     for run in recording.runs:
         for key in run.arrays().keys() - {"u"}:
             setattr(run, key, getattr(run, key)[:, moves])
     recording.coordinates = [name for name in recording.coordinates if name not in still]
     recording.angles = [name for name in recording.angles if name not in still]
     recording.units = {name: recording.units[name] for name in recording.coordinates}
-    recording.notes[:0] = [f"Ignored '{name}', which never changes." for name in still]
     return recording
+
+
+def _only_jitter(recording: Recording) -> np.ndarray:
+    """Which columns change as much in one step as they ever do, while others move smoothly."""
+    if "qdot" in recording.quantities:
+        return np.zeros(len(recording.coordinates), bool)
+    steps = sum(np.square(np.diff(run.q, axis=0)).sum(0) for run in recording.runs)
+    spread = sum(np.square(run.q - run.q.mean(0)).sum(0) for run in recording.runs)
+    return np.asarray((steps > spread) & np.any(steps < 0.1 * spread))
 
 
 def _recording_of(table: Table, settings: ReadSettings) -> Recording:
