@@ -207,8 +207,8 @@ def test_choices_follow_the_data_unless_overridden():
     assert forced.layout.n_constraints == 0 and forced.settings.model.friction is False
     with pytest.raises(InputError, match="needs momenta"):
         source_of(recording, model="mechanical")
-    with pytest.raises(InputError, match="would be ignored"):
-        source_of(recording, **{"system.mass": 1, "model.friction": True})
+    with pytest.raises(InputError, match="mass must be constant"):
+        source_of(recording, **{"system.mass": 1, "model": "lnn"})
     with pytest.raises(InputError, match="fewer than the 2 coordinates"):
         source_of(recording, **{"system.constraints": 2})
 

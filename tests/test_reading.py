@@ -172,6 +172,20 @@ def test_a_stated_rate_is_not_taken_on_trust(read, tmp_path):
     assert_the_motion(read(ROWS, rate=50))
 
 
+def test_zeros_for_lost_tracking_go_but_a_start_at_the_origin_stays(read):
+    seen = np.arange(120) % 9 != 4
+    recording = read([HEADER, *lines_of(T, *(Q.T * seen))])
+    assert_the_motion(recording, seen)
+    assert "13 rows that jump to zero" in repr(recording)
+    assert len(read([HEADER, *lines_of(T, *(Q - Q[0]).T)]).runs[0].q) == 120
+
+
+def test_doubtful_columns_get_a_warning_of_their_own(read):
+    lines = ["t,x,motor (Nm),yaw", *lines_of(T, *Q.T)]
+    warnings = repr(read(lines, coordinates=None, angles=None)).split("\nWarning: ")[1:]
+    assert "inputs=[motor]" in warnings[0] and "angles=[yaw]" in warnings[1]
+
+
 def test_no_column_is_lost_in_silence(read, tmp_path):
     assert "index" in read(["t,thumb,index,heading", *ROWS], coordinates=None).coordinates
     np.savez(tmp_path / "a.npz", t=T, x=T, y=T[1:])
@@ -238,7 +252,7 @@ def test_several_runs_in_every_way(read, tmp_path):
     for place in (tmp_path, tmp_path / "*.csv", sorted(tmp_path.iterdir())):
         assert_the_motion(nonholo.read(place, angles=["heading"]), runs=2)
     (tmp_path / "other.csv").write_text("\n".join(["t,x (cm),y,heading", *ROWS]))
-    with pytest.raises(InputError, match="length units"):
+    with pytest.raises(InputError, match="has the units"):
         nonholo.read(tmp_path, angles=["heading"])
 
 

@@ -189,6 +189,23 @@ def test_fit_with_inputs_decides_on_friction(drag, finding):
     assert finding in " ".join(model.findings)
 
 
+def test_a_given_mass_puts_friction_and_inputs_in_real_units():
+    """A blade on a slope, with a drag on its turning and a motor on its heading."""
+    random, mass = np.random.default_rng(0), np.array([2.0, 2.0, 0.1])
+    q, (speed, turn, u) = random.uniform(-3, 3, (2000, 3)), random.uniform(-2, 2, (3, 2000, 1))
+    along = np.c_[np.cos(q[:, 2]), np.sin(q[:, 2]), 0 * turn]
+    across, about = along[:, [1, 0, 2]] * [-1, 1, 0], np.array([0, 0, 1])
+    qddot = 1.5 * along[:, :1] * along + speed * turn * across + (3 * u - 0.5 * turn) * about
+    options = {"coordinates": ["x", "y", "a"], "angles": ["a"], "max_steps": 1200, "verbose": False}
+    qdot = speed * along + turn * about
+    model = nonholo.fit(q, qdot, qddot, u=u, mass=mass, **options)
+    sideways = (2 * speed * turn - 3 * across[:, :1]) * across
+    miss = model.constraint_force(q, qdot=qdot, u=u) - sideways
+    assert np.abs(miss).mean() < 0.02 * np.abs(sideways).mean()
+    np.testing.assert_allclose(model.mass_matrix(q[0]), np.diag(mass), atol=1e-4)
+    assert float(model.equations()[-1].rhs.coeff(sp.Symbol("x"))) == pytest.approx(3, rel=1e-2)
+
+
 def test_fit_explains_what_it_takes():
     for data, phrase in [
         (("file.csv",), "a recording from read"),

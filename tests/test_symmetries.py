@@ -32,7 +32,7 @@ def test_a_dependence_of_one_percent_stays_and_the_true_symmetries_go(tmp_path):
 
 def test_the_table_is_seen_to_turn_and_the_search_can_be_turned_off(tmp_path):
     outcome = quick_train(tmp_path / "on", "system=ball_solid", "model=mechanical")
-    assert "The constraints keep their b(q)." in outcome.out
+    assert "b is kept." in outcome.out
     assert nonholo.load(tmp_path / "on").symmetries["rows"] == []
     off = "model.symmetries=false", "trainer.max_steps=20"
     quick_train(tmp_path / "off", "system=ball_solid", "model=mechanical", *off)

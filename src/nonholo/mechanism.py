@@ -126,7 +126,7 @@ class Mechanism:
             kind = "Hamiltonian" if form == "p" else "Lagrangian"
             raise InputError(
                 f"Got {' and '.join(given) or 'q alone'}, but this model is {kind}: "
-                f"expected q and {form}=."
+                f"expected q and {form}=." + " From a velocity, p is M(q) q̇." * (form == "p")
             )
         return {"q": q} | given
 

@@ -1,5 +1,6 @@
 """The first two stages of a run, for a known system and for a recording: data, and choices."""
 
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -75,11 +76,10 @@ def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut
     angles = [name for name, is_angle in zip(names, model.layout.is_angle, strict=True) if is_angle]
     columns = {"coordinates": names, "angles": angles}
     recording = read_files(find_files(settings.path or []), settings.model_copy(update=columns))
-    lengths = (recording.units[name] for name in names if name not in angles)
-    for new, before in zip(lengths, old.length_units, strict=True):
-        if new and before and new != before:
+    for name, before in zip(recording.kept_units, old.kept_units, strict=True):
+        if (new := recording.units[name]) and before and new != before:
             raise InputError(
-                f"The new recording is in {new}, but the model in {before}. Convert it."
+                f"The new recording has '{name}' in {new}, but the model in {before}. Convert it."
             )
     prepared = prepare(recording, model.form, constant_mass(settings.mass, n))
     return old.tested_on(recording, prepared)
@@ -145,16 +145,16 @@ class RecordingSource:
             raise InputError(
                 f"model={settings.model.family} takes no inputs. Use model=lagrangian."
             )
-        if mass is not None and (settings.model.form != "p" or "p" in recording.quantities):
-            raise InputError(
-                "mass builds the momenta for a Hamiltonian model, and would be ignored here: "
-                + (
-                    "the recording has its own. Leave it out."
-                    if "p" in recording.quantities
-                    else f"inputs and friction need model={settings.model.family}, whose forces "
-                    "have no real unit. Leave out mass, or else those."
+        if mass is not None and settings.model.form == "qdot":
+            if own.mass is None or settings.model.family == "lnn":
+                raise InputError(
+                    "With inputs, friction or a Lagrangian model, mass must be constant and the "
+                    "model lagrangian. Give numbers for it, or leave it out."
                 )
-            )
+            fixed, mass = mass(torch.zeros(n)).tolist(), None
+            unconstrained = replace(unconstrained, mass=fixed)
+        if mass is not None and "p" in recording.quantities:
+            raise InputError("mass would be ignored: the recording has momenta. Leave it out.")
         if own.constraints != "auto" and own.constraints >= n:
             raise InputError(
                 f"constraints={own.constraints}: expected fewer than the {n} coordinates."

@@ -23,7 +23,7 @@ class HeldOut:
     """`pieces` are the test motion. `excerpt` is the start of the data, for the report."""
 
     description: list[str]
-    length_units: list[str]
+    kept_units: list[str]
     evidence: list[Evidence]
     few_paths: bool
     timed: bool
@@ -52,7 +52,7 @@ class HeldOut:
         description = [*_describe(recording, prepared), held]
         return cls(
             description,
-            [*recording.length_units.values()],
+            [*recording.kept_units.values()],
             evidence,
             prepared.paths and not split.whole_runs,
             prepared.timed,
@@ -83,11 +83,11 @@ class HeldOut:
 
     def count_sentences(self, used: int) -> list[str]:
         evidence = decisive(self.evidence)
-        misfits = ", ".join(f"{misfit:.1g}" for misfit in evidence.held_out)
+        misfits = ", ".join(f"{float(f'{100 * misfit:.2g}'):g} %" for misfit in evidence.held_out)
         how = "" if used == evidence.count else f" as set, though the data suggest {evidence.count}"
         lines = [
-            f"Constraints: {used}{how}. The best candidates, in turn, miss the held-out velocities "
-            f"by {misfits} of their spread."
+            f"Constraints: {used}{how}. Held-out velocities violate the best candidate, the second "
+            f"and so on by {misfits} of their spread."
         ]
         if not is_clear(self.evidence):
             lines.append("Warning: the evidence for this count is weak. Record more varied motion.")
@@ -107,7 +107,7 @@ class HeldOut:
             "excerpt": _plain(self.excerpt),
         }
         scalars = {
-            key: getattr(self, key) for key in ("description", "length_units", "few_paths", "timed")
+            key: getattr(self, key) for key in ("description", "kept_units", "few_paths", "timed")
         }
         write_archive(path, "recording", scalars | parts)
 
@@ -117,7 +117,7 @@ class HeldOut:
         with expecting_whole(path):
             return cls(
                 contents["description"],
-                contents["length_units"],
+                contents["kept_units"],
                 [Evidence(**each) for each in contents["evidence"]],
                 contents["few_paths"],
                 contents["timed"],

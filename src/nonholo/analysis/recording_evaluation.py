@@ -18,6 +18,7 @@ from nonholo.data.sampling import Points
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.constraint_count import HOLDS
 
+DOUBTFUL_ABOVE = 0.1
 OVERFIT = 20.0  # the ratio of the validation loss to the training loss
 UNLEARNED_ABOVE = 0.4  # the share of the rates that stays unexplained
 
@@ -94,7 +95,7 @@ class RecordingEvaluation(Results):
 
     def _overfits(self) -> bool:
         last = self.history[-1] if self.history else {}
-        return last.get("val/loss", 0) > max(OVERFIT * last.get("train/loss", math.inf), 0.05**2)
+        return last.get("val/loss", 0) > OVERFIT * last.get("train/loss", math.inf)
 
     def own_metrics(self) -> Metrics:
         recorded, validation = self.held_out.validation, self.validation
@@ -130,9 +131,7 @@ class RecordingEvaluation(Results):
         return [key for key in keys if self.metrics[key] is not None]
 
     def introduction(self) -> list[str]:
-        guided = self.progress is not None and bool(self.progress.guide)
-        again = "The training and validation samples were smoothed again, guided by a first model."
-        return self.held_out.description + [again] * guided
+        return self.held_out.description
 
     def findings(self) -> list[str]:
         return self.held_out.count_sentences(self.model.n_constraints) + super().findings()
@@ -144,12 +143,24 @@ class RecordingEvaluation(Results):
                 "Warning: this motion breaks the model's constraints. If it is a new recording, "
                 "check that it has the same units, columns and tracked point."
             )
-        if self.learned_dynamics and self._overfits():
+        notes += [line for line in self.held_out.description if line.startswith("Warning")]
+        if self.progress is not None and self.progress.guide:
+            notes.append("The training data were smoothed a second time, guided by a first model.")
+        if self.unexplained > DOUBTFUL_ABOVE and getattr(self.settings.system, "mass", None):
+            friction = (
+                "" if self.is_lagrangian else " If there is friction, set model.friction=true."
+            )
             notes.append(
-                "Warning: the model fits its training runs far better than held-out ones, so it "
-                "may miss new motion. More runs from different starts help most."
+                f"Warning: {min(self.unexplained, 1):.0%} of the forces stays unexplained. Unless "
+                "that is noise, do not trust them. Check that the mass is in the file's units, "
+                f"such as kg·mm² for an inertia beside millimetres.{friction}"
             )
         if self.learned_dynamics:
+            if self.unexplained > DOUBTFUL_ABOVE and self._overfits():
+                notes.append(
+                    "Warning: the model fits its training runs far better than held-out ones, so "
+                    "it may miss new motion. Give it the full budget, or more varied runs."
+                )
             return notes + super().notes()
         cause = (
             f"{min(self.unexplained, 1):.0%} of the acceleration that the constraints leave free "
@@ -160,6 +171,6 @@ class RecordingEvaluation(Results):
         return [
             *notes,
             f"The dynamics could not be learned: {cause}, so do not trust the energy or forecasts. "
-            "The constraints do not depend on them. If the system is driven, record its inputs and "
+            "The constraints are found separately. If the system is driven, record its inputs and "
             "name them with inputs=[…]; otherwise record more, or cleaner, motion.",
         ]

@@ -15,8 +15,8 @@ BASELINE: dict[str, Any] = {"color": COLOURS[1], "linestyle": ":", "label": "con
 
 
 def smoothing(results: RecordingEvaluation) -> Figure:
-    """A stretch of the recording, with angles unwrapped. Left: as measured and as smoothed.
-    Middle: what the smoothing removed, which should look like noise.
+    """A stretch of the recording, with angles unwrapped and in radians. Left: as measured and as
+    smoothed. Middle: what the smoothing removed, which should look like noise.
     Right: the rate that is learned."""
     piece, names = results.held_out.excerpt, results.model.coordinates
     figure, all_axes = panels(3 * len(names), height=1.45)
@@ -41,13 +41,13 @@ def smoothing(results: RecordingEvaluation) -> Figure:
 def evidence(results: RecordingEvaluation) -> Figure:
     """How far the velocities lie from each successive polynomial row, as a share of their spread.
     Constraints hold on held-out data (solid) as on the fitted ones (dotted), and the misfit jumps
-    where they run out."""
+    where they run out. No row above the grey line counts."""
     figure, (axes,) = panels(1, height=2.9)
     names = results.model.coordinates
     for each, colour in zip(results.held_out.evidence, COLOURS, strict=False):
         rows = np.arange(1, len(each.fitted) + 1)
         fitted, held_out = np.maximum([each.fitted, each.held_out], 1e-16)
-        inputs = ", ".join(symbol(names[index]) for index in each.inputs) or "all"
+        inputs = ", ".join(symbol(names[index]) for index in each.inputs) or "all coordinates"
         label = f"degree {each.degree} in {inputs}" + ("" if each.affine else ", without b")
         axes.semilogy(rows, held_out, "o-", color=colour, label=label)
         axes.semilogy(rows, fitted, "x:", color=colour)
@@ -76,7 +76,8 @@ def residuals(results: RecordingEvaluation) -> Figure:
 
 
 def forecast(results: RecordingEvaluation) -> Figure | None:
-    """The held-out forecast whose error is the median, beside a constant-velocity baseline."""
+    """The held-out forecast whose error is the median, beside a constant-velocity baseline.
+    Angles are in radians."""
     if (forecasts := results.forecasts) is None:
         return None
     typical = int(

@@ -72,7 +72,7 @@ class Results(ABC):
     def notes(self) -> list[str]:
         """What a reader must know to take the figures rightly."""
         notes = []
-        if self.is_lagrangian:
+        if self.is_lagrangian and self.model.layout.mass is None:
             notes.append(
                 "This is one of many Lagrangians with the same motion. Its accelerations and "
                 "trajectories are determined by the data; its energy, masses and forces are not."

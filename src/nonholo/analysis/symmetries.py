@@ -33,11 +33,9 @@ def findings(model: LearnedModel, search: Search | None) -> list[str]:
         if unused.get(key)
     ]
     if model.row_network is not None and model.settings.affine:
-        lines.append(
-            "The constraints keep their b(q)." if model.row_network.affine else "b is zero."
-        )
+        lines.append("In A(q) q̇ = b(q), b is " + ("kept." if model.row_network.affine else "zero."))
     if not any(unused.values()):
-        lines.append("No coordinate was found to be unneeded.")
+        lines.append("The model uses every coordinate.")
     if search is not None and search.outcome != "done":
         lines.append("The budget ended the search early, so there may be more.")
     return lines

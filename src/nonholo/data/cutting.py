@@ -10,9 +10,7 @@ from nonholo.data.recording import Run
 GAP = 4.5  # usual steps; a few lost frames are bridged
 FROZEN = 5  # equal rows in a row: a standstill, or a tracker that repeats its last fix
 IDLE, IDLE_BAND = 50, 8.0  # samples that stay within this many deviations of the jitter
-GLITCH = (
-    8.0  # times the speed that all but a twentieth of the steps keep below, and the steps nearby
-)
+GLITCH = 8.0  # times the speed of the steps nearby, and that which most steps keep below
 JOLT = 12.0  # times the median distance of the positions from their spline
 HARMLESS = 0.02  # a smaller share of the way from one knot to the next is no jolt
 Numbered = list[tuple[int, Run]]  # unbroken stretches, each with the number of its run
@@ -26,7 +24,7 @@ def unbroken(run: Run, to_smooth: bool) -> list[Run]:
     if to_smooth:
         for speed in np.abs(np.diff(run.q, axis=0)).T / steps:
             if speed.any():
-                usual = np.quantile(speed[speed > 0], 0.95)
+                usual = np.quantile(speed[speed > 0], 0.8)
                 joined &= speed <= GLITCH * np.maximum(usual, median_filter(speed, 21))
         for rest in _idle(run.q):
             joined[rest] = False

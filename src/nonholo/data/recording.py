@@ -48,8 +48,10 @@ class Recording:
         return ["t"] * (self.runs[0].t is not None) + list(self.runs[0].arrays())
 
     @property
-    def length_units(self) -> dict[str, str]:
-        return {name: unit for name, unit in self.units.items() if name not in self.angles}
+    def kept_units(self) -> dict[str, str]:
+        """Of the lengths and inputs, which are not converted."""
+        names = [name for name in self.coordinates if name not in self.angles] + self.inputs
+        return {name: self.units.get(name, "") for name in names}
 
     def __repr__(self) -> str:
         def described(name: str) -> str:
@@ -63,7 +65,8 @@ class Recording:
         if times := [run.t for run in self.runs if run.t is not None and len(run.t) > 1]:
             step = np.median(np.concatenate([np.diff(t) for t in times]))
             size += f", {sum(t[-1] for t in times):.4g} s at {1 / step:.4g} Hz"
-        notes = self.notes[:8] + [note for note in self.notes[8:] if "warning" in note]
+        warnings = [note for note in self.notes if note.startswith("Warning")]
+        notes = [note for note in self.notes if note not in warnings][:8] + warnings[:8]
         lines = [*notes, f"Read {size}, with {', '.join(self.quantities)}."]
         lines.append(f"Coordinates: {', '.join(map(described, self.coordinates))}.")
         return "\n".join(lines + [f"Inputs: {', '.join(self.inputs)}."] * bool(self.inputs))

@@ -58,6 +58,7 @@ class Layout:
     row_degree: int = 2
     row_inputs: tuple[int, ...] = ()
     row_affine: bool = True
+    mass: list[list[float]] | None = None  # where the user knows it, for a Lagrangian model
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

@@ -172,7 +172,7 @@ class MechanicalModel(HamiltonianModel):
 class LagrangianModel(LearnedModel, LagrangianDynamics):
     """A learned L, structured or free-form, with learned rows, friction and B(q).
 
-    It is one of many Lagrangians with the same motion, so its energy has no physical unit.
+    Unless its mass is given, it is one of many with the same motion, and has no physical unit.
     """
 
     energy_network: LagrangianNetwork
@@ -182,13 +182,14 @@ class LagrangianModel(LearnedModel, LagrangianDynamics):
         super().__init__(layout, settings, network(layout, settings))
 
     def lagrangian(self, q: Tensor, qdot: Tensor, /) -> Tensor:
-        return self.energy_network(*self._scaled(q, qdot))[0].reshape(q.shape[:-1])
+        scaled = self.energy_network(*self._scaled(q, qdot))[0]
+        return self.energy_network.unit * scaled.reshape(q.shape[:-1])
 
     def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor, /) -> Tensor:
         at, velocity = self._scaled(q, qdot)
         inputs = (u / self.scaling.inputs).reshape(at.shape[1], len(self.inputs)).T
         force = self.energy_network.applied_force(at, velocity, inputs)
-        return force.T.reshape(q.shape) / self.scaling.velocity
+        return self.energy_network.unit * force.T.reshape(q.shape) / self.scaling.velocity
 
     def mass_matrix(self, q: Tensor) -> Tensor:
         return self.euler_lagrange(q, torch.zeros_like(q)).mass

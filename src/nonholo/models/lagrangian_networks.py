@@ -47,10 +47,11 @@ class Friction(nn.Module):
 
 class LagrangianNetwork(Network):
     """`pace` is the typical rate of change of a scaled velocity, and `depth` that of the
-    potential which would cause it."""
+    potential which would cause it. `unit` is the energy that L = 1 stands for."""
 
     pace: Tensor
     depth: Tensor
+    unit: Tensor
     terms = ("acceleration",)
 
     def __init__(
@@ -66,6 +67,7 @@ class LagrangianNetwork(Network):
             self.drive = MLP(self.features.size, self.n * len(layout.inputs), model.energy, True)
         self.register_buffer("pace", zeros() + 1)
         self.register_buffer("depth", zeros() + 1)
+        self.register_buffer("unit", zeros() + 1)
 
     @abstractmethod
     def forward(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -88,13 +90,22 @@ class LagrangianNetwork(Network):
 class StructuredLagrangian(LagrangianNetwork):
     """½ q̇ᵀM(q) q̇ − V(q), with M positive definite."""
 
+    root: Tensor
+
     def __init__(self, layout: Layout, model: ModelSettings) -> None:
         super().__init__(layout, model, layout.is_angle, len(layout.coordinates) ** 2 + 1)
+        self.learns_mass = layout.mass is None
+        self.register_buffer("root", torch.eye(self.n, dtype=torch.float64))
+
+    def fix_mass(self, mass: Tensor) -> None:
+        """For scaled velocities."""
+        self.unit.copy_(mass.diagonal().log().mean().exp())
+        self.root.copy_(torch.linalg.cholesky(mass / self.unit).T)
 
     def forward(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor]:
         change, potential = self.mlp(self.features(q)).split([self.n**2, 1])
-        identity = torch.eye(self.n).to(q)[..., None]
-        factor = change.unflatten(0, (self.n, self.n)) + identity
+        identity, change = torch.eye(self.n).to(q)[..., None], change.unflatten(0, (self.n, self.n))
+        factor = (change if self.learns_mass else 0 * change) + self.root[..., None]
         image = (factor * velocity).sum(1)
         kinetic = 0.5 * (image * image + LEAST_MASS * velocity * velocity).sum(0)
         mass = (factor.unsqueeze(1) * factor.unsqueeze(2)).sum(0) + LEAST_MASS * identity

@@ -9,7 +9,7 @@ from torch import Tensor
 from nonholo.data.samples import Samples, thinned
 from nonholo.mechanics.geometry import orthonormalise, root_mean_square
 from nonholo.models.families import LearnedModel, MechanicalModel
-from nonholo.models.lagrangian_networks import LagrangianNetwork
+from nonholo.models.lagrangian_networks import LagrangianNetwork, StructuredLagrangian
 from nonholo.models.layers import Features
 from nonholo.models.losses import STANDARD_LOSS, TERMS
 from nonholo.models.networks import LEAST_MASS, MechanicalEnergy, Network, RowNetwork
@@ -41,6 +41,9 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
         _start_rows(model.row_network, batch)
     if isinstance(model.energy_network, LagrangianNetwork):
         _start_lagrangian(model.energy_network, model.scaling, random)
+        if isinstance(model.energy_network, StructuredLagrangian) and model.layout.mass:
+            speed = model.scaling.velocity
+            model.energy_network.fix_mass(speed.new_tensor(model.layout.mass) * speed.outer(speed))
     elif model.settings.shortcuts:
         _start_energy(model, batch)
 

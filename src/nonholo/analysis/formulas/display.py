@@ -24,8 +24,11 @@ class Equation(NamedTuple):
 
     @property
     def expression(self) -> Any:
-        """What is zero for a constraint, and otherwise H or L itself."""
-        return self.lhs - self.rhs if self.kind == "constraint" else self.rhs
+        """What is zero for a constraint, without any divisor; and otherwise H or L itself."""
+        if self.kind != "constraint":
+            return self.rhs
+        above, below = self.rhs.as_numer_denom()
+        return self.lhs * below - above
 
 
 _TEXT = {
@@ -57,6 +60,11 @@ def _signed(formula: Formula) -> list[tuple[str, str, Product]]:
     return terms or [("", "0", ())]
 
 
+def _left(formula: Formula) -> Product:
+    """A divisor is shown as a factor here, where its zeros do no harm."""
+    return () if formula.solved is None else (*formula.divisor, ("qdot", formula.solved))
+
+
 def as_text(formula: Formula, names: Sequence[str]) -> str:
     def text(product: Product) -> str:
         powers = Counter(product).items()
@@ -64,13 +72,9 @@ def as_text(formula: Formula, names: Sequence[str]) -> str:
             _TEXT[k].format(names[i]) + (f"^{n}" if n > 1 else "") for (k, i), n in powers
         )
 
-    left = formula.subject if formula.solved is None else text((("qdot", formula.solved),))
-    right = " ".join(
-        " ".join(f"{s} {digits} {text(x)}" for s, digits, x in _signed(formula)).split()
-    )
-    return (
-        f"{left} = ({right}) / {text(formula.divisor)}" if formula.divisor else f"{left} = {right}"
-    )
+    left = text(_left(formula)) or formula.subject
+    right = " ".join(f"{sign} {digits} {text(x)}" for sign, digits, x in _signed(formula))
+    return " ".join(f"{left} = {right}".split())
 
 
 def as_mathml(formula: Formula, names: Sequence[str]) -> list[str]:
@@ -83,17 +87,11 @@ def as_mathml(formula: Formula, names: Sequence[str]) -> list[str]:
         powers = (f"<msup>{x}<mn>{n}</mn></msup>" if n > 1 else x for x, n in factors)
         return "".join(f'<mspace width="0.2em"/>{power}' for power in powers)
 
-    left = f"<mi>{escape(formula.subject)}</mi>"
-    if formula.solved is not None:
-        left = markup((("qdot", formula.solved),))
+    left = markup(_left(formula)) or f"<mi>{escape(formula.subject)}</mi>"
     terms = [
         (f'<mo form="infix">{sign}</mo>' if sign else "") + f"<mn>{digits}</mn>{markup(product)}"
         for sign, digits, product in _signed(formula)
     ]
-    if formula.divisor:
-        terms = [
-            f"<mfrac><mrow>{''.join(terms)}</mrow><mrow>{markup(formula.divisor)}</mrow></mfrac>"
-        ]
     return [
         f'<math displaystyle="true">{x}</math>' for x in (f'{left}<mo form="infix">=</mo>', *terms)
     ]

@@ -40,6 +40,9 @@ def candidates(
     recorded, modelled = _conservative(model, train), _as_modelled(model, train)
     few = thinned(modelled, SEARCH_ROWS // n)
     design = sparse.compress(_equations(model, library, few))
+    if model.layout.mass is not None:
+        yield from _with_given_mass(model, library, design, recorded)
+        return
     free = across_rows(model, few.q, 1 / model.scaling.velocity) / speed  # for scaled velocities
     own_error = error(model, None, train)
     noise = own_error * speed * model.scaling.force.numpy() * len(few) ** 0.5
@@ -77,6 +80,30 @@ def candidates(
         if reached == n - model.n_constraints and np.count_nonzero(total) <= MOST_TERMS:
             products = tuple(library[k] for k in np.flatnonzero(total))
             yield Formula("L", None, (), products, tuple(total[total != 0].tolist()), np.nan)
+
+
+def _with_given_mass(
+    model: LagrangianModel, library: list[Product], design: np.ndarray, recorded: Samples
+) -> Iterator[Formula]:
+    """Only the potential is sought, so L comes out in real units."""
+    mass = np.array(model.layout.mass)
+    entries = np.triu(mass) - np.diag(mass.diagonal()) / 2
+    kinetic = [(("qdot", int(i)), ("qdot", int(j))) for i, j in np.argwhere(entries)]
+    known = entries[entries != 0]
+    target = design[:, [library.index(product) for product in kinetic]] @ known
+    noise = np.linalg.norm(_equations(model, kinetic, recorded) @ known) * error(
+        model, None, recorded
+    )
+    yield Formula("L", None, (), tuple(kinetic), tuple(known.tolist()), np.nan)
+    potentials = (tuple(k for k in x if library[k][-1][0] != "qdot") for x in ladder(library))
+    for rung in filter(None, dict.fromkeys(potentials)):
+        padded = np.pad(design[:, rung], [(0, 1), (0, 0)])
+        chosen, _ = sparse.select(padded, np.r_[target, noise], MOST_TERMS, 1.0)
+        if 0 < len(chosen) <= MOST_TERMS - len(kinetic):
+            products = [library[rung[k]] for k in chosen]
+            forces = _equations(model, products, recorded), _equations(model, kinetic, recorded)
+            weights = np.r_[sparse.least_squares(forces[0], -forces[1] @ known), known]
+            yield Formula("L", None, (), (*products, *kinetic), tuple(weights.tolist()), np.nan)
 
 
 def _balance(

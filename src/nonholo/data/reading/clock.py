@@ -92,7 +92,7 @@ def seconds(
     if counts or unit in ("frame", "frames"):
         return _from_frames(table, column, rate)
     doubt = (
-        f" (warning: steps of {step:.3g} s; if not, set units=)"
+        f", with steps as long as {step:.3g} s (if they are not, set units=)"
         if not (unit or epoch) and step > 1
         else ""
     )

@@ -1,5 +1,6 @@
 """What each column of a table means."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ from nonholo.data.reading.binary import HEADINGS
 from nonholo.data.reading.clock import FRAME_NAMES, TIME_NAMES, find_clock, seconds
 from nonholo.data.reading.orientation import EULER_ANGLES, add_euler_angle, quaternion
 from nonholo.data.reading.table import Column, Table, folded
-from nonholo.data.reading.units import RADIANS, leading_unit, per_second_of, split_unit
+from nonholo.data.reading.units import OF_INPUTS, RADIANS, leading_unit, per_second_of, split_unit
 from nonholo.errors import InputError
 from nonholo.settings import ReadSettings
 
 RUN_NAMES = ["run", "run_id", "trial"]
+ANGLE_NAMES = [*EULER_ANGLES, "heading", "angle", "bearing"]
 COUNTER_NAMES = [
     *FRAME_NAMES,
     "sub frame",
@@ -92,6 +94,8 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
                 f"rev. Correct it with units={{{name}: deg}}."
             )
 
+    notes += _doubts(names, units, angles)
+
     def values(column: Column, unit: str) -> np.ndarray:
         return table.numbers(column) * RADIANS.get(leading_unit(unit), 1.0)
 
@@ -118,9 +122,20 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
         arrays["u"] = np.stack([table.numbers(column).astype(float) for column in inputs], 1)
     labels = None if run is None else pd.factorize(run.cells.ffill().astype(str).str.strip())[0]
     lines, by_name = columns[0].cells.index.to_numpy(), dict(zip(names, units, strict=True))
+    by_name |= {
+        name: stated.get(x, x.unit) for name, x in zip(settings.inputs, inputs, strict=True)
+    }
     return Meaning(
         list(names), angles, settings.inputs, by_name, arrays, time, labels, lines, notes
     )
+
+
+def _doubts(names: list[str], units: list[str], angles: list[str]) -> Iterator[str]:
+    for name, unit in zip(names, units, strict=True):
+        if leading_unit(unit) in OF_INPUTS and unit != "nm":
+            yield f"warning: '{name}' is in {unit}. If it drives the system, say inputs=[{name}]"
+        elif name not in angles and not unit and folded(name) in ANGLE_NAMES:
+            yield f"warning: '{name}' is read as a length. If it is an angle, say angles=[{name}]"
 
 
 def _name_columns(table: Table, settings: ReadSettings) -> None:
@@ -177,7 +192,8 @@ def _all_coordinates(
         if column in others:
             continue
         if column not in angles and not table.is_numeric(column):
-            notes.append(f"ignored '{column.heading}', which holds no numbers")
+            doubt = "warning: " * bool(column.unit)
+            notes.append(f"{doubt}ignored '{column.heading}', which holds no plain numbers")
         elif any(map(column.answers_to, TIME_NAMES)) or _is_counter(table, column):
             notes.append(f"ignored '{column.heading}', which is no position")
         else:

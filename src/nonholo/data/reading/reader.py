@@ -46,10 +46,10 @@ def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
     same = settings.model_copy(update={"coordinates": first.coordinates})
     for file in files[1:]:
         other = _recording_of(_table(file, settings), same)
-        for what in ("angles", "quantities", "length_units"):
+        for what in ("angles", "quantities", "kept_units"):
             if getattr(other, what) != getattr(first, what):
                 raise InputError(
-                    f"{file} has the {what.replace('_', ' ')} {getattr(other, what)}, but "
+                    f"{file} has the {what.removeprefix('kept_')} {getattr(other, what)}, but "
                     f"{files[0]} has {getattr(first, what)}. Export them all alike."
                 )
         first.runs += other.runs
@@ -81,7 +81,7 @@ def _without_constants(recording: Recording, settings: ReadSettings) -> Recordin
         )
     jitters = _only_jitter(recording)
     if settings.coordinates is not None:
-        warning = "warning: '{}' only jitters. Leave it out of the coordinates."
+        warning = "Warning: '{}' only jitters. Leave it out of the coordinates."
         recording.notes += map(warning.format, names[jitters])
         return recording
     recording.notes[:0] = [
@@ -95,7 +95,7 @@ def _without_constants(recording: Recording, settings: ReadSettings) -> Recordin
             setattr(run, key, getattr(run, key)[:, moves])
     recording.coordinates = [name for name in recording.coordinates if name not in still]
     recording.angles = [name for name in recording.angles if name not in still]
-    recording.units = {name: recording.units[name] for name in recording.coordinates}
+    recording.units = {name: unit for name, unit in recording.units.items() if name not in still}
     return recording
 
 
@@ -111,9 +111,16 @@ def _only_jitter(recording: Recording) -> np.ndarray:
 def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     meaning = interpret(table, settings)
     runs, notes = split_runs(table.source, meaning)
-    described = f"{table.source}: {'; '.join(meaning.notes + notes)}."
+    notes = meaning.notes + notes
+    warnings = [
+        x.replace("warning:", f"Warning: {table.source}:")
+        for x in notes
+        if x.startswith("warning:")
+    ]
+    described = "; ".join(note for note in notes if not note.startswith("warning:"))
+    lines = [f"{line}." for line in (f"{table.source}: {described}", *warnings)]
     recording = Recording(
-        runs, meaning.coordinates, meaning.angles, meaning.inputs, meaning.units, [described]
+        runs, meaning.coordinates, meaning.angles, meaning.inputs, meaning.units, lines
     )
     needed = ({"qdot", "p", "pdot"}, {"qdot", "qddot"})
     if meaning.time is None and not any(each <= {*meaning.arrays} for each in needed):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nonholo.data.cutting import stretches
 from nonholo.data.reading.columns import Meaning
 from nonholo.data.recording import Run
 from nonholo.errors import InputError
@@ -18,6 +19,9 @@ def split_runs(source: str, meaning: Meaning) -> tuple[list[Run], list[str]]:
     rows = np.flatnonzero(np.isfinite(values).all(1))
     if lost := len(values) - len(rows):
         notes.append(f"dropped {lost:,} rows with missing values")
+    if time is not None and (zeros := _lost_as_zeros(meaning.arrays["q"][rows])).any():
+        notes.append(f"dropped {zeros.sum():,} rows that jump to zero, as where tracking is lost")
+        rows = rows[~zeros]
     for name, column in zip(meaning.coordinates, meaning.arrays["q"].T, strict=True):
         if np.isnan(column).all():
             raise InputError(f"{source}: the column '{name}' is empty. Fill it, or leave it out.")
@@ -43,6 +47,18 @@ def split_runs(source: str, meaning: Meaning) -> tuple[list[Run], list[str]]:
     for index in range(len(meaning.coordinates)) if time is not None else ():
         notes += _treat_angle(source, meaning, index, runs, groups)
     return runs, notes
+
+
+def _lost_as_zeros(q: np.ndarray) -> np.ndarray:
+    """Rows of nothing but zeros that the motion neither leads to nor sets out from."""
+    zeros = np.asarray(~q.any(1))
+    if q.shape[1] < 2 or not zeros.any() or (~zeros).sum() < 2:
+        return np.zeros(len(q), bool)
+    usual = np.quantile(np.abs(np.diff(q[~zeros], axis=0)), 0.9, axis=0)
+    near_zero = np.r_[False, (np.abs(q) <= 5 * usual).all(1), False]
+    for rows in stretches(zeros.copy()):
+        zeros[rows] = not (near_zero[rows.start] or near_zero[rows.stop + 1])
+    return zeros
 
 
 def _in_order(

@@ -18,6 +18,7 @@ RADIANS = {
     "mrad": 1e-3,
 }
 LENGTHS = {"m", "cm", "mm", "um", "µm", "km", "in", "ft", "px", "pixel", "pixels"}
+OF_INPUTS = {"n", "nm", "mnm", "v", "a", "%"}
 KNOWN = {*SECONDS, *RADIANS, *LENGTHS}
 
 
@@ -34,7 +35,7 @@ def per_second_of(rate: str, unit: str) -> bool:
 
 
 def is_unit(text: str) -> bool:
-    others = {"n", "nm", "kg", "v", "a", "-", "1", "#", "%", "frame", "frames"}
+    others = {*OF_INPUTS, "kg", "-", "1", "#", "frame", "frames"}
     return leading_unit(text) in KNOWN | others or bool(re.fullmatch(r"[(\[].*[)\]]", text))
 
 
