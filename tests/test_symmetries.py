@@ -95,3 +95,16 @@ def test_rows_rest_if_training_hardly_improves_on_their_start(trained, rests):
             seen.append(trials.send(9.0 if off - {0} else trained if steps else 1.0))
     assert seen[0].off == {0} and any(trial.last_chance for trial in seen) == rests
     assert ([trial.off for trial in seen if trial.steps] == [{0}, set()]) == rests
+
+
+@pytest.mark.parametrize(("without", "dropped"), [(0.5, {0, 1}), (2.0, set())])
+def test_a_hunch_is_followed_only_if_a_long_refit_bears_it_out(without, dropped):
+    trials = search({"energy": Searched(range(3), hunch=frozenset([0, 1]))}, 100)
+    trial, off = next(trials), frozenset()
+    with suppress(StopIteration):
+        while True:
+            refitted = trial.off == {0, 1} and (off or trial.steps >= 400)
+            loss = without if refitted else 9.0 if trial.off else 1.0
+            off = trial.off if loss <= trial.at_most else off
+            trial = trials.send(loss)
+    assert off == dropped

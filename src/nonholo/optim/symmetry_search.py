@@ -30,6 +30,17 @@ def plan_search(settings: Settings, noisy: bool) -> Search:
     return Search(steps, noisy)
 
 
+def searched_networks(model: LearnedModel, noisy: bool) -> dict[str, Searched]:
+    networks = {name: Searched(x.switches, x.unneeded) for name, x in model.networks().items()}
+    if noisy and (rows := networks.get("rows")):
+        # A network can tell a few runs apart by where they are, and short refits do not undo that.
+        # What the rows do without, such as a vehicle's place, the energy often does too.
+        hunch = rows.off & {*model.energy_network.switches}
+        networks["rows"] = rows._replace(may_rest=True)
+        networks["energy"] = networks["energy"]._replace(hunch=hunch)
+    return networks
+
+
 class SymmetrySearch:
     """`trial` is the one to train next, or None. `measure` gives a network's validation loss."""
 
@@ -37,10 +48,7 @@ class SymmetrySearch:
         self.model, self.state, self.measure = model, state, measure
         self.trial: Trial | None = None
         if state.outcome == "running":
-            networks = {
-                name: Searched(x.switches, x.unneeded, state.noisy and x is model.row_network)
-                for name, x in model.networks().items()
-            }
+            networks = searched_networks(model, state.noisy)
             self._trials = search(
                 networks, state.trial_steps, limit_under_noise if state.noisy else limit_for
             )

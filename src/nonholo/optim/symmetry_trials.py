@@ -32,11 +32,15 @@ class Trial(NamedTuple):
 
 
 class Searched(NamedTuple):
-    """A network's switches, those that start `off`, and whether its start may fit all but noise."""
+    """A network's switches, those that start `off`, and whether its start may fit all but noise.
+
+    The switches of a `hunch` get a long refit together, ahead of the others.
+    """
 
     switches: Sequence[int]
     off: frozenset[int] = frozenset()
     may_rest: bool = False
+    hunch: frozenset[int] = frozenset()
 
 
 def limit_for(bar: float) -> float:
@@ -74,6 +78,10 @@ def _search_network(
             return
     if bar > EXACT:
         bar = yield from _settle(network, off, steps)
+    if own.hunch and bar > EXACT:
+        loss = yield Trial(network, off | own.hunch, 4 * steps, limit_of(bar))
+        if loss <= limit_of(bar):
+            off, bar = off | own.hunch, loss
     off, bar = yield from _eliminate(network, own.switches, off, steps, bar, limit_of)
     if off and bar > EXACT:
         # A weak dependence can hide in the first fit's error. The smaller network fits well
