@@ -6,7 +6,7 @@ from nonholo.cli.hydra_setup import compose_settings
 from nonholo.optim.learner import Learner
 from nonholo.optim.ranks import Ranks
 from nonholo.pipeline import first_checkpoint
-from nonholo.sources import open_source
+from nonholo.sources.source import open_source
 
 
 class Bench:

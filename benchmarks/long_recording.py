@@ -16,7 +16,7 @@ import nonholo
 from benchmarks.common import print_markdown, short, write_results
 from nonholo.analysis.style import panels, paper_style
 from nonholo.defaults import settings_with
-from nonholo.sources import RecordingSource
+from nonholo.sources.recorded import RecordingSource
 
 ROWS = [100_000, 300_000, 1_000_000]
 

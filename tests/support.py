@@ -18,7 +18,7 @@ from nonholo.cli.hydra_setup import known_system
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
 from nonholo.pipeline import first_checkpoint
-from nonholo.sources import layout_of
+from nonholo.sources.known import layout_of
 from nonholo.storage.checkpoint import Checkpoint
 
 ROOT = Path(__file__).parents[1]

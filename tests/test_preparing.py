@@ -15,7 +15,7 @@ from nonholo.data.resmoothing import resmoothed
 from nonholo.data.smoothing import spline
 from nonholo.data.splitting import hold_out
 from nonholo.defaults import settings_with
-from nonholo.sources import RecordingSource, constant_mass
+from nonholo.sources.recorded import RecordingSource, constant_mass
 from tests.support import settings_for
 
 RANDOM = np.random.default_rng(0)
@@ -171,6 +171,12 @@ def test_one_orbit_warns_of_conserved_quantities():
         [Run(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
     )
     assert "conserved quantity" in source_of(states).understood()
+
+
+def test_unrelated_states_are_no_path_even_with_times():
+    q, qdot = RANDOM.normal(size=(2, 500, 2))
+    states = Recording([Run(np.arange(500.0), q, qdot, -q)], ["a", "b"], [])
+    assert not prepare(states, "qdot").paths
 
 
 @pytest.mark.parametrize(("count", "turned"), [(2, 6), (3, 0), (8, 6), (12, 0)])

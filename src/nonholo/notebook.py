@@ -82,7 +82,7 @@ def fit(
     """
     from nonholo import pipeline  # reading alone needs no Lightning
     from nonholo.analysis.terminal import print_results
-    from nonholo.sources import RecordingSource
+    from nonholo.sources.recorded import RecordingSource
 
     for unknown in set(arrays) - ARRAYS:
         known = {*inspect.getfullargspec(fit).kwonlyargs, *ARRAYS}

@@ -21,7 +21,7 @@ from nonholo.optim.friction_choice import without_needless_friction
 from nonholo.optim.progress import Progress, copy_weights
 from nonholo.optim.symmetry_search import plan_search
 from nonholo.settings import Settings
-from nonholo.sources import Source, open_source
+from nonholo.sources.source import Source, open_source
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import board, devices

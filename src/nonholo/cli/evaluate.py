@@ -80,7 +80,7 @@ def evaluate(config: DictConfig) -> None:
 
 def _on_recording(evaluation: "Results", own: RecordingSettings, request: Request) -> "Results":
     from nonholo.analysis.recording_evaluation import RecordingEvaluation
-    from nonholo.sources import held_out_from
+    from nonholo.sources.recorded import held_out_from
 
     assert isinstance(evaluation, RecordingEvaluation)
     if request.start is not None:

@@ -47,8 +47,8 @@ class Prepared(NamedTuple):
 
     @property
     def paths(self) -> bool:
-        """Whether each row follows on from the one before, as it may even without times."""
-        if self.timed:
+        """Whether each row follows on from the one before. A column of times does not settle it."""
+        if self.spacings:
             return True
         samples = Samples.joined([piece.samples for piece in self.pieces])[:5000]
         unit = samples.qdot.std(0).clamp_min(1e-300)

@@ -149,7 +149,8 @@ def is_clear(evidence: Sequence[Evidence]) -> bool:
     """Whether the misfit jumps clearly, in runs that are too varied for one more row to trace."""
     best = decisive(evidence)
     jumps = best.held_out[best.count] >= max(CLEAR_JUMP * best.worst(best.count), HOLDS)
-    return jumps and (not best.independent or evidence[0].fitted[best.count] > HOLDS / 10)
+    one_more = evidence[0].fitted[: best.count + 1][-1]
+    return jumps and (not best.independent or one_more > HOLDS / 10)
 
 
 def serving(evidence: Sequence[Evidence], count: int) -> Evidence:

@@ -1,28 +1,24 @@
-"""The first two stages of a run, for a known system and for a recording: data, and choices."""
+"""The data and the choices of a run on a recording."""
 
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nonholo.analysis.held_out import HeldOut
-from nonholo.analysis.reference import Reference
 from nonholo.data.preparing import MassMatrix, pooled, prepare, velocity_noise, with_momenta
+from nonholo.data.reading.reader import find_files, read_files
 from nonholo.data.recording import Recording
 from nonholo.data.samples import Layout, Samples
-from nonholo.data.sampling import draw_points, draw_set, observe
 from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split, far_apart, hold_out
-from nonholo.data.streams import Stream
 from nonholo.errors import InputError
-from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.models.constraint_count import gather_evidence, with_rows
 from nonholo.models.families import LearnedModel
 from nonholo.optim.guide import Resmoother
-from nonholo.settings import RecordingSettings, Settings, SystemSettings
+from nonholo.settings import RecordingSettings, Settings
 from nonholo.systems import KnownSystem
-from nonholo.systems.loading import build_system
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.memory import require_memory
 
@@ -30,42 +26,16 @@ MOST_VALIDATION_SAMPLES = 3000
 EVIDENCE_SAMPLES = 5000
 
 
-class Source(Protocol):
-    """`settings` have every choice made. With `smoothed`, even the validation samples are noisy."""
-
-    settings: Settings
-    layout: Layout
-    system: KnownSystem | None
-    smoothed: bool
-
-    def learn_guide(self) -> dict[str, Tensor]:
-        """The weights of a first model that helps to clean the samples, if one does."""
-
-    def data(self, guide: dict[str, Tensor]) -> SamplesDataModule: ...
-
-    def reference(self) -> Reference | HeldOut: ...
-
-    def understood(self) -> str:
-        """What to tell the user before training starts."""
-
-
-def open_source(settings: Settings) -> Source:
-    """Refuses whatever cannot run, before a run folder is written."""
-    if isinstance(settings.system, SystemSettings):
-        return SystemSource(settings, settings.system)
-    from nonholo.data.reading.reader import find_files, read_files  # pandas is slow to import
-
-    if settings.system.path is None:
+def read_source(settings: Settings, own: RecordingSettings) -> "RecordingSource":
+    if own.path is None:
         raise InputError("system=recording needs its file: add system.path=FILE.")
-    recording = read_files(find_files(settings.system.path), settings.system)
-    system = settings.system.model_copy(update=recording.origin)
+    recording = read_files(find_files(own.path), own)
+    system = own.model_copy(update=recording.origin)
     return RecordingSource(settings.model_copy(update={"system": system}), recording)
 
 
 def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut) -> HeldOut:
     """`old`, with all of a new recording as its test motion."""
-    from nonholo.data.reading.reader import find_files, read_files
-
     n = len(model.coordinates)
     names = settings.coordinates or list(model.coordinates)
     if len(names) != n or len(settings.inputs) != len(model.inputs):
@@ -83,48 +53,6 @@ def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut
             )
     prepared = prepare(recording, model.form, constant_mass(settings.mass, n))
     return old.tested_on(recording, prepared)
-
-
-def layout_of(system: KnownSystem) -> Layout:
-    """All that a model is told about its system."""
-    names = tuple(system.coordinates), tuple(system.angles)
-    return Layout(*names, system.n_constraints, tuple(system.inputs))
-
-
-class SystemSource:
-    smoothed = False
-
-    def __init__(self, settings: Settings, own: SystemSettings) -> None:
-        system = self._system = build_system(own)
-        self.system: KnownSystem | None = system
-        self.settings, self.layout = settings.with_family(system.form), layout_of(system)
-        counts = own.samples
-        require_memory(
-            self.settings, len(system.coordinates), counts.train + counts.validation + counts.test
-        )
-        points = draw_points(system, 64, Stream.TRAIN.generator(settings.seed))
-        observe(system, points, self.settings.model.form)
-        driven = isinstance(system, LagrangianDynamics) and system.applied_force(*points).any()
-        if driven and self.settings.model.form == "p":
-            raise InputError(
-                f"system={own.name} has friction or inputs, which "
-                f"model={self.settings.model.family} cannot learn. Use model=lagrangian or lnn."
-            )
-
-    def learn_guide(self) -> dict[str, Tensor]:
-        return {}
-
-    def data(self, guide: dict[str, Tensor]) -> SamplesDataModule:
-        return SamplesDataModule.of_system(self._system, self.settings)
-
-    def reference(self) -> Reference:
-        validation, test = (
-            draw_set(self._system, self.settings, x) for x in (Stream.VALIDATION, Stream.TEST)
-        )
-        return Reference.of(self._system, validation, test, self.settings.model.form)
-
-    def understood(self) -> str:
-        return ""
 
 
 class RecordingSource:
