@@ -44,16 +44,11 @@ class Prepared(NamedTuple):
     pieces: list[Piece]
     spacings: list[int]
     timed: bool
+    paths: bool  # whether each row follows on from the one before
 
-    @property
-    def paths(self) -> bool:
-        """Whether each row follows on from the one before. A column of times does not settle it."""
-        if self.spacings:
-            return True
-        samples = Samples.joined([piece.samples for piece in self.pieces])[:5000]
-        unit = samples.qdot.std(0).clamp_min(1e-300)
-        steps, velocities = samples.q.diff(dim=0) / unit, samples.qdot[1:] / unit
-        return bool(torch.cosine_similarity(steps, velocities, eps=1e-100).quantile(0.25) > 0.9)
+    def with_momenta(self, mass: MassMatrix) -> "Prepared":
+        pieces = [replace(x, samples=with_momenta(x.samples, mass)) for x in self.pieces]
+        return self._replace(pieces=pieces)
 
 
 def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) -> Prepared:
@@ -83,7 +78,7 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
             number,
             torch.tensor(_times(run)),
             torch.tensor(measured.q),
-            _samples(run, form, None if own_momenta else mass),
+            _samples(run, own_momenta),
         )
         for (number, measured), run in zip(runs, smooth, strict=True)
     ]
@@ -94,7 +89,16 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
     _require_enough(sum(map(len, pieces)))
     pieces = _without_standstills(pieces) if missing else pieces
     _require_enough(sum(map(len, pieces)))
-    return Prepared(pieces, spacings, "t" in given)
+    prepared = Prepared(pieces, spacings, "t" in given, bool(spacings) or _are_paths(pieces))
+    return prepared if form == "qdot" or own_momenta or not mass else prepared.with_momenta(mass)
+
+
+def _are_paths(pieces: list[Piece]) -> bool:
+    """Whether the rows step along their velocities. A column of times does not settle it."""
+    samples = Samples.joined([piece.samples for piece in pieces])[:5000]
+    unit = samples.qdot.std(0).clamp_min(1e-300)
+    steps, velocities = samples.q.diff(dim=0) / unit, samples.qdot[1:] / unit
+    return bool(torch.cosine_similarity(steps, velocities, eps=1e-100).quantile(0.25) > 0.9)
 
 
 def pooled(pieces: list[Piece], most: int) -> Samples:
@@ -152,14 +156,13 @@ def _differentiated(run: Run, chain: list[str], spacings: list[int]) -> Run:
     return replace(run, **dict(zip(chain, derivatives, strict=True)))
 
 
-def _samples(run: Run, form: Form, mass: MassMatrix | None) -> Samples:
+def _samples(run: Run, momenta: bool) -> Samples:
     arrays = {key: torch.tensor(value) for key, value in run.arrays().items()}
     q, qdot = arrays["q"], arrays["qdot"]
     u = arrays.get("u", q[:, :0])
-    if form == "p" and mass is None:
+    if momenta:
         return Samples(q, arrays["p"], qdot, arrays["pdot"], u)
-    samples = Samples(q, qdot, qdot, arrays["qddot"], u)
-    return samples if form == "qdot" or mass is None else with_momenta(samples, mass)
+    return Samples(q, qdot, qdot, arrays["qddot"], u)
 
 
 def with_momenta(samples: Samples, mass: MassMatrix) -> Samples:

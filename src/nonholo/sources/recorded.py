@@ -88,7 +88,8 @@ class RecordingSource:
                 f"constraints={own.constraints}: expected fewer than the {n} coordinates."
             )
         require_memory(settings, n, MOST_TRAINING_SAMPLES)
-        prepared = prepare(recording, settings.model.form, mass)
+        plain = prepare(recording, settings.model.form if mass is None else "qdot")
+        prepared = plain if mass is None else plain.with_momenta(mass)
         split = hold_out(prepared)
         self._sets = _, validation = _pooled_sets(split)
         if settings.trainer.world_size > len(validation):
@@ -106,9 +107,7 @@ class RecordingSource:
         self._mass = mass
         self._resmoother = None
         if own.resmooth and not {"qdot", "p"} & {*recording.quantities}:
-            if self._mass is not None:
-                split = hold_out(prepare(recording, "qdot"))
-            self._resmoother = Resmoother(settings, self.layout, split, prepared.spacings)
+            self._resmoother = Resmoother(settings, self.layout, hold_out(plain), prepared.spacings)
 
     def learn_guide(self) -> dict[str, Tensor]:
         return {} if self._resmoother is None else self._resmoother.learn_guide()

@@ -7,6 +7,7 @@ import numpy as np
 
 from nonholo.analysis.formulas import sparse
 from nonholo.analysis.formulas.terms import (
+    EXACT,
     Factor,
     Formula,
     Product,
@@ -18,7 +19,6 @@ from nonholo.data.samples import Samples, thinned
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.families import LearnedModel
 
-EXACT = 1e-6
 MOST_TERMS = 8
 MOST_COLUMNS = 1200
 SEARCH_SAMPLES = 2500

@@ -91,18 +91,16 @@ def _with_given_mass(
     kinetic = [(("qdot", int(i)), ("qdot", int(j))) for i, j in np.argwhere(entries)]
     known = entries[entries != 0]
     target = design[:, [library.index(product) for product in kinetic]] @ known
-    noise = np.linalg.norm(_equations(model, kinetic, recorded) @ known) * error(
-        model, None, recorded
-    )
+    inertia = _equations(model, kinetic, recorded) @ known
+    noise = float(np.linalg.norm(inertia)) * error(model, None, recorded)
     yield Formula("L", None, (), tuple(kinetic), tuple(known.tolist()), np.nan)
     potentials = (tuple(k for k in x if library[k][-1][0] != "qdot") for x in ladder(library))
     for rung in filter(None, dict.fromkeys(potentials)):
-        padded = np.pad(design[:, rung], [(0, 1), (0, 0)])
-        chosen, _ = sparse.select(padded, np.r_[target, noise], MOST_TERMS, 1.0)
+        chosen, _ = sparse.select(design[:, rung], target, MOST_TERMS, 1.0, noise)
         if 0 < len(chosen) <= MOST_TERMS - len(kinetic):
             products = [library[rung[k]] for k in chosen]
-            forces = _equations(model, products, recorded), _equations(model, kinetic, recorded)
-            weights = np.r_[sparse.least_squares(forces[0], -forces[1] @ known), known]
+            forces = _equations(model, products, recorded)
+            weights = np.r_[sparse.least_squares(forces, -inertia), known]
             yield Formula("L", None, (), (*products, *kinetic), tuple(weights.tolist()), np.nan)
 
 
@@ -114,10 +112,7 @@ def _balance(
     if np.linalg.norm(target) <= noise:
         return [lead]
     massless = design[:, others] - np.outer(target, share[others])
-    # A row that nothing can fit keeps out terms that would only follow the model's own error.
-    chosen, miss = sparse.select(
-        np.r_[massless, 0 * massless[:1]], np.r_[target, noise], MOST_TERMS, WORST_ERROR
-    )
+    chosen, miss = sparse.select(massless, target, MOST_TERMS, WORST_ERROR, noise)
     if len(chosen) >= MOST_TERMS or miss > WORST_ERROR:
         return []
     columns = [others[k] for k in chosen]

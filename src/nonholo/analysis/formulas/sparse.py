@@ -18,12 +18,15 @@ def least_squares(design: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def select(
-    design: np.ndarray, target: np.ndarray, most: int, hopeless: float
+    design: np.ndarray, target: np.ndarray, most: int, hopeless: float, noise: float = 0.0
 ) -> tuple[list[int], float]:
     """The chosen columns and the relative residual.
 
     More than `most` columns, or a residual above `hopeless`, means that there is no short fit.
+    `noise` adds to every residual's length, which keeps out columns that would gain far less.
     """
+    if noise:
+        design, target = np.pad(design, [(0, 1), (0, 0)]), np.r_[target, noise]
     lengths = np.linalg.norm(design, axis=0)
     design = design / np.where(lengths > 1e-9 * np.median(lengths), lengths, np.inf)
     target = target / (np.linalg.norm(target) or 1.0)

@@ -16,6 +16,7 @@ OF_POSITION: dict[str, Any] = {
     "inverse": np.reciprocal,
 }
 OF_MOTION = ("qdot", "p")
+EXACT = 1e-6  # formulas with a smaller error are equally good
 MOST_TERMS_WITH_LEAN = 10  # more would fit anything, as a series does
 MOST_LEANS = 3  # each costs a whole search
 
@@ -107,7 +108,7 @@ def _is_clear_gain(new: list[Formula], old: list[Formula]) -> bool:
     if len(new) != len(old) or not new:
         return len(new) > len(old) and all(len(x.products) <= MOST_TERMS_WITH_LEAN for x in new)
     (new_terms, new_error), (old_terms, old_error) = (
-        (sum(len(x.products) for x in each), max(1e-6, *(x.error for x in each)))
+        (sum(len(x.products) for x in each), max(EXACT, *(x.error for x in each)))
         for each in (new, old)
     )
     return new_error < old_error / 3 or (new_terms < old_terms and new_error < 1.1 * old_error)

@@ -132,8 +132,8 @@ def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
         arrays = _joined_runs(source, arrays)
     vectors: dict[str, np.ndarray] = {}
     lengths = [value.size for key, value in arrays.items() if key in ("t", "time", "run")]
+    fitting = [*lengths, *(arrays["q"].shape[:1] if "q" in arrays else ())]
     for key, value in arrays.items():
-        fitting = [*lengths, *(arrays["q"].shape[:1] if "q" in arrays else ())]
         unrelated = fitting and 2 * value.size < min(fitting)  # such as a list of constants
         if key not in (*HEADINGS, "u") and (np.squeeze(value).ndim != 1 or unrelated):
             continue

@@ -18,9 +18,9 @@ EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count f
 
 def find_clock(table: Table, taken: Collection[Column]) -> Column | None:
     """By a usual name; or else the one column whose name or cells speak of time."""
-    _join_seconds_and_nanoseconds(table)
     if usual := table.find(*TIME_NAMES):
         return usual
+    _join_seconds_and_nanoseconds(table)
     pattern = r"(.*[\W_])?(time|(time)?stamp|epoch|utc)"
     found = [
         column
@@ -39,7 +39,7 @@ def _join_seconds_and_nanoseconds(table: Table) -> None:
     """ROS 2 writes a stamp as two columns."""
     for column in table.columns:
         parts = re.fullmatch(r"(.*?)(?:nano|n)(secs?)", folded(column.name))
-        if parts and (whole := table.find(parts[1] + parts[2])) and not table.find(*TIME_NAMES):
+        if parts and (whole := table.find(parts[1] + parts[2])):
             second, fraction = (table.numbers(x) for x in (whole, column))
             elapsed = pd.Series(second - np.nanmin(second) + 1e-9 * fraction, column.cells.index)
             others = [x for x in table.columns if x not in (whole, column)]
