@@ -1,79 +1,276 @@
-"""Stores small runs of the present format version: python -m tests.store_runs"""
+"""Stores the small runs that the present format version lacks: python -m tests.store_runs
+
+A folder that exists is never touched.
+"""
 
 import json
 import shutil
-import sys
+import signal
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import torch
+import yaml
 
 import nonholo
+from nonholo.optim.learner import Learner
 from nonholo.storage.archive import FORMAT_VERSION
-from tests.support import ROOT, train
+from tests.support import ROOT, metrics_of, train
 from tests.test_recordings import recording_arguments, write_drive
 
+NARROW = ["model.energy.width=4", "model.rows.width=4", "trainer.batch_size=32"]
 TINY = [
     *(
         f"system.samples.{name}={count}"
         for name, count in [("train", 300), ("validation", 20), ("test", 20)]
     ),
-    *(f"model.{name}.width=4" for name in ("energy", "rows")),
     "system.horizon=0.2",
-    "trainer.batch_size=32",
+    *NARROW,
 ]
+DRIVE = [*recording_arguments("drive.csv"), *NARROW]
+RAIL = ["system=recording", "system.path=rail.csv", *NARROW]
+# So that another processor's rounding does not change the course of a resumed run.
+REPEATABLE = ["optimizer=adam", "trainer.precision=64", "conclusions=false"]
 RUNS = {
-    "three_network": ["noise=on", "model.multipliers.width=4", "trainer.max_steps=100"],
-    "mechanical": ["system=disk", "model=mechanical", "optimizer=adam", "trainer.max_steps=5000"],
-    "lagrangian": ["system=robot", "system.drag=1", "model.friction=true", "trainer.max_steps=100"],
-    "lnn": ["system=double_pendulum", "model=lnn", "loss=next_step", "trainer.max_steps=20"],
+    "three_network": [*TINY, "noise=on", "model.multipliers.width=4", "trainer.max_steps=100"],
+    "mechanical": [
+        *TINY,
+        *("system=disk", "model=mechanical", "optimizer=adam", "trainer.max_steps=5000"),
+    ],
+    "lagrangian": [
+        *TINY,
+        *("system=robot", "system.drag=1", "model.friction=true", "trainer.max_steps=100"),
+    ],
+    "lnn": [*TINY, "system=double_pendulum", "model=lnn", "loss=next_step", "trainer.max_steps=20"],
+    "published": [
+        *TINY,
+        *("model=published", "loss=published", "optimizer=adam", "scheduler=constant"),
+        *("model.multipliers.width=4", "trainer.max_steps=20"),
+    ],
+    "recording": [*DRIVE, "trainer.max_steps=20"],
+    "recording_with_mass": [*DRIVE, "system.mass=[2,2,0.1]", "trainer.max_steps=20"],
+    "recording_of_a_rail": [*RAIL, "conclusions=false", "trainer.max_steps=20"],
+    "stopped_in_search": [
+        *TINY,
+        *REPEATABLE,
+        *("model=mechanical", "noise=on", "trainer.max_steps=5000"),
+    ],
+    "stopped_recording": [
+        *("system=recording", "system.path=swing.csv", *NARROW),
+        *REPEATABLE,
+        *("model=lagrangian", "model.friction=false", "trainer.max_steps=3000"),
+    ],
 }
 
 
-def recording_settings(folder):
-    folder.mkdir(parents=True)
-    write_drive(file := folder / "drive.csv", seed=0, names=["x", "y", "heading"])
-    small = [setting for setting in TINY if not setting.startswith("system.")]
-    return [*recording_arguments(file), *small, "trainer.max_steps=20"]
+def in_mid_trial(progress):
+    search = progress.search
+    return bool(search.incumbent) and len(search.losses) >= 5
+
+
+def late_in_guided_training(progress):
+    return bool(progress.guide) and progress.step >= 2700
+
+
+STOPS = {"stopped_in_search": in_mid_trial, "stopped_recording": late_in_guided_training}
+
+
+def write_runs(file, t, runs, names):
+    tables = [pd.DataFrame(q, columns=names).assign(t=t, run=run) for run, q in enumerate(runs)]
+    pd.concat(tables).to_csv(file, index=False, float_format="%.8g")
+
+
+def write_rail(file):
+    """Only rows of a high degree follow its waves."""
+    t, starts = np.arange(60) / 20, np.random.default_rng(0).uniform(-2, 2, (14, 2))
+    along = [start + speed * np.sin(t) for start, speed in starts]
+    write_runs(file, t, [np.c_[x, 0.3 * np.sin(2 * x)] for x in along], ["x", "y"])
+
+
+def write_swing(file):
+    """Jittery, and simple enough for a tiny guide to be of help."""
+    t, random = np.arange(200) / 50, np.random.default_rng(0)
+    runs = [
+        size * np.cos(3 * t + phase) + random.normal(0, 1e-2, len(t))
+        for size, phase in random.uniform([0.2, 0], [0.6, 6], (7, 2))
+    ]
+    write_runs(file, t, runs, ["x"])
+
+
+RECORDINGS = {
+    "drive.csv": lambda file: write_drive(file, seed=0, names=["x", "y", "heading"]),
+    "rail.csv": write_rail,
+    "swing.csv": write_swing,
+}
 
 
 def forget_paths(folder):
     """Where the recording lay is of no use to anyone else."""
+
+    def relative(texts):
+        return [text.replace(f"{folder}/", "") for text in texts]
+
     for file in folder.glob("checkpoints/*.ckpt"):
         contents = torch.load(file)
-        if contents["settings"]["system"].get("path"):
-            contents["settings"]["system"]["path"] = ["drive.csv"]
+        if path := contents["settings"]["system"].get("path"):
+            contents["settings"]["system"]["path"] = relative(path)
             torch.save(contents, file)
             contents = torch.load(folder / "reference.pt")
-            contents["description"] = [x.replace(f"{folder}/", "") for x in contents["description"]]
+            contents["description"] = relative(contents["description"])
             torch.save(contents, folder / "reference.pt")
     for file in folder.glob(".hydra/*.yaml"):
         file.write_text(file.read_text().replace(f"{folder}/", ""))
 
 
+def train_in(folder, arguments):
+    """A recording lies beside its run."""
+    folder.mkdir()
+    for name, write in RECORDINGS.items():
+        if f"system.path={name}" in arguments:
+            write(folder / name)
+    with chdir(folder):
+        return train(folder, *arguments, figures=False)
+
+
+def stopping_when(is_due):
+    """A SIGTERM from outside would arrive at another step each time."""
+    take_steps = Learner.train
+
+    def take_steps_then_stop(learner, batches):
+        take_steps(learner, batches)
+        if is_due(learner.progress):
+            signal.raise_signal(signal.SIGTERM)
+
+    return mock.patch.object(Learner, "train", take_steps_then_stop)
+
+
+def outputs_of(path):
+    model = nonholo.load(path)
+    q, p = np.random.default_rng(0).uniform(0.3, 0.5, (2, len(model.coordinates))).tolist()
+    u = {"u": [0.1] * len(model.inputs)} if model.inputs else {}
+    state = {"q": q, "p" if model.family in ("three_network", "mechanical") else "qdot": p}
+    calls = {
+        "energy": state,
+        "constraint_force": state | u,
+        "acceleration": {"q": q, "qdot": p} | u,
+        "constraints": {"q": q},
+    }
+    if model.family != "three_network":
+        calls["simulate"] = {"t": [0, 0.02, 0.04], **state, **u, "method": "rk4"}
+    return [
+        {"method": method, "arguments": arguments, "result": result_of(model, method, arguments)}
+        for method, arguments in calls.items()
+    ]
+
+
+def result_of(model, method, arguments):
+    """As one array: A beside b, and a trajectory's q beside its velocities."""
+    result = getattr(model, method)(**arguments)
+    if method == "constraints":
+        result = np.c_[result]
+    elif method == "simulate":
+        result = np.c_[result.q, result.qdot]
+    return np.array(result).tolist()
+
+
+def ending_of(folder):
+    """What a resumed run must have in common with an unbroken one."""
+    progress = torch.load(folder / "checkpoints" / "last.ckpt")["progress"]
+    return {
+        "symmetries": nonholo.load(folder).symmetries,
+        "steps": metrics_of(folder)["steps"],
+        "search_losses": progress["search"]["losses"],
+        "val_loss": metrics_of(folder)["val_loss"],
+    }
+
+
+def write_json(file, contents):
+    file.write_text(json.dumps(contents) + "\n")
+
+
+def make_run(name, scratch):
+    folder = scratch / name
+    outcome = train_in(folder, RUNS[name])
+    assert outcome.status == 0, outcome.err
+    if name in STOPS:
+        unbroken = ending_of(folder)
+        shutil.rmtree(folder)
+        with stopping_when(STOPS[name]):
+            assert train_in(folder, RUNS[name]).status == 128 + signal.SIGTERM
+        write_json(folder / "unbroken.json", unbroken)
+    forget_paths(folder)
+    for unneeded in ("tensorboard", "figures"):
+        shutil.rmtree(folder / unneeded, ignore_errors=True)
+    for unneeded in (".hydra/hydra.yaml", "report.html", "forecast.csv", ".lock"):
+        (folder / unneeded).unlink(missing_ok=True)
+    write_json(folder / "outputs.json", outputs_of(folder))
+    return folder
+
+
+GEARS = """
+from dataclasses import dataclass
+
+from nonholo import System, matrix, vector
+
+
+@dataclass(kw_only=True)
+class Gears(System):
+    coordinates = angles = tuple(f"a{index}" for index in range(12))
+
+    def energy(self, q, p):
+        return p.square().sum(-1) / 2 - q[..., 0].cos()
+
+    def constraints(self, q):
+        return matrix([[1, q[..., 2].cos(), *[0] * 10]], q), vector([0], q)
+"""
+
+
+def make_saved_model(name, scratch):
+    """Twelve angles are too many for rows of degree two. Their whole run would be large."""
+    variables = [f"{kind}a{index}" for kind in ("", "p_") for index in range(12)]
+    system = {
+        "name": "gears",
+        "_target_": "gears.Gears",
+        "samples": {"train": 300, "validation": 20, "test": 20},
+        "box": {variable: [-3, 3] for variable in variables},
+        "start": dict.fromkeys(variables, 0.0),
+        "horizon": 0.01,
+    }
+    (scratch / "system").mkdir()
+    (scratch / "system" / "gears.yaml").write_text(yaml.safe_dump(system))
+    (scratch / "gears.py").write_text(GEARS)
+    arguments = [f"--config-dir={scratch}", "system=gears", "model=mechanical", *NARROW]
+    outcome = train_in(scratch / "run", [*arguments, *REPEATABLE, "trainer.max_steps=20"])
+    assert outcome.status == 0, outcome.err
+    (folder := scratch / name).mkdir()
+    nonholo.load(scratch / "run").save(file := folder / "model.ckpt")
+    contents = torch.load(file)
+    contents["settings"]["system"]["file"] = "gears.py"
+    torch.save(contents, file)
+    write_json(folder / "outputs.json", outputs_of(file))
+    return folder
+
+
+MAKERS = {"many_coordinates": make_saved_model} | dict.fromkeys(RUNS, make_run)
+
+
 def main():
     version = ROOT / "tests" / "stored_runs" / f"v{FORMAT_VERSION}"
-    if version.exists():
-        sys.exit(f"{version} exists, and stored runs are never changed.")
-    for name, settings in {**RUNS, "recording": None}.items():
-        folder = version / name
-        arguments = [*TINY, *settings] if settings else recording_settings(folder)
-        assert train(folder, *arguments, figures=False).status == 0
-        forget_paths(folder)
-        shutil.rmtree(folder / "tensorboard")
-        for unneeded in (".hydra/hydra.yaml", "report.html", "forecast.csv", ".lock"):
-            (folder / unneeded).unlink(missing_ok=True)
-        model = nonholo.load(folder)
-        q, p = np.random.default_rng(0).uniform(0.3, 0.5, (2, len(model.coordinates))).tolist()
-        u = {"u": [0.1] * len(model.inputs)} if model.inputs else {}
-        state = {"q": q, "p" if model.family in ("three_network", "mechanical") else "qdot": p}
-        calls = [
-            {"method": "energy", "arguments": state},
-            {"method": "constraint_force", "arguments": state | u},
-            {"method": "acceleration", "arguments": {"q": q, "qdot": p} | u},
-        ]
-        for call in calls:
-            call["result"] = np.array(getattr(model, call["method"])(**call["arguments"])).tolist()
-        (folder / "outputs.json").write_text(json.dumps(calls) + "\n")
+    version.mkdir(exist_ok=True)
+    for name, make in MAKERS.items():
+        if (version / name).exists():
+            continue
+        # Made elsewhere, so that a failure leaves no half of a run to pass for a stored one.
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = make(name, scratch := Path(temporary).resolve())
+            for file in filter(Path.is_file, folder.rglob("*")):
+                assert not any(bytes(place) in file.read_bytes() for place in (scratch, ROOT)), file
+            shutil.move(folder, version / name)
+        print(f"Stored {version.name}/{name}", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,51 @@
 import json
 import os
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import nonholo
 from nonholo.storage import archive
+from tests import store_runs
+from tests.store_runs import ending_of, result_of
 from tests.support import assert_refused, evaluate, metrics_of, train
 
 STORED = Path(__file__).parent / "stored_runs"
-RUNS = sorted(path.parent for path in STORED.glob("v*/*/metrics.json"))
+RUNS = sorted(path.parent for path in STORED.glob("v*/*/outputs.json"))
+FINISHED = [run for run in RUNS if (run / "metrics.json").exists()]
+STOPPED = [run for run in RUNS if (run / "unbroken.json").exists()]
+DRAWN = {"lnn"}  # the tests of the release draw a Hamiltonian run and a recording
+
+
+def label(run):
+    return f"{run.parent.name}-{run.name}"
+
+
+def named(name):
+    return [run for run in RUNS if run.name == name]
+
+
+@pytest.fixture
+def run(stored, tmp_path, monkeypatch):
+    """A copy to work on."""
+    copy = shutil.copytree(stored, tmp_path / "run")
+    monkeypatch.chdir(copy)  # a recording lies beside its run
+    if stored.name not in DRAWN:
+        monkeypatch.setattr("nonholo.analysis.figures.FIGURES", defaultdict(list))
+    return copy
+
+
+def assert_ends_as_the_unbroken_run(run):
+    unbroken, resumed = json.loads((run / "unbroken.json").read_text()), ending_of(run)
+    assert resumed["symmetries"] == unbroken["symmetries"]
+    assert resumed["steps"] == unbroken["steps"]
+    for key in ("search_losses", "val_loss"):
+        assert resumed[key] == pytest.approx(unbroken[key], rel=1e-3)
 
 
 def test_every_format_version_has_a_stored_run():
@@ -22,27 +55,68 @@ def test_every_format_version_has_a_stored_run():
     assert {run.parent.name for run in RUNS} == versions
 
 
-@pytest.mark.parametrize("stored", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
-def test_a_stored_run_gives_its_outputs_and_can_be_evaluated_and_resumed(
-    stored, tmp_path, monkeypatch
-):
-    run = shutil.copytree(stored, tmp_path / "run")
-    monkeypatch.chdir(run)  # a recording lies beside its run
-    model = nonholo.load(run)
-    for call in json.loads((run / "outputs.json").read_text()):
-        result = getattr(model, call["method"])(**call["arguments"])
+def test_the_present_format_version_has_every_kind_of_run():
+    present = f"v{archive.FORMAT_VERSION}"
+    assert {run.name for run in RUNS if run.parent.name == present} == set(store_runs.MAKERS)
+
+
+def test_the_first_runs_hold_the_rare_states_that_they_stand_for():
+    def contents(name):
+        return torch.load(STORED / "v1" / name / "checkpoints" / "last.ckpt")
+
+    assert contents("recording_with_mass")["settings"]["model"]["family"] == "mechanical"
+    assert contents("recording_of_a_rail")["layout"]["row_degree"] in (4, 8)
+    many = torch.load(STORED / "v1" / "many_coordinates" / "model.ckpt")
+    assert many["layout"]["row_degree"] == 2
+    assert many["state_dict"]["row_network.start"].shape[1] == 2 * 12 + 1  # lowered to degree one
+    searching = contents("stopped_in_search")["progress"]
+    assert searching["search"]["incumbent"] and len(searching["search"]["losses"]) >= 5
+    assert searching["step"] > searching["stage_step"]
+    assert contents("stopped_recording")["progress"]["guide"]
+
+
+@pytest.mark.parametrize("stored", RUNS, ids=label)
+def test_a_stored_run_gives_its_outputs(stored):
+    saved = stored / "model.ckpt"
+    model = nonholo.load(saved if saved.exists() else stored)
+    for call in json.loads((stored / "outputs.json").read_text()):
+        result = result_of(model, call["method"], call["arguments"])
         np.testing.assert_allclose(result, call["result"], rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("stored", FINISHED, ids=label)
+def test_a_finished_run_can_be_evaluated_and_resumed(stored, run, tmp_path):
+    (run / "metrics.json").unlink()
     assert evaluate(f"run={run}").status == 0
     for key, value in metrics_of(stored).items():
         assert metrics_of(run)[key] == (
             pytest.approx(value, 1e-4, 1e-7) if type(value) is float else value
         )
     steps = metrics_of(stored)["steps"] + 10
-    assert (
-        train(tmp_path / "x", f"resume={run}", f"trainer.max_steps={steps}", figures=False).status
-        == 0
-    )
+    outcome = train(tmp_path / "x", f"resume={run}", f"trainer.max_steps={steps}", figures=False)
+    assert outcome.status == 0, outcome.err
     assert metrics_of(run)["steps"] == steps
+
+
+@pytest.mark.parametrize("stored", STOPPED, ids=label)
+def test_a_stopped_run_can_be_evaluated_and_resumes_to_the_unbroken_run(run, tmp_path):
+    assert nonholo.load(run).metrics is None
+    assert evaluate(f"run={run}", f"output={tmp_path / 'so_far'}").status == 0
+    best = torch.load(run / "checkpoints" / "best.ckpt")
+    assert metrics_of(tmp_path / "so_far")["best_step"] == best["step"]
+    outcome = train(tmp_path / "x", f"resume={run}", figures=False)
+    assert outcome.status == 0, outcome.err
+    assert_ends_as_the_unbroken_run(run)
+
+
+@pytest.mark.parametrize("stored", named("stopped_recording"), ids=label)
+def test_a_requeued_job_carries_a_stopped_run_on(run):
+    command = yaml.safe_load((run / ".hydra" / "overrides.yaml").read_text())
+    step = torch.load(run / "checkpoints" / "last.ckpt")["step"]
+    outcome = train(run, *command, "resume=auto", figures=False)
+    assert outcome.status == 0, outcome.err
+    assert f"{step:,}" in outcome.out  # starting afresh would end the same
+    assert_ends_as_the_unbroken_run(run)
 
 
 class Payload:

@@ -1,0 +1,7 @@
+- system=recording
+- system.path=rail.csv
+- model.energy.width=4
+- model.rows.width=4
+- trainer.batch_size=32
+- conclusions=false
+- trainer.max_steps=20

@@ -1,0 +1,8 @@
+- system=recording
+- system.path=drive.csv
+- system.angles=[heading]
+- model.energy.width=4
+- model.rows.width=4
+- trainer.batch_size=32
+- system.mass=[2,2,0.1]
+- trainer.max_steps=20
