@@ -8,7 +8,7 @@ import argparse
 import torch
 
 from benchmarks.common import measure, print_markdown, short, write_results
-from nonholo.analysis.style import panels, paper_style
+from nonholo.report.style import panels, paper_style
 
 COMMON = ["system=disk", "model.symmetries=false", "system.horizon=0.1"]
 

@@ -5,10 +5,10 @@ pip install -e ".[benchmarks]" && python -m benchmarks.double_pendulum
 
 from benchmarks.common import measure_all, parser_with_jobs, print_markdown, short, write_results
 from benchmarks.tutorial_in_jax import test_loss_after
-from nonholo.analysis.style import panels, paper_style
 from nonholo.cli.hydra_setup import compose_settings, known_system
 from nonholo.data.sampling import draw_set, observe
 from nonholo.data.streams import Stream
+from nonholo.report.style import panels, paper_style
 
 SYSTEM = "system=double_pendulum"
 CASES = {

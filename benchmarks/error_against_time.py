@@ -11,13 +11,13 @@ from pytorch_optimizer import SOAP
 
 from benchmarks.common import print_markdown, short, write_results
 from benchmarks.in_process import Bench
-from nonholo.analysis.metrics import force_error
-from nonholo.analysis.reference import States
-from nonholo.analysis.style import panels, paper_style
 from nonholo.data.sampling import draw_points
 from nonholo.data.streams import Stream
-from nonholo.optim.learner import Learner
-from nonholo.optim.stepper import Stepper
+from nonholo.evaluation.metrics import force_error
+from nonholo.evaluation.reference import States
+from nonholo.learning.learner import Learner
+from nonholo.learning.stepper import Stepper
+from nonholo.report.style import panels, paper_style
 
 POINTS = 30
 

@@ -17,10 +17,10 @@ from torch import Tensor
 import nonholo
 from benchmarks.common import measure, parser_with_jobs, print_markdown, short, write_results
 from benchmarks.textbook_systems import SYSTEMS
-from nonholo.analysis.metrics import force_error
-from nonholo.analysis.reference import States
-from nonholo.analysis.style import panels, paper_style
 from nonholo.data.sampling import draw_points, observe
+from nonholo.evaluation.metrics import force_error
+from nonholo.evaluation.reference import States
+from nonholo.report.style import panels, paper_style
 from nonholo.systems import KnownSystem
 
 TIMES = torch.linspace(0, 2, 201, dtype=torch.float64)

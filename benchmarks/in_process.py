@@ -3,10 +3,11 @@
 import torch
 
 from nonholo.cli.hydra_setup import compose_settings
-from nonholo.optim.learner import Learner
-from nonholo.optim.ranks import Ranks
-from nonholo.pipeline import first_checkpoint
-from nonholo.sources.source import open_source
+from nonholo.learning.learner import Learner
+from nonholo.learning.ranks import Ranks
+from nonholo.pipeline import prepare
+from nonholo.training.data_module import SamplesDataModule
+from nonholo.training.fitting import first_checkpoint
 
 
 class Bench:
@@ -15,10 +16,13 @@ class Bench:
     def __init__(self, *overrides: str, learner: type[Learner] = Learner) -> None:
         settings = self.settings = compose_settings(*overrides)
         torch.set_num_threads(settings.trainer.threads or torch.get_num_threads())
-        source = open_source(settings)
-        assert source.system is not None
-        self.system, self.data = source.system, source.data({})
-        start = first_checkpoint(settings, source.layout, self.data.train)
+        problem = prepare(settings)
+        assert problem.system is not None
+        self.system, self.data = (
+            problem.system,
+            SamplesDataModule(problem.train, problem.validation, settings),
+        )
+        start = first_checkpoint(settings, problem.layout, self.data.train)
         model = start.model()
         train, validation = (
             model.scaling.table(x) for x in (self.data.train, self.data.validation)

@@ -14,9 +14,9 @@ import pandas as pd
 
 import nonholo
 from benchmarks.common import print_markdown, short, write_results
-from nonholo.analysis.style import panels, paper_style
-from nonholo.defaults import settings_with
-from nonholo.sources.recorded import RecordingSource
+from nonholo.cli.composing import settings_with
+from nonholo.pipeline import prepare
+from nonholo.report.style import panels, paper_style
 
 ROWS = [100_000, 300_000, 1_000_000]
 
@@ -35,7 +35,7 @@ def write_drive(file: Path, rows: int) -> None:
 def read_and_prepare(file: Path) -> tuple[float, float]:
     """Up to the count of constraints: all that comes before training."""
     began = time.monotonic()
-    RecordingSource(settings_with({"system": "recording"}), nonholo.read(file, angles=["heading"]))
+    prepare(settings_with({"system": "recording"}), nonholo.read(file, angles=["heading"]))
     return time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 

@@ -22,15 +22,13 @@ import nonholo
 from benchmarks import measured_data
 from benchmarks.common import print_markdown, short, write_results
 from benchmarks.measured_data import Recording
-from nonholo.analysis.style import panels, paper_style
 from nonholo.cli.hydra_setup import compose_settings
 from nonholo.data.samples import Layout, Samples
 from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.models.lagrangian_networks import STICTION_SPEED
-from nonholo.pipeline import first_checkpoint
+from nonholo.report.style import panels, paper_style
 from nonholo.storage.run_folder import RunFolder
-from nonholo.training.data_module import SamplesDataModule
-from nonholo.training.fitting import fit
+from nonholo.training.fitting import first_checkpoint, fit
 
 ANGLES = ("theta1", "theta2")
 HORIZONS = [0.25, 0.5, 1.0]
@@ -85,7 +83,7 @@ def fit_on_samples(recording: Recording, seed: int) -> nonholo.Mechanism:
     settings = compose_settings("model=lagrangian", "model.friction=true", f"seed={seed}")
     start = first_checkpoint(settings, Layout(ANGLES, ANGLES, 0), train)
     with tempfile.TemporaryDirectory() as scratch:
-        fit(start, SamplesDataModule(train, validation, settings), RunFolder(Path(scratch)), 1, [])
+        fit(start, train, validation, RunFolder(Path(scratch)), 1)
         return nonholo.load(scratch)
 
 

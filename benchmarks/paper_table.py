@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from benchmarks.common import measure_all, parser_with_jobs, print_markdown, short, write_results
-from nonholo.analysis.paper import RESULTS
-from nonholo.analysis.style import panels, paper_style
+from nonholo.evaluation.paper import RESULTS
+from nonholo.report.style import panels, paper_style
 
 ERRORS = {"force_error": "force error", "energy_error_percent": "energy error, %"}
 

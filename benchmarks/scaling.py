@@ -4,7 +4,7 @@ python -m benchmarks.scaling
 """
 
 from benchmarks.common import measure_all, parser_with_jobs, print_markdown, short, write_results
-from nonholo.analysis.style import panels, paper_style
+from nonholo.report.style import panels, paper_style
 
 COLUMNS = {
     "command_seconds": "Command, s",

@@ -12,8 +12,8 @@ import torch
 
 from benchmarks.common import print_markdown, write_results
 from benchmarks.in_process import Bench
-from nonholo.analysis.style import panels, paper_style
 from nonholo.mechanics.simulation import simulate
+from nonholo.report.style import panels, paper_style
 
 COMMON = ["system=disk", "system.samples.train=8000", "model.symmetries=false"]
 NETWORKS = {"three_network": ["energy", "rows", "multipliers"], "mechanical": ["energy", "rows"]}

@@ -17,9 +17,9 @@ from nonholo.cli.hydra_setup import compose_settings as settings_for
 from nonholo.cli.hydra_setup import known_system
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
-from nonholo.pipeline import first_checkpoint
-from nonholo.sources.known import layout_of
+from nonholo.pipeline import layout_of
 from nonholo.storage.checkpoint import Checkpoint
+from nonholo.training.fitting import first_checkpoint
 
 ROOT = Path(__file__).parents[1]
 SMALL = (
@@ -54,7 +54,7 @@ def command(main, *arguments):
 
 def train(folder, *arguments, figures=True):
     """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
-    drawing = mock.patch("nonholo.analysis.figures.FIGURES", {"p": [], "qdot": [], "recording": []})
+    drawing = mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []})
     with contextlib.nullcontext() if figures else drawing:
         flags_last = sorted([*arguments, f"hydra.run.dir={folder}"], key=lambda x: x[0] == "-")
         return command(train_cli.main, *flags_last)

@@ -7,9 +7,9 @@ import torch
 
 import nonholo
 from benchmarks.textbook_systems import SYSTEMS
-from nonholo.analysis.conclusions import Conclusions
-from nonholo.analysis.formulas.display import as_sympy
+from nonholo.evaluation.conclusions import Conclusions
 from nonholo.mechanics.geometry import root_mean_square
+from nonholo.report.formulas import as_sympy
 from nonholo.systems import System, matrix, vector
 from tests.support import quick_train, samples_of, started_model, system_for
 
@@ -69,7 +69,7 @@ def test_brackets_count_the_integrable_rows(name, holonomic, integrable):
     assert (conclusions.holonomic, conclusions.integrable) == (holonomic, integrable)
 
 
-def with_rows(rows):
+def with_constraints(rows):
     class Given(System):
         coordinates = ("x", "y")
 
@@ -85,7 +85,7 @@ def with_rows(rows):
 
 def test_the_two_tests_differ_for_a_drift():
     """ẋ = y is not holonomic, though its ker A is integrable."""
-    _, conclusions = conclude(with_rows(lambda q: (matrix([[1, 0]], q), q[..., 1:])))
+    _, conclusions = conclude(with_constraints(lambda q: (matrix([[1, 0]], q), q[..., 1:])))
     assert (conclusions.holonomic, conclusions.integrable) == (0, 1)
 
 
@@ -93,7 +93,7 @@ def test_no_formula_is_claimed_where_none_is_short():
     def rows(q):
         return matrix([[1, (3 * q[..., 0] * q[..., 1]).sin() / 100]], q), vector([0], q)
 
-    system = with_rows(rows)
+    system = with_constraints(rows)
     model, train, test = conclude(system)[0], samples_of(system, 1500), samples_of(system, 300, 1)
     model.slips = lambda q, qdot: 1e-6 * qdot.T  # as after a long training
     conclusions = Conclusions.of(model, train, test[:150], test[150:])

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import nonholo
-from nonholo.analysis.reference import Reference
+from nonholo.evaluation.reference import Reference
 from tests.support import (
     ROOT,
     SMALL,

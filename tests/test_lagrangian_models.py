@@ -9,7 +9,7 @@ import torch
 import nonholo
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
-from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss
+from nonholo.learning.losses import STANDARD_LOSS, TERMS, Loss
 from nonholo.training.data_module import SamplesDataModule
 from tests.support import (
     ROOT,

@@ -15,7 +15,7 @@ SAMPLES = samples_of(DISK, 1000)
 
 def poor_model(*overrides):
     model = started_model(DISK, SAMPLES, "model=mechanical", *overrides)
-    model.row_network.correction.fill_(0.1)
+    model.constraint_network.correction.fill_(0.1)
     return shaken(model, 0.01).requires_grad_(False)
 
 

@@ -3,9 +3,9 @@ import math
 import pytest
 import torch
 
-from nonholo.analysis import metrics
-from nonholo.analysis.reference import States
 from nonholo.data.sampling import Points
+from nonholo.evaluation import metrics
+from nonholo.evaluation.reference import States
 from tests.support import samples_of, system_for
 
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from nonholo.analysis.metrics import learned_deviation
 from nonholo.data.samples import Layout, Samples
+from nonholo.evaluation.metrics import learned_deviation
+from nonholo.learning.losses import STANDARD_LOSS, TERMS, Loss
 from nonholo.models.families import build_model
-from nonholo.models.losses import STANDARD_LOSS, TERMS, Loss
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
 DISK = system_for("disk")
@@ -25,7 +25,7 @@ def test_published_loss_equals_a_value_worked_by_hand():
     with torch.no_grad():
         model.energy_network.mlp.hidden[0][0, [0, 3]] = 1
         model.energy_network.mlp.output[0, 0] = 2
-        model.row_network.mlp.output[:, -1] = torch.tensor([1, 2, 3])
+        model.constraint_network.mlp.output[:, -1] = torch.tensor([1, 2, 3])
         model.multiplier_network.mlp.output[0, -1] = 0.5
     rows = [[1, 5, 7, -1, 1, 4, -1, 3], [0, 0, 0, 0, 0, 0, 0, 0]]
     found = terms(
@@ -63,7 +63,7 @@ def test_each_tuned_term_trains_only_its_own_network():
 def test_shrinking_the_rows_does_not_lower_the_tuned_loss():
     model = shaken(started_model(DISK, SAMPLES, "model.shortcuts=false"))
     before = terms(STANDARD_LOSS, model, SAMPLES)["constraint"]
-    model.row_network.correction.mul_(1e-3)
+    model.constraint_network.correction.mul_(1e-3)
     torch.testing.assert_close(terms(STANDARD_LOSS, model, SAMPLES)["constraint"], before)
 
 

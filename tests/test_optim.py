@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from nonholo.optim.progress import HISTORY_LENGTH, Progress
+from nonholo.learning.progress import HISTORY_LENGTH, Progress
 from nonholo.optim.schedules import Plateau, rate_factor, spent
 from nonholo.optim.soap import Soap
 from tests.support import settings_for

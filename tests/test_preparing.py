@@ -8,14 +8,14 @@ from scipy.interpolate import make_lsq_spline
 
 from benchmarks.from_files import TIMES, simulate_runs
 from benchmarks.textbook_systems import SYSTEMS
-from nonholo import InputError
+from nonholo import InputError, pipeline
+from nonholo.cli.composing import settings_with
+from nonholo.data.mass import constant_mass
 from nonholo.data.preparing import pooled, prepare
-from nonholo.data.recording import Recording, Run
+from nonholo.data.recording import Episode, Recording
 from nonholo.data.resmoothing import resmoothed
 from nonholo.data.smoothing import spline
 from nonholo.data.splitting import hold_out
-from nonholo.defaults import settings_with
-from nonholo.sources.recorded import RecordingSource, constant_mass
 from tests.support import settings_for
 
 RANDOM = np.random.default_rng(0)
@@ -27,11 +27,11 @@ def waves(t, order=0):
 
 
 def recording_of(*runs, names=("a", "b"), angles=()):
-    return Recording([Run(t, q) for t, q in runs], list(names), list(angles))
+    return Recording([Episode(t, q) for t, q in runs], list(names), list(angles))
 
 
 def source_of(recording, **changes):
-    return RecordingSource(settings_with({"system": "recording"} | changes), recording)
+    return pipeline.prepare(settings_with({"system": "recording"} | changes), recording)
 
 
 @pytest.mark.parametrize(("jitter", "bound"), [(0, 1e-3), (2e-4, 0.02), (5e-3, 0.1)])
@@ -150,7 +150,7 @@ def test_the_count_is_right_from_jittery_positions_in_any_units(name):
     ]
     assert [source.layout.n_constraints for source in sources] == [system.n_constraints] * 2
     assert "Warning" not in sources[0].understood()
-    misfits = [source.reference().evidence[0].held_out[0] for source in sources]
+    misfits = [source.reference.evidence[0].held_out[0] for source in sources]
     assert misfits[0] == pytest.approx(misfits[1], rel=0.02)
 
 
@@ -165,17 +165,17 @@ def orbit(speed, radius=1.0, turned=0.0):
 
 def test_one_orbit_warns_of_conserved_quantities():
     single = source_of(recording_of(orbit(1.15)))
-    assert "conserved quantity" in single.understood() and single.reference().is_one_path
+    assert "conserved quantity" in single.understood() and single.reference.is_one_path
     x = single.data({}).train
     states = Recording(
-        [Run(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
+        [Episode(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
     )
     assert "conserved quantity" in source_of(states).understood()
 
 
 def test_unrelated_states_are_no_path_even_with_times():
     q, qdot = RANDOM.normal(size=(2, 500, 2))
-    states = Recording([Run(np.arange(500.0), q, qdot, -q)], ["a", "b"], [])
+    states = Recording([Episode(np.arange(500.0), q, qdot, -q)], ["a", "b"], [])
     assert not prepare(states, "qdot").paths
 
 
@@ -193,7 +193,7 @@ def test_a_few_runs_pin_rows_that_need_one_coordinate():
     q = simulate_runs(cart, 7, seed=0).q.transpose(0, 1).numpy()
     runs = ((TIMES.numpy(), x + RANDOM.normal(0, 2e-4, x.shape)) for x in q)
     layout = source_of(recording_of(*runs, names=cart.coordinates, angles=cart.angles)).layout
-    assert (layout.n_constraints, layout.row_inputs) == (3, (2,))
+    assert (layout.n_constraints, layout.constraint_inputs) == (3, (2,))
 
 
 def test_a_wavy_rail_is_a_constraint():

@@ -345,7 +345,7 @@ def test_limits_and_damaged_archives(read, tmp_path):
     with pytest.raises(InputError, match="2,001 columns"):
         read([",".join(["1"] * 2001)] * 3)
     with (
-        mock.patch("nonholo.data.reading.table.MAX_ROWS", 50),
+        mock.patch("nonholo.reading.table.MAX_ROWS", 50),
         pytest.raises(InputError, match="rows"),
     ):
         read([HEADER, *ROWS])
@@ -355,7 +355,7 @@ def test_limits_and_damaged_archives(read, tmp_path):
     for suffix in (".npz", ".xlsx", ".mat"):
         (file := tmp_path / f"big{suffix}").write_bytes(packed.getvalue())
         with (
-            mock.patch("nonholo.data.reading.table.MAX_BYTES", 10**5),
+            mock.patch("nonholo.reading.table.MAX_BYTES", 10**5),
             pytest.raises(InputError, match="unpacked"),
         ):
             nonholo.read(file)

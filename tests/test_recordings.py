@@ -119,7 +119,7 @@ def test_a_run_from_python_remembers_how_its_file_was_read(tmp_path):
     table = pd.read_csv(file)
     table.assign(θ=np.degrees(table["θ"])).to_csv(file, index=False)
     recording, folder = nonholo.read(file, units={"θ": "deg"}), tmp_path / "run"
-    with mock.patch("nonholo.analysis.figures.FIGURES", {"recording": []}):
+    with mock.patch("nonholo.report.figures.FIGURES", {"recording": []}):
         nonholo.fit(recording, max_steps=5, folder=folder, settings={"conclusions": False})
         moved = file.rename(tmp_path / "données (1).csv")
         assert (
@@ -145,7 +145,7 @@ def write_swings(file, length_unit=1.0):
 def test_a_guided_run_resumes_exactly_and_gives_forces_in_real_units(tmp_path):
     write_swings(file := tmp_path / "swings.csv", length_unit=1000)
     common = ["system=recording", f"system.path={file}", "system.mass=2", "scheduler=constant"]
-    with mock.patch.multiple("nonholo.optim.guide", ROUND_STEPS=250, ROUNDS_IN_A_BUDGET=1):
+    with mock.patch.multiple("nonholo.learning.guide", ROUND_STEPS=250, ROUNDS_IN_A_BUDGET=1):
         for name, steps in (("whole", 300), ("parts", 250)):
             assert (
                 train(tmp_path / name, *common, f"trainer.max_steps={steps}", figures=False).status

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from nonholo.learning.losses import Loss
+from nonholo.mechanics.replay import Tape
 from nonholo.models.activations import ACTIVATIONS, silu
-from nonholo.models.losses import Loss
-from nonholo.replay import Tape
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
 RECIPES = [("model=mechanical",), ("model=published", "loss=published")]

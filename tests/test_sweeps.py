@@ -11,7 +11,7 @@ from tests.support import SMALL, assert_refused, command, last_checkpoint, metri
 
 
 def sweep(folder, *arguments):
-    with mock.patch("nonholo.analysis.figures.FIGURES", {"p": [], "qdot": [], "recording": []}):
+    with mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []}):
         return command(main, "-m", *SMALL, *arguments, f"hydra.sweep.dir={folder}")
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import nonholo
-from nonholo.optim.symmetry_trials import Searched, search
+from nonholo.discovery.symmetry_trials import Searched, search
 from tests.support import SMALL, quick_train, samples_of, shaken, started_model, system_for, train
 
 RIPPLED_DISK = '''
@@ -44,13 +44,13 @@ def test_a_switch_that_is_off_has_no_effect_and_goes_back_on_without_a_jump():
     samples = samples_of(disk, 500)
     model = shaken(started_model(disk, samples))
     for network in model.networks().values():
-        network.switch_off({0, 4, 5} if network is model.row_network else {0, 4})
+        network.mask({0, 4, 5} if network is model.constraint_network else {0, 4})
     field = model.vector_field(samples.q, samples.motion)
     moved = samples.q + torch.tensor([1.0, 0, 0, 0, 2]).double()
     torch.testing.assert_close(model.vector_field(moved, samples.motion), field)
     assert not model.constraints(samples.q)[1].any()
     for network in model.networks().values():
-        network.switch_off(())
+        network.mask(())
     torch.testing.assert_close(model.vector_field(moved, samples.motion), field)
     assert not model.constraints(samples.q)[1].any()
 

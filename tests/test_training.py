@@ -103,7 +103,7 @@ def test_each_network_has_its_own_shape_rate_and_schedule(tmp_path):
     last = last_checkpoint(tmp_path)
     rates = [last.progress.history[-1][f"lr/{name}"] for name in ("energy", "rows", "multipliers")]
     assert rates == pytest.approx([2e-3, 1e-3, 1e-6])
-    assert [tuple(w.shape) for w in last.model().row_network.mlp.hidden] == [(5, 4)]
+    assert [tuple(w.shape) for w in last.model().constraint_network.mlp.hidden] == [(5, 4)]
 
 
 def test_a_time_limit_ends_a_run_with_its_results(tmp_path):

@@ -5,3 +5,4 @@ defaults:
   - _self_
 
 family: auto
+steps: null  # those of the family that is chosen

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from nonholo.errors import CheckpointError, InputError, NonholoError, SingularMassWarning
 
 if TYPE_CHECKING:
-    from nonholo.api import Model, load
+    from nonholo.api.fitting import fit, read
+    from nonholo.api.mechanism import Mechanism
+    from nonholo.api.model import Model, load
     from nonholo.data.recording import Recording
     from nonholo.mechanics.simulation import Trajectory
-    from nonholo.mechanism import Mechanism
-    from nonholo.notebook import fit, read
     from nonholo.systems import LagrangianSystem, System, matrix, vector
 
 __all__ = [
@@ -31,11 +31,11 @@ __all__ = [
     "vector",
 ]
 _LAZY = {
-    "api": ["Model", "load"],
+    "api.model": ["Model", "load"],
     "mechanics.simulation": ["Trajectory"],
-    "notebook": ["fit", "read"],
+    "api.fitting": ["fit", "read"],
     "data.recording": ["Recording"],
-    "mechanism": ["Mechanism"],
+    "api.mechanism": ["Mechanism"],
     "systems": ["LagrangianSystem", "System", "matrix", "vector"],
 }
 

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from omegaconf import DictConfig
 from pydantic import BeforeValidator
 
+from nonholo.cli.composing import plain
 from nonholo.cli.exits import exit_on_error
-from nonholo.cli.hydra_setup import plain, run_command
+from nonholo.cli.hydra_setup import run_command
 from nonholo.errors import InputError
 from nonholo.settings import Names, Positive, RecordingSettings, Section, SystemSettings, parse
 from nonholo.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from nonholo.analysis.results import Results
+    from nonholo.evaluation.results import Results
     from nonholo.systems import KnownSystem
 
 # Hydra reads a folder named 0 as a number.
@@ -50,9 +51,9 @@ def evaluate(config: DictConfig) -> None:
     folder = RunFolder(request.run)
     best = folder.require_best()
 
-    from nonholo.analysis.report import write_results
-    from nonholo.analysis.stored_run import evaluate_run
-    from nonholo.analysis.terminal import print_results
+    from nonholo.evaluation.stored_run import evaluate_run
+    from nonholo.report.run_report import write_results
+    from nonholo.report.terminal import print_results
     from nonholo.storage.checkpoint import Checkpoint
 
     own = Checkpoint.read(best).settings.system
@@ -79,8 +80,8 @@ def evaluate(config: DictConfig) -> None:
 
 
 def _on_recording(evaluation: "Results", own: RecordingSettings, request: Request) -> "Results":
-    from nonholo.analysis.recording_evaluation import RecordingEvaluation
-    from nonholo.sources.recorded import held_out_from
+    from nonholo.evaluation.new_recording import held_out_from
+    from nonholo.evaluation.recording import RecordingEvaluation
 
     assert isinstance(evaluation, RecordingEvaluation)
     if request.start is not None:

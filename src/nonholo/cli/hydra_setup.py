@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -15,15 +14,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nonholo.cli.arguments import mended
-from nonholo.defaults import CONFIG_DIR
+from nonholo.cli.composing import compose, composed_values
 from nonholo.errors import InputError, offer
-from nonholo.settings import Settings, SystemSettings, parse
+from nonholo.settings import CONFIG_DIR, Settings, SystemSettings, parse
 
 if TYPE_CHECKING:
     from nonholo.systems import KnownSystem
-
-OmegaConf.register_new_resolver("if", lambda test, yes, no: yes if test else no, replace=True)
-OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(2), use_cache=True, replace=True)
 
 
 def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
@@ -44,25 +40,15 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
         raise InputError(_explain(error, config_name)) from None
 
 
-def plain(config: DictConfig) -> dict[str, Any]:
-    try:
-        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    except OmegaConfBaseException as error:
-        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-    return values
-
-
 def compose_settings(*overrides: str) -> Settings:
     """The settings that train.py would run with, for scripts that drive the library themselves."""
-    with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-        values = plain(hydra.compose("config", list(overrides)))
-    del values["resume"]
+    from nonholo.learning.family_choice import with_network_family
     from nonholo.systems.loading import build_system
 
-    settings = parse(Settings, values)
+    settings = parse(Settings, composed_values(*overrides))
     if not isinstance(settings.system, SystemSettings):
         return settings
-    return settings.with_family(build_system(settings.system).form)
+    return with_network_family(settings, build_system(settings.system).form)
 
 
 def known_system(*overrides: str) -> "KnownSystem":
@@ -110,8 +96,7 @@ def _unknown_key(key: str, config_name: str) -> str:
     groups = [
         arg for arg in sys.argv[1:] if (CONFIG_DIR / f"{arg.replace('=', '/')}.yaml").is_file()
     ]
-    with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-        node: Any = OmegaConf.to_container(hydra.compose(config_name, groups))
+    node: Any = OmegaConf.to_container(compose(config_name, *groups))
     leaf, recording = (
         key.removeprefix("system."),
         OmegaConf.load(CONFIG_DIR / "system/recording.yaml"),

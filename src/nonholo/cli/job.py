@@ -9,7 +9,7 @@ from hydra.conf import HydraConf
 from omegaconf import DictConfig, OmegaConf
 
 from nonholo.cli import resuming
-from nonholo.cli.hydra_setup import plain
+from nonholo.cli.composing import plain
 from nonholo.errors import InputError
 from nonholo.settings import RecordingSettings, Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
@@ -79,23 +79,22 @@ def _run(
         settings = _with_system_file(parse(Settings, values), hydra)
 
     from nonholo import pipeline
-    from nonholo.analysis.terminal import print_results
+    from nonholo.report.terminal import print_results
 
-    source = pipeline.prepare(settings)
+    problem = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
     if stored is not None:
-        resuming.require_same_run(stored, source.settings, folder)
+        resuming.require_same_run(stored, problem.settings, folder)
     if not leads():
-        pipeline.train(source, folder, checkpoint, leads=False)
+        pipeline.learn(problem, folder, checkpoint)
         return
     with folder.locked():
         if stored is None:
             folder.require_empty()
             _write_hydra_files(folder, hydra)
-        folder.write_settings(source.settings)
+        folder.write_settings(problem.settings)
         since = f", from step {checkpoint.step:,}" if checkpoint else ""
-        print(f"{source.understood()}\nRun folder: {folder.root}{since}".lstrip(), flush=True)
-        pipeline.train(source, folder, checkpoint)
-        print_results(pipeline.report(source, folder, varied), folder)
+        print(f"{problem.understood()}\nRun folder: {folder.root}{since}".lstrip(), flush=True)
+        print_results(pipeline.run(problem, folder, checkpoint, varied=varied), folder)
 
 
 def _write_hydra_files(folder: RunFolder, hydra: HydraConf) -> None:

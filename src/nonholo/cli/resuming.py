@@ -57,6 +57,17 @@ def with_overrides(stored: Settings, composed: dict[str, Any], keys: Sequence[st
     return parse(Settings, OmegaConf.to_container(merged))
 
 
+def with_decisions(wanted: Settings, stored: Settings) -> Settings:
+    """What a command leaves open stays as the run decided it, whatever would be chosen today."""
+    open_values = {"family": "auto", "steps": None, "friction": "auto"}
+    decided = {
+        key: getattr(stored.model, key)
+        for key, value in open_values.items()
+        if getattr(wanted.model, key) == value
+    }
+    return wanted.model_copy(update={"model": wanted.model.model_copy(update=decided)})
+
+
 def require_same_run(stored: Settings, wanted: Settings, folder: RunFolder) -> None:
     before, after = dict(flatten(stored.plain())), dict(flatten(wanted.plain()))
     if (

@@ -87,9 +87,9 @@ class Sweep(Callback):
         """Raises if any job did not finish."""
         if not (self.folder / "multirun.yaml").exists():
             return  # Hydra refused the settings before any job began
-        from nonholo.analysis.sweep import Job
-        from nonholo.analysis.sweep_report import write_summary
-        from nonholo.analysis.terminal import print_table
+        from nonholo.evaluation.sweep import Job
+        from nonholo.report.sweep_report import write_summary
+        from nonholo.report.terminal import print_table
 
         folders = job_folders(self.folder)
         jobs = [

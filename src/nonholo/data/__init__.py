@@ -1,1 +1,1 @@
-"""Samples, and where they come from."""
+"""Sampling, noise, splitting and first derivatives."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from nonholo.data.recording import Run
+from nonholo.data.recording import Episode
 
 GAP = 4.5  # usual steps; a few lost frames are bridged
 FROZEN = 5  # equal rows in a row: a standstill, or a tracker that repeats its last fix
@@ -13,10 +13,10 @@ IDLE, IDLE_BAND = 50, 8.0  # samples that stay within this many deviations of th
 GLITCH = 8.0  # times the speed of the steps nearby, and that which most steps keep below
 JOLT = 12.0  # times the median distance of the positions from their spline
 HARMLESS = 0.02  # a smaller share of the way from one knot to the next is no jolt
-Numbered = list[tuple[int, Run]]  # unbroken stretches, each with the number of its run
+Numbered = list[tuple[int, Episode]]  # unbroken stretches, each with the number of its run
 
 
-def unbroken(run: Run, to_smooth: bool) -> list[Run]:
+def unbroken(run: Episode, to_smooth: bool) -> list[Episode]:
     if run.t is None or len(run.t) < 2:
         return [run]
     steps = np.diff(run.t)
@@ -50,7 +50,7 @@ def _idle(q: np.ndarray) -> list[slice]:
     return [rows for rows in quiet if (np.ptp(q[rows], axis=0) <= 1.5 * band).all()]
 
 
-def without_jolts(runs: Numbered, smooth: list[Run], spacings: list[int]) -> Numbered | None:
+def without_jolts(runs: Numbered, smooth: list[Episode], spacings: list[int]) -> Numbered | None:
     """Cut where the spline cannot follow, as at a knock or a stray point. None if there is none."""
     misses = [np.abs(run.q - own.q) for (_, run), own in zip(runs, smooth, strict=True)]
     strides = np.abs(np.concatenate([np.diff(run.q, axis=0) for run in smooth])).mean(0)

@@ -1,6 +1,5 @@
 """From a recording to samples: cut where it is broken, and differentiated."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,17 +8,16 @@ import torch
 from torch import Tensor
 
 from nonholo.data.cutting import Numbered, jitter_of, stretches, unbroken, without_jolts
-from nonholo.data.recording import Recording, Run
+from nonholo.data.mass import MassMatrix, with_momenta
+from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
 from nonholo.data.smoothing import choose_spacings, smoothed
 from nonholo.errors import InputError
-from nonholo.mechanics.calculus import matvec, rate_of_gradient
 from nonholo.mechanics.dynamics import Form
 
 STILL = 0.02  # of the usual speed
 SHORTEST_PIECE = 20
 FEWEST_SAMPLES = 100
-MassMatrix = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,7 @@ def velocity_noise(prepared: Prepared, measured: bool) -> Tensor | None:
     return 1.8 * jitter / step / torch.tensor(prepared.spacings[: len(jitter)]) ** 1.5
 
 
-def _times(run: Run) -> np.ndarray:
+def _times(run: Episode) -> np.ndarray:
     return np.arange(len(run.q), dtype=float) if run.t is None else run.t
 
 
@@ -140,7 +138,7 @@ def _long_enough(runs: Numbered, shortest: int) -> Numbered:
 
 def _differentiated_runs(
     runs: Numbered, chains: list[list[str]], given: set[str]
-) -> tuple[list[Run], list[int]]:
+) -> tuple[list[Episode], list[int]]:
     done, spacings = [run for _, run in runs], []
     for chain in chains:
         # Differentiate the highest quantity that was measured.
@@ -151,33 +149,18 @@ def _differentiated_runs(
     return done, spacings
 
 
-def _differentiated(run: Run, chain: list[str], spacings: list[int]) -> Run:
+def _differentiated(run: Episode, chain: list[str], spacings: list[int]) -> Episode:
     derivatives = smoothed(_times(run), run.arrays()[chain[0]], spacings, len(chain) - 1)
     return replace(run, **dict(zip(chain, derivatives, strict=True)))
 
 
-def _samples(run: Run, momenta: bool) -> Samples:
+def _samples(run: Episode, momenta: bool) -> Samples:
     arrays = {key: torch.tensor(value) for key, value in run.arrays().items()}
     q, qdot = arrays["q"], arrays["qdot"]
     u = arrays.get("u", q[:, :0])
     if momenta:
         return Samples(q, arrays["p"], qdot, arrays["pdot"], u)
     return Samples(q, qdot, qdot, arrays["qddot"], u)
-
-
-def with_momenta(samples: Samples, mass: MassMatrix) -> Samples:
-    def kinetic(q: Tensor, qdot: Tensor) -> Tensor:
-        return (qdot * matvec(mass(q), qdot)).sum(-1) / 2
-
-    q, qdot = samples.q, samples.qdot
-    matrix = mass(q[:2])
-    if not isinstance(matrix, Tensor) or matrix.shape[-2:] != (q.shape[1],) * 2:
-        raise InputError(
-            f"mass gave a {type(matrix).__name__} of shape {np.shape(matrix)}: expected a torch "
-            f"tensor (..., {q.shape[1]}, {q.shape[1]}). Build it from q with torch's functions."
-        )
-    pdot = rate_of_gradient(kinetic, q, qdot, qdot, samples.motion_rate).detach()
-    return replace(samples, motion=matvec(mass(q), qdot), motion_rate=pdot)
 
 
 def _without_standstills(pieces: list[Piece]) -> list[Piece]:

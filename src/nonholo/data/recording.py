@@ -9,7 +9,7 @@ QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u")
 
 
 @dataclass
-class Run:
+class Episode:
     """`t` starts at zero, and is None for states without times. The rest is (samples, ·)."""
 
     t: np.ndarray | None
@@ -23,9 +23,9 @@ class Run:
     def arrays(self) -> dict[str, np.ndarray]:
         return {key: value for key in QUANTITIES if (value := getattr(self, key)) is not None}
 
-    def __getitem__(self, rows: slice) -> "Run":
+    def __getitem__(self, rows: slice) -> "Episode":
         arrays = {key: value[rows] for key, value in self.arrays().items()}
-        return Run(None if self.t is None else self.t[rows], **arrays)
+        return Episode(None if self.t is None else self.t[rows], **arrays)
 
 
 @dataclass(repr=False)
@@ -35,7 +35,7 @@ class Recording:
     `origin` has the keys of `system=recording` that would read the same files again.
     """
 
-    runs: list[Run]
+    runs: list[Episode]
     coordinates: list[str]
     angles: list[str]
     inputs: list[str] = field(default_factory=list)

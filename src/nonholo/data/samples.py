@@ -55,9 +55,9 @@ class Layout:
     n_constraints: int
     inputs: tuple[str, ...] = ()
     # The rows start as polynomials of this degree, in these coordinates or else in all, and with b.
-    row_degree: int = 2
-    row_inputs: tuple[int, ...] = ()
-    row_affine: bool = True
+    constraint_degree: int = 2
+    constraint_inputs: tuple[int, ...] = ()
+    constraint_affine: bool = True
     mass: list[list[float]] | None = None  # where the user knows it, for a Lagrangian model
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from nonholo.errors import InputError
 from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.geometry import normalised, violation
 from nonholo.mechanics.integration import rk4_rates
+from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.settings import NoiseSettings, Settings, SystemSettings
 from nonholo.systems import KnownSystem
 
@@ -50,6 +51,29 @@ def draw_set(system: KnownSystem, settings: Settings, stream: Stream) -> Points:
         Stream.VALIDATION: (counts.train + counts.test, counts.validation),
     }[stream]
     return draw_points(system, count, stream.generator(settings.seed), first)
+
+
+def training_sets(system: KnownSystem, settings: Settings) -> tuple[Samples, Samples]:
+    """The training and the validation samples. Noise goes on the first alone."""
+    train, validation = (
+        observe(system, draw_set(system, settings, stream), settings.model.form, settings.loss.step)
+        for stream in (Stream.TRAIN, Stream.VALIDATION)
+    )
+    if settings.noise.sigma:
+        train = with_noise(train, settings.noise, Stream.NOISE.generator(settings.seed))
+    return train, validation
+
+
+def require_learnable(system: KnownSystem, settings: Settings) -> None:
+    """A quick look at a few samples."""
+    points = draw_points(system, 64, Stream.TRAIN.generator(settings.seed))
+    observe(system, points, settings.model.form)
+    driven = isinstance(system, LagrangianDynamics) and system.applied_force(*points).any()
+    if driven and settings.model.form == "p":
+        raise InputError(
+            f"system={settings.system.name} has friction or inputs, which "
+            f"model={settings.model.family} cannot learn. Use model=lagrangian or lnn."
+        )
 
 
 def observe(system: KnownSystem, points: Points, form: Form, step: float | None = None) -> Samples:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonholo.data.preparing import Piece, Prepared
+from nonholo.data.preparing import Piece, Prepared, pooled
+from nonholo.data.samples import Samples
 
 MOST_TRAINING_SAMPLES = 200_000
+MOST_VALIDATION_SAMPLES = 3000
 LEAST_SHARE = 0.04  # of the samples, in each set
 
 
@@ -17,6 +19,11 @@ class Split(NamedTuple):
     validation: list[Piece]
     test: list[Piece]
     whole_runs: bool
+
+    def pooled(self) -> tuple[Samples, Samples]:
+        """The samples that train the networks, and those that validate them."""
+        train = pooled(self.train, MOST_TRAINING_SAMPLES)
+        return train, pooled(self.validation, MOST_VALIDATION_SAMPLES)
 
 
 def hold_out(prepared: Prepared) -> Split:

@@ -42,3 +42,7 @@ def violation(A: Tensor, b: Tensor, qdot: Tensor) -> Tensor:
 
 def root_mean_square(values: Tensor) -> float:
     return float(values.square().mean().sqrt())
+
+
+def relative_error(learned: Tensor, true: Tensor) -> float:
+    return float((learned - true).norm() / true.norm())

@@ -16,7 +16,7 @@ BatchField = Callable[[Tensor, Tensor, slice], Tensor]  # for the states of thos
 Status = Literal["ok", "diverged", "stalled"]
 
 DIVERGED_BEYOND = 1e8  # times the size of the start, or of the typical state
-PACE_WINDOW = 200  # steps between two checks of the pace
+PROGRESS_WINDOW = 200  # steps between two checks of the pace
 HOPELESS = 30  # a pace this many times too slow is more than a transient
 
 
@@ -52,7 +52,7 @@ class _Watched:
     def __init__(self, field: Field, t: Tensor, bound: Tensor, max_steps: int) -> None:
         self.field, self.bound = field, bound
         self.reached = self.window_start = float(t[0])
-        self.least_advance = float(t[-1] - t[0]) * PACE_WINDOW / max_steps / HOPELESS
+        self.least_advance = float(t[-1] - t[0]) * PROGRESS_WINDOW / max_steps / HOPELESS
         self.steps, self.max_steps = 0, max_steps
 
     def __call__(self, time: Tensor, state: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class _Watched:
         self.steps += 1
         if self.steps > self.max_steps:
             raise _GaveUpError("stalled", self.reached)
-        if self.steps % PACE_WINDOW == 0:
+        if self.steps % PROGRESS_WINDOW == 0:
             if self.reached - self.window_start < self.least_advance:
                 raise _GaveUpError("stalled", self.reached)
             self.window_start = self.reached

@@ -25,32 +25,30 @@ from nonholo.mechanics.geometry import normalised, violation
 SINGULAR_BELOW = 1e-13  # of the largest mass
 
 
-def solve_constrained(
-    mass: Tensor, A: Tensor, force: Tensor, demand: Tensor
-) -> tuple[Tensor, Tensor]:
-    """x and λ with M x = force + Aᵀλ and A x = demand. M need be regular only where A x = 0."""
+def solve_constrained(mass: Tensor, A: Tensor, force: Tensor, rhs: Tensor) -> tuple[Tensor, Tensor]:
+    """x and λ with M x = force + Aᵀλ and A x = rhs. M need be regular only where A x = 0."""
     m, n = A.shape[-2:]
     if m == 0:
-        return solve(mass, force), demand
+        return solve(mass, force), rhs
     corner = A.new_zeros(*A.shape[:-1], m)
     system = torch.cat([torch.cat([mass, -A.mT], -1), torch.cat([A, corner], -1)], -2)
-    x, multipliers = solve(system, torch.cat([force, demand], -1)).split([n, m], -1)
+    x, multipliers = solve(system, torch.cat([force, rhs], -1)).split([n, m], -1)
     return x, multipliers
 
 
 class EulerLagrange(NamedTuple):
-    """M q̈ = force + Aᵀλ, and A q̈ = demand."""
+    """M q̈ = force + Aᵀλ, and A q̈ = rhs."""
 
     mass: Tensor
     A: Tensor
     force: Tensor
-    demand: Tensor
+    rhs: Tensor
 
     def solve(self, singular: bool = False) -> tuple[Tensor, Tensor]:
         """q̈ and λ. With `singular`, directions that have no mass get no acceleration."""
         if not singular:
             return solve_constrained(*self)
-        normals, distance = normalised(self.A, self.demand)
+        normals, distance = normalised(self.A, self.rhs)
         forced, free = matvec(normals.mT, distance), self._admissible()
         reduced = (free @ self.mass @ free).nan_to_num()
         mobility = torch.linalg.pinv(reduced, rtol=SINGULAR_BELOW, hermitian=True)
@@ -79,7 +77,7 @@ class EulerLagrange(NamedTuple):
         return count > 0
 
     def _admissible(self) -> Tensor:
-        normals, _ = normalised(self.A, self.demand)
+        normals, _ = normalised(self.A, self.rhs)
         return torch.eye(self.A.shape[-1]).to(self.A) - normals.mT @ normals
 
 
@@ -155,5 +153,5 @@ class LagrangianDynamics(Dynamics):
         if solve_for:
             directions, k = torch.eye(q.shape[-1]).to(q)[:, list(solve_for)], len(solve_for)
             return qdot - matvec(directions, solve(A[..., :k, :] @ directions, slip[..., :k]))
-        impulse = self.euler_lagrange(q, qdot)._replace(force=torch.zeros_like(q), demand=-slip)
+        impulse = self.euler_lagrange(q, qdot)._replace(force=torch.zeros_like(q), rhs=-slip)
         return qdot + detached_unless_tracked(impulse.solve(impulse.report_singular())[0], q, qdot)

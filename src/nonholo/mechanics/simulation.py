@@ -12,7 +12,7 @@ from nonholo.errors import InputError
 from nonholo.mechanics.dynamics import Dynamics, VectorField
 from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
-from nonholo.replay import Tape
+from nonholo.mechanics.replay import Tape
 
 ArrayT = TypeVar("ArrayT")
 

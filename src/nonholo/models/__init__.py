@@ -1,1 +1,1 @@
-"""Learned models: networks, scaling, families, losses and starting weights."""
+"""The model families, and the networks that they are made of."""

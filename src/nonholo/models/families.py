@@ -18,11 +18,11 @@ from nonholo.models.lagrangian_networks import (
 )
 from nonholo.models.layers import zeros
 from nonholo.models.networks import (
+    ConstraintNetwork,
     FreeEnergy,
     MechanicalEnergy,
     MultiplierNetwork,
     Network,
-    RowNetwork,
 )
 from nonholo.models.scaling import Batch, Scaling
 from nonholo.settings import ModelSettings
@@ -40,7 +40,9 @@ class LearnedModel(nn.Module, Dynamics):
         self.n_constraints, self.inputs = layout.n_constraints, layout.inputs
         self.scaling = Scaling(layout.is_angle, len(layout.inputs))
         self.energy_network = energy
-        self.row_network = RowNetwork(layout, settings) if layout.n_constraints else None
+        self.constraint_network = (
+            ConstraintNetwork(layout, settings) if layout.n_constraints else None
+        )
         self.multiplier_network: MultiplierNetwork | None = None
 
     def networks(self) -> dict[str, Network]:
@@ -49,25 +51,25 @@ class LearnedModel(nn.Module, Dynamics):
         The tuned loss of each depends only on those before it.
         """
         networks = {
-            "rows": self.row_network,
+            "rows": self.constraint_network,
             "energy": self.energy_network,
             "multipliers": self.multiplier_network,
         }
         return {name: network for name, network in networks.items() if network is not None}
 
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
-        if self.row_network is None:
+        if self.constraint_network is None:
             return super().constraints(q)
-        rows = self.row_network(self.scaling.state(q)).movedim(-1, 0)
-        rows = rows.reshape(*q.shape[:-1], *self.row_network.shape)
+        rows = self.constraint_network(self.scaling.state(q)).movedim(-1, 0)
+        rows = rows.reshape(*q.shape[:-1], *self.constraint_network.shape)
         return rows[..., :-1] / self.scaling.velocity, rows[..., -1]
 
     def slips(self, q: Tensor, qdot: Tensor) -> Tensor:
         """(m, samples): the distance from each orthonormal row, in the velocities' spread."""
-        if self.row_network is None:
+        if self.constraint_network is None:
             return q.T[:0]
         velocity = (qdot / self.scaling.velocity).T
-        return self.row_network.slip(self.scaling.state(q), velocity)[2][:, 0]
+        return self.constraint_network.slip(self.scaling.state(q), velocity)[2][:, 0]
 
     def velocity_in(self, batch: Batch) -> Tensor:
         """The scaled velocity at the samples' own instants."""
@@ -162,8 +164,8 @@ class MechanicalModel(HamiltonianModel):
 
     def _mass_and_potential(self, q: Tensor) -> tuple[Tensor, Tensor]:
         mass, potential = self.energy_network.mass_and_potential(q)
-        if self.row_network is not None and self.cross_mass:
-            rows = self.row_network(q)[:, :-1] / self.energy_network.weight
+        if self.constraint_network is not None and self.cross_mass:
+            rows = self.constraint_network(q)[:, :-1] / self.energy_network.weight
             normals = orthonormalise(rows, len(q)).movedim(-1, 0)
             mass = mass + self.cross_mass * normals.mT @ normals
         return mass, potential

@@ -46,10 +46,10 @@ class Friction(nn.Module):
 
 
 class LagrangianNetwork(Network):
-    """`pace` is the typical rate of change of a scaled velocity, and `depth` that of the
+    """`acceleration_scale` is the typical rate of change of a scaled velocity, and `depth` that of the
     potential which would cause it. `unit` is the energy that L = 1 stands for."""
 
-    pace: Tensor
+    acceleration_scale: Tensor
     depth: Tensor
     unit: Tensor
     terms = ("acceleration",)
@@ -65,7 +65,7 @@ class LagrangianNetwork(Network):
         self.drive = None
         if layout.inputs:
             self.drive = MLP(self.features.size, self.n * len(layout.inputs), model.energy, True)
-        self.register_buffer("pace", zeros() + 1)
+        self.register_buffer("acceleration_scale", zeros() + 1)
         self.register_buffer("depth", zeros() + 1)
         self.register_buffer("unit", zeros() + 1)
 
@@ -79,7 +79,7 @@ class LagrangianNetwork(Network):
             at_rest = torch.cat([q, torch.zeros_like(q)])[: len(self.features.used)]
             gains = self.drive(self.features(at_rest)).unflatten(0, (self.n, -1))
             force = force + (gains * inputs).sum(1)
-        return self.pace * force
+        return self.acceleration_scale * force
 
     def _forget(self, features: Tensor) -> None:
         super()._forget(features)

@@ -16,6 +16,10 @@ def zeros(*shape: int) -> Tensor:
     return torch.zeros(shape, dtype=torch.float64)
 
 
+def copy_weights(module: nn.Module) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in module.state_dict().items()}
+
+
 def monomials(features: Tensor, degree: int, chosen: Sequence[int] | None = None) -> Tensor:
     """Up to `degree`, of the `chosen` features, whose last is a 1. The default is all of them."""
     chosen = range(len(features)) if chosen is None else chosen

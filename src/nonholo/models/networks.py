@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from nonholo.data.samples import Layout
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.layers import MLP, Features, monomials, zeros
-from nonholo.models.row_start import affordable
 from nonholo.models.scaling import Batch
 from nonholo.settings import ModelSettings, NetworkSettings
 
@@ -57,7 +56,7 @@ class Network(nn.Module):
         self.register_buffer("correction", zeros() + 1)
 
     @torch.no_grad()
-    def switch_off(self, switches: Collection[int]) -> None:
+    def mask(self, switches: Collection[int]) -> None:
         """Every other switch goes on, at first without any effect."""
         self._forget(self.features.silent())
         used = self.features.used
@@ -91,7 +90,7 @@ class FreeEnergy(Network):
         return energy + self.quadratic(features, self.correction)
 
 
-class RowNetwork(Network):
+class ConstraintNetwork(Network):
     """[A, b], shaped (m, n + 1, batch), for scaled velocities."""
 
     affine: Tensor
@@ -105,16 +104,16 @@ class RowNetwork(Network):
         self.shape = (m, n + 1)
         self.register_buffer("affine", torch.tensor([model.affine]))
         self.register_buffer("coupling", zeros())
-        self.chosen = self.features.made_from(layout.row_inputs or range(n))
-        self.degree = layout.row_degree if affordable(len(self.chosen), layout.row_degree, n) else 1
+        self.chosen = self.features.made_from(layout.constraint_inputs or range(n))
+        self.degree = layout.constraint_degree
         shape = m * (n + 1), len(self._monomials(zeros(self.features.size, 1)))
         self.register_buffer("start", zeros(*shape))
         self.change = nn.Parameter(zeros(*shape)) if model.shortcuts else None
         # High powers grow so large at the edge of the data that a step on them would be a jolt.
-        self.pliancy = 1.0 if self.degree <= 2 else 3.0**-self.degree
+        self.step_scale = 1.0 if self.degree <= 2 else 3.0**-self.degree
         self.switches += [n] if model.affine else []
         if model.symmetries:
-            needed = {*(layout.row_inputs or range(n)), *[n] * layout.row_affine}
+            needed = {*(layout.constraint_inputs or range(n)), *[n] * layout.constraint_affine}
             self.unneeded = frozenset(self.switches) - needed
 
     def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -125,8 +124,8 @@ class RowNetwork(Network):
         normals, distance = orthonormalise(torch.cat([A, slip], 1), n).split([n, 1], 1)
         return A, normals, distance
 
-    def switch_off(self, switches: Collection[int]) -> None:
-        super().switch_off(switches)
+    def mask(self, switches: Collection[int]) -> None:
+        super().mask(switches)
         b = self.shape[1] - 1
         self.affine.fill_(b in self.switches and b not in switches)
 
@@ -147,7 +146,7 @@ class RowNetwork(Network):
         features = self.features(q)
         rows = self.correction * self.mlp(features)
         if self.change is not None:
-            polynomial = self.start.addcmul(self.change, self.correction, value=self.pliancy)
+            polynomial = self.start.addcmul(self.change, self.correction, value=self.step_scale)
             rows = rows + polynomial @ self._monomials(features)
         kept = torch.cat([torch.ones_like(self.features.used), self.affine]).to(q.dtype)
         return rows.view(*self.shape, q.shape[1]) * kept[:, None]

@@ -85,7 +85,7 @@ class Scaling(nn.Module):
         """(2n, 1) factors that turn the scaled H's gradient into a scaled force and velocity."""
         return (self.energy / self.spread / torch.cat([self.force, self.velocity]))[:, None]
 
-    def row_to_force(self) -> Tensor:
+    def constraint_to_force(self) -> Tensor:
         """(n, 1) factors that turn a row, which acts on scaled velocities, into a scaled force."""
         return (self.power / self.velocity / self.force)[:, None]
 

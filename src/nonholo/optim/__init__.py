@@ -1,1 +1,1 @@
-"""Optimisers, schedules and the training step."""
+"""Optimisers and schedules."""

@@ -3,7 +3,7 @@
 import io
 import pickle
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,9 @@ import torch
 
 from nonholo.errors import CheckpointError, InputError
 from nonholo.storage.files import write_atomically
+from nonholo.storage.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
-
-# MIGRATIONS[v] turns the contents of version v into those of version v + 1.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+FORMAT_VERSION = 2
 
 
 def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:

@@ -7,8 +7,8 @@ from typing import Any, Self
 from torch import Tensor
 
 from nonholo.data.samples import Layout
+from nonholo.learning.progress import Progress
 from nonholo.models.families import LearnedModel, build_model
-from nonholo.optim.progress import Progress
 from nonholo.settings import Settings, parse
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
@@ -29,6 +29,12 @@ class Checkpoint:
         model = build_model(self.layout, self.settings.model)
         model.load_state_dict(self.weights)
         return model
+
+    def best(self) -> "Checkpoint":
+        """The best model of the training so far."""
+        assert self.progress is not None
+        best = self.progress.best
+        return Checkpoint(self.settings, self.layout, best.weights, best.step, best.loss)
 
     def write(self, path: Path) -> None:
         contents = {

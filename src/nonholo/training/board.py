@@ -8,9 +8,9 @@ from matplotlib.image import imread
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
-from nonholo.analysis.results import Results
-from nonholo.analysis.style import Picture
-from nonholo.analysis.tables import LABELS
+from nonholo.evaluation.results import Results
+from nonholo.report.style import Picture
+from nonholo.report.tables import LABELS
 from nonholo.settings import Settings
 from nonholo.storage.run_folder import RunFolder
 

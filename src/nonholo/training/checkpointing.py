@@ -6,7 +6,7 @@ from typing import Any
 from lightning import Callback, Trainer
 
 from nonholo.errors import StoppedError
-from nonholo.optim.progress import Best
+from nonholo.learning.progress import Best
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import signals
 from nonholo.training.module import NonholoModule
@@ -42,7 +42,7 @@ class Checkpoints(Callback):
         if module.global_rank != 0:
             return
         if progress.best.weights and progress.best is not self._saved_best:
-            module.best_checkpoint().write(self.folder.best)
+            module.last_checkpoint().best().write(self.folder.best)
             self._saved_best = progress.best
         if now or progress.seconds - self._saved_at >= self.every_seconds:
             module.last_checkpoint().write(self.folder.last)

@@ -6,7 +6,7 @@ An epoch is the stretch between two validations.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import torch
 from lightning import LightningDataModule
@@ -14,11 +14,8 @@ from torch import Tensor
 
 from nonholo.data.order import BatchOrder
 from nonholo.data.samples import Samples
-from nonholo.data.sampling import draw_set, observe, with_noise
-from nonholo.data.streams import Stream
-from nonholo.optim.learner import Learner
+from nonholo.learning.learner import Learner
 from nonholo.settings import Settings
-from nonholo.systems import KnownSystem
 
 if TYPE_CHECKING:
     from lightning import Trainer
@@ -60,19 +57,6 @@ class SamplesDataModule(LightningDataModule):
         super().__init__()
         self.train, self.validation = train, validation
         self.order = BatchOrder(len(train), settings.trainer.batch_size, settings.seed)
-
-    @classmethod
-    def of_system(cls, system: KnownSystem, settings: Settings) -> Self:
-        """Noise goes on the training samples alone."""
-        train, validation = (
-            observe(
-                system, draw_set(system, settings, stream), settings.model.form, settings.loss.step
-            )
-            for stream in (Stream.TRAIN, Stream.VALIDATION)
-        )
-        if settings.noise.sigma:
-            train = with_noise(train, settings.noise, Stream.NOISE.generator(settings.seed))
-        return cls(train, validation, settings)
 
     def train_dataloader(self) -> _Blocks:
         learner = self._learner()

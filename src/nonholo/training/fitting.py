@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import re
 import sys
+import time
 import warnings
 from typing import Any
 
@@ -13,14 +14,22 @@ from lightning import Callback, Trainer
 from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessException
 
+from nonholo.data.samples import Layout, Samples
+from nonholo.discovery.symmetry_search import plan_search
 from nonholo.errors import NonholoError
+from nonholo.learning.progress import Progress
+from nonholo.learning.start import start_model
+from nonholo.mechanics.dynamics import Dynamics
+from nonholo.models.families import build_model
+from nonholo.models.layers import copy_weights
+from nonholo.settings import Settings
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import board, devices, signals
 from nonholo.training.checkpointing import Checkpoints, stopped
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.module import NonholoModule
-from nonholo.training.monitoring import ProgressDisplay, RecordLogging
+from nonholo.training.monitoring import ConstraintDeviations, ProgressDisplay, RecordLogging
 
 
 def _quieten_lightning() -> None:
@@ -60,17 +69,31 @@ def _prepare_ranks(nodes: int) -> None:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # the host's name may not resolve
 
 
+def first_checkpoint(
+    settings: Settings, layout: Layout, samples: Samples, noisy: bool = False
+) -> Checkpoint:
+    """Step zero. With `noisy`, the validation samples are."""
+    began, model = time.monotonic(), build_model(layout, settings.model)
+    start_model(model, samples, settings.seed)
+    progress = Progress(search=plan_search(settings, noisy), samples=len(samples))
+    progress.seconds = time.monotonic() - began
+    return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
+
+
 def fit(
     start: Checkpoint,
-    data: SamplesDataModule,
+    train: Samples,
+    validation: Samples,
     folder: RunFolder,
     threads: int,
-    callbacks: list[Callback],
-) -> None:
-    """Train from `start` to the end of its budget. The results are the files in `folder`."""
+    truth: Dynamics | None = None,
+) -> Checkpoint:
+    """Train from `start` to the end of its budget. The `truth` is only logged against."""
     _quieten_lightning()
-    settings = start.settings
-    module = NonholoModule(start, data.train, data.validation)
+    settings, callbacks = start.settings, []
+    if settings.callbacks.deviations and start.layout.n_constraints:
+        callbacks.append(ConstraintDeviations(validation, truth))
+    module = NonholoModule(start, train, validation)
     weights = sum(weight.numel() for weight in module.parameters())
     environment = devices.cluster_environment(settings.trainer)
     parallel = settings.trainer.world_size > 1
@@ -105,7 +128,7 @@ def fit(
         _prepare_ranks(settings.trainer.num_nodes)
     try:
         with signals.listening(forward=spawn):
-            trainer.fit(module, datamodule=data)
+            trainer.fit(module, datamodule=SamplesDataModule(train, validation, settings))
     except ProcessException as failure:
         if not signals.received:
             raise _error_of_rank(failure, folder) from None
@@ -113,3 +136,5 @@ def fit(
         number = signals.take()
     if number:  # forwarded to spawned ranks, or come after the last block
         raise stopped(number, folder)
+    # Spawned ranks have trained in other processes.
+    return Checkpoint.read(folder.last) if spawn else module.last_checkpoint()

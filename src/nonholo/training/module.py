@@ -7,9 +7,10 @@ from lightning import LightningModule
 from torch import Tensor
 
 from nonholo.data.samples import Samples
-from nonholo.optim.learner import Learner
-from nonholo.optim.progress import Record, copy_weights
-from nonholo.optim.ranks import Ranks
+from nonholo.learning.learner import Learner
+from nonholo.learning.progress import Record
+from nonholo.learning.ranks import Ranks
+from nonholo.models.layers import copy_weights
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training import signals
 
@@ -80,10 +81,4 @@ class NonholoModule(LightningModule):
         weights = copy_weights(self.model)
         return Checkpoint(
             start.settings, start.layout, weights, progress.step, None, progress, optimizer
-        )
-
-    def best_checkpoint(self) -> Checkpoint:
-        best = self.learner.progress.best
-        return Checkpoint(
-            self.start.settings, self.start.layout, best.weights, best.step, best.loss
         )

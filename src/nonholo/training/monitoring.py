@@ -8,13 +8,15 @@ from typing import Any
 from lightning import Callback, Trainer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
-from torch import Tensor
 
-from nonholo.analysis.metrics import learned_deviation
-from nonholo.analysis.tables import duration
-from nonholo.data.samples import Samples
+from nonholo.data.samples import Samples, thinned
+from nonholo.evaluation.metrics import learned_deviation
+from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import root_mean_square, violation
+from nonholo.report.tables import duration
 from nonholo.training.module import NonholoModule
+
+DEVIATION_SAMPLES = 256
 
 
 class ConstraintDeviations(Callback):
@@ -23,8 +25,9 @@ class ConstraintDeviations(Callback):
     The true rows are only logged: nothing in training reads them.
     """
 
-    def __init__(self, samples: Samples, true_rows: tuple[Tensor, Tensor] | None) -> None:
-        self.samples, self.true_rows = samples, true_rows
+    def __init__(self, validation: Samples, truth: Dynamics | None) -> None:
+        self.samples = thinned(validation, DEVIATION_SAMPLES)
+        self.true_constraints = None if truth is None else truth.constraints(self.samples.q)
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
@@ -32,8 +35,8 @@ class ConstraintDeviations(Callback):
             qdot = module.model.velocity(q, motion).detach()
             learned = learned_deviation(module.model, q, qdot).detach()
             module.record["deviation/learned"] = root_mean_square(learned)
-            if self.true_rows is not None:
-                true = violation(*self.true_rows, qdot.cpu())
+            if self.true_constraints is not None:
+                true = violation(*self.true_constraints, qdot.cpu())
                 module.record["deviation/true"] = root_mean_square(true)
 
 

@@ -1,0 +1,219 @@
+"""`read` and `fit`: a recording's way to a model, without a command line."""
+
+import inspect
+import os
+import re
+import signal
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from omegaconf import OmegaConf
+from torch import Tensor
+
+from nonholo.api.model import Model, load
+from nonholo.data.recording import Recording
+from nonholo.errors import InputError, StoppedError, offer
+from nonholo.reading.binary import table_of_arrays
+from nonholo.reading.reader import find_files, read_files, read_table
+from nonholo.reading.table import Column
+from nonholo.settings import CONFIG_DIR, ReadSettings, RecordingSettings, parse
+from nonholo.storage.run_folder import RunFolder
+
+Place = str | os.PathLike[str]
+# What arrays given in order are, by how many there are.
+IN_ORDER = {2: ["t", "q"], 3: ["q", "qdot", "qddot"], 4: ["q", "p", "qdot", "pdot"]}
+ARRAYS = {"t", "q", "p", "qdot", "pdot", "qddot", "u", "run"}
+
+
+def read(
+    path: Place | Sequence[Place],
+    coordinates: Sequence[str] | None = None,
+    angles: Sequence[str] | None = None,
+    rate: float | None = None,
+    **options: Any,
+) -> Recording:
+    """Read a file, a list of files, a folder, or a pattern such as "runs/*.csv".
+
+    `options` are the other reading keys of `system=recording`: inputs, time, run, columns, units,
+    decimal and sheet. Print the result to see what was understood.
+    """
+    for unknown in set(options) - set(ReadSettings.model_fields):
+        hint = offer(unknown, ReadSettings.model_fields)
+        hint = "Give it to fit." if unknown in RecordingSettings.model_fields else hint
+        raise InputError(f"read has no argument {unknown}=. {hint}")
+    places = [path] if isinstance(path, str | os.PathLike) else path
+    given = {
+        "coordinates": _listed(coordinates) or None,
+        "angles": _listed(angles),
+        "rate": rate,
+        **options,
+    }
+    return read_files(find_files([os.fspath(x) for x in places]), _reading(given))
+
+
+def fit(
+    *data: Any,
+    coordinates: Sequence[str] | None = None,
+    angles: Sequence[str | int] | None = None,
+    inputs: Sequence[str] | None = None,
+    constraints: int | str | None = None,
+    model: str | None = None,
+    friction: bool | str | None = None,
+    mass: Any = None,
+    resmooth: bool | None = None,
+    seed: int | None = None,
+    max_steps: int | None = None,
+    max_time: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    folder: Place | None = None,
+    verbose: bool = True,
+    **arrays: Any,
+) -> Model:
+    """Learn a model from a recording, or from (t, q), (q, qdot, qddot) or (q, p, qdot, pdot).
+
+    Arrays may also be named, with `u=` for inputs and `run=` for each sample's run. `angles` are
+    names or column numbers. `mass` is a diagonal, a matrix, or a torch function of q.
+    `settings` takes any other key of train.py. With a `folder`, the run and its report are kept.
+    Whatever is left at None is chosen as train.py would.
+    """
+    from nonholo import pipeline  # reading alone needs neither Lightning nor Hydra
+    from nonholo.cli.composing import settings_with
+    from nonholo.report.terminal import print_results
+
+    for unknown in set(arrays) - ARRAYS:
+        known = {*inspect.getfullargspec(fit).kwonlyargs, *ARRAYS}
+        raise InputError(f"fit has no argument {unknown}=. {offer(unknown, known)}")
+    recording = _as_recording(data, arrays, coordinates, angles, inputs)
+    plain_mass = None if mass is None or callable(mass) else _array(mass).tolist()
+    names = {
+        "coordinates": recording.coordinates,
+        "angles": recording.angles,
+        "inputs": recording.inputs,
+    }
+    changes = {
+        "model": model,
+        "model.friction": friction,
+        "seed": seed,
+        "trainer.max_steps": max_steps,
+        "trainer.max_time": max_time,
+        "callbacks": None if verbose else "quiet",
+    }
+    choices = {"constraints": constraints, "mass": plain_mass, "resmooth": resmooth}
+    origin = recording.origin | ({"path": None} if callable(mass) else {})
+    checksum = origin.pop("file_sha256", None)
+    own = {f"system.{key}": value for key, value in (origin | names | choices).items()}
+    chosen = settings_with(_given({"system": "recording"} | own | changes | dict(settings or {})))
+    system = chosen.system.model_copy(update={"file_sha256": checksum})
+    chosen = chosen.model_copy(update={"system": system})
+    with ExitStack() as stack:
+        problem = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
+        run = RunFolder(
+            Path(folder or stack.enter_context(tempfile.TemporaryDirectory()))
+            .expanduser()
+            .resolve()
+        )
+        run.require_empty()
+        stack.enter_context(run.locked())
+        if verbose:
+            print(problem.understood(), flush=True)
+        run.write_settings(problem.settings)
+        try:
+            results = pipeline.run(problem, run, with_report=bool(folder))
+        except StoppedError as stop:
+            if folder:
+                raise
+            if stop.signal_number == signal.SIGINT:
+                raise KeyboardInterrupt from None
+            raise StoppedError("Stopped. Give folder= to keep a run.", stop.signal_number) from None
+        if verbose:
+            print_results(results, run if folder else None)
+        return load(run.root)
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those left at None, and as plain Python."""
+    return {
+        key: x.tolist() if isinstance(x, np.generic | np.ndarray) else x
+        for key, x in values.items()
+        if x is not None
+    }
+
+
+def _reading(values: Mapping[str, Any]) -> RecordingSettings:
+    defaults: Any = OmegaConf.to_container(OmegaConf.load(CONFIG_DIR / "system/recording.yaml"))
+    return parse(RecordingSettings, defaults | _given(values))
+
+
+def _array(values: Any) -> np.ndarray:
+    try:
+        return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    except ValueError:
+        raise InputError(
+            "Got arrays of unequal lengths. Join the runs, and label them with run=."
+        ) from None
+
+
+def _listed(values: Any) -> list[Any]:
+    if values is None or isinstance(values, str | int):
+        return [] if values is None else [values]
+    return [x.item() if isinstance(x, np.generic) else x for x in values]
+
+
+def _as_recording(
+    data: tuple[Any, ...],
+    named: dict[str, Any],
+    coordinates: Sequence[str] | None,
+    angles: Sequence[str | int] | None,
+    inputs: Sequence[str] | None,
+) -> Recording:
+    if len(data) == 1 and isinstance(data[0], Recording):
+        if named or any(map(_listed, (coordinates, angles, inputs))):
+            raise InputError("A recording already has its columns and angles. Give them to read().")
+        return data[0]
+    if len(data) == 1 and isinstance(data[0], tuple | list):
+        data = tuple(data[0])
+    if (data and len(data) not in IN_ORDER) or not (data or "q" in named):
+        got = ", ".join([*(type(each).__name__ for each in data), *(f"{key}=" for key in named)])
+        raise InputError(
+            f"fit got {got or 'no data'}: expected a recording from read(), or the arrays (t, q), "
+            "(q, qdot, qddot) or (q, p, qdot, pdot)."
+        )
+    given = dict(zip(IN_ORDER.get(len(data), []), data, strict=True)) | named
+    arrays = {key: _array(value) for key, value in given.items() if value is not None}
+    q, timed = arrays["q"], "t" in arrays
+    if (
+        len(data) == 3
+        and q.ndim == 1
+        and len(q) > 2
+        and np.ptp(np.diff(q)) < 1e-6 * abs(q[1] - q[0])
+    ):
+        raise InputError(
+            "Three arrays are (q, qdot, qddot), but the first looks like times. "
+            "Name each: t=, q=, qdot=."
+        )
+    n = 1 if q.ndim < 2 else min(q.shape) if q.ndim == 2 else q.shape[-1]
+    names = _listed(coordinates) or [f"q{index + 1}" for index in range(n)]
+    if "u" in arrays and arrays["u"].ndim < max(2, q.ndim):
+        arrays["u"] = arrays["u"][..., None]
+    table = table_of_arrays("The arrays", arrays | {"names": names})
+    driving = [
+        x for x in table.columns if x.heading not in names and re.fullmatch(r"u\d+", x.heading)
+    ]
+    inputs = _listed(inputs) or [column.heading for column in driving]
+    if len(inputs) != len(driving):
+        raise InputError(f"u has {len(driving)} columns, but inputs= names {len(inputs)}.")
+    renamed = {
+        column: Column(name, column.cells) for column, name in zip(driving, inputs, strict=True)
+    }
+    table.columns = [renamed.get(column, column) for column in table.columns]
+    listed = _listed(angles)
+    if any(not isinstance(x, str) and not -n <= x < n for x in listed):
+        raise InputError(f"angles={listed}: expected names, or column numbers below {n}.")
+    angular = [x if isinstance(x, str) else names[x] for x in listed]
+    units = dict.fromkeys(angular, "rad") | ({"t": "s"} if timed else {})
+    reading = {"coordinates": names, "angles": angular, "inputs": inputs, "units": units}
+    return read_table(table, _reading(reading))

@@ -1,0 +1,1 @@
+"""Which constraints, terms and symmetries there are."""

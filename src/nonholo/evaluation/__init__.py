@@ -1,0 +1,1 @@
+"""Metrics, forecasts, holonomy and uniqueness: the numbers that judge a model."""

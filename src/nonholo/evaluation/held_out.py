@@ -1,0 +1,167 @@
+"""What a run keeps of its recording: the held-out motion, and how the choices were made."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self
+
+from nonholo.data.preparing import Piece, Prepared, pooled
+from nonholo.data.recording import Recording
+from nonholo.data.samples import Samples
+from nonholo.data.splitting import Split
+from nonholo.discovery.constraint_count import HOLDS, Evidence, decisive, is_clear
+from nonholo.storage.archive import expecting_whole, read_archive, write_archive
+
+MOST_KEPT = 50_000  # samples
+MOST_SCORED = 5000
+EXCERPT = 3000
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`pieces` are the test motion. `excerpt` is the start of the data, for the report."""
+
+    description: list[str]
+    kept_units: list[str]
+    evidence: list[Evidence]
+    few_paths: bool
+    timed: bool
+    validation: Samples
+    pieces: list[Piece]
+    excerpt: Piece
+
+    @classmethod
+    def of(
+        cls,
+        recording: Recording,
+        prepared: Prepared,
+        split: Split,
+        validation: Samples,
+        evidence: list[Evidence],
+    ) -> Self:
+        train, chosen, test = (
+            sum(map(len, x)) for x in (split.train, split.validation, split.test)
+        )
+        unit = "whole runs" if split.whole_runs else "blocks"
+        held = (
+            f"Split in {unit}: {train:,} training, {chosen:,} validation and {test:,} test samples."
+        )
+        if between := sum(map(len, prepared.pieces)) - train - chosen - test:
+            held += f" Another {between:,} keep the blocks apart."
+        description = [*_describe(recording, prepared), held]
+        return cls(
+            description,
+            [*recording.kept_units.values()],
+            evidence,
+            prepared.paths and not split.whole_runs,
+            prepared.timed,
+            validation,
+            _kept(split.test),
+            _excerpt(prepared),
+        )
+
+    def tested_on(self, recording: Recording, prepared: Prepared) -> Self:
+        description = [
+            *_describe(recording, prepared),
+            "All of it is scored. That is a fair test only if the model never trained on it.",
+        ]
+        pieces, excerpt = _kept(prepared.pieces), _excerpt(prepared)
+        return replace(
+            self, description=description, timed=prepared.timed, pieces=pieces, excerpt=excerpt
+        )
+
+    @cached_property
+    def test(self) -> Samples:
+        return pooled(self.pieces, MOST_SCORED)
+
+    @property
+    def is_one_path(self) -> bool:
+        """Whether position alone gives the velocity, so that any dynamics would fit the motion."""
+        fitted = (max(each.fitted) for each in self.evidence if each.affine and not each.inputs)
+        return self.few_paths and min(fitted) <= HOLDS
+
+    def count_sentences(self, used: int) -> list[str]:
+        evidence = decisive(self.evidence)
+        misfits = ", ".join(f"{float(f'{100 * misfit:.2g}'):g} %" for misfit in evidence.held_out)
+        how = "" if used == evidence.count else f" as set, though the data suggest {evidence.count}"
+        lines = [
+            f"Constraints: {used}{how}. Held-out velocities violate the best candidate, the second "
+            f"and so on by {misfits} of their spread."
+        ]
+        if not is_clear(self.evidence):
+            lines.append("Warning: the evidence for this count is weak. Record more varied motion.")
+        if self.few_paths and (used or min(x.fitted[0] for x in self.evidence) <= HOLDS):
+            lines.append(
+                "Warning: in so few runs a conserved quantity, such as a planet's angular "
+                "momentum, looks just like a constraint. Four or more runs from different starts "
+                "tell them apart."
+            )
+        return lines
+
+    def write(self, path: Path) -> None:
+        parts = {
+            "evidence": [asdict(each) for each in self.evidence],
+            "validation": _own(self.validation.arrays()),
+            "pieces": [_plain(piece) for piece in self.pieces],
+            "excerpt": _plain(self.excerpt),
+        }
+        scalars = {
+            key: getattr(self, key) for key in ("description", "kept_units", "few_paths", "timed")
+        }
+        write_archive(path, "recording", scalars | parts)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        contents = read_archive(path, "recording")
+        with expecting_whole(path):
+            return cls(
+                contents["description"],
+                contents["kept_units"],
+                [Evidence(**each) for each in contents["evidence"]],
+                contents["few_paths"],
+                contents["timed"],
+                Samples(**contents["validation"]),
+                [_piece(each) for each in contents["pieces"]],
+                _piece(contents["excerpt"]),
+            )
+
+
+def _describe(recording: Recording, prepared: Prepared) -> list[str]:
+    lines = repr(recording).splitlines()
+    if prepared.spacings:
+        spacings, count = ", ".join(map(str, prepared.spacings)), len(prepared.pieces)
+        lines.append(f"Smoothed with a knot every {spacings} samples. Unbroken pieces: {count}.")
+    if cut := sum(len(run.q) for run in recording.runs) - sum(map(len, prepared.pieces)):
+        lines.append(f"Left out {cut:,} samples: at rest, in jolts, and at the ends of pieces.")
+    return lines
+
+
+def _kept(pieces: list[Piece]) -> list[Piece]:
+    """Pieces from all along the recording, up to a size that a run folder can bear."""
+    spread = pieces[:: -(-sum(map(len, pieces)) // MOST_KEPT)]
+    before = accumulate(map(len, spread), initial=0)
+    return [
+        x[: MOST_KEPT - total]
+        for x, total in zip(spread, before, strict=False)
+        if total < MOST_KEPT
+    ]
+
+
+def _excerpt(prepared: Prepared) -> Piece:
+    return max(prepared.pieces[:20], key=len)[:EXCERPT]
+
+
+def _own(tensors: dict[str, Any]) -> dict[str, Any]:
+    """A slice would be saved with all that it was cut from."""
+    return {key: tensor.clone() for key, tensor in tensors.items()}
+
+
+def _plain(piece: Piece) -> dict[str, Any]:
+    return {"run": piece.run, "samples": _own(piece.samples.arrays())} | _own(
+        {"t": piece.t, "measured": piece.measured}
+    )
+
+
+def _piece(values: dict[str, Any]) -> Piece:
+    return Piece(values["run"], values["t"], values["measured"], Samples(**values["samples"]))

@@ -1,0 +1,154 @@
+"""A model set against the truth: everything that the metrics, figures and report show."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch import Tensor
+
+from nonholo.data.sampling import Points
+from nonholo.evaluation import metrics
+from nonholo.evaluation.reference import Reference, Rollout, States, follow
+from nonholo.evaluation.results import Metrics, Results
+from nonholo.mechanics.geometry import root_mean_square
+from nonholo.systems import KnownSystem
+
+
+@dataclass(frozen=True)
+class Evaluation(Results):
+    """`system` is None where a stored run's own system file is gone."""
+
+    reference: Reference
+    system: KnownSystem | None
+
+    @cached_property
+    def test(self) -> States:
+        return States.of(self.model, self.reference.test.points)
+
+    @cached_property
+    def rollout(self) -> Rollout:
+        true = self.reference.rollout
+        start = Points(*(values[0] for values in true.states.points))
+        return Rollout.of(self.model, true.t, start, 1e-9, self.model.form)
+
+    @cached_property
+    def forecast_errors(self) -> Tensor | None:
+        """(time, starts), infinite where the model's trajectory failed and the true one did not."""
+        t, true = self.reference.forecast_t, self.reference.forecast_q
+        if t is None or true is None or not (whole := true.isfinite().all((0, 2))).any():
+            return None
+        starts = self.reference.test[: true.shape[1]][whole].points
+        miss = follow(self.model, t, starts, 1e-7).q - true[:, whole]
+        return miss.square().mean(-1).sqrt().nan_to_num(math.inf)
+
+    @cached_property
+    def true_energy_along_rollout(self) -> Tensor | None:
+        if self.system is None:
+            return None
+        q, qdot = self.rollout.states.q, self.rollout.states.qdot
+        return self.system.energy(q, self.system.motion_of(q, qdot)).detach()
+
+    @property
+    def energy_scale(self) -> float:
+        own = None if self.system is None else self.system.energy_scale()
+        return own or float(self.reference.test.energy.abs().mean())
+
+    @cached_property
+    def distance(self) -> Tensor:
+        return metrics.phase_distance(self.rollout.states, self.reference.rollout.states)
+
+    @cached_property
+    def growth(self) -> metrics.Growth:
+        return metrics.fit_growth(self.rollout.t, self.distance)
+
+    @cached_property
+    def deviations(self) -> dict[str, Tensor]:
+        """A q̇ − b (time, m) along the model's trajectory, by the true and the learned rows."""
+        if not self.model.n_constraints:
+            return {}
+        q, qdot = self.rollout.states.q, self.rollout.states.qdot
+        true = {} if self.system is None else {"true": metrics.true_deviation(self.system, q, qdot)}
+        return true | {"learned": metrics.learned_deviation(self.model, q, qdot)}
+
+    def own_metrics(self) -> Metrics:
+        true, exponent = self.reference.test, self.growth.exponent
+        deviation = {name: root_mean_square(values) for name, values in self.deviations.items()}
+        validation = States.of(self.model, self.reference.validation.points)
+        values: Metrics = {
+            "acceleration_error": metrics.relative_error(self.test.acceleration, true.acceleration),
+            "true_constraint_deviation": deviation.get("true"),
+            "learned_constraint_deviation": deviation.get("learned"),
+            "rollout_error": float(self.distance[-1]),
+            "lyapunov_exponent": exponent,
+            "characteristic_time": 1 / exponent if exponent else None,
+            "horizon": float(self.rollout.t[-1]),
+            "rollout_status": self.rollout.status,
+            "left_data_at": self.rollout.left_data_at,
+            "val_error": metrics.field_error(validation, self.reference.validation),
+            "val_acceleration_error": metrics.relative_error(
+                validation.acceleration, self.reference.validation.acceleration
+            ),
+        }
+        own = self._lagrangian_metrics() if self.is_lagrangian else self._hamiltonian_metrics()
+        return values | own
+
+    def shown_metrics(self) -> list[str]:
+        keys = ["force_error", "energy_error_percent", "acceleration_error"]
+        if self.is_lagrangian:
+            keys = ["acceleration_error", "test_loss", "forecast_error", "energy_drift_percent"]
+        if self.model.n_constraints:
+            keys += ["true_constraint_deviation", "learned_constraint_deviation"]
+        elif not self.is_lagrangian:
+            keys.remove("force_error")
+        keys += ["rollout_error", "lyapunov_exponent", "characteristic_time"]
+        return [*keys, "val_loss", "best_step", "steps", "train_seconds"]
+
+    def introduction(self) -> list[str]:
+        return [
+            f"Coordinates: {', '.join(self.model.coordinates)}. Constraints: "
+            f"{self.model.n_constraints}. Errors are scored on {len(self.test):,} clean samples "
+            "that neither trained the model nor chose its checkpoint. The deviations and the "
+            f"rollout follow the model's own trajectory for {self.rollout.t[-1]:g} s."
+        ]
+
+    def _hamiltonian_metrics(self) -> Metrics:
+        true, undetermined = self.reference.test, self.reference.undetermined
+        return {
+            "force_error": metrics.force_error(self.test.force, true.force, undetermined),
+            "energy_error_percent": metrics.energy_error_percent(self.test.energy, true.energy),
+        }
+
+    def _lagrangian_metrics(self) -> Metrics:
+        true = self.reference
+        values: Metrics = {
+            "test_loss": metrics.derivative_loss(self.test.acceleration, true.test.acceleration)
+        }
+        if self.forecast_errors is not None:
+            values["forecast_error"] = float(self.forecast_errors[-1].median())
+        if self.true_energy_along_rollout is not None:
+            drift = self.true_energy_along_rollout - true.rollout.states.energy
+            values["energy_drift_percent"] = 100 * float(drift.abs().max()) / self.energy_scale
+        return values
+
+    def notes(self) -> list[str]:
+        notes = super().notes()
+        for whose, rollout in (("true", self.reference.rollout), ("model's", self.rollout)):
+            if rollout.status != "ok":
+                reached = rollout.t[rollout.states.q.isfinite().all(-1)].max()
+                notes.append(f"The {whose} trajectory {rollout.status} after t = {reached:.3g} s.")
+        if self.rollout.left_data_at is not None:
+            notes.append(
+                "The model's trajectory left the range of the training data at "
+                f"t = {self.rollout.left_data_at:.3g} s."
+            )
+        if self.reference.undetermined.shape[1] and not self.is_lagrangian:
+            notes.append(
+                "Data cannot tell the force along a holonomic constraint from a potential, "
+                "so that component is left out of the forces."
+            )
+        if self.system is None:
+            notes.append(
+                "The system's own file is missing or changed, so the metrics that need it "
+                "are unknown. Give the file as system_file=PATH."
+            )
+        return notes

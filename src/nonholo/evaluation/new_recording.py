@@ -1,0 +1,30 @@
+"""A new recording, read as a stored model's own was, to score that model on."""
+
+from nonholo.data.mass import constant_mass
+from nonholo.data.preparing import prepare
+from nonholo.errors import InputError
+from nonholo.evaluation.held_out import HeldOut
+from nonholo.models.families import LearnedModel
+from nonholo.reading.reader import find_files, read_files
+from nonholo.settings import RecordingSettings
+
+
+def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut) -> HeldOut:
+    """`old`, with all of a new recording as its test motion."""
+    n = len(model.coordinates)
+    names = settings.coordinates or list(model.coordinates)
+    if len(names) != n or len(settings.inputs) != len(model.inputs):
+        raise InputError(
+            f"The model has the columns {', '.join(model.coordinates + model.inputs)}: expected as "
+            "many from the new recording."
+        )
+    angles = [name for name, is_angle in zip(names, model.layout.is_angle, strict=True) if is_angle]
+    columns = {"coordinates": names, "angles": angles}
+    recording = read_files(find_files(settings.path or []), settings.model_copy(update=columns))
+    for name, before in zip(recording.kept_units, old.kept_units, strict=True):
+        if (new := recording.units[name]) and before and new != before:
+            raise InputError(
+                f"The new recording has '{name}' in {new}, but the model in {before}. Convert it."
+            )
+    prepared = prepare(recording, model.form, constant_mass(settings.mass, n))
+    return old.tested_on(recording, prepared)

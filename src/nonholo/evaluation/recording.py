@@ -1,0 +1,176 @@
+"""A model set against held-out motion, where there is no truth."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from nonholo.data.samples import Samples
+from nonholo.data.sampling import Points
+from nonholo.discovery.constraint_count import HOLDS
+from nonholo.discovery.formulas.terms import Formula
+from nonholo.evaluation import metrics
+from nonholo.evaluation.forecasts import Forecasts, forecast
+from nonholo.evaluation.held_out import HeldOut
+from nonholo.evaluation.reference import States
+from nonholo.evaluation.results import Metrics, Results
+from nonholo.mechanics.geometry import root_mean_square
+
+DOUBTFUL_ABOVE = 0.1
+OVERFIT = 20.0  # the ratio of the validation loss to the training loss
+UNLEARNED_ABOVE = 0.4  # the share of the rates that stays unexplained
+
+
+@dataclass(frozen=True)
+class RecordingEvaluation(Results):
+    held_out: HeldOut
+    horizon: float | None = None
+
+    def _states(self, samples: Samples) -> States:
+        return States.of(self.model, Points(samples.q, samples.motion, samples.u))
+
+    @cached_property
+    def test(self) -> States:
+        return self._states(self.held_out.test)
+
+    @cached_property
+    def slips(self) -> Tensor:
+        return self.model.slips(self.held_out.test.q, self.held_out.test.qdot)
+
+    @cached_property
+    def forecasts(self) -> Forecasts | None:
+        return (
+            forecast(self.model, self.held_out.pieces, self.horizon)
+            if self.held_out.timed
+            else None
+        )
+
+    @property
+    def coordinate_units(self) -> Tensor:
+        """Radians for an angle, and the training data's spread otherwise."""
+        return self.model.scaling.spread[: len(self.model.coordinates)]
+
+    def _rate_error(self, learned: States, recorded: Samples) -> float:
+        return metrics.relative_error(
+            *(x.motion_rate / self.model.scaling.force for x in (learned, recorded))
+        )
+
+    @cached_property
+    def validation(self) -> States:
+        return self._states(self.held_out.validation)
+
+    @cached_property
+    def unexplained(self) -> float:
+        """The worse of the two sets, so that scoring the training data cannot lift the verdict."""
+        return max(
+            self._unexplained(self.test, self.held_out.test),
+            self._unexplained(self.validation, self.held_out.validation),
+        )
+
+    def _unexplained(self, learned: States, test: Samples) -> float:
+        """The share of the rates that the constraints leave free."""
+        unit = self.model.scaling.force
+        A = self.model.constraints(test.q)[0]
+        normals = torch.linalg.qr((A * unit if self.is_lagrangian else A / unit).mT).Q
+
+        def free(rates: Tensor) -> Tensor:
+            scaled = (rates / unit)[..., None]
+            return scaled - normals @ (normals.mT @ scaled)
+
+        miss, size = (
+            free(x).norm() for x in (learned.motion_rate - test.motion_rate, test.motion_rate)
+        )
+        # Where nothing but the constraints acts, the free part is noise and needs no explaining.
+        return float(miss / size.maximum(0.25 * (test.motion_rate / unit).norm()))
+
+    @property
+    def learned_dynamics(self) -> bool:
+        return self.unexplained <= UNLEARNED_ABOVE and not self.held_out.is_one_path
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [x for x in super().formulas if self.learned_dynamics or x.solved is not None]
+
+    def _overfits(self) -> bool:
+        last = self.history[-1] if self.history else {}
+        return last.get("val/loss", 0) > OVERFIT * last.get("train/loss", math.inf)
+
+    def own_metrics(self) -> Metrics:
+        recorded, validation = self.held_out.validation, self.validation
+        error = self._rate_error(self.test, self.held_out.test)
+        values: Metrics = {
+            "acceleration_error" if self.is_lagrangian else "momentum_rate_error": error,
+            "constraint_residual": root_mean_square(self.slips),
+            "dynamics_learned": self.learned_dynamics,
+            "val_error": metrics.field_error(validation, recorded),
+        }
+        if self.is_lagrangian:
+            values["val_acceleration_error"] = self._rate_error(validation, recorded)
+        if (forecasts := self.forecasts) is not None:
+            values["horizon"] = float(forecasts.t[-1])
+            for key, each in (
+                ("forecast_error", forecasts.learned),
+                ("baseline_error", forecasts.baseline),
+            ):
+                values[key] = float(forecasts.errors(each, self.coordinate_units)[-1].median())
+        return values
+
+    def shown_metrics(self) -> list[str]:
+        keys = ["n_constraints", "constraint_residual", "acceleration_error", "momentum_rate_error"]
+        keys += [
+            "forecast_error",
+            "baseline_error",
+            "horizon",
+            "val_loss",
+            "best_step",
+            "steps",
+            "train_seconds",
+        ]
+        return [key for key in keys if self.metrics[key] is not None]
+
+    def introduction(self) -> list[str]:
+        return self.held_out.description
+
+    def findings(self) -> list[str]:
+        return self.held_out.count_sentences(self.model.n_constraints) + super().findings()
+
+    def notes(self) -> list[str]:
+        notes = ["Errors are against the recording, so they include its noise."]
+        if root_mean_square(self.slips) > 2 * HOLDS:
+            notes.append(
+                "Warning: this motion breaks the model's constraints. If it is a new recording, "
+                "check that it has the same units, columns and tracked point."
+            )
+        notes += [line for line in self.held_out.description if line.startswith("Warning")]
+        if self.progress is not None and self.progress.guide:
+            notes.append("The training data were smoothed a second time, guided by a first model.")
+        if self.unexplained > DOUBTFUL_ABOVE and getattr(self.settings.system, "mass", None):
+            friction = (
+                "" if self.is_lagrangian else " If there is friction, set model.friction=true."
+            )
+            notes.append(
+                f"Warning: {min(self.unexplained, 1):.0%} of the forces stays unexplained. Unless "
+                "that is noise, do not trust them. Check that the mass is in the file's units, "
+                f"such as kg·mm² for an inertia beside millimetres.{friction}"
+            )
+        if self.learned_dynamics:
+            if self.unexplained > DOUBTFUL_ABOVE and self._overfits():
+                notes.append(
+                    "Warning: the model fits its training runs far better than held-out ones, so "
+                    "it may miss new motion. Give it the full budget, or more varied runs."
+                )
+            return notes + super().notes()
+        cause = (
+            f"{min(self.unexplained, 1):.0%} of the acceleration that the constraints leave free "
+            "stays unexplained"
+            if self.unexplained > UNLEARNED_ABOVE
+            else "the recording is one path, which a model can memorise"
+        )
+        return [
+            *notes,
+            f"The dynamics could not be learned: {cause}, so do not trust the energy or forecasts. "
+            "The constraints are found separately. If the system is driven, record its inputs and "
+            "name them with inputs=[…]; otherwise record more, or cleaner, motion.",
+        ]

@@ -1,0 +1,45 @@
+"""Which family of networks suits the data, where the settings leave that open."""
+
+from omegaconf import OmegaConf
+
+from nonholo.data.mass import MassMatrix
+from nonholo.data.recording import Recording
+from nonholo.errors import InputError
+from nonholo.mechanics.dynamics import Form
+from nonholo.settings import CONFIG_DIR, LAGRANGIAN_FAMILIES, RecordingSettings, Settings, parse
+
+
+def with_network_family(settings: Settings, form: Form) -> Settings:
+    """With the model's open values settled, for data of this form."""
+    values, recorded = settings.plain(), isinstance(settings.system, RecordingSettings)
+    model, loss = values["model"], settings.loss.name
+    if model["family"] == "auto":
+        if form == "qdot" or model["friction"] is True or loss in ("derivative", "next_step"):
+            model["family"] = "lagrangian"
+        else:
+            model["family"] = "mechanical" if recorded and loss == "tuned" else "three_network"
+    if model["steps"] is None:
+        model["steps"] = OmegaConf.load(CONFIG_DIR / "model" / f"{model['family']}.yaml").steps
+    if model["friction"] == "auto" and not (recorded and model["family"] in LAGRANGIAN_FAMILIES):
+        model["friction"] = False
+    return parse(Settings, values)
+
+
+def for_recording(settings: Settings, recording: Recording, mass: MassMatrix | None) -> Settings:
+    """The same for a recording. Refuses a family that could not use all that is given."""
+    assert isinstance(settings.system, RecordingSettings)
+    recorded_momenta = "p" in recording.quantities
+    has_momenta = (mass is not None or recorded_momenta) and not recording.inputs
+    chosen = with_network_family(settings, "p" if has_momenta else "qdot")
+    model = chosen.model
+    if recording.inputs and model.form == "p":
+        raise InputError(f"model={model.family} takes no inputs. Use model=lagrangian.")
+    if mass is not None and model.form == "qdot":
+        if settings.system.mass is None or model.family == "lnn":
+            raise InputError(
+                "With inputs, friction or a Lagrangian model, mass must be constant and the "
+                "model lagrangian. Give numbers for it, or leave it out."
+            )
+    elif mass is not None and recorded_momenta:
+        raise InputError("mass would be ignored: the recording has momenta. Leave it out.")
+    return chosen

@@ -1,0 +1,214 @@
+"""Spreadsheets, and NumPy's and MATLAB's arrays."""
+
+import datetime
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import scipy.io
+
+from nonholo.errors import InputError, offer
+from nonholo.reading.header import find_header
+from nonholo.reading.numbers import NumberStyle, decimal_mark, is_value
+from nonholo.reading.table import Column, Table, require_within_limits
+from nonholo.reading.text import SAMPLE_LINES, table_from
+
+# The heading that each array's column for a coordinate gets.
+HEADINGS = {"q": "{}", "qdot": "{}_dot", "qddot": "{}_ddot", "p": "p_{}", "pdot": "p_{}_dot"}
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                require_within_limits(str(path), size=sum(x.file_size for x in archive.infolist()))
+        yield
+    except InputError:
+        raise
+    except NotImplementedError:
+        raise InputError(f"{path} is a MATLAB 7.3 file. Save it again with -v7.") from None
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        scipy.io.matlab.MatReadError,
+        ValueError,
+        LookupError,
+        TypeError,
+        EOFError,
+        OSError,
+        SyntaxError,
+        MemoryError,
+    ) as error:
+        raise InputError(
+            f"{path} is damaged, or no {path.suffix} file of numbers ({error}). Save it again."
+        ) from None
+
+
+def read_workbook(path: Path, decimal: str | None, sheet: str | None) -> Table:
+    with _opening(path), path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        page = _choose_sheet(path, book, sheet)
+        source, rows = f"{path} (sheet {page.title})", []
+        page.reset_dimensions()  # some programs state them wrongly
+        for row in page.iter_rows(values_only=True):
+            rows.append([_cell(value) for value in row])
+            require_within_limits(source, len(rows), len(row))
+    header = find_header(source, [[_text(x) for x in row] for row in rows[:SAMPLE_LINES]])
+    first = header.first_data_row
+    numbered = enumerate(rows[first:SAMPLE_LINES], first + 1)
+    texts = ((line, cell) for line, row in numbered for cell in row if isinstance(cell, str))
+    frame = pd.DataFrame(rows[first:], index=range(first + 1, len(rows) + 1))
+    return table_from(source, frame, header, NumberStyle(decimal_mark(source, texts, decimal)))
+
+
+def _choose_sheet(path: Path, book: Any, name: str | None) -> Any:
+    if name is not None:
+        if name not in book.sheetnames:
+            raise InputError(f"{path} has no sheet '{name}'. {offer(name, book.sheetnames)}")
+        return book[name]
+
+    def holds_data(page: Any) -> bool:
+        rows = page.iter_rows(max_row=200, values_only=True)
+        return sum(any(is_value(_text(_cell(x))) for x in row) for row in rows) >= 20
+
+    pages = [page for page in book.worksheets if holds_data(page)]
+    if len(pages) > 1:
+        titles = ", ".join(page.title for page in pages)
+        raise InputError(
+            f"{path} has data on several sheets: {titles}. Choose one with sheet=NAME."
+        )
+    return (pages or book.worksheets)[0]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, datetime.datetime | datetime.time):
+        return value.isoformat(timespec="microseconds")
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    return (value.strip() or None) if isinstance(value, str) else value
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def read_npz(path: Path) -> Table:
+    with _opening(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        return table_of_arrays(str(path), dict(archive))
+
+
+def read_mat(path: Path) -> Table:
+    with _opening(path):
+        sizes = [8 * math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)]
+        require_within_limits(str(path), size=sum(sizes))
+        arrays = scipy.io.loadmat(path, simplify_cells=True)
+    arrays = {name: value for name, value in arrays.items() if not name.startswith("__")}
+    if len(arrays) == 1 and isinstance(only := next(iter(arrays.values())), dict):
+        arrays = only  # one struct
+    return table_of_arrays(str(path), arrays)
+
+
+def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
+    """Matrices named as in `HEADINGS`, with `names`; any vector is a column of its own name."""
+    try:
+        arrays = {_usual_spelling(name, given): np.asarray(x) for name, x in given.items()}
+    except ValueError as error:
+        raise InputError(f"{source}: expected rectangular arrays ({error}).") from None
+    names = [str(x).strip() for x in np.atleast_1d(arrays.pop("names", np.array([]))).astype(str)]
+    rate = arrays.pop("rate", None)
+    tables = [x for x in arrays.values() if x.size > 1]
+    if "q" not in arrays and len(tables) == 1 and tables[0].ndim == 2:
+        return _table_of_matrix(source, tables[0], names, rate)
+    if "q" in arrays and arrays["q"].ndim == 3:
+        arrays = _joined_runs(source, arrays)
+    vectors: dict[str, np.ndarray] = {}
+    lengths = [value.size for key, value in arrays.items() if key in ("t", "time", "run")]
+    fitting = [*lengths, *(arrays["q"].shape[:1] if "q" in arrays else ())]
+    for key, value in arrays.items():
+        unrelated = fitting and 2 * value.size < min(fitting)  # such as a list of constants
+        if key not in (*HEADINGS, "u") and (np.squeeze(value).ndim != 1 or unrelated):
+            continue
+        if value.ndim not in (1, 2) or value.dtype.kind == "c":
+            raise InputError(
+                f"{source}: {key} has shape {value.shape}: expected real (samples, n)."
+            )
+        if key in HEADINGS or (key == "u" and value.ndim == 2):
+            value = value.reshape(len(value), -1) if value.size else value.reshape(0, 1)
+            upright = len(value) in lengths if lengths else len(value) >= value.shape[1]
+            value = value.T if not upright and value.shape[1] in (lengths or value.shape) else value
+            require_within_limits(source, *value.shape)
+            own = [f"{'u' if key == 'u' else 'q'}{i + 1}" for i in range(value.shape[1])]
+            own = own if key == "u" else names or own
+            if len(own) != value.shape[1]:
+                raise InputError(
+                    f"{source}: {key} has {value.shape[1]} columns, but {len(own)} names."
+                )
+            vectors |= {HEADINGS.get(key, "{}").format(x): value[:, i] for i, x in enumerate(own)}
+        else:
+            vectors[key] = value.ravel()
+    shapes = ", ".join(f"{key} {value.shape}" for key, value in arrays.items()) or "nothing"
+    if not vectors or len({len(vector) for vector in vectors.values()}) > 1:
+        raise InputError(
+            f"{source} holds {shapes}: expected t (samples) and q (samples, n), or q, p, qdot and "
+            "pdot, all of one length."
+        )
+    table = _table_of_vectors(source, vectors, rate)
+    if "q" in arrays and not names:
+        table.unnamed = [name for name in vectors if re.fullmatch(r"q\d+", name)]
+    return table
+
+
+def _usual_spelling(name: str, given: dict[str, Any]) -> str:
+    known = name.lower() in (*HEADINGS, "t", "time", "run", "names", "rate")
+    return name.lower() if known and name.lower() not in given else name
+
+
+def _table_of_matrix(source: str, matrix: np.ndarray, names: list[str], rate: Any) -> Table:
+    """As a text file without a header would be, unless `names` are its header."""
+    columns = matrix.T if len(matrix) >= matrix.shape[1] else matrix
+    require_within_limits(source, *columns.T.shape)
+    if (names and len(set(names)) != len(columns)) or matrix.dtype.kind not in "iuf":
+        raise InputError(
+            f"{source} holds a {matrix.dtype} array {matrix.shape} and {len(names)} names: "
+            "expected real numbers, with a name for each column or none."
+        )
+    headings = names or [f"column{index + 1}" for index in range(len(columns))]
+    table = _table_of_vectors(source, dict(zip(headings, columns, strict=True)), rate)
+    table.has_header = bool(names)
+    return table
+
+
+def _table_of_vectors(source: str, vectors: dict[str, np.ndarray], rate: Any) -> Table:
+    if rate is not None and not (rate.size == 1 and rate.dtype.kind in "iuf" and rate.item() > 0):
+        raise InputError(f"{source}: rate is {rate}: expected one positive number. Correct it.")
+    columns = [
+        Column(name, pd.Series(x, index=range(1, len(x) + 1))) for name, x in vectors.items()
+    ]
+    return Table(source, columns, rate=None if rate is None else float(rate.item()))
+
+
+def _joined_runs(source: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """From (runs, samples, n), with t and u for all runs or for each."""
+    runs, samples, _ = arrays["q"].shape
+    joined = {
+        key: x.reshape(runs * samples, -1)
+        for key, x in arrays.items()
+        if x.shape[:2] == (runs, samples)
+    }
+    for key in {"t", "u", *HEADINGS} & (arrays.keys() - joined.keys()):
+        if key in HEADINGS or arrays[key].shape[:1] != (samples,):
+            raise InputError(
+                f"{source}: {key} {arrays[key].shape} does not fit q {arrays['q'].shape}: expected "
+                "both as (runs, samples, ·)."
+            )
+        joined[key] = np.concatenate([arrays[key]] * runs)
+    return joined | {"run": np.repeat(np.arange(runs), samples)}

@@ -1,0 +1,125 @@
+"""Where the data begin among a file's first rows, and what the rows above them say."""
+
+import re
+from collections import Counter
+from itertools import accumulate
+from typing import NamedTuple
+
+from nonholo.errors import InputError
+from nonholo.reading.numbers import is_missing, is_value
+from nonholo.reading.table import require_within_limits
+from nonholo.reading.units import is_unit
+
+COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
+STATED_RATE = (
+    r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|^frequency|\bfps)"
+    r"(?: ?[(\[](?:hz|fps|1/s)[)\]])?[\s:=]+(\d+(?:[.,]\d+)?)(?![\d.,]|\s*(?:k|[mµun]?s(?:ec|\b)))"
+)
+Row = list[str]
+
+
+class Header(NamedTuple):
+    first_data_row: int
+    headings: list[str] | None
+    units: list[str]
+    rate: float | None
+
+
+def _trimmed(row: Row) -> Row:
+    return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=0)]
+
+
+def find_header(source: str, rows: list[Row]) -> Header:
+    rows = [_trimmed(row) for row in rows]
+    plain = [row for row in rows if row and not re.match(COMMENT, row[0])]
+    valued = [row for row in plain if any(map(is_value, row))]
+    if not valued:
+        raise InputError(f"{source} holds no numbers: expected a table of times and positions.")
+    body = valued[len(valued) // 2 :]
+    width = max(map(len, body))
+    require_within_limits(source, columns=width)
+    counts = Counter(index for row in body for index, cell in enumerate(row) if is_value(cell))
+    numeric = [index for index, count in counts.items() if 5 * count > len(body)]
+
+    def kinds(row: Row) -> tuple[int, int]:
+        """How many of the numeric columns hold a value, and how many hold text."""
+        cells = [row[index] for index in numeric if index < len(row) and not is_missing(row[index])]
+        values = sum(map(is_value, cells))
+        return values, len(cells) - values
+
+    def is_data(row: Row) -> bool:
+        values, texts = kinds(row)
+        return bool(row) and not re.match(COMMENT, row[0]) and values > texts
+
+    full = [i for i, row in enumerate(rows) if is_data(row) and 2 * kinds(row)[0] > len(numeric)]
+    first = next((i for i in full if all(map(is_data, filter(None, rows[i : i + 4])))), None)
+    first = (full or [rows.index(body[0])])[0] if first is None else first
+    while first > 0 and is_data(rows[first - 1]) and not _counts_columns(rows[first - 1]):
+        first -= 1  # tracking may be lost from the start
+    if _counts_columns(rows[first]) and not any(rows[:first]):
+        return Header(first + 1, rows[first], [], None)
+
+    above = [_uncommented(row) for row in rows[:first]]
+    named = [row for row in above if kinds(row)[0] == 0 and 2 * kinds(row)[1] >= len(numeric)]
+    units: Row = []
+    if len(named) > 1 and _states_units(named[-1]):
+        units = [cell.strip("()[] ") for cell in named.pop()]
+    elif named and (below := [row for row in above[above.index(named[-1]) + 1 :] if row]):
+        units = below[0] if _states_units(below[0]) else []
+    whole = [row for row in named if kinds(row)[1] >= len(numeric) - (row[0] == "")]
+    exact = [row for row in whole if len(row) == width]
+    headings = _told_apart((exact or whole)[-1], above) if whole else None
+    if named and not whole and len(named[-1]) == width - 1 and _counts_rows(rows[first:]):
+        headings = ["", *named[-1]]  # R gives its row numbers no heading
+    return Header(first, headings, units, _stated_rate(above))
+
+
+def _told_apart(headings: Row, above: list[Row]) -> Row:
+    """Trackers repeat X and Y under a row that names the marker, the body or the quantity."""
+    counts = Counter(headings)
+    repeated = {name for name in counts if name and counts[name] > 1}
+    for row in reversed(above[: above.index(headings)] if repeated else []):
+        padded = row + [""] * len(headings)
+        owners: Row = list(accumulate(padded, lambda last, cell: cell or last, initial=""))[1:]
+        shared = {owners[index] for index, name in enumerate(headings) if name in repeated}
+        names = [
+            f"{owner} {name}" if owner in shared and name else name
+            for owner, name in zip(owners, headings, strict=False)
+        ]
+        if "" not in shared and len(set(filter(None, names))) == len(list(filter(None, names))):
+            return names
+    return headings
+
+
+def _counts_rows(rows: list[Row]) -> bool:
+    return all(row[:1] == [str(number)] for number, row in enumerate(rows[:5], 1))
+
+
+def _states_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return 3 * sum(map(is_unit, cells)) >= 2 * len(cells)
+
+
+def _counts_columns(row: Row) -> bool:
+    """The header that pandas writes for unnamed columns."""
+    return len(row) > 2 and row == [str(index) for index in range(len(row))]
+
+
+def _uncommented(row: Row) -> Row:
+    if not row or not re.match(COMMENT, row[0]):
+        return row
+    first = row[0].lstrip("#%/ ")
+    return [first, *row[1:]] if first else row[1:]
+
+
+def _stated_rate(above: list[Row]) -> float | None:
+    """Vicon puts it alone under the name of its section; others label it."""
+    sections = {"objects", "trajectories", "devices", "segments", "joints", "model outputs"}
+    for before, row in zip([[], *above], above, strict=False):
+        text = " ".join(row)
+        found = re.search(STATED_RATE, text, re.IGNORECASE)
+        if " ".join(before).lower() in sections:
+            found = re.fullmatch(r"(\d+(?:[.,]\d+)?)", text)
+        if found and (rate := float(found[1].replace(",", "."))) > 0:
+            return rate
+    return None

@@ -1,0 +1,1 @@
+"""Figures, pages and the terminal: how the numbers look."""

@@ -1,0 +1,38 @@
+"""The model's motion beside the true one, as an SVG that animates itself without a script."""
+
+import numpy as np
+
+from nonholo.evaluation.known_system import Evaluation
+from nonholo.report.pages import render
+from nonholo.report.style import COLOURS
+
+PANEL = 300  # pixels
+MARGIN = 20
+
+
+def animate(evaluation: Evaluation) -> str | None:
+    """None unless the system can draw itself."""
+    if evaluation.system is None:
+        return None
+    rollouts = (evaluation.reference.rollout, evaluation.rollout)
+    drawings = [evaluation.system.drawing(rollout.states.q) for rollout in rollouts]
+    if drawings[0] is None or drawings[1] is None:
+        return None
+    points = np.stack([drawings[0].numpy(), drawings[1].numpy()]) * [1, -1]  # SVG's y points down
+    points = points[:, np.isfinite(points).all((0, 2, 3))]
+    if points.shape[1] < 2:
+        return None
+    low, high = points.min((0, 1, 2)), points.max((0, 1, 2))
+    points = PANEL / 2 + (points - (low + high) / 2) * (PANEL - 2 * MARGIN) / (high - low).max()
+
+    def text(line: np.ndarray) -> str:
+        return " ".join(f"{x:.1f},{y:.1f}" for x, y in line)
+
+    panels = [
+        {"title": title, "colour": colour, "frames": [*map(text, own)], "trace": text(own[:, -1])}
+        for title, colour, own in zip(
+            ("true", "learned"), ("#555", COLOURS[0]), points, strict=True
+        )
+    ]
+    seconds = float(evaluation.rollout.t[points.shape[1] - 1])
+    return render("animation.svg.jinja", panels=panels, size=PANEL, seconds=seconds)

@@ -1,0 +1,191 @@
+"""The figures of one run. Each function's docstring is its caption."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nonholo.evaluation.known_system import Evaluation
+from nonholo.evaluation.metrics import GROWTH_FIT_FROM, determined_part
+from nonholo.evaluation.results import Results
+from nonholo.learning.losses import TERMS
+from nonholo.report import lagrangian_figures, recording_figures
+from nonholo.report.style import (
+    COLOURS,
+    LEARNED,
+    TIME,
+    TRUE,
+    Picture,
+    panels,
+    paper_style,
+    picture,
+    show_at_least,
+    symbol,
+)
+
+
+def path(evaluation: Evaluation) -> Figure | None:
+    """The path from the test start (dot), true and as the model integrates it."""
+    names = evaluation.model.coordinates
+    if len(names) < 2:
+        return None
+    planar = {"x", "y"} <= set(names)
+    across, up = (names.index("x"), names.index("y")) if planar else (0, 1)
+    figure, (axes,) = panels(1, height=3.3)
+    for rollout, style in ((evaluation.reference.rollout, TRUE), (evaluation.rollout, LEARNED)):
+        axes.plot(rollout.states.q[:, across], rollout.states.q[:, up], **style)
+    axes.plot(*evaluation.rollout.states.q[0, [across, up]], "o", color="black", markersize=4)
+    axes.set(xlabel=symbol(names[across]), ylabel=symbol(names[up]))
+    if planar:
+        axes.set_aspect("equal", adjustable="datalim")
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def _against_time(
+    evaluation: Evaluation, true: np.ndarray, learned: np.ndarray, label: str
+) -> Figure:
+    names, t = evaluation.model.coordinates, evaluation.rollout.t
+    figure, all_axes = panels(len(names))
+    for index, (axes, name) in enumerate(zip(all_axes, names, strict=True)):
+        axes.plot(t, true[:, index], **TRUE)
+        axes.plot(t, learned[:, index], **LEARNED)
+        axes.set(xlabel=TIME, ylabel=label.format(symbol(name)))
+        show_at_least(axes, 0.02 * np.nanmax(np.abs(true[:, index])))
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def coordinates(evaluation: Evaluation) -> Figure:
+    """Each coordinate along the true trajectory and the model's."""
+    true, learned = evaluation.reference.rollout.states, evaluation.rollout.states
+    return _against_time(evaluation, true.q.numpy(), learned.q.numpy(), "{}")
+
+
+def forces(evaluation: Evaluation) -> Figure | None:
+    """The constraint force Aᵀλ on each coordinate, along the true trajectory and the model's."""
+    if not evaluation.model.n_constraints:
+        return None
+    both, system = [], evaluation.system
+    for states in (evaluation.reference.rollout.states, evaluation.rollout.states):
+        force = states.force
+        if system is not None:
+            force = determined_part(force, system.undetermined_forces(states.q))
+        both.append(force.numpy())
+    figure = _against_time(evaluation, both[0], both[1], "force on {}")
+    for axes in figure.axes:
+        show_at_least(axes, 0.02 * np.nanmax(np.abs(both[0])))
+    return figure
+
+
+def deviations(evaluation: Evaluation) -> Figure | None:
+    """How far the model's own trajectory slips from each true constraint, and from each learned
+    one after the learned rows are made orthonormal."""
+    if not evaluation.deviations:
+        return None
+    labels = {"true": r"$A\dot q - b$", "learned": r"$\hat A\dot q - \hat b$"}
+    figure, all_axes = panels(len(evaluation.deviations), height=2.4)
+    for axes, (name, values) in zip(all_axes, evaluation.deviations.items(), strict=True):
+        for row, series in enumerate(values.T, 1):
+            axes.plot(evaluation.rollout.t, series, label=f"row {row}")
+        axes.set(xlabel=TIME, ylabel=labels[name], title=f"{name} constraints")
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=7)
+    return figure
+
+
+def energy(evaluation: Evaluation) -> Figure:
+    """Left: energy along the true trajectory and the model's. Right: its error on the test
+    samples. Data fix H only up to a constant, so the two test means are shifted together."""
+    true, learned = evaluation.reference.test.energy, evaluation.test.energy
+    shift, t = (true - learned).mean(), evaluation.rollout.t
+    figure, (along, scatter) = panels(2, height=2.4)
+    along.plot(t, evaluation.reference.rollout.states.energy, **TRUE)
+    along.plot(t, evaluation.rollout.states.energy + shift, **LEARNED)
+    along.set(xlabel=TIME, ylabel="$H$")
+    show_at_least(along, 0.02 * float(true.std()))
+    scatter.plot(true, learned + shift - true, ".", markersize=1.5, alpha=0.5, rasterized=True)
+    scatter.set(xlabel="$H$", ylabel=r"$\hat H - H$")
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def error_growth(evaluation: Evaluation) -> Figure | None:
+    """The phase-space distance between the two trajectories, and an exponential fitted to its last
+    70 %. The exponent says how fast the error grows, not how large it is."""
+    t, (exponent, intercept) = evaluation.rollout.t.numpy(), evaluation.growth
+    if not (evaluation.distance[1:] > 0).any():
+        return None
+    figure, (axes,) = panels(1, height=2.6)
+    axes.semilogy(t[1:], evaluation.distance[1:], label="distance")
+    if np.isfinite(exponent):
+        late = t[t >= GROWTH_FIT_FROM * t[-1]]
+        label = f"fit, exponent {exponent:.3g} / s"
+        axes.semilogy(late, np.exp(intercept + exponent * late), "--", label=label)
+    axes.set(xlabel=TIME, ylabel="distance")
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def losses(evaluation: Results) -> Figure | None:
+    """Left: the loss on the training and the validation data, and the kept checkpoint. Right: the
+    terms of the validation loss. The symmetry search trains one network at a time, and its own
+    checkpoints are not kept. On noisy data, later steps may only fit the noise."""
+    if not evaluation.history:
+        return None
+    figure, (total, terms) = panels(2, height=2.6)
+
+    def draw(axes: Axes, key: str, label: str, colour: str) -> None:
+        points = [(entry["step"], entry[key]) for entry in evaluation.history if entry.get(key)]
+        if points:
+            axes.semilogy(*zip(*points, strict=True), label=label, color=colour)
+
+    draw(total, "train/loss", "training", "0.6")
+    draw(total, "val/loss", "validation", "black")
+    best = np.array([evaluation.training[key] for key in ("best_step", "val_loss")], float)
+    total.plot(best[0], best[1], "ko", markersize=4, label="kept")
+    if evaluation.progress is not None and evaluation.progress.stage_step:
+        for axes, label in ((total, "symmetry search"), (terms, None)):
+            axes.axvspan(0, evaluation.progress.stage_step, color="0.93", zorder=0, label=label)
+    for term, colour in zip(TERMS, COLOURS, strict=False):
+        draw(terms, f"val/{term}", term, colour)
+    total.set(xlabel="step", ylabel="loss")
+    terms.set(xlabel="step", ylabel="validation term")
+    figure.legend(loc="outside upper center", ncols=4, columnspacing=1.2)
+    return figure
+
+
+FIGURES: dict[str, list[Callable[[Any], Figure | None]]] = {
+    "p": [path, coordinates, forces, deviations, energy, error_growth, losses],
+    "qdot": [
+        path,
+        coordinates,
+        lagrangian_figures.accelerations,
+        lagrangian_figures.forecasts,
+        deviations,
+        lagrangian_figures.energy,
+        error_growth,
+        losses,
+    ],
+    "recording": [
+        recording_figures.smoothing,
+        recording_figures.evidence,
+        recording_figures.residuals,
+        recording_figures.forecast,
+        recording_figures.forecast_errors,
+        losses,
+    ],
+}
+
+
+def draw_figures(evaluation: Results) -> list[Picture]:
+    kind = evaluation.model.form if isinstance(evaluation, Evaluation) else "recording"
+    with paper_style():
+        figures = [(draw, draw(evaluation)) for draw in FIGURES[kind]]
+        return [
+            picture(draw.__name__, inspect.getdoc(draw) or "", figure)
+            for draw, figure in figures
+            if figure is not None
+        ]

@@ -1,0 +1,109 @@
+"""The figures of a run on a recording. Each function's docstring is its caption."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nonholo.discovery.constraint_count import HOLDS
+from nonholo.evaluation.recording import RecordingEvaluation
+from nonholo.report.style import COLOURS, LEARNED, TIME, TRUE, panels, symbol
+
+DOTS: dict[str, Any] = {"marker": ".", "linestyle": "none", "markersize": 2, "rasterized": True}
+RECORDED: dict[str, Any] = TRUE | {"label": "recorded"}
+BASELINE: dict[str, Any] = {"color": COLOURS[1], "linestyle": ":", "label": "constant velocity"}
+
+
+def smoothing(results: RecordingEvaluation) -> Figure:
+    """A stretch of the recording, with angles unwrapped and in radians. Left: as measured and as
+    smoothed. Middle: what the smoothing removed, which should look like noise.
+    Right: the rate that is learned."""
+    piece, names = results.held_out.excerpt, results.model.coordinates
+    figure, all_axes = panels(3 * len(names), height=1.45)
+    for index, name in enumerate(names):
+        whole, removed, rate = all_axes[3 * index : 3 * index + 3]
+        whole.plot(piece.t, piece.measured[:, index], color="0.6", **DOTS)
+        whole.plot(piece.t, piece.samples.q[:, index], linewidth=0.8)
+        removed.plot(piece.t, (piece.measured - piece.samples.q)[:, index], color="0.6", **DOTS)
+        rate.plot(piece.t, piece.samples.motion_rate[:, index], linewidth=0.8)
+        whole.set_ylabel(symbol(name))
+    titles = (
+        "position",
+        "removed",
+        "acceleration" if results.is_lagrangian else "rate of the momentum",
+    )
+    for top, bottom, title in zip(all_axes[:3], all_axes[-3:], titles, strict=True):
+        top.set_title(title)
+        bottom.set_xlabel(TIME if results.held_out.timed else "row")
+    return figure
+
+
+def evidence(results: RecordingEvaluation) -> Figure:
+    """How far the velocities lie from each successive polynomial row, as a share of their spread.
+    Constraints hold on held-out data (solid) as on the fitted ones (dotted), and the misfit jumps
+    where they run out. No row above the grey line counts."""
+    figure, (axes,) = panels(1, height=2.9)
+    names = results.model.coordinates
+    for each, colour in zip(results.held_out.evidence, COLOURS, strict=False):
+        rows = np.arange(1, len(each.fitted) + 1)
+        fitted, held_out = np.maximum([each.fitted, each.held_out], 1e-16)
+        inputs = ", ".join(symbol(names[index]) for index in each.inputs) or "all coordinates"
+        label = f"degree {each.degree} in {inputs}" + ("" if each.affine else ", without b")
+        axes.semilogy(rows, held_out, "o-", color=colour, label=label)
+        axes.semilogy(rows, fitted, "x:", color=colour)
+    axes.axhline(HOLDS, color="0.7", linewidth=0.6)
+    axes.axvspan(0.5, results.model.n_constraints + 0.5, color="0.93", zorder=0)
+    axes.set(xlabel="row (shaded: taken as constraints)", ylabel="median misfit")
+    axes.set_xticks(range(1, len(names) + 1))
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def residuals(results: RecordingEvaluation) -> Figure:
+    """On held-out motion: the model's rates against the recorded ones, and the velocities'
+    distance from each learned constraint, as a share of their spread."""
+    names, recorded = results.model.coordinates, results.held_out.test.motion_rate
+    figure, all_axes = panels(len(names) + bool(len(results.slips)), height=2.1)
+    for index, (axes, name) in enumerate(zip(all_axes, names, strict=False)):
+        axes.plot(recorded[:, index], results.test.motion_rate[:, index], **DOTS)
+        axes.axline((0, 0), slope=1, color="0.5", linewidth=0.6)
+        what = "acceleration of" if results.is_lagrangian else "force on"
+        axes.set(title=f"{what} {symbol(name)}", xlabel="recorded", ylabel="learned")
+    for slip in results.slips:
+        all_axes[-1].plot(slip, **DOTS)
+        all_axes[-1].set(xlabel="held-out sample", ylabel="constraint residual")
+    return figure
+
+
+def forecast(results: RecordingEvaluation) -> Figure | None:
+    """The held-out forecast whose error is the median, beside a constant-velocity baseline.
+    Angles are in radians."""
+    if (forecasts := results.forecasts) is None:
+        return None
+    typical = int(
+        forecasts.errors(forecasts.learned, results.coordinate_units)[-1].median(0).indices
+    )
+    figure, all_axes = panels(len(results.model.coordinates))
+    for index, (axes, name) in enumerate(zip(all_axes, results.model.coordinates, strict=True)):
+        axes.plot(forecasts.t, forecasts.recorded[:, typical, index], **RECORDED)
+        axes.plot(forecasts.t, forecasts.learned[:, typical, index], **LEARNED)
+        axes.plot(forecasts.t, forecasts.baseline[:, typical, index], **BASELINE)
+        axes.set(xlabel=TIME, ylabel=symbol(name))
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def forecast_errors(results: RecordingEvaluation) -> Figure | None:
+    """The error of forecasts from many held-out starts: the median, and a band from the 10th to the
+    90th percentile. Angles count in radians, and other coordinates in their spread."""
+    if (forecasts := results.forecasts) is None:
+        return None
+    figure, (axes,) = panels(1, height=2.6)
+    for each, style in ((forecasts.learned, LEARNED), (forecasts.baseline, BASELINE)):
+        errors = forecasts.errors(each, results.coordinate_units)[1:].numpy()
+        low, middle, high = np.quantile(errors, [0.1, 0.5, 0.9], axis=1, method="nearest")
+        axes.semilogy(forecasts.t[1:], middle, **style)
+        axes.fill_between(forecasts.t[1:], low, high, color=style["color"], alpha=0.15, linewidth=0)
+    axes.set(xlabel="horizon (s)", ylabel="forecast error")
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure

@@ -1,0 +1,37 @@
+"""Tables and results, as text."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+
+from nonholo.evaluation.results import Results
+from nonholo.report.formulas import as_text
+from nonholo.report.tables import Table, metrics_table
+from nonholo.storage.run_folder import RunFolder
+
+
+def print_table(table: Table) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
+    grid = RichTable(box=box.SIMPLE_HEAD)
+    for heading in table.header:
+        grid.add_column(heading, overflow="fold")
+    for row in table.rows:
+        grid.add_row(*row)
+    if not console.is_terminal:
+        console.width = 200  # a log file has no edge to fold at
+    console.print(f"\n{table.title}", style="bold")
+    console.print(grid)
+    for note in table.notes:
+        console.print(note, soft_wrap=True)
+
+
+def print_results(results: Results, folder: RunFolder | None) -> None:
+    table = metrics_table(results)
+    formulas = [
+        f"  {as_text(formula, results.model.coordinates)}    (held-out error {formula.error:.1e})"
+        for formula in results.formulas
+    ]
+    parts = [part for part in (formulas, results.findings(), table.notes) if part]
+    print_table(table._replace(notes=["\n\n".join("\n".join(part) for part in parts)]))
+    if folder is not None:
+        print(f"\nReport: {folder.report}", flush=True)

@@ -1,0 +1,75 @@
+"""All the settings of a run, and how they must fit together."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from nonholo.settings.callbacks import CallbackSettings
+from nonholo.settings.loss import LossSettings
+from nonholo.settings.model import LAGRANGIAN_FAMILIES, ModelSettings
+from nonholo.settings.noise import NoiseSettings
+from nonholo.settings.optimizer import OptimizerSettings
+from nonholo.settings.scheduler import ScheduleSettings
+from nonholo.settings.section import (
+    Section,
+)
+from nonholo.settings.system import RecordingSettings, SystemSettings
+from nonholo.settings.trainer import TrainerSettings
+
+
+def _kind_of_system(values: Any) -> str:
+    name = values.get("name") if isinstance(values, Mapping) else getattr(values, "name", None)
+    return "recording" if name == "recording" else "known"
+
+
+class Settings(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+    conclusions: bool
+    system: Annotated[
+        Annotated[SystemSettings, Tag("known")] | Annotated[RecordingSettings, Tag("recording")],
+        Discriminator(_kind_of_system),
+    ]
+    noise: NoiseSettings
+    model: ModelSettings
+    loss: LossSettings
+    optimizer: OptimizerSettings
+    scheduler: ScheduleSettings
+    trainer: TrainerSettings
+    callbacks: CallbackSettings
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        family, loss = self.model.family, self.loss.name
+        fitting = LAGRANGIAN_FAMILIES
+        if loss in ("tuned", "published"):
+            fitting = [family if loss == "tuned" else "three_network"]
+        if family not in (*fitting, "auto"):
+            raise ValueError(
+                f"loss={loss} does not fit model={family}. "
+                f"Use loss=tuned, or model={' or '.join(fitting)}"
+            )
+        if self.model.friction is True and self.model.form == "p" and family != "auto":
+            raise ValueError(f"model={family} cannot learn friction. Use model=lagrangian or lnn")
+        counts = [self.trainer.batch_size]
+        if isinstance(self.system, SystemSettings):
+            counts += [self.system.samples.train, self.system.samples.validation]
+        elif self.noise.sigma or loss == "next_step":
+            raise ValueError("noise=on and loss=next_step are for known systems. Leave them out")
+        if self.trainer.world_size > min(counts):
+            raise ValueError(
+                f"{self.trainer.world_size} devices cannot share {min(counts)} samples. Use fewer "
+                "devices, or raise trainer.batch_size and system.samples"
+            )
+        return self
+
+    @property
+    def step_budget(self) -> int | None:
+        return self.model.steps if self.trainer.max_steps == "auto" else self.trainer.max_steps
+
+    def as_yaml(self) -> str:
+        return yaml.safe_dump(self.plain(), sort_keys=False, allow_unicode=True)
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

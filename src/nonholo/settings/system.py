@@ -1,0 +1,51 @@
+"""The keys of `system`: a known system, or a recording."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from nonholo.settings.section import Name, Names, Positive, Section, either
+
+
+class SampleCounts(Section):
+    train: Annotated[int, Field(ge=16)]
+    validation: Annotated[int, Field(ge=2)]
+    test: Annotated[int, Field(ge=2)]
+
+
+class SystemSettings(Section):
+    """Keys beyond these are the arguments of the system's class."""
+
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
+
+    name: str
+    target: str = Field(alias="_target_")
+    file: str | None = None
+    file_sha256: str | None = None
+    samples: SampleCounts
+
+
+class ReadSettings(Section):
+    coordinates: Names | None
+    angles: Names
+    inputs: Names
+    rate: Positive | None
+    time: Name | None
+    run: Name | None
+    columns: Names | None
+    units: Annotated[dict[Name, str], BeforeValidator(lambda value: value or {})]
+    decimal: Literal[".", ","] | None
+    sheet: Name | None
+
+
+class RecordingSettings(ReadSettings):
+    name: Literal["recording"]
+    path: Names | None
+    file_sha256: str | None = None
+    constraints: Annotated[
+        Annotated[int, Field(ge=0, strict=True)] | Literal["auto"], either("a count or auto")
+    ]
+    resmooth: bool
+    mass: Annotated[
+        float | list[float] | list[list[float]] | None, either("numbers, or rows of them")
+    ]

@@ -1,1 +1,0 @@
-"""Where the samples of a run come from."""
