@@ -17,7 +17,7 @@ import torch
 import yaml
 
 import nonholo
-from nonholo.optim.learner import Learner
+from nonholo.learning.learner import Learner
 from nonholo.storage.archive import FORMAT_VERSION
 from tests.support import ROOT, metrics_of, train
 from tests.test_recordings import recording_arguments, write_drive

@@ -38,7 +38,7 @@ def run(stored, tmp_path, monkeypatch):
     copy = shutil.copytree(stored, tmp_path / "run")
     monkeypatch.chdir(copy)  # a recording lies beside its run
     if stored.name not in DRAWN:
-        monkeypatch.setattr("nonholo.analysis.figures.FIGURES", defaultdict(list))
+        monkeypatch.setattr("nonholo.report.figures.FIGURES", defaultdict(list))
     return copy
 
 

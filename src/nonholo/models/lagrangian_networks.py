@@ -46,8 +46,8 @@ class Friction(nn.Module):
 
 
 class LagrangianNetwork(Network):
-    """`acceleration_scale` is the typical rate of change of a scaled velocity, and `depth` that of the
-    potential which would cause it. `unit` is the energy that L = 1 stands for."""
+    """`acceleration_scale` is the typical rate of change of a scaled velocity, and `depth` that
+    of the potential which would cause it. `unit` is the energy that L = 1 stands for."""
 
     acceleration_scale: Tensor
     depth: Tensor
