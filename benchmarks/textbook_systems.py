@@ -45,12 +45,12 @@ class Cart(LagrangianSystem):
 
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
         cos, sin = q[..., 2].cos(), q[..., 2].sin()
-        rows: list[list[Any]] = [
+        A: list[list[Any]] = [
             [*blade(q), 0, 0],
             [cos, sin, -0.4, -0.3, 0],
             [cos, sin, 0.4, 0, -0.3],
         ]
-        return matrix(rows, q), vector([0, 0, 0], q)
+        return matrix(A, q), vector([0, 0, 0], q)
 
     def undetermined_forces(self, q: Tensor) -> Tensor:
         return matrix([[0, 0, 0.8, 0.3, -0.3]], q)

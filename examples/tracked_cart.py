@@ -54,8 +54,8 @@ def main() -> None:
     model = nonholo.fit(recording, max_steps=arguments.steps)
 
     print("\nAs SymPy:", *model.equations(), sep="\n")
-    (row,), _ = model.constraints([0, 0, 0])
-    print(f"The marker is {-row[2] / row[1]:.4f} m ahead of the axle.")
+    (normal,), _ = model.constraints([0, 0, 0])
+    print(f"The marker is {-normal[2] / normal[1]:.4f} m ahead of the axle.")
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def test_sigkill_sigterm_and_ctrl_c_all_resume_to_the_unbroken_run(tmp_path):
 def test_a_signal_writes_a_checkpoint_at_once(tmp_path):
     slow = "callbacks.checkpoint_seconds=1000", "trainer.max_steps=1000000"
     process = start(*SMALL, *slow, f"hydra.run.dir={tmp_path}")
-    while "present pace" not in process.stdout.readline():
+    while "present speed" not in process.stdout.readline():
         assert process.poll() is None
     assert last_checkpoint(tmp_path).step == 0
     assert_refused(train(tmp_path / "unused", f"resume={tmp_path}"), "Another process")

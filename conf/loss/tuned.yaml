@@ -1,4 +1,4 @@
-# Loss 7 with scaled residuals, orthonormal rows, and its second term split between H and lambda.
+# Loss 7 with scaled residuals, an orthonormal A, and its second term split between H and lambda.
 name: tuned
 velocity_weight: 1.0
 force_weight: 1.0

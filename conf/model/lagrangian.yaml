@@ -1,4 +1,4 @@
-# L = 1/2 v' M(q) v - V(q) with learned rows, from positions, velocities and accelerations alone.
+# L = 1/2 v' M(q) v - V(q) with learned constraints, from q, its velocities and accelerations.
 # model.energy is the network for L.
 defaults:
   - mechanical

@@ -1,4 +1,4 @@
-# H = 1/2 p' M(q)^-1 p + V(q), learned rows, and multipliers in closed form.
+# H = 1/2 p' M(q)^-1 p + V(q), learned constraints, and multipliers in closed form.
 family: mechanical
 steps: 12500  # what trainer.max_steps=auto allows
 scaled: true  # scale by the training data's spread, and feed angles as sine and cosine
@@ -8,4 +8,4 @@ symmetries: true  # find the inputs that a network does not need, and whether b 
 friction: auto  # for Lagrangian families; auto is off for a known system, and tried on a recording
 # A null lr means optimizer.lr.
 energy: {width: 64, depth: 2, activation: silu, lr: null}
-rows: {width: 64, depth: 2, activation: silu, lr: null}
+rows: {width: 64, depth: 2, activation: silu, lr: null}  # the constraints [A, b]

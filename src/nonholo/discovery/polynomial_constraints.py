@@ -1,7 +1,7 @@
-"""Polynomial constraint rows from eigenproblems.
+"""Polynomial constraints from eigenproblems.
 
-From random weights a row takes opposite signs in different regions, and training never heals
-the seam. An eigenvector has no seam.
+From random weights a constraint takes opposite signs in different regions, and training never
+heals the seam. An eigenvector has no seam.
 """
 
 import math
@@ -40,11 +40,11 @@ def with_affordable_degree(layout: Layout) -> Layout:
 def successive_constraints(
     features: Tensor, degree: int, velocity: Tensor, affine: bool
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Successive rows that annihilate `velocity`: the coefficients (n + 1, k), and each slip.
+    """Successive constraints on `velocity`: the coefficients (n + 1, k), and each slip.
 
-    `features` is (·, samples) and `velocity` (samples, n). Each row is as unlike the earlier
-    ones as it can be at every sample: the smallest eigenvectors of one problem are often just
-    multiples f(q) of a single row.
+    `features` is (·, samples) and `velocity` (samples, n). Each constraint is as unlike the
+    earlier ones as it can be at every sample: the smallest eigenvectors of one problem are often
+    just multiples f(q) of a single constraint.
     """
     monomials = layers.monomials(features, degree).T
     twos = torch.cat([torch.full_like(features[:-1, :1], 2.0), features[-1:, :1]])
@@ -67,7 +67,7 @@ def successive_constraints(
     unexplored[:, range(n), range(n)] = 1
     for _ in range(n):
         least_misfit = 1 / _most_novel(monomials, unexplored, root(0.0))[0]
-        # Any multiple f(q) of a row fits as well. The ridge picks the plainest.
+        # Any multiple f(q) of a constraint fits as well. The ridge picks the plainest.
         strength = 3e-2 * min(least_misfit, 1e-3)
         coefficients = _most_novel(
             monomials, unexplored, root(strength * (strength > least_ridge))
@@ -78,29 +78,30 @@ def successive_constraints(
         direction = new / size[:, None]
         unexplored = unexplored - direction[:, :, None] * direction[:, None]
         typical = size.square().mean().sqrt()
-        row = velocity.new_zeros(n + 1, k)
-        row[:entries] = coefficients / typical
-        yield row, (values * extended).sum(1) / typical
+        padded = velocity.new_zeros(n + 1, k)
+        padded[:entries] = coefficients / typical
+        yield padded, (values * extended).sum(1) / typical
 
 
 def _most_novel(monomials: Tensor, unexplored: Tensor, root: Tensor) -> tuple[float, Tensor]:
-    """The largest ratio of a row's size in the `unexplored` directions to its misfit, and that row.
+    """The largest ratio of size in the `unexplored` directions to misfit, and its constraint.
 
     The misfit's matrix is root rootᵀ. The other is never formed, which keeps large n affordable.
     """
 
-    def row(whitened: np.ndarray) -> Tensor:
+    def coefficients(whitened: np.ndarray) -> Tensor:
         column = torch.from_numpy(whitened).reshape(-1, 1)
         return torch.linalg.solve_triangular(root.T, column, upper=True).view(
             -1, monomials.shape[1]
         )
 
     def product(whitened: np.ndarray) -> np.ndarray:
-        new = matvec(unexplored, monomials @ row(whitened).T)
+        new = matvec(unexplored, monomials @ coefficients(whitened).T)
         column = (new.T @ monomials).reshape(-1, 1) / len(monomials)
         return torch.linalg.solve_triangular(root, column, upper=False).numpy()
 
     first = np.random.default_rng(0).normal(size=len(root))
     operator = LinearOperator(root.shape, product, dtype=np.float64)
     values, vectors = eigsh(operator, 1, v0=first, tol=1e-4, ncv=min(12, len(root)))
-    return float(values[0]), row(product(vectors[:, 0]))  # one more step purifies an exact row
+    # One more step purifies an exact constraint.
+    return float(values[0]), coefficients(product(vectors[:, 0]))

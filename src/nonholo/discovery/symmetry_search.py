@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from torch import Tensor
 
@@ -10,9 +12,7 @@ from nonholo.discovery.symmetry_trials import (
     EXACT,
     Searched,
     Trial,
-    limit_for,
-    limit_under_noise,
-    search,
+    replayed,
 )
 from nonholo.models.families import LearnedModel
 from nonholo.models.layers import copy_weights
@@ -27,50 +27,81 @@ TRIAL_SCHEDULE = DecaySchedule(name="tuned", warmup=20, floor=1e-2)
 
 @dataclass
 class Search:
-    """The symmetry search. Its decisions are a function of `losses`, so they need no saving."""
+    """The state of the symmetry search, with every decision that it has made."""
 
     trial_steps: int = 0  # zero: there is no search
     noisy: bool = False  # whether the validation samples are
-    losses: list[float] = field(default_factory=list)  # of the trials so far
+    networks: dict[str, Searched] = field(default_factory=dict)  # as at the trial `first`
+    first: int = 0  # above zero only if the rules have changed during the search
+    trials: list[Trial] = field(default_factory=list)  # those judged, then the one in hand
+    losses: list[float] = field(default_factory=list)  # of the trials that were judged
     incumbent: dict[str, Tensor] = field(default_factory=dict)  # to go back to after this trial
     outcome: str = "running"  # or "done", "cut short", "skipped"
     exact: list[str] = field(default_factory=list)  # networks with nothing left to learn
     resting: list[str] = field(default_factory=list)  # those with nothing left but noise
 
+    def kept(self) -> list[Trial]:
+        """The trials from `first` on whose results were kept."""
+        judged = list(zip(self.trials, self.losses, strict=False))[self.first :]
+        return [trial for trial, loss in judged if loss <= trial.at_most]
 
-def plan_search(settings: Settings, noisy: bool) -> Search:
+    def plain(self) -> dict[str, Any]:
+        return vars(self) | {
+            "networks": {name: _plain(own) for name, own in self.networks.items()},
+            "trials": [_plain(trial) for trial in self.trials],
+        }
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> Self:
+        parts: dict[str, Any] = {
+            "networks": {name: Searched(**_with_sets(x)) for name, x in values["networks"].items()},
+            "trials": [Trial(**_with_sets(trial)) for trial in values["trials"]],
+        }
+        return cls(**values | parts)
+
+
+def _plain(record: Searched | Trial) -> dict[str, Any]:
+    """A checkpoint holds no sets."""
+    return {k: sorted(v) if isinstance(v, frozenset) else v for k, v in record._asdict().items()}
+
+
+def _with_sets(values: dict[str, Any]) -> dict[str, Any]:
+    return {k: frozenset(v) if isinstance(v, list) else v for k, v in values.items()}
+
+
+def plan_search(model: LearnedModel, settings: Settings, noisy: bool) -> Search:
     budget = settings.step_budget
     steps = TRIAL_STEPS if budget is None else min(TRIAL_STEPS, budget // TRIALS_IN_A_BUDGET)
     if not settings.model.symmetries or steps < LEAST_TRIAL_STEPS:
         return Search(outcome="skipped")
-    return Search(steps, noisy)
-
-
-def searched_networks(model: LearnedModel, noisy: bool) -> dict[str, Searched]:
-    networks = {name: Searched(x.switches, x.unneeded) for name, x in model.networks().items()}
-    if noisy and (rows := networks.get("rows")):
-        # A network can tell a few runs apart by where they are, and short refits do not undo that.
-        # What the rows do without, such as a vehicle's place, the energy often does too.
-        hunch = rows.off & {*model.energy_network.switches}
-        networks["rows"] = rows._replace(may_rest=True)
-        networks["energy"] = networks["energy"]._replace(hunch=hunch)
-    return networks
+    networks = {
+        name: Searched(frozenset(network.droppable), network.unneeded)
+        for name, network in model.networks().items()
+    }
+    if noisy and (constraints := networks.get("rows")):
+        # A network can tell a few trajectories apart by where they are, and short refits do not
+        # undo that. What the constraints do without, such as a vehicle's place, so may the energy.
+        likely_unused = constraints.dropped & networks["energy"].candidates
+        networks["rows"] = constraints._replace(may_rest=True)
+        networks["energy"] = networks["energy"]._replace(likely_unused=likely_unused)
+    return Search(steps, noisy, networks)
 
 
 class SymmetrySearch:
-    """`trial` is the one to train next, or None. `measure` gives a network's validation loss."""
+    """`trial` is the one to train next, or None. `measure` gives a network's validation loss.
+
+    Stored trials stand. If today's rules would not have chosen them, the one in hand is finished
+    as it was planned, and the search starts anew from the inputs that its network then has.
+    """
 
     def __init__(self, model: LearnedModel, state: Search, measure: Callable[[str], float]) -> None:
         self.model, self.state, self.measure = model, state, measure
-        self.trial: Trial | None = None
         if state.outcome == "running":
-            networks = searched_networks(model, state.noisy)
-            self._trials = search(
-                networks, state.trial_steps, limit_under_noise if state.noisy else limit_for
-            )
-            self.trial = next(self._trials)
-            for loss in state.losses:
-                self.trial = self._trials.send(loss)
+            self._replay()
+
+    @property
+    def trial(self) -> Trial | None:
+        return self.state.trials[-1] if self.state.outcome == "running" else None
 
     @property
     def begun(self) -> bool:
@@ -80,7 +111,7 @@ class SymmetrySearch:
         assert self.trial is not None
         network = self.model.networks()[self.trial.network]
         self.state.incumbent = copy_weights(network)
-        network.mask(self.trial.off)
+        network.mask(self.trial.dropped)
 
     def advance(self, spent: float) -> None:
         """Judge the trial that was trained, if any, and every next one that needs no training."""
@@ -92,10 +123,7 @@ class SymmetrySearch:
             if self.trial.last_chance and not loss <= self.trial.at_most:
                 self.state.resting.append(self.trial.network)
             self.state.losses.append(loss)
-            try:
-                self.trial = self._trials.send(loss)
-            except StopIteration:
-                self._end("done")
+            self._choose_next()
         if self.trial is not None and spent >= LARGEST_SHARE:
             self.cut_short()
 
@@ -104,11 +132,39 @@ class SymmetrySearch:
         self._conclude(keep=self.trial.at_most == math.inf)
         self._end("cut short")
 
+    def _replay(self) -> None:
+        state = self.state
+        losses = state.losses[state.first :]
+        trials, planner = replayed(state.networks, state.trial_steps, state.noisy, losses)
+        if len(state.trials) == state.first:
+            state.trials += trials
+        self._planner = planner if trials == state.trials[state.first :] else None
+
+    def _choose_next(self) -> None:
+        state = self.state
+        if self._planner is None:
+            state.networks, state.first = self._still_to_search(), len(state.trials)
+            self._replay()
+        else:
+            with suppress(StopIteration):
+                state.trials.append(self._planner.send(state.losses[-1]))
+        if len(state.trials) == len(state.losses):
+            self._end("done")
+
+    def _still_to_search(self) -> dict[str, Searched]:
+        state, present = self.state, self.state.trials[-1].network
+        names, networks = list(state.networks), dict(state.networks)
+        for trial in state.kept():
+            own = networks[trial.network]
+            untrained = own.may_rest and trial.steps == 0
+            networks[trial.network] = own._replace(dropped=trial.dropped, may_rest=untrained)
+        return {x: networks[x] for x in names[names.index(present) :] if x not in state.resting}
+
     def _conclude(self, keep: bool) -> None:
         if self.trial is not None and self.begun and not keep:
             self.model.networks()[self.trial.network].load_state_dict(self.state.incumbent)
         self.state.incumbent = {}
 
     def _end(self, outcome: str) -> None:
-        self.trial, self.state.outcome = None, outcome
+        self.state.outcome = outcome
         self.state.exact = [name for name in self.model.networks() if self.measure(name) <= EXACT]

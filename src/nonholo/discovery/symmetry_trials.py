@@ -4,13 +4,14 @@ A search is a generator: it yields a `Trial`, and is sent that trial's validatio
 """
 
 import math
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 EXACT = 1e-13  # a scaled loss below this is float32 rounding
 GOOD_FIT = 1e-3  # a worse fit that is still improving cannot show what an input is worth
 NEAR_MISS = 10.0  # a refit that ends within this factor of its limit gets a longer one
-QUIET = 30.0  # switches that raise the loss by less than this factor are first tried together
+QUIET = 30.0  # inputs whose loss rises by less than this factor are first dropped together
 REFUSALS = 3  # the search of a network ends after this many
 SUSPECT = 0.9  # with unneeded inputs back, a refit does no better than this share of its loss
 MISSED = 2.0  # the gain, on getting its inputs back, that shows a network to have lost one it needs
@@ -19,39 +20,40 @@ Limit = Callable[[float], float]
 
 
 class Trial(NamedTuple):
-    """Turn the switches `off`, train for `steps`, and keep the result if its loss is `at_most`.
+    """Train for `steps` without the `dropped` inputs; keep the result if its loss is `at_most`.
 
     If a `last_chance` is refused, the network is trained no more.
     """
 
     network: str
-    off: frozenset[int]
+    dropped: frozenset[int]
     steps: int
     at_most: float
     last_chance: bool = False
 
 
 class Searched(NamedTuple):
-    """A network's switches, those that start `off`, and whether its start may fit all but noise.
+    """The inputs that a network may do without, and those that are `dropped` from the start.
 
-    The switches of a `hunch` get a long refit together, ahead of the others.
+    With `may_rest`, its start may fit all but the noise. The `likely_unused` inputs get a long
+    refit together, ahead of the others.
     """
 
-    switches: Sequence[int]
-    off: frozenset[int] = frozenset()
+    candidates: frozenset[int]
+    dropped: frozenset[int] = frozenset()
     may_rest: bool = False
-    hunch: frozenset[int] = frozenset()
+    likely_unused: frozenset[int] = frozenset()
 
 
-def limit_for(bar: float) -> float:
+def limit_for(baseline: float) -> float:
     """The loss that a refit may have. Two equal refits of a good fit differ by up to a factor of
     two; a large loss hardly varies."""
-    return max(bar + min(bar, GOOD_FIT + 0.02 * bar), EXACT)
+    return max(baseline + min(baseline, GOOD_FIT + 0.02 * baseline), EXACT)
 
 
-def limit_under_noise(bar: float) -> float:
+def limit_under_noise(baseline: float) -> float:
     """The loss on noisy samples is mostly their noise, so even a small rise is real."""
-    return max(1.02 * bar, 1e-9)
+    return max(1.02 * baseline, 1e-9)
 
 
 def search(
@@ -61,89 +63,105 @@ def search(
         yield from _search_network(network, own, steps, limit_of)
 
 
+def replayed(
+    networks: Mapping[str, Searched], steps: int, noisy: bool, losses: Sequence[float]
+) -> tuple[list[Trial], Generator[Trial, float, None]]:
+    """The trials that these `losses` lead to, with the next one if any, and the search there."""
+    planner, trials = search(networks, steps, limit_under_noise if noisy else limit_for), []
+    with suppress(StopIteration):
+        trials.append(next(planner))
+        for loss in losses:
+            trials.append(planner.send(loss))
+    return trials, planner
+
+
 def _search_network(
     network: str, own: Searched, steps: int, limit_of: Limit
 ) -> Generator[Trial, float, None]:
     none: frozenset[int] = frozenset()
-    off = own.off
-    bar = yield Trial(network, off, 0, math.inf)
-    if own.may_rest and bar > EXACT:
-        # Training on noise puts ripples into the rows, which every acceleration then inherits.
-        for off in dict.fromkeys([own.off, none]):
-            trained = yield Trial(network, off, 2 * steps, LEARNING * bar, last_chance=not off)
-            if trained <= LEARNING * bar:
+    dropped = own.dropped
+    baseline = yield Trial(network, dropped, 0, math.inf)
+    if own.may_rest and baseline > EXACT:
+        # Training on noise puts ripples into the constraints, which every acceleration inherits.
+        for dropped in dict.fromkeys([own.dropped, none]):
+            trained = yield Trial(
+                network, dropped, 2 * steps, LEARNING * baseline, last_chance=not dropped
+            )
+            if trained <= LEARNING * baseline:
                 break
         else:
-            yield from _eliminate(network, own.switches, own.off, 0, bar, limit_of)
+            yield from _eliminate(network, own.candidates, own.dropped, 0, baseline, limit_of)
             return
-    if bar > EXACT:
-        bar = yield from _settle(network, off, steps)
-    if own.hunch and bar > EXACT:
-        loss = yield Trial(network, off | own.hunch, 4 * steps, limit_of(bar))
-        if loss <= limit_of(bar):
-            off, bar = off | own.hunch, loss
-    off, bar = yield from _eliminate(network, own.switches, off, steps, bar, limit_of)
-    if off and bar > EXACT:
+    if baseline > EXACT:
+        baseline = yield from _settle(network, dropped, steps)
+    if own.likely_unused and baseline > EXACT:
+        loss = yield Trial(network, dropped | own.likely_unused, 4 * steps, limit_of(baseline))
+        if loss <= limit_of(baseline):
+            dropped, baseline = dropped | own.likely_unused, loss
+    dropped, baseline = yield from _eliminate(
+        network, own.candidates, dropped, steps, baseline, limit_of
+    )
+    if dropped and baseline > EXACT:
         # A weak dependence can hide in the first fit's error. The smaller network fits well
         # enough to show it.
-        bar = yield from _settle(network, off, steps)
-        reopened = yield Trial(network, none, steps, bar / MISSED)
-        missed = reopened <= bar / MISSED
-        if not missed and reopened < SUSPECT * bar:  # a small gain counts if it comes twice
-            reopened = yield Trial(network, none, 2 * steps, SUSPECT * bar)
-            missed = reopened <= SUSPECT * bar
+        baseline = yield from _settle(network, dropped, steps)
+        reopened = yield Trial(network, none, steps, baseline / MISSED)
+        missed = reopened <= baseline / MISSED
+        if not missed and reopened < SUSPECT * baseline:  # a small gain counts if it comes twice
+            reopened = yield Trial(network, none, 2 * steps, SUSPECT * baseline)
+            missed = reopened <= SUSPECT * baseline
         if missed:
-            between = (reopened * bar) ** 0.5  # or the same input would be dropped again
+            between = (reopened * baseline) ** 0.5  # or the same input would be dropped again
             yield from _eliminate(
-                network, off, none, steps, reopened, lambda x: min(limit_of(x), between)
+                network, dropped, none, steps, reopened, lambda x: min(limit_of(x), between)
             )
 
 
-def _settle(network: str, off: frozenset[int], steps: int) -> Generator[Trial, float, float]:
+def _settle(network: str, dropped: frozenset[int], steps: int) -> Generator[Trial, float, float]:
     """Train, then refit once as a trial would: that loss is the fair one to compare with."""
     before = math.inf
     for length in (2, 4, 6):
-        yield Trial(network, off, length * steps, math.inf)
-        bar = yield Trial(network, off, steps, math.inf)
-        if bar <= GOOD_FIT or bar > before / 1.5:
+        yield Trial(network, dropped, length * steps, math.inf)
+        baseline = yield Trial(network, dropped, steps, math.inf)
+        if baseline <= GOOD_FIT or baseline > before / 1.5:
             break
-        before = bar
-    return bar
+        before = baseline
+    return baseline
 
 
 def _eliminate(
     network: str,
-    switches: Iterable[int],
-    off: frozenset[int],
+    candidates: frozenset[int],
+    dropped: frozenset[int],
     steps: int,
-    bar: float,
+    baseline: float,
     limit_of: Limit,
 ) -> Generator[Trial, float, tuple[frozenset[int], float]]:
-    """Turns off more of the `switches`. Without `steps`, only those that need no refit."""
+    """Drops more of the `candidates`. Without `steps`, only those that need no refit."""
     effect = {}
-    for switch in sorted(set(switches) - off):
-        effect[switch] = yield Trial(network, off | {switch}, 0, -math.inf)
+    for index in sorted(candidates - dropped):
+        effect[index] = yield Trial(network, dropped | {index}, 0, -math.inf)
     order = sorted(effect, key=effect.__getitem__)
-    quiet = frozenset(switch for switch in order if effect[switch] <= QUIET * max(bar, EXACT))
+    quiet = frozenset(index for index in order if effect[index] <= QUIET * max(baseline, EXACT))
     groups = [quiet] if len(quiet) > 1 else []
     # Coordinates on a circle or sphere can only go together: alone, each seems to be needed.
     for count in range(len(order), len(quiet), -1):
-        loss = yield Trial(network, off | {*order[:count]}, 0, limit_of(bar))
-        if loss <= limit_of(bar):
-            off, bar = off | {*order[:count]}, min(bar, loss)
+        loss = yield Trial(network, dropped | {*order[:count]}, 0, limit_of(baseline))
+        if loss <= limit_of(baseline):
+            dropped, baseline = dropped | {*order[:count]}, min(baseline, loss)
             break
     refusals = 0
-    for group in groups + [frozenset([switch]) for switch in order]:
-        if group <= off:
+    for group in groups + [frozenset([index]) for index in order]:
+        if group <= dropped:
             continue
-        limit = limit_of(bar)
-        loss = yield Trial(network, off | group, 0, limit)
-        if not loss <= limit and bar > EXACT and steps:
-            loss = yield Trial(network, off | group, steps, limit)
-            if bar <= GOOD_FIT and limit < loss <= NEAR_MISS * limit:
-                loss = yield Trial(network, off | group, 2 * steps, limit)
+        limit = limit_of(baseline)
+        loss = yield Trial(network, dropped | group, 0, limit)
+        if not loss <= limit and baseline > EXACT and steps:
+            loss = yield Trial(network, dropped | group, steps, limit)
+            if baseline <= GOOD_FIT and limit < loss <= NEAR_MISS * limit:
+                loss = yield Trial(network, dropped | group, 2 * steps, limit)
         if loss <= limit:
-            off, bar = off | group, min(bar, loss)
+            dropped, baseline = dropped | group, min(baseline, loss)
         elif len(group) == 1 and (refusals := refusals + 1) == REFUSALS:
             break
-    return off, bar
+    return dropped, baseline

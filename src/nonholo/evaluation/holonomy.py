@@ -1,4 +1,4 @@
-"""How many combinations of the learned rows are integrable, by Lie brackets."""
+"""How many combinations of the learned constraints are integrable, by Lie brackets."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from nonholo.mechanics.geometry import normalised
 from nonholo.models.families import LearnedModel
 
 POINTS = 12
-DEEPEST = 4  # each level triples the cost, and magnifies the rows' error
+DEEPEST = 4  # each level triples the cost, and magnifies the constraints' error
 STEP = 0.004  # of the finite differences, in units of the data's spread
 Field = Callable[[Tensor], Tensor]
 
@@ -20,7 +20,7 @@ def integrable_constraints(
 ) -> int | None:
     """The directions that brackets of ker A, or of ker [A, −b] in (q, t), never reach.
 
-    `slip` is the rows' scaled error. None if the brackets were still spreading at the last level.
+    `slip` is the constraints' scaled error. None if brackets still spread at the last level.
     """
     scaling, n = model.scaling, len(model.coordinates)
     duration = (scaling.spread[:n] / scaling.velocity).log().mean().exp()
@@ -29,12 +29,12 @@ def integrable_constraints(
 
     def normals(x: Tensor) -> Tensor:
         A, b = model.constraints(x[..., :n] * scaling.spread[:n])
-        rows = torch.cat([A * scaling.spread[:n], -duration * b[..., None]], -1)[..., :size]
-        return normalised(rows, b)[0]
+        scaled = torch.cat([A * scaling.spread[:n], -duration * b[..., None]], -1)[..., :size]
+        return normalised(scaled, b)[0]
 
     def admissible() -> Field:
         direction = torch.randn(3 * size, size, generator=random, dtype=torch.float64)
-        return lambda x: direction - matvec((rows := normals(x)).mT, matvec(rows, direction))
+        return lambda x: direction - matvec((A := normals(x)).mT, matvec(A, direction))
 
     def bracket(first: Field, second: Field) -> Field:
         def along(field: Field, x: Tensor, direction: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from nonholo.settings import Settings
 def train_briefly(
     model: LagrangianModel, samples: Samples, settings: Settings, steps: int, lr_factor: float = 1.0
 ) -> None:
-    """At `lr_factor` times the usual rate. The rows stay as they are."""
+    """At `lr_factor` times the usual rate. The constraints stay as they are."""
     working = copy.deepcopy(model).float().requires_grad_()
     table, optimizer = model.scaling.table(samples).float(), settings.optimizer
     stepper = Stepper(working, ["energy"], STANDARD_LOSS, optimizer, table, Ranks())

@@ -27,8 +27,8 @@ def _learned_force(model: HamiltonianModel, directions: Tensor, batch: Batch) ->
 def tuned_residuals(model: HamiltonianModel, batch: Batch) -> Residuals:
     """Scaled residuals, each of which trains one network.
 
-    Orthonormal rows make the constraint term a distance, which A → 0 cannot shrink. The force
-    residual is split: H answers for its part across the rows, and λ for the part along them.
+    An orthonormal A makes the constraint term a distance, which A → 0 cannot shrink. The force
+    residual is split: λ answers for its part in the row space of A, and H for the rest.
     """
     if model.constraint_network is None:
         return dict(zip(("velocity", "force"), _free_residuals(model, batch), strict=True))

@@ -15,7 +15,7 @@ Residuals = dict[str, Tensor]
 def tuned_residuals(model: LagrangianModel, batch: Batch) -> Residuals:
     """The scaled error of the acceleration, without the part that a constraint force explains.
 
-    That part is the rows' to answer for. The error of the forces would not do: L → 0 shrinks it.
+    The constraints answer for that part. The forces' error would not do: L → 0 shrinks it.
     """
     network, scaling = model.energy_network, model.scaling
     q, velocity = batch.state[: scaling.n], model.velocity_in(batch)
@@ -33,10 +33,8 @@ def tuned_residuals(model: LagrangianModel, batch: Batch) -> Residuals:
     A, residuals = q.new_zeros(0, *q.shape), {}
     if model.constraint_network is not None:
         A, _, residuals["constraint"] = model.constraint_network.slip(q, velocity)
-    rows = A.detach().movedim(-1, 0)
-    miss, _ = solve_constrained(
-        mass.movedim(-1, 0), rows, unexplained.T, torch.zeros_like(rows[..., 0])
-    )
+    A = A.detach().movedim(-1, 0)
+    miss, _ = solve_constrained(mass.movedim(-1, 0), A, unexplained.T, torch.zeros_like(A[..., 0]))
     return residuals | {"acceleration": miss.T / acceleration_scale}
 
 

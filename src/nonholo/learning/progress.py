@@ -48,7 +48,7 @@ class Progress:
         plateaus = {name: vars(plateau) for name, plateau in self.plateaus.items()}
         return vars(self) | {
             "best": vars(self.best),
-            "search": vars(self.search),
+            "search": self.search.plain(),
             "plateaus": plateaus,
         }
 
@@ -56,7 +56,7 @@ class Progress:
     def from_plain(cls, values: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
             "best": Best(**values["best"]),
-            "search": Search(**values["search"]),
+            "search": Search.from_plain(values["search"]),
             "plateaus": {name: Plateau(**state) for name, state in values["plateaus"].items()},
         }
         return cls(**values | parts)

@@ -1,4 +1,4 @@
-"""A model's first weights: scales, polynomial rows and a quadratic H, all from the samples."""
+"""A model's first weights: scales, polynomial constraints and a quadratic H, from the samples."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -49,7 +49,7 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
 
 
 def couple_constraints_to_forces(model: LearnedModel, table: Tensor) -> None:
-    """Closed-form multipliers magnify an error in the rows, so the forces help to aim them.
+    """Closed-form multipliers magnify an error in the constraints, so forces help to aim them.
 
     They count for as much as they are precise beside the velocities: nothing on exact data.
     """
@@ -87,8 +87,8 @@ def _leave_for_training(network: Network, misfit: float) -> None:
 def _start_constraints(network: ConstraintNetwork, batch: Batch) -> None:
     features = network.features(batch.state[: len(batch.velocity)])[network.chosen]
     found = successive_constraints(features, network.degree, batch.velocity.T, bool(network.affine))
-    rows, slips = zip(*islice(found, network.shape[0]), strict=True)
-    network.start.copy_(torch.cat(rows))
+    coefficients, slips = zip(*islice(found, network.shape[0]), strict=True)
+    network.start.copy_(torch.cat(coefficients))
     _leave_for_training(network, root_mean_square(torch.stack(slips)))
 
 

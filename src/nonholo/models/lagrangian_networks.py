@@ -59,7 +59,7 @@ class LagrangianNetwork(Network):
     ) -> None:
         super().__init__(is_angle, outputs, model.energy, model)
         self.n, self.shortcuts = len(layout.coordinates), model.shortcuts
-        self.switches = self.switches[: self.n]
+        self.droppable = self.droppable[: self.n]
         self.features.wrap_from = -torch.pi
         self.friction = Friction(layout.is_angle) if model.friction else None
         self.drive = None

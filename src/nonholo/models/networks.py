@@ -1,6 +1,6 @@
 """The networks for H, [A, b] and λ, in scaled units with the batch last.
 
-With `shortcuts`, H and the rows are a polynomial fitted before training, plus `correction`
+With `shortcuts`, H and [A, b] are a polynomial fitted before training, plus `correction`
 times a learned part. The factor is the size of what the polynomial left over, so training
 neither shakes a good start nor is held back by a poor one.
 """
@@ -38,11 +38,11 @@ class QuadraticForm(nn.Module):
 
 
 class Network(nn.Module):
-    """Its switches are what it may do without: each input, by its index in (q, p), and b."""
+    """`droppable` is what it may do without: each input, by its index in (q, p), and b."""
 
     correction: Tensor
     terms: tuple[str, ...]  # of the tuned loss, which this network answers for
-    unneeded: frozenset[int] = frozenset()  # the switches that are off from the start
+    unneeded: frozenset[int] = frozenset()  # dropped from the start
 
     def __init__(
         self, is_angle: list[bool], outputs: int, own: NetworkSettings, model: ModelSettings
@@ -52,15 +52,15 @@ class Network(nn.Module):
         self.features = Features(is_angle, circular=model.scaled)
         self.mlp = MLP(self.features.size, outputs, own, model.shortcuts)
         self.quadratic: QuadraticForm | None = None
-        self.switches = list(range(len(is_angle)))
+        self.droppable = list(range(len(is_angle)))
         self.register_buffer("correction", zeros() + 1)
 
     @torch.no_grad()
-    def mask(self, switches: Collection[int]) -> None:
-        """Every other switch goes on, at first without any effect."""
+    def mask(self, dropped: Collection[int]) -> None:
+        """Every other input is used, at first without any effect."""
         self._forget(self.features.silent())
         used = self.features.used
-        used.copy_(torch.tensor([index not in switches for index in range(len(used))]))
+        used.copy_(torch.tensor([index not in dropped for index in range(len(used))]))
 
     def _forget(self, features: Tensor) -> None:
         self.mlp.forget(features)
@@ -76,7 +76,7 @@ class FreeEnergy(Network):
     def __init__(self, layout: Layout, model: ModelSettings) -> None:
         super().__init__(layout.is_angle + [False] * len(layout.is_angle), 1, model.energy, model)
         self.quadratic = QuadraticForm(self.features.size) if model.shortcuts else None
-        self.switches = self.switches[: len(layout.coordinates)]
+        self.droppable = self.droppable[: len(layout.coordinates)]
 
     def own_form(self, batch: Batch) -> Batch:
         """The samples whose rates are the gradient of `forward`."""
@@ -95,7 +95,7 @@ class ConstraintNetwork(Network):
 
     affine: Tensor
     start: Tensor
-    coupling: Tensor  # the weight with which the force term trains the rows too
+    coupling: Tensor  # the weight with which the force term trains this network too
     terms = ("constraint",)
 
     def __init__(self, layout: Layout, model: ModelSettings) -> None:
@@ -111,23 +111,23 @@ class ConstraintNetwork(Network):
         self.change = nn.Parameter(zeros(*shape)) if model.shortcuts else None
         # High powers grow so large at the edge of the data that a step on them would be a jolt.
         self.step_scale = 1.0 if self.degree <= 2 else 3.0**-self.degree
-        self.switches += [n] if model.affine else []
+        self.droppable += [n] if model.affine else []
         if model.symmetries:
             needed = {*(layout.constraint_inputs or range(n)), *[n] * layout.constraint_affine}
-            self.unneeded = frozenset(self.switches) - needed
+            self.unneeded = frozenset(self.droppable) - needed
 
     def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A, its orthonormal form, and the velocity's distances (m, 1, batch) from those rows."""
+        """A, its orthonormal form, and q̇'s distances (m, 1, batch) from the constraints."""
         n = len(q)
         A, b = self(q).split([n, 1], 1)
         slip = (A * velocity).sum(1, keepdim=True) - b
         normals, distance = orthonormalise(torch.cat([A, slip], 1), n).split([n, 1], 1)
         return A, normals, distance
 
-    def mask(self, switches: Collection[int]) -> None:
-        super().mask(switches)
+    def mask(self, dropped: Collection[int]) -> None:
+        super().mask(dropped)
         b = self.shape[1] - 1
-        self.affine.fill_(b in self.switches and b not in switches)
+        self.affine.fill_(b in self.droppable and b not in dropped)
 
     def _forget(self, features: Tensor) -> None:
         super()._forget(features)
@@ -144,12 +144,12 @@ class ConstraintNetwork(Network):
 
     def forward(self, q: Tensor) -> Tensor:
         features = self.features(q)
-        rows = self.correction * self.mlp(features)
+        entries = self.correction * self.mlp(features)
         if self.change is not None:
             polynomial = self.start.addcmul(self.change, self.correction, value=self.step_scale)
-            rows = rows + polynomial @ self._monomials(features)
+            entries = entries + polynomial @ self._monomials(features)
         kept = torch.cat([torch.ones_like(self.features.used), self.affine]).to(q.dtype)
-        return rows.view(*self.shape, q.shape[1]) * kept[:, None]
+        return entries.view(*self.shape, q.shape[1]) * kept[:, None]
 
 
 class MultiplierNetwork(Network):

@@ -86,7 +86,7 @@ class Scaling(nn.Module):
         return (self.energy / self.spread / torch.cat([self.force, self.velocity]))[:, None]
 
     def constraint_to_force(self) -> Tensor:
-        """(n, 1) factors that turn a row, which acts on scaled velocities, into a scaled force."""
+        """(n, 1) factors that turn a row of A, for scaled velocities, into a scaled force."""
         return (self.power / self.velocity / self.force)[:, None]
 
     def state(self, values: Tensor) -> Tensor:

@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from nonholo.discovery.symmetry_search import Search
+from nonholo.discovery.symmetry_trials import Searched, replayed
+
 Contents = dict[str, Any]
 
 
 def _from_1(contents: Contents) -> Contents:
-    """Version 2 has new names, and stores the degree that the constraints really have."""
+    """Version 2 has new names, and stores the constraints' real degree and the search's trials."""
     if contents["format"] != "nonholo.checkpoint":
         return contents
     layout = contents["layout"] = {
@@ -30,7 +33,74 @@ def _from_1(contents: Contents) -> Contents:
             ".".join(new.get(part, part) for part in name.split(".")): value
             for name, value in holder[key].items()
         }
+    if progress:
+        _add_trials(contents)
     return contents
+
+
+def _add_trials(contents: Contents) -> None:
+    """Version 1 kept only the trials' losses, so today's rules must give the trials once more.
+
+    If they do not lead to the stored step and inputs, the search starts anew from the best model,
+    which was validated between two trials.
+    """
+    progress = contents["progress"]
+    search = Search(**progress["search"])
+    if search.outcome == "running":
+        search.networks = _searched_in_1(contents)
+        search.trials, _ = replayed(
+            search.networks, search.trial_steps, search.noisy, search.losses
+        )
+        if not _explains(search, contents):
+            weights = contents["state_dict"] = progress["best"]["weights"] or contents["state_dict"]
+            networks = {
+                name: Searched(own.candidates, _dropped(weights, name, own))
+                for name, own in search.networks.items()
+            }
+            search = Search(search.trial_steps, search.noisy, networks)
+            contents["optimizer"], progress["stage_step"] = None, progress["step"]
+    progress["search"] = search.plain()
+
+
+def _searched_in_1(contents: Contents) -> dict[str, Searched]:
+    layout, noisy = contents["layout"], contents["progress"]["search"]["noisy"]
+    n = len(layout["coordinates"])
+    q = frozenset(range(n))
+    if not layout["n_constraints"]:
+        return {"energy": Searched(q)}
+    candidates = frozenset(range(n + contents["settings"]["model"]["affine"]))
+    dropped = candidates - {*(layout["constraint_inputs"] or q), *[n] * layout["constraint_affine"]}
+    networks = {
+        "rows": Searched(candidates, dropped, may_rest=noisy),
+        "energy": Searched(q, likely_unused=dropped & q if noisy else frozenset()),
+    }
+    if "multiplier_network.correction" in contents["state_dict"]:
+        networks["multipliers"] = Searched(frozenset(range(2 * n)))
+    return networks
+
+
+def _explains(search: Search, contents: Contents) -> bool:
+    if len(search.trials) <= len(search.losses):
+        return False
+    progress, (*judged, in_hand) = contents["progress"], search.trials
+    expected = {x.network: x.dropped for x in search.kept() + [in_hand] * bool(search.incumbent)}
+    return (
+        sum(trial.steps for trial in judged) == progress["stage_step"]
+        and progress["step"] - progress["stage_step"] < max(in_hand.steps, 1)
+        and all(
+            _dropped(contents["state_dict"], name, own) == expected.get(name, own.dropped)
+            for name, own in search.networks.items()
+        )
+    )
+
+
+def _dropped(weights: Contents, name: str, own: Searched) -> frozenset[int]:
+    module = {"rows": "constraint", "energy": "energy", "multipliers": "multiplier"}[name]
+    used = [
+        *weights[f"{module}_network.features.used"],
+        *weights.get(f"{module}_network.affine", []),
+    ]
+    return frozenset(index for index in own.candidates if not used[index])
 
 
 # MIGRATIONS[v] takes version v to v + 1.

@@ -20,9 +20,9 @@ DEVIATION_SAMPLES = 256
 
 
 class ConstraintDeviations(Callback):
-    """The RMS of A q̇ − b for the model's own q̇ at validation states, by true and learned rows.
+    """The RMS of A q̇ − b for the model's own q̇ at validation states, by true and learned A, b.
 
-    The true rows are only logged: nothing in training reads them.
+    The true constraints are only logged: nothing in training reads them.
     """
 
     def __init__(self, validation: Samples, truth: Dynamics | None) -> None:
@@ -91,10 +91,11 @@ class ProgressDisplay(Callback):
         steps = module.start.settings.step_budget
         if steps is not None:
             verb = "will" if by_steps <= by_clock else "would"
-            rough = (
-                "about" if module.learner.search.trial is None else "at least"
-            )  # trials are quick
-            print(f"At the present pace, {steps:,} steps {verb} take {rough} {duration(by_steps)}.")
+            # Trials are quicker than the main stage.
+            rough = "about" if module.learner.search.trial is None else "at least"
+            print(
+                f"At the present speed, {steps:,} steps {verb} take {rough} {duration(by_steps)}."
+            )
         if by_clock < by_steps:
             print(f"trainer.max_time ends the training in {duration(by_clock)}.")
         sys.stdout.flush()
