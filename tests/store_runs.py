@@ -85,7 +85,7 @@ def write_runs(file, t, runs, names):
 
 
 def write_rail(file):
-    """Only rows of a high degree follow its waves."""
+    """Only constraints of a high degree follow its waves."""
     t, starts = np.arange(60) / 20, np.random.default_rng(0).uniform(-2, 2, (14, 2))
     along = [start + speed * np.sin(t) for start, speed in starts]
     write_runs(file, t, [np.c_[x, 0.3 * np.sin(2 * x)] for x in along], ["x", "y"])
@@ -230,7 +230,7 @@ class Gears(System):
 
 
 def make_saved_model(name, scratch):
-    """Twelve angles are too many for rows of degree two. Their whole run would be large."""
+    """Twelve angles are too many for constraints of degree two. Their run would be large."""
     variables = [f"{kind}a{index}" for kind in ("", "p_") for index in range(12)]
     system = {
         "name": "gears",

@@ -3,12 +3,14 @@
 import contextlib
 import io
 import json
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
 import torch
+from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from nonholo.cli import evaluate as evaluate_cli
@@ -52,12 +54,29 @@ def command(main, *arguments):
     return Outcome(status, out.getvalue(), err.getvalue())
 
 
-def train(folder, *arguments, figures=True):
+def without_figures():
     """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
-    drawing = mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []})
-    with contextlib.nullcontext() if figures else drawing:
+    return mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []})
+
+
+def train(folder, *arguments, figures=True):
+    with contextlib.nullcontext() if figures else without_figures():
         flags_last = sorted([*arguments, f"hydra.run.dir={folder}"], key=lambda x: x[0] == "-")
         return command(train_cli.main, *flags_last)
+
+
+def shared_run(tmp_path_factory, name, make):
+    """A folder, and the outcome of `make(folder)`, which runs once for all of xdist's workers."""
+    root = tmp_path_factory.getbasetemp()
+    root = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / f"shared_{name}"
+    root.mkdir(exist_ok=True)
+    folder, record = root / name, root / "outcome.json"
+    with FileLock(root / "making.lock"):
+        if not record.exists():
+            record.write_text(json.dumps(make(folder)))
+    outcome = Outcome(*json.loads(record.read_text()))
+    assert outcome.status == 0, outcome.err
+    return folder, outcome
 
 
 def quick_train(folder, *arguments):

@@ -1,4 +1,4 @@
-"""Formulas and Lie brackets, for models whose rows and energy are as good as exact."""
+"""Formulas and Lie brackets, for models whose constraints and energy are as good as exact."""
 
 import numpy as np
 import pytest
@@ -64,12 +64,12 @@ def test_the_papers_systems_give_back_their_equations(name, expected, kind):
 @pytest.mark.parametrize(
     ("name", "holonomic", "integrable"), [("bowl", 1, 1), ("cart", 1, 1), ("turntable", 0, 0)]
 )
-def test_brackets_count_the_integrable_rows(name, holonomic, integrable):
+def test_brackets_count_the_integrable_constraints(name, holonomic, integrable):
     _, conclusions = conclude(SYSTEMS[name])
     assert (conclusions.holonomic, conclusions.integrable) == (holonomic, integrable)
 
 
-def with_constraints(rows):
+def with_constraints(given):
     class Given(System):
         coordinates = ("x", "y")
 
@@ -77,7 +77,7 @@ def with_constraints(rows):
             return p.square().sum(-1) / 2
 
         def constraints(self, q):
-            return rows(q)
+            return given(q)
 
     names = ["x", "y", "p_x", "p_y"]
     return Given(box=dict.fromkeys(names, (-2, 2)), start=dict.fromkeys(names, 0), horizon=1)
@@ -90,10 +90,10 @@ def test_the_two_tests_differ_for_a_drift():
 
 
 def test_no_formula_is_claimed_where_none_is_short():
-    def rows(q):
+    def given(q):
         return matrix([[1, (3 * q[..., 0] * q[..., 1]).sin() / 100]], q), vector([0], q)
 
-    system = with_constraints(rows)
+    system = with_constraints(given)
     model, train, test = conclude(system)[0], samples_of(system, 1500), samples_of(system, 300, 1)
     model.slips = lambda q, qdot: 1e-6 * qdot.T  # as after a long training
     conclusions = Conclusions.of(model, train, test[:150], test[150:])

@@ -1,17 +1,19 @@
+from collections import namedtuple
+
 import pytest
 import torch
 
 from nonholo.data.order import BatchOrder
-from nonholo.data.sampling import draw_set
+from nonholo.data.sampling import draw_set, training_sets
 from nonholo.data.streams import Stream
-from nonholo.training.data_module import SamplesDataModule
 from tests.support import settings_for, system_for
 
 PARTICLE = system_for("particle")
+Sets = namedtuple("Sets", ["train", "validation"])
 
 
 def data_for(*overrides):
-    return SamplesDataModule.of_system(PARTICLE, settings_for(*overrides))
+    return Sets(*training_sets(PARTICLE, settings_for(*overrides)))
 
 
 def test_samples_are_seeded_and_the_three_sets_share_none():

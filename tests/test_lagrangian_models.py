@@ -1,5 +1,4 @@
-import subprocess
-import sys
+import runpy
 from xml.etree import ElementTree
 
 import numpy as np
@@ -7,13 +6,13 @@ import pytest
 import torch
 
 import nonholo
-from nonholo.data.sampling import draw_points, observe
+from nonholo.data.sampling import draw_points, observe, training_sets
 from nonholo.data.streams import Stream
 from nonholo.learning.losses import STANDARD_LOSS, TERMS, Loss
-from nonholo.training.data_module import SamplesDataModule
 from tests.support import (
     ROOT,
     SMALL,
+    command,
     last_checkpoint,
     metrics_of,
     quick_train,
@@ -21,6 +20,7 @@ from tests.support import (
     samples_of,
     settings_for,
     shaken,
+    shared_run,
     started_model,
     system_for,
     train,
@@ -35,11 +35,8 @@ ACCELERATION = TERMS.index("acceleration")
 
 @pytest.fixture(scope="module")
 def robot_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("robot")
-    quick_train(
-        folder, "system=robot", "system.drag=1", "model.friction=true", "trainer.max_steps=1500"
-    )
-    return folder
+    arguments = "system=robot", "system.drag=1", "model.friction=true", "trainer.max_steps=1500"
+    return shared_run(tmp_path_factory, "robot", lambda folder: quick_train(folder, *arguments))[0]
 
 
 def test_the_pendulum_picks_a_lagrangian_model_learns_and_is_animated(tmp_path):
@@ -72,13 +69,11 @@ def test_other_families_and_losses_learn_the_pendulum(tmp_path, arguments, bound
 
 def test_a_lagrangian_model_is_given_no_momenta():
     disk = system_for("disk")
-    data = SamplesDataModule.of_system(
-        disk, settings_for("system=disk", "model=lagrangian", *SMALL)
-    )
-    assert torch.equal(data.train.motion, data.train.qdot)
-    q, qdot, h = data.train.q[:3], data.train.qdot[:3], 1e-5
+    samples, _ = training_sets(disk, settings_for("system=disk", "model=lagrangian", *SMALL))
+    assert torch.equal(samples.motion, samples.qdot)
+    q, qdot, h = samples.q[:3], samples.qdot[:3], 1e-5
     later = nonholo.Mechanism(disk).simulate([0, h], q, disk.motion_of(q, qdot)).qdot[-1]
-    torch.testing.assert_close((later - qdot) / h, data.train.motion_rate[:3], rtol=0, atol=1e-3)
+    torch.testing.assert_close((later - qdot) / h, samples.motion_rate[:3], rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("family", ["lagrangian", "lnn"])
@@ -141,10 +136,10 @@ def test_inputs_and_friction_are_learned(robot_run):
 
 
 def test_the_example_steers_the_true_robot_to_its_goal(robot_run):
-    script = ROOT / "examples" / "steer_robot.py"
-    printed = subprocess.check_output(
-        [sys.executable, script, robot_run, "system.drag=1"], text=True
-    )
+    script = str(ROOT / "examples" / "steer_robot.py")
+    printed = command(
+        lambda: runpy.run_path(script, run_name="__main__"), robot_run, "system.drag=1"
+    ).out
     assert float(printed.split("misses it by ")[1].split()[0]) < 0.1
 
 

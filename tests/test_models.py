@@ -60,7 +60,7 @@ def test_each_tuned_term_trains_only_its_own_network():
             assert (network.mlp.output.grad is not None) == (term in network.terms)
 
 
-def test_shrinking_the_rows_does_not_lower_the_tuned_loss():
+def test_shrinking_the_constraints_does_not_lower_the_tuned_loss():
     model = shaken(started_model(DISK, SAMPLES, "model.shortcuts=false"))
     before = terms(STANDARD_LOSS, model, SAMPLES)["constraint"]
     model.constraint_network.correction.mul_(1e-3)
@@ -68,7 +68,7 @@ def test_shrinking_the_rows_does_not_lower_the_tuned_loss():
 
 
 @pytest.mark.parametrize("name", ["particle", "disk", "ball_hollow"])
-def test_started_rows_span_the_true_ones_at_new_states(name):
+def test_started_constraints_span_the_true_ones_at_new_states(name):
     system = system_for(name)
     model, new = started_model(system, samples_of(system, 1500)), samples_of(system, 300, seed=1)
     assert learned_deviation(model, new.q, new.qdot).abs().max() < 1e-3

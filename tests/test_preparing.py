@@ -18,7 +18,10 @@ from nonholo.data.smoothing import spline
 from nonholo.data.splitting import hold_out
 from tests.support import settings_for
 
-RANDOM = np.random.default_rng(0)
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
 
 
 def waves(t, order=0):
@@ -35,18 +38,18 @@ def source_of(recording, **changes):
 
 
 @pytest.mark.parametrize(("jitter", "bound"), [(0, 1e-3), (2e-4, 0.02), (5e-3, 0.1)])
-def test_the_smoothing_suits_the_noise_on_uneven_steps(jitter, bound):
-    t = np.cumsum(RANDOM.uniform(0.005, 0.015, 2000))
+def test_the_smoothing_suits_the_noise_on_uneven_steps(jitter, bound, random):
+    t = np.cumsum(random.uniform(0.005, 0.015, 2000))
     (piece,) = prepare(
-        recording_of((t, waves(t) + RANDOM.normal(0, jitter, (2000, 2)))), "qdot"
+        recording_of((t, waves(t) + random.normal(0, jitter, (2000, 2)))), "qdot"
     ).pieces
     true = waves(piece.t.numpy(), 2)
     assert ((piece.samples.motion_rate.numpy() - true).std(0) < bound * true.std(0)).all()
 
 
-def test_a_long_spline_is_the_same_in_windows_as_whole():
-    t = np.cumsum(RANDOM.uniform(0.005, 0.015, 9000))
-    values = waves(t) + RANDOM.normal(0, 0.01, (9000, 2))
+def test_a_long_spline_is_the_same_in_windows_as_whole(random):
+    t = np.cumsum(random.uniform(0.005, 0.015, 9000))
+    values = waves(t) + random.normal(0, 0.01, (9000, 2))
     ours = spline(t, values, 4)
     np.testing.assert_allclose(ours(t), make_lsq_spline(t, values, ours.t, 5)(t), atol=1e-10)
 
@@ -63,26 +66,26 @@ def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():
         np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.1)
 
 
-def test_a_short_motion_in_a_long_rest_is_kept():
+def test_a_short_motion_in_a_long_rest_is_kept(random):
     t = np.arange(20_000) / 100
-    q = waves(t.clip(100, 104)) + RANDOM.normal(0, 2e-4, (20_000, 2))
+    q = waves(t.clip(100, 104)) + random.normal(0, 2e-4, (20_000, 2))
     kept = torch.cat([piece.t for piece in prepare(recording_of((t, q)), "qdot").pieces])
     assert len(kept) > 300 and kept.min() > 99.5 and kept.max() < 104.5
 
 
-def test_a_stray_point_is_cut_out():
+def test_a_stray_point_is_cut_out(random):
     t = np.arange(2000) / 100
-    q = waves(t) + RANDOM.normal(0, 2e-4, (2000, 2))
+    q = waves(t) + random.normal(0, 2e-4, (2000, 2))
     q[1000] += 0.1
     first, second = prepare(recording_of((t, q)), "qdot").pieces
     for piece in (first, second):
         np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
 
 
-def test_a_rough_guide_cuts_the_noise_and_a_wrong_one_is_refused():
+def test_a_rough_guide_cuts_the_noise_and_a_wrong_one_is_refused(random):
     t = np.arange(600) / 100
     prepared = prepare(
-        recording_of(*((t, waves(t) + RANDOM.normal(0, 1e-3, (600, 2))) for _ in range(8))), "qdot"
+        recording_of(*((t, waves(t) + random.normal(0, 1e-3, (600, 2))) for _ in range(8))), "qdot"
     )
     split, stiffness = hold_out(prepared), torch.tensor([9.0, 49.0])
 
@@ -133,10 +136,10 @@ def test_too_little_motion_is_refused():
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
-def test_the_count_is_right_from_jittery_positions_in_any_units(name):
+def test_the_count_is_right_from_jittery_positions_in_any_units(name, random):
     system = SYSTEMS[name]
     q = simulate_runs(system, 30, seed=0).q.transpose(0, 1).numpy()
-    q = q + RANDOM.normal(0, [0.2, 0.2, 2e-4] if name == "sleigh" else 2e-4, q.shape)
+    q = q + random.normal(0, [0.2, 0.2, 2e-4] if name == "sleigh" else 2e-4, q.shape)
     units = np.array([1.0 if each in system.angles else 1000.0 for each in system.coordinates])
     sources = [
         source_of(
@@ -166,15 +169,15 @@ def orbit(speed, radius=1.0, turned=0.0):
 def test_one_orbit_warns_of_conserved_quantities():
     single = source_of(recording_of(orbit(1.15)))
     assert "conserved quantity" in single.understood() and single.reference.is_one_path
-    x = single.data({}).train
+    x = single.train
     states = Recording(
         [Episode(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
     )
     assert "conserved quantity" in source_of(states).understood()
 
 
-def test_unrelated_states_are_no_path_even_with_times():
-    q, qdot = RANDOM.normal(size=(2, 500, 2))
+def test_unrelated_states_are_no_path_even_with_times(random):
+    q, qdot = random.normal(size=(2, 500, 2))
     states = Recording([Episode(np.arange(500.0), q, qdot, -q)], ["a", "b"], [])
     assert not prepare(states, "qdot").paths
 
@@ -188,10 +191,10 @@ def test_several_orbits_have_no_constraint(count, turned):
     assert ("conserved" in several.understood()) == (count < 4)
 
 
-def test_a_few_runs_pin_rows_that_need_one_coordinate():
+def test_a_few_runs_pin_constraints_that_need_one_coordinate(random):
     cart = SYSTEMS["cart"]
     q = simulate_runs(cart, 7, seed=0).q.transpose(0, 1).numpy()
-    runs = ((TIMES.numpy(), x + RANDOM.normal(0, 2e-4, x.shape)) for x in q)
+    runs = ((TIMES.numpy(), x + random.normal(0, 2e-4, x.shape)) for x in q)
     layout = source_of(recording_of(*runs, names=cart.coordinates, angles=cart.angles)).layout
     assert (layout.n_constraints, layout.constraint_inputs) == (3, (2,))
 

@@ -20,8 +20,10 @@ from tests.support import (
     metrics_of,
     same_weights,
     samples_of,
+    shared_run,
     system_for,
     train,
+    without_figures,
 )
 
 ODD_NAMES = ["=cmd()", "<img src=x>$", "heading"]
@@ -45,20 +47,18 @@ def recording_arguments(file, *others):
 
 @pytest.fixture(scope="module")
 def drive_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("drive")
-    write_drive(folder / "drive.csv", seed=0)
-    outcome = train(
-        folder / "run", *recording_arguments(folder / "drive.csv", "trainer.max_steps=300")
-    )
-    assert outcome.status == 0, outcome.err
-    return folder / "run", outcome
+    def make(folder):
+        write_drive(file := folder.with_suffix(".csv"), seed=0)
+        return train(folder, *recording_arguments(file, "trainer.max_steps=300"))
+
+    return shared_run(tmp_path_factory, "drive", make)
 
 
 def test_a_driven_vehicle_gets_its_constraint_and_is_told_about_its_dynamics(drive_run):
     folder, outcome = drive_run
     model, metrics = nonholo.load(folder), metrics_of(folder)
-    rows = model.constraints(np.random.default_rng(0).uniform(-2, 2, (50, 3)))[0][:, 0]
-    np.testing.assert_allclose(np.abs(rows[:, 2]) / np.hypot(*rows[:, :2].T), 0.12, atol=0.002)
+    A = model.constraints(np.random.default_rng(0).uniform(-2, 2, (50, 3)))[0][:, 0]
+    np.testing.assert_allclose(np.abs(A[:, 2]) / np.hypot(*A[:, :2].T), 0.12, atol=0.002)
     assert metrics["dynamics_learned"] is False and metrics["force_error"] is None
     assert [equation.kind for equation in model.equations()] == ["constraint"]
     assert outcome.out.index("801 samples in 1 run") < outcome.out.index("Run folder")
@@ -76,6 +76,7 @@ def test_column_names_stay_text(drive_run):
     assert sp.Symbol("=cmd()_dot") in constraint.expression.free_symbols
 
 
+@without_figures()
 def test_a_stored_model_is_scored_on_a_new_recording(drive_run, tmp_path):
     run, new, output = f"run={drive_run[0]}", tmp_path / "new.csv", tmp_path / "out"
     write_drive(new, seed=1)
@@ -119,7 +120,7 @@ def test_a_run_from_python_remembers_how_its_file_was_read(tmp_path):
     table = pd.read_csv(file)
     table.assign(θ=np.degrees(table["θ"])).to_csv(file, index=False)
     recording, folder = nonholo.read(file, units={"θ": "deg"}), tmp_path / "run"
-    with mock.patch("nonholo.report.figures.FIGURES", {"recording": []}):
+    with without_figures():
         nonholo.fit(recording, max_steps=5, folder=folder, settings={"conclusions": False})
         moved = file.rename(tmp_path / "données (1).csv")
         assert (

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
+from nonholo.learning.learner import Learner
 from nonholo.storage.checkpoint import Checkpoint
+from nonholo.training.data_module import LONGEST_BLOCK
 from tests.support import (
     SMALL,
     assert_refused,
@@ -106,14 +108,28 @@ def test_each_network_has_its_own_shape_rate_and_schedule(tmp_path):
     assert [tuple(w.shape) for w in last.model().constraint_network.mlp.hidden] == [(5, 4)]
 
 
-def test_a_time_limit_ends_a_run_with_its_results(tmp_path):
-    outcome = quick_train(tmp_path, "experiment=paper_disk", "trainer.max_time=8")
-    assert re.search(r"24,000,000 steps would take about [\d.]+ h", outcome.out)
-    assert 0 < metrics_of(tmp_path)["steps"] < 10_000
+@pytest.fixture
+def hundred_steps_a_second(monkeypatch):
+    """A clock that only training steps move."""
+    steps, take_steps = [], Learner.train
+
+    def counted(learner, batches):
+        take_steps(learner, batches)
+        steps.append(len(batches))
+
+    monkeypatch.setattr(Learner, "train", counted)
+    monkeypatch.setattr("time.monotonic", lambda: sum(steps) / 100)
 
 
-def test_a_tight_time_limit_leaves_the_main_stage_its_share(tmp_path):
-    quick_train(tmp_path, "system=disk", "noise=on", "trainer.max_time=6")
+def test_a_time_limit_ends_a_run_with_its_results(tmp_path, hundred_steps_a_second):
+    narrow = (f"model.{name}.width=4" for name in ("energy", "rows", "multipliers"))
+    outcome = quick_train(tmp_path, "experiment=paper_disk", "trainer.max_time=3", *narrow)
+    assert "24,000,000 steps would take about 66.7 h" in outcome.out
+    assert 300 <= metrics_of(tmp_path)["steps"] < 300 + LONGEST_BLOCK
+
+
+def test_a_tight_time_limit_leaves_the_main_stage_its_share(tmp_path, hundred_steps_a_second):
+    quick_train(tmp_path, "system=disk", "noise=on", "trainer.max_time=3")
     progress = last_checkpoint(tmp_path).progress
     assert progress.search.outcome == "cut short" and progress.step > progress.stage_step
     assert progress.history[-1]["lr/multipliers"] == 0 < progress.best.step - progress.stage_step
