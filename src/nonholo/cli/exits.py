@@ -2,17 +2,22 @@
 
 import sys
 from collections.abc import Callable
+from typing import TypeVar
 
 from nonholo.errors import NonholoError
+from nonholo.report.encoding import spelling_out_signs
+
+T = TypeVar("T")
 
 
 def print_error(error: object) -> None:
     print(f"error: {error}", file=sys.stderr, flush=True)
 
 
-def exit_on_error(command: Callable[[], None]) -> None:
+@spelling_out_signs()
+def exit_on_error(command: Callable[[], T]) -> T:
     try:
-        command()
+        return command()
     except NonholoError as error:
         print_error(error)
         sys.exit(error.exit_status)

@@ -64,7 +64,7 @@ class ProgressDisplay(Callback):
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero and (trainer.world_size > 1 or module.device.type != "cpu"):
-            print(f"Training on {trainer.world_size} × {module.device.type}.", flush=True)
+            print(f"Training on {trainer.world_size} x {module.device.type}.", flush=True)
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
         now, progress, settings = time.monotonic(), module.learner.progress, module.start.settings
