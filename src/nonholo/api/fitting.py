@@ -1,5 +1,6 @@
 """`read` and `fit`: a recording's way to a model, without a command line."""
 
+import datetime
 import inspect
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from omegaconf import OmegaConf
 from torch import Tensor
 
@@ -20,6 +22,7 @@ from nonholo.errors import InputError, StoppedError, offer
 from nonholo.reading.binary import table_of_arrays
 from nonholo.reading.reader import find_files, read_files, read_table
 from nonholo.reading.table import Column
+from nonholo.report.encoding import spelling_out_signs
 from nonholo.settings import CONFIG_DIR, ReadSettings, RecordingSettings, parse
 from nonholo.storage.run_folder import RunFolder
 
@@ -75,6 +78,7 @@ def fit(
 ) -> Model:
     """Learn a model from a recording, or from (t, q), (q, qdot, qddot) or (q, p, qdot, pdot).
 
+    `t` may be the time step alone.
     Arrays may also be named, with `u=` for inputs and `run=` for each sample's run. `angles` are
     names or column numbers. `mass` is a diagonal, a matrix, or a torch function of q.
     `settings` takes any other key of train.py. With a `folder`, the run and its report are kept.
@@ -86,7 +90,9 @@ def fit(
 
     for unknown in set(arrays) - ARRAYS:
         known = {*inspect.getfullargspec(fit).kwonlyargs, *ARRAYS}
-        raise InputError(f"fit has no argument {unknown}=. {offer(unknown, known)}")
+        hint = offer(unknown, known)
+        hint = "Give the time step as t=, in seconds." if unknown in ("dt", "rate") else hint
+        raise InputError(f"fit has no argument {unknown}=. {hint}")
     recording = _as_recording(data, arrays, coordinates, angles, inputs)
     plain_mass = None if mass is None or callable(mass) else _array(mass).tolist()
     names = {
@@ -109,7 +115,7 @@ def fit(
     chosen = settings_with(_given({"system": "recording"} | own | changes | dict(settings or {})))
     system = chosen.system.model_copy(update={"file_sha256": checksum})
     chosen = chosen.model_copy(update={"system": system})
-    with ExitStack() as stack:
+    with spelling_out_signs(), ExitStack() as stack:
         problem = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
         run = RunFolder(
             Path(folder or stack.enter_context(tempfile.TemporaryDirectory()))
@@ -157,6 +163,22 @@ def _array(values: Any) -> np.ndarray:
         ) from None
 
 
+def _in_seconds(t: np.ndarray) -> np.ndarray:
+    if t.ndim == 0 and isinstance(t.item(), datetime.timedelta):
+        return np.asarray(pd.Timedelta(t.item()) / pd.Timedelta(seconds=1))
+    return np.asarray(t / np.timedelta64(1, "s")) if t.dtype.kind == "m" else t
+
+
+def _rate_of(step: np.ndarray) -> float:
+    """A number above one is more likely a rate or a duration than a step."""
+    if step.dtype.kind not in "iuf" or not 0 < step.item() <= 1:
+        raise InputError(
+            f"t={step.item()!r}: expected each sample's time, or a time step above 0 and up to "
+            "1 s. Give t=1/rate for a rate, and t=step * np.arange(samples) for a longer step."
+        )
+    return 1 / step.item()
+
+
 def _listed(values: Any) -> list[Any]:
     if values is None or isinstance(values, str | int):
         return [] if values is None else [values]
@@ -184,7 +206,14 @@ def _as_recording(
         )
     given = dict(zip(IN_ORDER.get(len(data), []), data, strict=True)) | named
     arrays = {key: _array(value) for key, value in given.items() if value is not None}
-    q, timed = arrays["q"], "t" in arrays
+    q, rate = arrays["q"], None
+    if q.ndim == 0:
+        raise InputError(
+            f"q={q.item()!r}: expected positions (samples, n). The time comes first: fit(t, q)."
+        )
+    if "t" in arrays:
+        arrays["t"] = _in_seconds(arrays["t"])
+        rate = _rate_of(arrays.pop("t")) if arrays["t"].size == 1 else None
     if (
         len(data) == 3
         and q.ndim == 1
@@ -214,6 +243,6 @@ def _as_recording(
     if any(not isinstance(x, str) and not -n <= x < n for x in listed):
         raise InputError(f"angles={listed}: expected names, or column numbers below {n}.")
     angular = [x if isinstance(x, str) else names[x] for x in listed]
-    units = dict.fromkeys(angular, "rad") | ({"t": "s"} if timed else {})
+    units = dict.fromkeys(angular, "rad") | ({"t": "s"} if "t" in arrays else {})
     reading = {"coordinates": names, "angles": angular, "inputs": inputs, "units": units}
-    return read_table(table, _reading(reading))
+    return read_table(table, _reading(reading | {"rate": rate}))

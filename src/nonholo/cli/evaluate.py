@@ -6,13 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from omegaconf import DictConfig
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, ValidationError
 
 from nonholo.cli.composing import plain
 from nonholo.cli.exits import exit_on_error
 from nonholo.cli.hydra_setup import run_command
 from nonholo.errors import InputError
-from nonholo.settings import Names, Positive, RecordingSettings, Section, SystemSettings, parse
+from nonholo.settings import (
+    Names,
+    Positive,
+    RecordingSettings,
+    Section,
+    SystemSettings,
+    explain,
+    parse,
+)
 from nonholo.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -91,7 +99,11 @@ def _on_recording(evaluation: "Results", own: RecordingSettings, request: Reques
     held_out = evaluation.held_out
     if request.recording is not None:
         changed = own.model_dump() | (request.reading or {}) | {"path": request.recording}
-        held_out = held_out_from(parse(RecordingSettings, changed), evaluation.model, held_out)
+        try:
+            settings = RecordingSettings.model_validate(changed)
+        except ValidationError as error:
+            raise InputError(explain(error, prefix="reading.")) from None
+        held_out = held_out_from(settings, evaluation.model, held_out)
     evaluation = replace(evaluation, held_out=held_out, horizon=request.horizon)
     if request.horizon and evaluation.forecasts is None:
         raise InputError(

@@ -129,7 +129,9 @@ def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
     if "q" not in arrays and len(tables) == 1 and tables[0].ndim == 2:
         return _table_of_matrix(source, tables[0], names, rate)
     if "q" in arrays and arrays["q"].ndim == 3:
-        arrays = _joined_runs(source, arrays)
+        arrays = _joined_episodes(source, arrays)
+    for name in {*names} & {"t", "run"} & {*arrays}:
+        raise InputError(f"{source}: '{name}' names a coordinate and an array. Rename the first.")
     vectors: dict[str, np.ndarray] = {}
     lengths = [value.size for key, value in arrays.items() if key in ("t", "time", "run")]
     fitting = [*lengths, *(arrays["q"].shape[:1] if "q" in arrays else ())]
@@ -196,13 +198,13 @@ def _table_of_vectors(source: str, vectors: dict[str, np.ndarray], rate: Any) ->
     return Table(source, columns, rate=None if rate is None else float(rate.item()))
 
 
-def _joined_runs(source: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _joined_episodes(source: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """From (runs, samples, n), with t and u for all runs or for each."""
-    runs, samples, _ = arrays["q"].shape
+    episodes, samples, _ = arrays["q"].shape
     joined = {
-        key: x.reshape(runs * samples, -1)
+        key: x.reshape(episodes * samples, -1)
         for key, x in arrays.items()
-        if x.shape[:2] == (runs, samples)
+        if x.shape[:2] == (episodes, samples)
     }
     for key in {"t", "u", *HEADINGS} & (arrays.keys() - joined.keys()):
         if key in HEADINGS or arrays[key].shape[:1] != (samples,):
@@ -210,5 +212,5 @@ def _joined_runs(source: str, arrays: dict[str, np.ndarray]) -> dict[str, np.nda
                 f"{source}: {key} {arrays[key].shape} does not fit q {arrays['q'].shape}: expected "
                 "both as (runs, samples, ·)."
             )
-        joined[key] = np.concatenate([arrays[key]] * runs)
-    return joined | {"run": np.repeat(np.arange(runs), samples)}
+        joined[key] = np.concatenate([arrays[key]] * episodes)
+    return joined | {"run": np.repeat(np.arange(episodes), samples)}

@@ -18,7 +18,7 @@ EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count f
 
 def find_clock(table: Table, taken: Collection[Column]) -> Column | None:
     """By a usual name; or else the one column whose name or cells speak of time."""
-    if usual := table.find(*TIME_NAMES):
+    if usual := table.find(*TIME_NAMES, taken=taken):
         return usual
     _join_seconds_and_nanoseconds(table)
     pattern = r"(.*[\W_])?(time|(time)?stamp|epoch|utc)"
@@ -53,12 +53,12 @@ def _is_time_of_day(column: Column) -> bool:
 
 
 def seconds(
-    table: Table, column: Column | None, unit: str, rate: float | None
+    table: Table, column: Column | None, unit: str, rate: float | None, taken: Collection[Column]
 ) -> tuple[np.ndarray | None, str]:
     """The time of each row from the first, and how it was understood. None if there is no time."""
     given, rate = rate, rate or table.rate
     if column is None:
-        frames = table.find(*FRAME_NAMES)
+        frames = table.find(*FRAME_NAMES, taken=taken)
         if frames is not None:
             return _from_frames(table, frames, rate)
         if rate is None:

@@ -39,7 +39,7 @@ class Meaning(NamedTuple):
     units: dict[str, str]
     arrays: dict[str, np.ndarray]
     time: np.ndarray | None
-    run: np.ndarray | None
+    episode: np.ndarray | None
     lines: np.ndarray
     notes: list[str]
 
@@ -59,13 +59,14 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
     stated = {table.require(name): unit for name, unit in settings.units.items()}
     named = [table.require(name) for name in (settings.coordinates or []) + settings.inputs]
     clock = table.require(settings.time) if settings.time else find_clock(table, named)
-    run = table.require(settings.run) if settings.run else table.find(*RUN_NAMES)
+    run = table.require(settings.run) if settings.run else table.find(*RUN_NAMES, taken=named)
     if len({*named, clock, run} - {None}) < len(named) + bool(clock) + bool(run):
         raise InputError(
             f"{table.source}: a column is named twice among the coordinates, inputs, time and run. "
             "Give each one role."
         )
-    time, understood = seconds(table, clock, stated.get(clock, "") if clock else "", settings.rate)
+    time_unit = stated.get(clock, "") if clock else ""
+    time, understood = seconds(table, clock, time_unit, settings.rate, named)
     notes.append(f"time: {understood}")
 
     inputs = named[len(named) - len(settings.inputs) :]

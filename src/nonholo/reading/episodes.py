@@ -1,4 +1,4 @@
-"""From a table's rows to runs: in order, without repeats or lost rows, and unwrapped."""
+"""From a table's rows to episodes: in order, without repeats or lost rows, and unwrapped."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from nonholo.reading.columns import Meaning
 MOST_SHARED_TIMES = 0.1  # of the rows; more means that the times were rounded too coarsely
 
 
-def split_runs(source: str, meaning: Meaning) -> tuple[list[Episode], list[str]]:
-    """The runs, and notes on what was done to them."""
+def split_episodes(source: str, meaning: Meaning) -> tuple[list[Episode], list[str]]:
+    """The episodes, and notes on what was done to them."""
     time, notes = meaning.time, []
     values = np.concatenate(
         [*meaning.arrays.values(), *([] if time is None else [time[:, None]])], 1
@@ -28,9 +28,9 @@ def split_runs(source: str, meaning: Meaning) -> tuple[list[Episode], list[str]]
     if len(rows) < 2:
         raise InputError(f"{source} has {len(rows)} complete rows: expected a recording of motion.")
     groups = [rows]
-    if meaning.run is not None:
-        rows = rows[np.argsort(meaning.run[rows], kind="stable")]
-        groups = np.split(rows, np.flatnonzero(np.diff(meaning.run[rows])) + 1)
+    if meaning.episode is not None:
+        rows = rows[np.argsort(meaning.episode[rows], kind="stable")]
+        groups = np.split(rows, np.flatnonzero(np.diff(meaning.episode[rows])) + 1)
     if time is not None:
         count = len(groups)
         groups = [
@@ -40,13 +40,13 @@ def split_runs(source: str, meaning: Meaning) -> tuple[list[Episode], list[str]]
             notes.append(f"time starts again {len(groups) - count} times: each begins a new run")
         if repeats := len(rows) - sum(map(len, groups)):
             notes.append(f"dropped {repeats:,} rows that repeat a time")
-    runs = []
+    episodes = []
     for group in groups:
         arrays = {key: array[group] for key, array in meaning.arrays.items()}
-        runs.append(Episode(None if time is None else time[group] - time[group[0]], **arrays))
+        episodes.append(Episode(None if time is None else time[group] - time[group[0]], **arrays))
     for index in range(len(meaning.coordinates)) if time is not None else ():
-        notes += _treat_angle(source, meaning, index, runs, groups)
-    return runs, notes
+        notes += _treat_angle(source, meaning, index, episodes, groups)
+    return episodes, notes
 
 
 def _lost_as_zeros(q: np.ndarray) -> np.ndarray:
@@ -98,15 +98,15 @@ def _has_copies(time: np.ndarray, values: np.ndarray) -> bool:
     """Whether every row that goes back in time only repeats an earlier one, as a resend does."""
     behind = np.flatnonzero(time[1:] < np.maximum.accumulate(time)[:-1]) + 1
     if 2 * len(behind) > len(time) - 4:
-        return False  # a whole run again, not a few rows
+        return False  # a whole episode again, not a few rows
     earlier = {row.tobytes() for row in np.delete(values, behind, 0)} if len(behind) < 1000 else ()
     return all(values[index].tobytes() in earlier for index in behind)
 
 
-def _unwrap(run: Episode, index: int) -> None:
+def _unwrap(episode: Episode, index: int) -> None:
     """An angle that is unwrapped already may really turn a long way during a gap."""
-    assert run.t is not None
-    angle, steps = run.q[:, index], np.diff(run.t)
+    assert episode.t is not None
+    angle, steps = episode.q[:, index], np.diff(episode.t)
     turns = np.round(np.diff(angle) / (2 * np.pi))
     if np.ptp(angle) > 2.3 * np.pi:
         turns *= steps < 2.5 * np.median(steps)
@@ -114,15 +114,15 @@ def _unwrap(run: Episode, index: int) -> None:
 
 
 def _treat_angle(
-    source: str, meaning: Meaning, index: int, runs: list[Episode], groups: list[np.ndarray]
+    source: str, meaning: Meaning, index: int, episodes: list[Episode], groups: list[np.ndarray]
 ) -> list[str]:
     """Unwraps a declared angle, and points out a column that looks like one, or like degrees."""
     name, unit = meaning.coordinates[index], meaning.units[meaning.coordinates[index]]
-    jumps = np.concatenate([np.abs(np.diff(run.q[:, index])) for run in runs])
+    jumps = np.concatenate([np.abs(np.diff(episode.q[:, index])) for episode in episodes])
     ends = np.concatenate([group[1:] for group in groups])
     if not len(jumps):
         return []
-    span = np.ptp(np.concatenate([run.q[:, index] for run in runs]))
+    span = np.ptp(np.concatenate([episode.q[:, index] for episode in episodes]))
     in_degrees = (jumps > 270) & (span < 365)
     if name not in meaning.angles:
         wraps = in_degrees | ((jumps > 5) & (span < 2.02 * np.pi))
@@ -140,8 +140,8 @@ def _treat_angle(
             f"{jumps[too_fast.argmax()]:.3g} in one step, which looks like degrees. Say which "
             f"with units={{{name}: deg}} or units={{{name}: rad}}."
         )
-    for run in runs:
-        _unwrap(run, index)
+    for episode in episodes:
+        _unwrap(episode, index)
     if not unit and span > 6 * np.pi:
         return [
             f"warning: the angle '{name}' spans {span:.0f}, which is read as radians. "

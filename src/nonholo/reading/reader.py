@@ -11,7 +11,7 @@ from nonholo.data.recording import Recording
 from nonholo.errors import InputError
 from nonholo.reading import binary
 from nonholo.reading.columns import interpret
-from nonholo.reading.episodes import split_runs
+from nonholo.reading.episodes import split_episodes
 from nonholo.reading.table import Table
 from nonholo.reading.text import read_text
 from nonholo.settings import ReadSettings
@@ -73,7 +73,7 @@ def read_table(table: Table, settings: ReadSettings) -> Recording:
 
 def _without_constants(recording: Recording, settings: ReadSettings) -> Recording:
     """A coordinate may rest in one file and move in the next, so this comes last."""
-    moves = np.any([np.ptp(run.q, axis=0) > 0 for run in recording.runs], axis=0)
+    moves = np.any([np.ptp(episode.q, axis=0) > 0 for episode in recording.runs], axis=0)
     names = np.array(recording.coordinates, object)
     if not moves.all() and (settings.coordinates is not None or not moves.any()):
         raise InputError(
@@ -90,9 +90,9 @@ def _without_constants(recording: Recording, settings: ReadSettings) -> Recordin
     ]
     moves &= ~jitters
     still = names[~moves].tolist()
-    for run in recording.runs:
-        for key in run.arrays().keys() - {"u"}:
-            setattr(run, key, getattr(run, key)[:, moves])
+    for episode in recording.runs:
+        for key in episode.arrays().keys() - {"u"}:
+            setattr(episode, key, getattr(episode, key)[:, moves])
     recording.coordinates = [name for name in recording.coordinates if name not in still]
     recording.angles = [name for name in recording.angles if name not in still]
     recording.units = {name: unit for name, unit in recording.units.items() if name not in still}
@@ -103,14 +103,14 @@ def _only_jitter(recording: Recording) -> np.ndarray:
     """Which columns change as much in one step as they ever do, while others move smoothly."""
     if "qdot" in recording.quantities:
         return np.zeros(len(recording.coordinates), bool)
-    steps = sum(np.square(np.diff(run.q, axis=0)).sum(0) for run in recording.runs)
-    spread = sum(np.square(run.q - run.q.mean(0)).sum(0) for run in recording.runs)
+    steps = sum(np.square(np.diff(episode.q, axis=0)).sum(0) for episode in recording.runs)
+    spread = sum(np.square(episode.q - episode.q.mean(0)).sum(0) for episode in recording.runs)
     return np.asarray((steps > spread) & np.any(steps < 0.1 * spread))
 
 
 def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     meaning = interpret(table, settings)
-    runs, notes = split_runs(table.source, meaning)
+    episodes, notes = split_episodes(table.source, meaning)
     notes = meaning.notes + notes
     warnings = [
         x.replace("warning:", f"Warning: {table.source}:")
@@ -120,7 +120,7 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     described = "; ".join(note for note in notes if not note.startswith("warning:"))
     lines = [f"{line}." for line in (f"{table.source}: {described}", *warnings)]
     recording = Recording(
-        runs, meaning.coordinates, meaning.angles, meaning.inputs, meaning.units, lines
+        episodes, meaning.coordinates, meaning.angles, meaning.inputs, meaning.units, lines
     )
     needed = ({"qdot", "p", "pdot"}, {"qdot", "qddot"})
     if meaning.time is None and not any(each <= {*meaning.arrays} for each in needed):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -64,10 +65,10 @@ class Table:
     notes: list[str] = field(default_factory=list)
     unnamed: list[str] = field(default_factory=list)  # the made-up names of an array's coordinates
 
-    def find(self, *names: str) -> Column | None:
+    def find(self, *names: str, taken: Collection[Column] = ()) -> Column | None:
         """The column that answers to the earliest of `names`, in any letter case."""
         for name in names:
-            found = [column for column in self.columns if column.answers_to(name)]
+            found = [x for x in self.columns if x.answers_to(name) and x not in taken]
             exact = [column for column in found if name in (column.heading, column.name)]
             if len(exact or found) > 1:
                 places = [str(self.columns.index(column) + 1) for column in exact or found]
