@@ -1,42 +1,79 @@
-"""Commands in processes of their own, for tests of signals, ranks and launchers."""
+"""Commands in processes of their own, for tests of signals and ranks.
 
-import subprocess
+They are forked from a server that has imported the package, which saves seconds each time.
+"""
+
+import multiprocessing
+import os
 import sys
+import tempfile
 import time
+from pathlib import Path
+from unittest import mock
 
-from tests.support import ROOT, SMALL, last_checkpoint
+from nonholo.cli.train import main
+from tests.support import SMALL, last_checkpoint
 
-
-def start(*arguments, prefix=(), **options):
-    return subprocess.Popen(
-        [sys.executable, *prefix, ROOT / "train.py", *map(str, arguments)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        **options,
-    )
+SERVER = multiprocessing.get_context("forkserver")
+SERVER.set_forkserver_preload([__name__, "torch._dynamo"])  # which an optimiser imports
 
 
-def finish(process, status=0):
-    try:
-        out, err = process.communicate(timeout=240)
-    finally:
-        process.kill()
-    assert process.returncode == status, out + err
-    assert "Traceback" not in err, err
-    return out, err
+def _train(arguments, logs, cwd, env, before):
+    for number, name in enumerate(("out", "err"), 1):
+        os.dup2(os.open(logs / name, os.O_WRONLY), number)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = ["train.py", *map(str, arguments)]
+    if before is not None:
+        before()
+    with mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []}):
+        main()
 
 
-def run(folder, *arguments, **options):
-    return finish(start(*SMALL, *arguments, f"hydra.run.dir={folder}", **options))
+class Command:
+    """train.py without its figures. `before` is called in the new process."""
+
+    def __init__(self, *arguments, cwd=".", env=None, before=None):
+        self._logs = tempfile.TemporaryDirectory()
+        self._files = [Path(self._logs.name, name) for name in ("out", "err")]
+        for file in self._files:
+            file.touch()
+        setting = Path(self._logs.name), Path(cwd).resolve(), dict(os.environ) | (env or {})
+        self._process = SERVER.Process(target=_train, args=(arguments, *setting, before))
+        self._process.start()
+
+    def output(self):
+        return [file.read_text(encoding="utf-8") for file in self._files]
+
+    def send(self, signal_number):
+        os.kill(self._process.pid, signal_number)
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 240
+        while time.monotonic() < deadline and self._process.is_alive():
+            if condition():
+                return
+            time.sleep(0.02)
+        self._process.kill()
+        raise AssertionError(f"the command never got there: {self.output()}")
+
+    def wait_for_step(self, folder, step):
+        """Until last.ckpt has reached `step`. Every read on the way must find a whole file."""
+        file = folder / "checkpoints" / "last.ckpt"
+        self.wait_until(lambda: file.exists() and last_checkpoint(folder).step >= step)
+
+    def finish(self, status=0):
+        try:
+            self._process.join(240)
+        finally:
+            self._process.kill()
+        out, err = self.output()
+        self._logs.cleanup()
+        assert self._process.exitcode == status, out + err
+        assert "Traceback" not in err, err
+        return out, err
 
 
-def wait_for_step(folder, step, process):
-    """Until last.ckpt has reached `step`. Every read on the way must find a whole file."""
-    deadline = time.monotonic() + 240
-    while time.monotonic() < deadline and process.poll() is None:
-        if (folder / "checkpoints" / "last.ckpt").exists() and last_checkpoint(folder).step >= step:
-            return
-        time.sleep(0.02)
-    process.kill()
-    raise AssertionError(f"no checkpoint at step {step}: {process.communicate()}")
+def run(folder, *arguments):
+    return Command(*SMALL, *arguments, f"hydra.run.dir={folder}").finish()

@@ -1,9 +1,9 @@
 """Several ranks as real processes, and GPUs where there are any."""
 
 import os
+import signal
 import socket
-import subprocess
-import sys
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -11,10 +11,9 @@ import pytest
 import torch
 
 import nonholo
-from nonholo.training import devices
-from tests.processes import finish, run, start, wait_for_step
+from nonholo.training import devices, launch
+from tests.processes import Command, run
 from tests.support import (
-    ROOT,
     SMALL,
     assert_refused,
     last_checkpoint,
@@ -24,9 +23,30 @@ from tests.support import (
     settings_for,
     train,
 )
+from tests.watched_rank import watch
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 TWO_RANKS = "trainer=ddp", "trainer.devices=2", "trainer.accelerator=cpu"
+TWO_NODES = "trainer=cpu", "trainer.num_nodes=2"
+
+
+@pytest.fixture
+def cluster():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
+
+
+def srun(tasks, task=0, nodes=1, **more):
+    values = {"STEP_ID": 0, "NTASKS": tasks, "STEP_NUM_TASKS": tasks, "PROCID": task}
+    values |= {"NNODES": nodes, "NTASKS_PER_NODE": tasks // nodes, "LOCALID": 0} | more
+    return {f"SLURM_{key}": str(value) for key, value in values.items() if value is not None}
+
+
+def torchrun(rank):
+    values = {"RANK": rank, "GROUP_RANK": rank, "LOCAL_RANK": 0, "TORCHELASTIC_RUN_ID": "job"}
+    return {key: str(x) for key, x in (values | {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 1}).items()}
 
 
 def test_two_ranks_under_adam_match_one_process_on_the_same_batches(tmp_path):
@@ -41,25 +61,18 @@ def test_two_ranks_under_adam_match_one_process_on_the_same_batches(tmp_path):
     assert out.count("Report:") == 1
 
 
-def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path):
+def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path, cluster):
     common = *SMALL, "system=disk", "model=mechanical", "trainer.max_steps=600"
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-    cluster = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
-    arguments = *common, "trainer=cpu", "trainer.num_nodes=2", f"hydra.run.dir={tmp_path / 'two'}"
+    arguments = *common, *TWO_NODES, f"hydra.run.dir={tmp_path / 'two'}"
     nodes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "tests.watched_rank", tmp_path / f"{node}.pt", *arguments],
-            env=os.environ | cluster | {"NODE_RANK": str(node), "LOCAL_RANK": "0"},
-            cwd=ROOT,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
+        Command(
+            *arguments,
+            env=cluster | {"NODE_RANK": str(node), "LOCAL_RANK": "0"},
+            before=partial(watch, tmp_path / f"{node}.pt"),
         )
         for node in (0, 1)
     ]
-    assert ["Report:" in finish(node)[0] for node in nodes] == [True, False]
+    assert ["Report:" in node.finish()[0] for node in nodes] == [True, False]
     first, second = (torch.load(tmp_path / f"{node}.pt") for node in (0, 1))
     assert same_weights(first["state"], second["state"])
     assert len({*first["indices"].tolist(), *second["indices"].tolist()}) == 256
@@ -68,17 +81,72 @@ def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path):
     assert one / 3 < two < 3 * one < 0.1
 
 
+def test_srun_torchrun_gives_results_when_the_two_number_the_nodes_apart(tmp_path, cluster):
+    arguments = *SMALL, *TWO_NODES, "trainer.max_steps=5", f"hydra.run.dir={tmp_path}"
+    nodes = [
+        Command(*arguments, env=cluster | srun(2, task, nodes=2) | torchrun(rank=1 - task))
+        for task in (0, 1)
+    ]
+    assert ["Report:" in node.finish()[0] for node in nodes] == [False, True]
+    assert metrics_of(tmp_path)["steps"] == 5
+
+
+SHELLS = {
+    "srun --pty bash": srun(4, NTASKS_PER_NODE=None, PTY_PORT=4000, TASK_PID=0),
+    "salloc": srun(4, NTASKS_PER_NODE=None, STEP_ID=2**32 - 6, STEP_NUM_TASKS=1),
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_command_in_an_interactive_slurm_shell_runs_by_itself(tmp_path, shell):
+    with mock.patch.dict(os.environ, SHELLS[shell]):
+        quick_train(tmp_path, "trainer.max_steps=3")
+        environment = devices.cluster_environment(settings_for(*TWO_RANKS).trainer)
+        assert not environment.creates_processes_externally
+    assert metrics_of(tmp_path)["steps"] == 3
+
+
+@pytest.mark.parametrize(
+    ("variables", "launcher", "leads"),
+    [
+        (srun(2), "srun", True),
+        (srun(2, task=1), "srun", False),
+        (srun(2, task=1, PTY_PORT=4000, TASK_PID="own"), "srun", False),  # from within a shell
+        (srun(2) | {"NODE_RANK": "1"}, "srun", True),
+        ({"RANK": "1"}, None, True),
+        ({"NODE_RANK": "0", "LOCAL_RANK": "1"}, None, False),
+    ],
+)
+def test_only_the_launchers_own_count_says_who_is_first(variables, launcher, leads):
+    own = {key: value.replace("own", str(os.getpid())) for key, value in variables.items()}
+    with mock.patch.dict(os.environ, own):
+        assert (launch.launcher(), launch.leads()) == (launcher, leads)
+
+
+@pytest.mark.parametrize(
+    ("variables", "phrase"),
+    [
+        (srun(4), "4 processes were started"),
+        (srun(2, NTASKS_PER_NODE=None), "--ntasks-per-node=2"),
+        (srun(2, nodes=2), "devices=1"),
+    ],
+)
+def test_tasks_that_do_not_fit_the_trainer_are_refused(tmp_path, variables, phrase):
+    with mock.patch.dict(os.environ, variables):
+        assert_refused(train(tmp_path, *TWO_RANKS), phrase)
+
+
 def test_sigterm_to_the_parent_of_two_ranks_resumes_to_the_unbroken_run(tmp_path):
     """Under Adam, which would keep the shared tensors that spawning hands it."""
     common = *SMALL, *TWO_RANKS, "optimizer=adam", "trainer.max_steps=600"
     common += ("callbacks.checkpoint_seconds=0.001",)
     run(tmp_path / "whole", *common)
-    process = start(*common, f"hydra.run.dir={tmp_path / 'broken'}")
-    wait_for_step(tmp_path / "broken", 50, process)
-    process.terminate()
-    assert "Stopped by SIGTERM" in finish(process, 143)[1]
+    process = Command(*common, f"hydra.run.dir={tmp_path / 'broken'}")
+    process.wait_for_step(tmp_path / "broken", 50)
+    process.send(signal.SIGTERM)
+    assert "Stopped by SIGTERM" in process.finish(143)[1]
     assert last_checkpoint(tmp_path / "broken").step < 600
-    finish(start(f"resume={tmp_path / 'broken'}", cwd=tmp_path))
+    Command(f"resume={tmp_path / 'broken'}", cwd=tmp_path).finish()
     assert same_weights(*(last_checkpoint(tmp_path / name).weights for name in ("whole", "broken")))
 
 

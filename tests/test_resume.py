@@ -6,13 +6,14 @@ import os
 import resource
 import shutil
 import signal
+from functools import partial
 from unittest import mock
 
 import pytest
 
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
-from tests.processes import finish, start, wait_for_step
+from tests.processes import Command
 from tests.support import (
     SMALL,
     assert_refused,
@@ -48,16 +49,16 @@ def test_sigkill_sigterm_and_ctrl_c_all_resume_to_the_unbroken_run(tmp_path):
     main_stage = last_checkpoint(whole).progress.stage_step
     assert 600 < main_stage < 3500 and last_checkpoint(whole).progress.plateaus["rows"].drops
 
-    process = start(*SMALL, *RUN, "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={broken}")
-    wait_for_step(broken, 50, process)
-    process.kill()
-    finish(process, -signal.SIGKILL)
+    process = Command(*SMALL, *RUN, "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={broken}")
+    process.wait_for_step(broken, 50)
+    process.send(signal.SIGKILL)
+    process.finish(-signal.SIGKILL)
     assert last_checkpoint(broken).step < main_stage
     for number, step in ((signal.SIGINT, 600), (signal.SIGTERM, main_stage + 700)):
-        process = start(f"resume={broken}", cwd=tmp_path)
-        wait_for_step(broken, step, process)
-        process.send_signal(number)
-        assert f"resume={broken}" in finish(process, 128 + number)[1]
+        process = Command(f"resume={broken}", cwd=tmp_path)
+        process.wait_for_step(broken, step)
+        process.send(number)
+        assert f"resume={broken}" in process.finish(128 + number)[1]
     assert not list(tmp_path.glob("outputs/*"))
 
     broken.rename(moved)
@@ -74,13 +75,12 @@ def test_sigkill_sigterm_and_ctrl_c_all_resume_to_the_unbroken_run(tmp_path):
 
 def test_a_signal_writes_a_checkpoint_at_once(tmp_path):
     slow = "callbacks.checkpoint_seconds=1000", "trainer.max_steps=1000000"
-    process = start(*SMALL, *slow, f"hydra.run.dir={tmp_path}")
-    while "present speed" not in process.stdout.readline():
-        assert process.poll() is None
+    process = Command(*SMALL, *slow, f"hydra.run.dir={tmp_path}")
+    process.wait_until(lambda: "steps will take" in process.output()[0])
     assert last_checkpoint(tmp_path).step == 0
     assert_refused(train(tmp_path / "unused", f"resume={tmp_path}"), "Another process")
-    process.terminate()
-    finish(process, 143)
+    process.send(signal.SIGTERM)
+    process.finish(143)
     assert last_checkpoint(tmp_path).step > 0
 
 
@@ -133,17 +133,27 @@ def test_a_signal_whose_exception_is_swallowed_still_stops_the_run(tmp_path):
     assert last_checkpoint(tmp_path).step < 1000
 
 
+@pytest.mark.parametrize("answer", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_without_locks_a_job_requeued_on_another_host_gets_its_folder(tmp_path, answer):
+    (tmp_path / ".lock").write_text(f"{os.getpid()}\nanother-host\n")  # a soft lock's
+    leftover = tmp_path / ".last.ckpt.1.partial"
+    leftover.touch()
+    without_locks = mock.patch("fcntl.flock", side_effect=OSError(answer, os.strerror(answer)))
+    with without_locks, RunFolder(tmp_path).locked():
+        assert not leftover.exists()
+
+
 def test_a_write_that_runs_out_of_room_leaves_the_checkpoint_whole(particle_run, tmp_path):
     """A limit on file sizes makes the system refuse a write halfway, as a full disk does."""
     folder = RunFolder(shutil.copytree(particle_run[0], tmp_path / "run"))
     before, room = folder.last.read_bytes(), folder.last.stat().st_size // 2
-    process = start(
+    process = Command(
         f"resume={folder.root}",
         "trainer.max_steps=1600",
         cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        before=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room)),
     )
-    _, err = finish(process, 1)
+    _, err = process.finish(1)
     assert f"Cannot write {folder.last}: {os.strerror(errno.EFBIG)}" in err
     assert folder.last.read_bytes() == before and Checkpoint.read(folder.best).weights
     assert sorted(path.name for path in folder.last.parent.iterdir()) == ["best.ckpt", "last.ckpt"]

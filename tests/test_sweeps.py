@@ -1,13 +1,16 @@
 import csv
+import math
 import signal
+import subprocess
+import sys
 from unittest import mock
 
 import pytest
 
 from nonholo.cli.train import main
 from nonholo.storage.files import write_csv
-from tests.processes import finish, start, wait_for_step
-from tests.support import SMALL, assert_refused, command, last_checkpoint, metrics_of
+from tests.processes import Command
+from tests.support import ROOT, SMALL, assert_refused, command, last_checkpoint, metrics_of
 
 
 def sweep(folder, *arguments):
@@ -51,14 +54,37 @@ def test_ranks_are_within_a_data_set_and_do_not_follow_the_scale_of_a_loss(tmp_p
 def test_bad_sweeps(tmp_path):
     assert_refused(sweep(tmp_path / "a", "system=disk,dsk"), "Did you mean 'disk'?")
     assert_refused(sweep(tmp_path / "b", "seed=0,1", "resume=somewhere"), "resume=auto")
+    assert_refused(sweep(tmp_path / "c", "optimizer.lr=interval(0.1,1)"), "optimising sweeper")
+
+
+def test_an_optimising_sweeper_gets_an_objective_and_a_summary(tmp_path):
+    """Like Optuna's, this sweeper takes an interval and chooses its jobs as it goes."""
+    objectives = []
+
+    def optimise(self, arguments):
+        fixed = [x for x in arguments if "interval" not in x]
+        for number, rate in enumerate(["0.01", "1e30", "1e-06"]):
+            (job,) = self.launcher.launch([[*fixed, f"optimizer.lr={rate}"]], number)
+            objectives.append(job.return_value)
+
+    (option := tmp_path / "conf" / "hydra" / "sweeper" / "own.yaml").parent.mkdir(parents=True)
+    option.write_text("defaults: [basic]")
+    folder, search = tmp_path / "sweep", f"hydra.searchpath=[file://{tmp_path / 'conf'}]"
+    arguments = "hydra/sweeper=own", "optimizer.lr=interval(0,1)", "trainer.max_steps=20", search
+    with mock.patch("hydra._internal.core_plugins.basic_sweeper.BasicSweeper.sweep", optimise):
+        assert "1 of 3 jobs did not finish" in sweep(folder, *arguments).err
+    errors = [metrics_of(folder / job)["val_error"] for job in "02"]
+    assert objectives == [errors[0], math.inf, errors[1]]
+    ranks = [(row["optimizer.lr"], row["rank"]) for row in summary(folder)]
+    assert ranks == [("0.01", "1"), ("1e30", ""), ("1e-06", "2")]
 
 
 def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
     arguments = "trainer.max_steps=5,900,6", "callbacks.checkpoint_seconds=0.001"
-    process = start("-m", *SMALL, *arguments, f"hydra.sweep.dir={tmp_path}")
-    wait_for_step(tmp_path / "1", 1, process)
-    process.send_signal(signal.SIGINT)
-    finish(process, 130)
+    process = Command("-m", *SMALL, *arguments, f"hydra.sweep.dir={tmp_path}")
+    process.wait_for_step(tmp_path / "1", 1)
+    process.send(signal.SIGINT)
+    process.finish(130)
     assert [row["status"] for row in summary(tmp_path)] == ["ok", "unfinished", "not started"]
     assert sweep(tmp_path, *arguments, "resume=auto").status == 0
     assert [row["steps"] for row in summary(tmp_path)] == ["5", "900", "6"]
@@ -67,8 +93,10 @@ def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
 @pytest.mark.parametrize("launcher", ["parallel", "submitit_local"])
 def test_launchers_with_a_failing_job_and_a_data_parallel_one(tmp_path, launcher):
     arguments = f"hydra/launcher={launcher}", "trainer.devices=0,2", "trainer.accelerator=cpu"
-    process = start("-m", *SMALL, *arguments, "trainer.max_steps=20", f"hydra.sweep.dir={tmp_path}")
-    finish(process, 1)
+    arguments += "trainer.max_steps=20", f"hydra.sweep.dir={tmp_path}"
+    script = [sys.executable, ROOT / "train.py", "-m", *SMALL, *arguments]
+    finished = subprocess.run(script, capture_output=True, text=True, timeout=240)
+    assert finished.returncode == 1 and "Traceback" not in finished.stderr, finished.stderr
     assert [row["status"] for row in summary(tmp_path)] == ["failed", "ok"]
     assert last_checkpoint(tmp_path / "1").settings.trainer.devices == 2
 

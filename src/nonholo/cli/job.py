@@ -1,6 +1,6 @@
 """One training job, from Hydra's configuration to the printed results."""
 
-import os
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,7 @@ from nonholo.settings import RecordingSettings, Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import signals
-
-
-def leads() -> bool:
-    """False in all but the first of the processes that srun, torchrun or a user starts."""
-    names = ["RANK", "NODE_RANK", *(["SLURM_PROCID"] if "SLURM_STEP_ID" in os.environ else [])]
-    return all(os.environ.get(name, "0") == "0" for name in names)
+from nonholo.training.launch import leads
 
 
 def override_keys(hydra: HydraConf) -> list[str]:
@@ -28,7 +23,8 @@ def override_keys(hydra: HydraConf) -> list[str]:
     return [key.rpartition("@")[2] for key in keys]
 
 
-def run_job(config: DictConfig, hydra: HydraConf, varied: dict[str, Any] | None = None) -> None:
+def run_job(config: DictConfig, hydra: HydraConf, varied: dict[str, Any] | None = None) -> float:
+    """The validation error. It is infinite where there is none, as in all ranks but the first."""
     output = Path(hydra.runtime.output_dir)
     try:
         values = plain(config)
@@ -36,11 +32,10 @@ def run_job(config: DictConfig, hydra: HydraConf, varied: dict[str, Any] | None 
         with signals.stopping_at_once():
             if resume is None or resume == "auto":
                 parse(Settings, values)  # a bad value is refused before anything slow
-                _run(RunFolder(output), hydra, values, varied, resume)
-            else:
-                folder = RunFolder(Path(str(resume)).expanduser().resolve())
-                folder.require_run()
-                _run(folder, hydra, values, varied, resume="named")
+                return _run(RunFolder(output), hydra, values, varied, resume)
+            folder = RunFolder(Path(str(resume)).expanduser().resolve())
+            folder.require_run()
+            return _run(folder, hydra, values, varied, resume="named")
     finally:
         with suppress(OSError):
             output.rmdir()  # Hydra makes the folder before it is known to be needed
@@ -52,7 +47,7 @@ def _run(
     values: dict[str, Any],
     varied: dict[str, Any] | None,
     resume: str | None,
-) -> None:
+) -> float:
     if resume is None and leads():
         folder.require_empty()
     from nonholo.systems.loading import why_unavailable
@@ -86,7 +81,7 @@ def _run(
         resuming.require_same_run(stored, problem.settings, folder)
     if not leads():
         pipeline.learn(problem, folder, checkpoint)
-        return
+        return math.inf
     with folder.locked():
         if stored is None:
             folder.require_empty()
@@ -94,7 +89,10 @@ def _run(
         folder.write_settings(problem.settings)
         since = f", from step {checkpoint.step:,}" if checkpoint else ""
         print(f"{problem.understood()}\nRun folder: {folder.root}{since}".lstrip(), flush=True)
-        print_results(pipeline.run(problem, folder, checkpoint, varied=varied), folder)
+        results = pipeline.run(problem, folder, checkpoint, varied=varied)
+        print_results(results, folder)
+    error = results.metrics["val_error"]
+    return math.inf if error is None else float(error)
 
 
 def _write_hydra_files(folder: RunFolder, hydra: HydraConf) -> None:

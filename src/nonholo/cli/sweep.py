@@ -1,15 +1,16 @@
 """A sweep around Hydra's launchers: every job is accounted for, whatever becomes of it."""
 
-import json
+import itertools
+import math
 import multiprocessing
 import signal
 import time
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
 from typing import Any, ClassVar
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.conf import HydraConf
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -17,30 +18,41 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from nonholo.cli.exits import print_error
-from nonholo.cli.job import leads, run_job
+from nonholo.cli.job import run_job
 from nonholo.errors import InputError, NonholoError, StoppedError
-from nonholo.storage.files import write_json
-from nonholo.storage.jobs import JobStatus, job_folders
+from nonholo.storage.jobs import JobStatus, job_folders, read_status
 from nonholo.storage.run_folder import RunFolder
-
-PLAN_FILE = "sweep.json"
+from nonholo.training.launch import leads
 
 
 class SweepExit(SystemExit):
     """Hydra swallows an `Exception` from a job or a callback. This passes through."""
 
 
-def varied_settings(hydra: HydraConf) -> list[dict[str, str]]:
-    """For each job of the sweep, in Hydra's order, its values of the settings that vary."""
+def _by_key(overrides: Iterable[str]) -> dict[str, str]:
+    return {key.lstrip("+"): value for key, _, value in (x.partition("=") for x in overrides)}
+
+
+def _grid(hydra: HydraConf) -> list[dict[str, str]]:
+    """Each job's overrides, in Hydra's order. Other sweepers choose theirs as they go."""
+    if hydra.runtime.choices["hydra/sweeper"] != "basic":
+        return []
     parser = OverridesParser.create(GlobalHydra.instance().config_loader())
     params = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
-    overrides = parser.parse_overrides([*params, *hydra.overrides.task])
-    jobs = [
-        {key.lstrip("+"): value for key, _, value in (each.partition("=") for each in job)}
-        for job in BasicSweeper.split_arguments(overrides, None)[0]
-    ]
-    keys = [key for key in jobs[0] if len({job[key] for job in jobs}) > 1]
-    return [{key: job[key] for key in keys} for job in jobs]
+    axes = {}
+    for override in parser.parse_overrides([*params, *hydra.overrides.task]):
+        key = override.get_key_element()
+        if override.is_interval_sweep():
+            raise InputError(
+                f"{override.input_line} is an interval, and a grid needs a list of values. "
+                "List them, or choose an optimising sweeper such as hydra/sweeper=optuna."
+            )
+        if override.is_sweep_override():
+            values = list(override.sweep_string_iterator())
+        else:
+            values = [override.get_value_element_as_str()]
+        axes[key] = [f"{key}={value}" for value in values]
+    return [_by_key(job) for job in itertools.product(*axes.values())]
 
 
 def _stop_workers(number: int, frame: FrameType | None) -> None:
@@ -61,8 +73,7 @@ class Sweep(Callback):
         self.folder = Path(config.hydra.sweep.dir).resolve()
         try:
             self._check(config)
-            self.varied = varied_settings(config.hydra)
-            write_json(self.folder / PLAN_FILE, {"varied": self.varied})
+            self.grid = _grid(config.hydra)
         except Exception as error:
             print_error(error)
             raise SweepExit(InputError.exit_status) from None
@@ -85,16 +96,19 @@ class Sweep(Callback):
 
     def summarise(self) -> None:
         """Raises if any job did not finish."""
-        if not (self.folder / "multirun.yaml").exists():
+        folders = job_folders(self.folder)
+        overrides = dict(enumerate(self.grid)) or {
+            number: read_status(folders[number]).overrides or {} for number in sorted(folders)
+        }
+        if not overrides or not (folders or (self.folder / "multirun.yaml").exists()):
             return  # Hydra refused the settings before any job began
-        from nonholo.evaluation.sweep import Job
+        from nonholo.evaluation.sweep import Job, varying
         from nonholo.report.sweep_report import write_summary
         from nonholo.report.terminal import print_table
 
-        folders = job_folders(self.folder)
         jobs = [
             Job(number, folders.get(number, self.folder / str(number)), varied)
-            for number, varied in enumerate(self.varied)
+            for number, varied in varying(overrides).items()
         ]
         print_table(write_summary(self.folder, jobs))
         print(f"\nSummary: {self.folder / 'summary.html'} and summary.csv", flush=True)
@@ -105,17 +119,21 @@ class Sweep(Callback):
             )
 
 
-def run_sweep_job(config: DictConfig, hydra: HydraConf) -> None:
-    """Records how the job ended in place of raising, so that the others go on."""
+def run_sweep_job(config: DictConfig, hydra: HydraConf) -> float:
+    """Records how the job ended in place of raising, so that the others go on.
+
+    The objective of a job that fails is infinite.
+    """
     folder, number = Path(hydra.runtime.output_dir), int(hydra.job.num)
+    overrides = _by_key(hydra.overrides.task)
 
     def record(state: str, message: str = "") -> None:
         if leads():
-            JobStatus(number, state, message).write(folder)
+            JobStatus(number, state, message, overrides).write(folder)
 
     record("unfinished", "Its process was stopped or killed.")
     try:
-        run_job(config, hydra, _own_varied_settings(hydra, folder))
+        objective = run_job(config, hydra, overrides)
     except StoppedError as stop:
         print_error(stop)
         if stop.signal_number not in (signal.SIGTERM, signal.SIGINT):
@@ -129,10 +147,5 @@ def run_sweep_job(config: DictConfig, hydra: HydraConf) -> None:
         record("failed", f"{type(error).__name__}: {error}")
     else:
         record("ok")
-
-
-def _own_varied_settings(hydra: HydraConf, folder: Path) -> dict[str, str]:
-    for parent in folder.parents:
-        if (parent / PLAN_FILE).exists():
-            return json.loads((parent / PLAN_FILE).read_text())["varied"][int(hydra.job.num)]
-    return {}
+        return objective
+    return math.inf

@@ -14,10 +14,11 @@ from nonholo.cli.sweep import Sweep, run_sweep_job
 from nonholo.errors import NonholoError
 
 
-def task(config: DictConfig) -> None:
+def task(config: DictConfig) -> float:
+    """Returns what an optimising sweeper minimises."""
     hydra = HydraConfig.get()
     run = run_sweep_job if hydra.mode == RunMode.MULTIRUN else run_job
-    exit_on_error(lambda: run(config, hydra))  # here, or Hydra adds a message of its own
+    return exit_on_error(lambda: run(config, hydra))  # here, or Hydra adds a message of its own
 
 
 def train() -> None:

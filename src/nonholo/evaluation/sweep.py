@@ -67,6 +67,14 @@ class Group:
         return len(self.finished) < len(self.jobs), math.inf if mean is None else mean
 
 
+def varying(overrides: dict[int, dict[str, str]]) -> dict[int, dict[str, str]]:
+    """Of each job's overrides, those that are not the same for all jobs."""
+    jobs = overrides.values()
+    every = dict.fromkeys(key for job in jobs for key in job)
+    keys = [key for key in every if len({job.get(key) for job in jobs}) > 1]
+    return {number: {key: job.get(key, "") for key in keys} for number, job in overrides.items()}
+
+
 def label(settings: dict[str, str]) -> str:
     return " ".join(f"{key}={value}" for key, value in settings.items())
 

@@ -13,6 +13,7 @@ class JobStatus(NamedTuple):
     number: int
     state: str  # "ok", "failed", "unfinished" or "not started"
     message: str = ""
+    overrides: dict[str, str] | None = None
 
     def write(self, folder: Path) -> None:
         write_json(folder / STATUS_FILE, self._asdict())

@@ -1,5 +1,6 @@
 """Where each thing is in a run folder."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,8 @@ import filelock
 from nonholo.errors import CheckpointError, InputError
 from nonholo.settings import Settings
 from nonholo.storage.files import write_atomically
+
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as some cluster file systems answer
 
 
 class RunFolder:
@@ -59,15 +62,17 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Keep a second process out. The system lifts the lock when its holder dies."""
         self.root.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.root / ".lock")
+        # A soft lock outlives its holder, and would shut out a job requeued on another host.
+        lock = filelock.FileLock(self.root / ".lock", fallback_to_soft=False)
         try:
             lock.acquire(timeout=3)
         except filelock.Timeout:
             raise InputError(
                 f"Another process is training in {self.root}. Stop it, or choose another folder."
             ) from None
-        except NotImplementedError:
-            pass  # some cluster file systems have no locks
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
+                raise
         try:
             for leftover in self.root.glob("**/.*.partial"):
                 leftover.unlink(missing_ok=True)

@@ -50,9 +50,10 @@ def log_results(
     final = {f"final/{key}": evaluation.metrics[key] for key in (*LABELS, "val_error")}
     values = hyperparameters(evaluation.settings)
     with SummaryWriter(str(folder.tensorboard)) as writer:
+        assert writer.file_writer is not None
         # add_hparams would open a second run, apart from the curves.
         for summary in hparams(varied | values, final):
-            writer._get_file_writer().add_summary(summary)
+            writer.file_writer.add_summary(summary)
         for key, value in final.items():
             if value is not None:
                 writer.add_scalar(key, value, step)

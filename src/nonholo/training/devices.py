@@ -13,6 +13,7 @@ from lightning.pytorch.plugins.environments import (
 
 from nonholo.errors import InputError
 from nonholo.settings import TrainerSettings
+from nonholo.training.launch import launcher
 
 # Weights × batch size. Below it a step is some hundreds of kernels too small to fill a GPU.
 GPU_PAYS_FROM = 2e7
@@ -38,21 +39,23 @@ def thread_count(trainer: TrainerSettings, available: int) -> int:
 
 def cluster_environment(trainer: TrainerSettings) -> ClusterEnvironment:
     """srun and torchrun start the ranks themselves. Otherwise they are spawned here."""
-    environment: ClusterEnvironment = LightningEnvironment()
-    if TorchElasticEnvironment.detect():
-        environment = TorchElasticEnvironment()
-    elif "SLURM_STEP_ID" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
-        environment = SLURMEnvironment(auto_requeue=False)
-    elif trainer.num_nodes > 1 and not {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} <= {*os.environ}:
-        raise InputError(
-            f"trainer.num_nodes={trainer.num_nodes} needs the nodes to find each other. Start it "
-            "with srun or torchrun, or set MASTER_ADDR, MASTER_PORT and NODE_RANK on each node."
-        )
-    else:
-        return environment
-    if environment.world_size() != trainer.world_size:
-        raise InputError(
-            f"{environment.world_size()} processes were started, but trainer.devices × "
-            f"trainer.num_nodes is {trainer.world_size}. Make the two equal."
-        )
-    return environment
+    if launcher() is None:
+        if trainer.num_nodes > 1 and {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} - {*os.environ}:
+            raise InputError(
+                f"trainer.num_nodes={trainer.num_nodes} needs the nodes to find each other. Start "
+                "it with srun or torchrun, or set MASTER_ADDR, MASTER_PORT and NODE_RANK on each "
+                "node."
+            )
+        return LightningEnvironment()
+    try:
+        srun = launcher() == "srun"
+        environment = SLURMEnvironment(auto_requeue=False) if srun else TorchElasticEnvironment()
+        if environment.world_size() == trainer.world_size:
+            environment.validate_settings(trainer.devices, trainer.num_nodes)
+            return environment
+    except (RuntimeError, ValueError) as error:  # Lightning's, which name the remedy
+        raise InputError(f"{launcher()} and the trainer's settings disagree. {error}") from None
+    raise InputError(
+        f"{environment.world_size()} processes were started, but trainer.devices × "
+        f"trainer.num_nodes is {trainer.world_size}. Make the two equal."
+    )
