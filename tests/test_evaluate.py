@@ -35,7 +35,8 @@ def test_metrics_follow_from_the_public_methods(particle_run):
     assert metrics["force_error"] == pytest.approx(float(miss / test.force.norm(dim=1).mean()))
     t, ones = np.linspace(0, 1, 401), np.ones(3)
     ours, true = (
-        m.simulate(t, ones, ones) for m in (model, nonholo.Mechanism(system_for("particle")))
+        m.simulate(t, ones, ones, project=False)
+        for m in (model, nonholo.Mechanism(system_for("particle")))
     )
     distance = np.linalg.norm(np.r_[ours.q[-1] - true.q[-1], ours.p[-1] - true.p[-1]])
     assert metrics["rollout_error"] == pytest.approx(distance, rel=1e-4)

@@ -1,6 +1,5 @@
 """A tape must give what running the function again would."""
 
-import numpy as np
 import pytest
 import torch
 
@@ -9,27 +8,44 @@ from nonholo.mechanics.replay import Tape
 from nonholo.models.activations import ACTIVATIONS, silu
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
-RECIPES = [("model=mechanical",), ("model=published", "loss=published")]
-RECIPES += [(f"model.energy.activation={name}",) for name in ACTIVATIONS]
+RECIPES = [("disk", "model=mechanical"), ("disk", "model=published", "loss=published")]
+RECIPES += [("disk", "model=three_network", f"loss={name}") for name in ("tuned", "published")]
+RECIPES += [("particle", "model=published", "loss=tuned")]
+RECIPES += [("particle", f"model.energy.activation={name}") for name in ACTIVATIONS]
+RECIPES += [
+    ("robot", f"model={family}", f"loss={loss}", "model.friction=true")
+    for family in ("lagrangian", "lnn")
+    for loss in ("tuned", "derivative", "next_step")
+]
+RECIPES += [("double_pendulum", f"model={family}") for family in ("lagrangian", "mechanical")]
 
 
-@pytest.mark.parametrize("overrides", RECIPES, ids=" ".join)
-def test_replayed_gradients_equal_autograd_for_new_data_and_weights(overrides):
-    disk = system_for("disk")
-    samples = samples_of(disk, 300)
-    model, loss = started_model(disk, samples, *overrides), Loss(settings_for(*overrides).loss)
+@pytest.mark.parametrize("recipe", RECIPES, ids=" ".join)
+def test_replayed_losses_and_fields_equal_autograd_for_new_data_and_weights(recipe):
+    system, overrides = system_for(recipe[0]), (*recipe[1:], "model.energy.width=8")
+    settings = settings_for(*overrides)
+    samples = samples_of(
+        system, 60 if recipe[0] == "double_pendulum" else 300, form=settings.model.form
+    )
+    model, loss = started_model(system, samples, *overrides), Loss(settings.loss)
     table, weights = model.scaling.table(samples), list(model.parameters())
-    columns = table[:32].T.clone()
+    columns = table[:16].T.clone()
+    state = [x[:16].clone() for x in (samples.q, samples.motion, samples.u)]
+    field = model.field_near(*state[:2])
 
-    def gradients():
-        return torch.autograd.grad(loss(model, columns).sum(), weights)
+    def results():
+        terms = loss(model, columns)
+        gradients = torch.autograd.grad(terms.sum(), weights, materialize_grads=True)
+        return [terms, *gradients, *field(*state)]
 
-    tape = Tape(gradients, [columns, *weights])
+    tape = Tape(results, [columns, *state, *weights])
     assert len(tape) > 50
-    for first in (32, 64):
-        columns.copy_(table[first : first + 32].T)
+    for first in (16, 32):
+        columns.copy_(table[first : first + 16].T)
+        for slot, values in zip(state, (samples.q, samples.motion, samples.u), strict=True):
+            slot.copy_(values[first : first + 16])
         shaken(model)
-        torch.testing.assert_close(tape(), list(gradients()), rtol=1e-9, atol=1e-11)
+        torch.testing.assert_close(tape(), results(), rtol=1e-9, atol=1e-11)
 
 
 def written_in_place(x):
@@ -58,17 +74,6 @@ def test_awkward_functions_stay_right(function):
     for values in ([-4.0, 1.0, 0.5], [2.0, -1.0, 7.0]):
         x.copy_(torch.tensor(values))
         torch.testing.assert_close(tape()[0], function(x))
-
-
-@pytest.mark.parametrize(
-    "function", [lambda x: x * torch.from_numpy(np.sin(x.numpy())), lambda x: x * x.tolist()[0]]
-)
-def test_a_checked_tape_notices_a_function_that_leaves_torch(function):
-    x = torch.ones(3)
-    tape = Tape(lambda: [function(x)], [x], check=True)
-    for value in range(1, 8):
-        torch.testing.assert_close(tape()[0], function(x))
-        x.fill_(value + 1)
 
 
 def test_silu_matches_torch_to_the_fourth_derivative():

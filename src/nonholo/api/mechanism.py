@@ -1,24 +1,33 @@
 """Any dynamics with the public methods: arrays in and out, in the user's own units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
+from nonholo.api.arrays import Array, as_tensor, by_label, in_seconds, like
+from nonholo.api.driving import Law, as_drive
 from nonholo.errors import InputError
 from nonholo.mechanics.calculus import detached_unless_tracked
-from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.inputs import Drive, constant, signal
+from nonholo.mechanics.dynamics import Dynamics, motion_names
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import Trajectory, simulate
+from nonholo.mechanics.simulation import Trajectory, check_times, simulate
 
-Array = ArrayLike | Tensor
-FeedbackLaw = Callable[[float, Any, Any], Array]
 CHUNK = 1024  # NumPy input goes through in pieces, which bounds the memory of the derivatives
+
+
+@contextmanager
+def no_grad_for_inference() -> Iterator[None]:
+    """The equations of motion are derivatives, which inference mode would forbid."""
+    if not torch.is_inference_mode_enabled():
+        yield
+        return
+    with torch.inference_mode(False), torch.no_grad():
+        yield
 
 
 class Mechanism:
@@ -26,7 +35,8 @@ class Mechanism:
 
     Arrays have any leading batch shape. NumPy in gives float64 NumPy out. A tensor in gives a
     differentiable float64 tensor out, on the same device. Hamiltonian dynamics take `p`, and
-    Lagrangian ones `qdot=`, with `u=` where they have inputs.
+    Lagrangian ones `qdot=`, with `u=` where they have inputs. A pandas Series or DataFrame is
+    read by its labels.
     """
 
     def __init__(self, dynamics: Dynamics, device: torch.device | None = None) -> None:
@@ -49,7 +59,7 @@ class Mechanism:
         return self._dynamics.n_constraints
 
     def constraints(self, q: Array) -> tuple[Any, Any]:
-        """A (..., m, n) and b (..., m). Data fix them only up to a mixing of the rows."""
+        """A (..., m, n) and b (..., m). Data fix only their row space."""
         return self._call(self._dynamics.constraints, {"q": q})
 
     def energy(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
@@ -59,7 +69,7 @@ class Mechanism:
     def multipliers(
         self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
     ) -> Any:
-        """λ (..., m), for the rows that `constraints` gives."""
+        """λ (..., m), for the A that `constraints` gives."""
         return self._call(self._dynamics.multipliers, self._state(q, p, qdot) | self._inputs(u))
 
     def constraint_force(
@@ -90,6 +100,7 @@ class Mechanism:
         """p or q̇, after the impulse that makes it satisfy the constraints."""
         return self._call(self._dynamics.project, self._state(q, p, qdot))
 
+    @no_grad_for_inference()
     def simulate(
         self,
         t: Array,
@@ -97,27 +108,32 @@ class Mechanism:
         p: Array | None = None,
         *,
         qdot: Array | None = None,
-        u: Array | FeedbackLaw | None = None,
+        u: Array | Law | None = None,
         method: str = Solver.method,
         tolerance: float = Solver.tolerance,
         step: float | None = None,
-        max_steps: int = Solver.max_steps,
+        max_steps: int | None = Solver.max_steps,
         project: bool | None = None,
     ) -> Trajectory[Any]:
         """Follow the state, given at t[0], through the times `t`.
 
-        `u` is a constant (k,), a signal with `t` as its first axis, or a law u(t, q, qdot).
-        `method` is "dopri5", which adapts to `tolerance`, or "rk4", whose steps are at most `step`.
-        A trajectory that would need more than `max_steps` ends as "stalled". `project` first moves
-        the start onto the constraints; it is on, except for the three-network model.
+        `t` holds seconds, durations or dates. `u` is a constant (k,), a signal with `t` as its
+        first axis, a function u(t), or a feedback law u(t, q, qdot). `method` is "dopri5", which
+        adapts to `tolerance`, or "rk4", whose steps are at most `step`. A trajectory that would
+        need more than `max_steps` ends as "stalled". The motion starts and stays on the
+        constraints; with `project=False` it follows the plain vector field from the given state.
         """
         given = (q, p, qdot, u, t)
-        times, start = self._tensor("t", t), self._tensors(self._state(q, p, qdot))
-        drive = self._drive(u, times, start[0].shape[:-1], given) if self._inputs(u) else None
-        solver = Solver(method, tolerance, step, max_steps)
-        path = simulate(self._dynamics, times, start[0], start[1], solver, project, drive)
+        times = as_tensor("t", in_seconds(t), self._device)
+        check_times(times)
+        q0, motion = self._tensors(self._state(q, p, qdot))
+        drive = as_drive(u, self.inputs, times, q0.shape[:-1], given) if self._inputs(u) else None
+        solver = Solver(method, tolerance, in_seconds(step), max_steps)
+        path = simulate(
+            self._dynamics, times, q0, motion, solver, project is None or project, drive
+        )
         arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
-        return replace(path, **{k: _like(x, *given) for k, x in arrays.items() if x is not None})
+        return replace(path, **{k: like(x, *given) for k, x in arrays.items() if x is not None})
 
     def _state(self, q: Array, p: Array | None, qdot: Array | None) -> dict[str, Array]:
         form = self._dynamics.form
@@ -137,27 +153,7 @@ class Mechanism:
             raise InputError("Got u=, but this model has no inputs. Leave it out.")
         return {} if u is None else {"u": u}
 
-    def _drive(self, u: Any, t: Tensor, batch: torch.Size, given: tuple[Any, ...]) -> Drive:
-        def checked(values: Array, time_axis: tuple[int, ...] = ()) -> Tensor:
-            (tensor,) = self._tensors({"u": values})
-            shapes = [(*time_axis, *own, len(self.inputs)) for own in ((), batch)]
-            if tensor.shape not in shapes:
-                raise InputError(
-                    f"u has shape {tuple(tensor.shape)}: expected "
-                    f"{' or '.join(map(str, dict.fromkeys(shapes)))}."
-                )
-            return tensor
-
-        if callable(u):
-            return Drive(
-                lambda time, q, qdot: checked(
-                    u(float(time.detach()), _like(q.clone(), *given), _like(qdot.clone(), *given))
-                )
-            )
-        if self._tensor("u", u).ndim == 1:
-            return constant(checked(u))
-        return signal(t, checked(u, (t.numel(),)))
-
+    @no_grad_for_inference()
     def _call(self, method: Callable[..., Any], arrays: dict[str, Array]) -> Any:
         tensors = self._tensors(arrays)
         if any(isinstance(array, Tensor) for array in arrays.values()):
@@ -168,7 +164,7 @@ class Mechanism:
             pieces = [[x.detach() for x in _as_tuple(method(*chunk))] for chunk in chunks]
             joined = (torch.cat(piece) for piece in zip(*pieces, strict=True))
             results = [x.reshape(batch + x.shape[1:]) for x in joined]
-        converted = tuple(_like(result, *arrays.values()) for result in results)
+        converted = tuple(like(result, *arrays.values()) for result in results)
         return converted if len(converted) > 1 else converted[0]
 
     def _tensors(self, arrays: dict[str, Array]) -> list[Tensor]:
@@ -189,18 +185,11 @@ class Mechanism:
         return [x.expand(*batch, -1) for x in tensors.values()]
 
     def _tensor(self, name: str, array: Array) -> Tensor:
-        if isinstance(array, Tensor):
-            return array.to(self._device, torch.float64)
-        try:
-            return torch.from_numpy(np.array(array, dtype=np.float64, order="C")).to(self._device)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{name} is not an array of numbers: {error}") from None
+        spellings = [self.inputs if name == "u" else self.coordinates]
+        if name in ("p", "qdot"):
+            spellings.insert(0, motion_names(self.coordinates, "p" if name == "p" else "qdot"))
+        return as_tensor(name, by_label(name, array, *spellings), self._device)
 
 
 def _as_tuple(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return result if isinstance(result, tuple) else (result,)
-
-
-def _like(result: Tensor, *given: Any) -> Any:
-    tensor = next((array for array in given if isinstance(array, Tensor)), None)
-    return result.detach().cpu().numpy() if tensor is None else result.to(tensor.device)

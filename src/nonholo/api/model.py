@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from nonholo.api.mechanism import Array, Mechanism
+from nonholo.api.arrays import Array
+from nonholo.api.mechanism import Mechanism, no_grad_for_inference
 from nonholo.errors import InputError
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.symmetries import unused_inputs
@@ -73,6 +74,7 @@ class Model(Mechanism):
         self._checkpoint.write(Path(path))
 
 
+@no_grad_for_inference()
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Model:
     """The best model of a run folder, or the model in a checkpoint file. No code in it is run."""
     path = Path(path).expanduser()

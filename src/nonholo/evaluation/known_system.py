@@ -11,6 +11,7 @@ from nonholo.evaluation import metrics
 from nonholo.evaluation.reference import Reference, Rollout, States, follow
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.mechanics.geometry import root_mean_square
+from nonholo.mechanics.simulation import Trajectory
 from nonholo.systems import KnownSystem
 
 
@@ -27,9 +28,18 @@ class Evaluation(Results):
 
     @cached_property
     def rollout(self) -> Rollout:
-        true = self.reference.rollout
-        start = Points(*(values[0] for values in true.states.points))
-        return Rollout.of(self.model, true.t, start, 1e-9, self.model.form)
+        return Rollout.of(self.model, self.reference.rollout.t, self._start, 1e-9, self.model.form)
+
+    @cached_property
+    def held(self) -> Trajectory[Tensor] | None:
+        """What `simulate` gives, where that is not the `rollout`."""
+        if self.model.keeps_constraints or not self.model.n_constraints:
+            return None
+        return follow(self.model, self.reference.rollout.t, self._start, 1e-9)
+
+    @property
+    def _start(self) -> Points:
+        return Points(*(values[0] for values in self.reference.rollout.states.points))
 
     @cached_property
     def forecast_errors(self) -> Tensor | None:
@@ -63,10 +73,15 @@ class Evaluation(Results):
 
     @cached_property
     def deviations(self) -> dict[str, Tensor]:
-        """A q̇ − b (time, m) along the model's trajectory, by the true and the learned rows."""
-        if not self.model.n_constraints:
-            return {}
-        q, qdot = self.rollout.states.q, self.rollout.states.qdot
+        """A q̇ − b (time, m) along the model's trajectory, for the true and the learned A, b."""
+        states = self.rollout.states
+        return self._deviations(states.q, states.qdot) if self.model.n_constraints else {}
+
+    @cached_property
+    def held_deviations(self) -> dict[str, Tensor]:
+        return {} if self.held is None else self._deviations(self.held.q, self.held.qdot)
+
+    def _deviations(self, q: Tensor, qdot: Tensor) -> dict[str, Tensor]:
         true = {} if self.system is None else {"true": metrics.true_deviation(self.system, q, qdot)}
         return true | {"learned": metrics.learned_deviation(self.model, q, qdot)}
 
@@ -90,7 +105,7 @@ class Evaluation(Results):
             ),
         }
         own = self._lagrangian_metrics() if self.is_lagrangian else self._hamiltonian_metrics()
-        return values | own
+        return values | own | self._held_metrics()
 
     def shown_metrics(self) -> list[str]:
         keys = ["force_error", "energy_error_percent", "acceleration_error"]
@@ -101,6 +116,7 @@ class Evaluation(Results):
         elif not self.is_lagrangian:
             keys.remove("force_error")
         keys += ["rollout_error", "lyapunov_exponent", "characteristic_time"]
+        keys += metrics.HELD_KEYS if self.held is not None else []
         return [*keys, "val_loss", "best_step", "steps", "train_seconds"]
 
     def introduction(self) -> list[str]:
@@ -110,6 +126,15 @@ class Evaluation(Results):
             "that neither trained the model nor chose its checkpoint. The deviations and the "
             f"rollout follow the model's own trajectory for {self.rollout.t[-1]:g} s."
         ]
+
+    def _held_metrics(self) -> Metrics:
+        if self.held is None:
+            return {}
+        distance = metrics.phase_distance(self.held, self.reference.rollout.states)
+        values: Metrics = {"held_rollout_error": float(distance[-1])}
+        for name, deviation in self.held_deviations.items():
+            values[f"held_{name}_constraint_deviation"] = root_mean_square(deviation)
+        return values
 
     def _hamiltonian_metrics(self) -> Metrics:
         true, undetermined = self.reference.test, self.reference.undetermined
@@ -136,6 +161,13 @@ class Evaluation(Results):
             if rollout.status != "ok":
                 reached = rollout.t[rollout.states.q.isfinite().all(-1)].max()
                 notes.append(f"The {whose} trajectory {rollout.status} after t = {reached:.3g} s.")
+        if self.held is not None:
+            notes.append(
+                "The held figures are those of simulate, which holds the model on its learned "
+                "constraints. The others follow the three networks' raw field, as in the paper."
+            )
+            if self.held.status != "ok":
+                notes.append(f"The held trajectory {self.held.status}.")
         if self.rollout.left_data_at is not None:
             notes.append(
                 "The model's trajectory left the range of the training data at "

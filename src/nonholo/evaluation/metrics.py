@@ -17,12 +17,19 @@ from nonholo.mechanics.geometry import (
     relative_error,
     violation,
 )
+from nonholo.mechanics.simulation import Trajectory
 
 # Every metrics.json has these, null where one does not apply.
 KEYS = """force_error energy_error_percent acceleration_error momentum_rate_error test_loss
 forecast_error baseline_error energy_drift_percent constraint_residual true_constraint_deviation
 learned_constraint_deviation rollout_error lyapunov_exponent characteristic_time horizon
 rollout_status left_data_at dynamics_learned val_error val_acceleration_error""".split()  # noqa: SIM905
+HELD_KEYS = [
+    "held_true_constraint_deviation",
+    "held_learned_constraint_deviation",
+    "held_rollout_error",
+]
+KEYS += HELD_KEYS
 GROWTH_FIT_FROM = 0.3  # of the horizon
 
 
@@ -53,7 +60,7 @@ def learned_deviation(model: Dynamics, q: Tensor, qdot: Tensor) -> Tensor:
     return violation(*normalised(*model.constraints(q)), qdot)
 
 
-def phase_distance(first: States, second: States) -> Tensor:
+def phase_distance(first: States | Trajectory[Tensor], second: States) -> Tensor:
     return torch.cat([first.q - second.q, first.motion - second.motion], -1).norm(dim=-1)
 
 

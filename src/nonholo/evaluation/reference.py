@@ -55,10 +55,12 @@ class States(Samples):
 
 
 @torch.no_grad()
-def follow(dynamics: Dynamics, t: Tensor, start: Points, tolerance: float) -> Trajectory[Tensor]:
-    """With the inputs held at their starting values."""
+def follow(
+    dynamics: Dynamics, t: Tensor, start: Points, tolerance: float, held: bool = True
+) -> Trajectory[Tensor]:
+    """With the inputs kept at their starting values."""
     solver = Solver(tolerance=tolerance, max_steps=max(LEAST_STEPS, int(STEPS_A_SECOND * t[-1])))
-    return simulate(dynamics, t, start.q, start.motion, solver, drive=constant(start.u))
+    return simulate(dynamics, t, start.q, start.motion, solver, held, constant(start.u))
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Rollout:
 
     @classmethod
     def of(cls, dynamics: Dynamics, t: Tensor, start: Points, tolerance: float, form: Form) -> Self:
-        path = follow(dynamics, t, start, tolerance)
+        """Along the raw vector field, as the paper's metrics are."""
+        path = follow(dynamics, t, start, tolerance, held=dynamics.keeps_constraints)
         points = Points(path.q, path.motion, start.u.expand(len(t), -1))
         return cls(t, States.of(dynamics, points, form), path.status, path.left_data_at)
 

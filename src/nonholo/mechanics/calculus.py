@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
+from nonholo.mechanics.transforms import transformed
+
 
 @contextmanager
 def independent(*values: Tensor) -> Iterator[tuple[Tensor, ...]]:
@@ -27,19 +29,45 @@ def gradient(values: Tensor, *variables: Tensor) -> tuple[Tensor, ...]:
     return torch.autograd.grad(values.sum(), variables, create_graph=True, materialize_grads=True)
 
 
+def partials(
+    function: Callable[..., Tensor | tuple[Tensor, ...]], *values: Tensor
+) -> tuple[Tensor, ...]:
+    """Each sample's gradients of `function`'s first result, followed by its other results."""
+
+    def total(*variables: Tensor) -> tuple[Tensor, list[Tensor]]:
+        results = function(*variables)
+        first, *others = results if isinstance(results, tuple) else (results,)
+        return first.sum(), others
+
+    # torch.func only where it must be: it forbids NumPy, which a user's system may call.
+    if transformed():
+        slopes, others = torch.func.grad(total, tuple(range(len(values))), has_aux=True)(*values)
+        return *slopes, *others
+    with independent(*values) as variables:
+        summed, others = total(*variables)
+        return *gradient(summed, *variables), *others
+
+
 def rate_of_gradient(
     function: Callable[[Tensor, Tensor], Tensor], q: Tensor, x: Tensor, qdot: Tensor, xdot: Tensor
 ) -> Tensor:
     """d/dt of ∂function/∂x, where (q, x) moves at the given rates."""
-    with independent(q, x) as (q, x):
-        by_q, by_x = gradient(function(q, x), q, x)
-        return gradient(by_q * qdot.clone() + by_x * xdot.clone(), x)[0]
+
+    def rate(x: Tensor) -> Tensor:
+        by_q, by_x = partials(function, q, x)
+        return by_q * qdot.clone() + by_x * xdot.clone()
+
+    return partials(rate, x)[0]
+
+
+def tracked(*sources: Tensor) -> bool:
+    """Whether the caller may differentiate what follows from these."""
+    return transformed() or (torch.is_grad_enabled() and any(x.requires_grad for x in sources))
 
 
 def detached_unless_tracked(result: Tensor, *sources: Tensor) -> Tensor:
     """Taking a derivative leaves a graph behind, even where nobody asked for one."""
-    tracked = torch.is_grad_enabled() and any(source.requires_grad for source in sources)
-    return result if tracked else result.detach()
+    return result if tracked(*sources) else result.detach()
 
 
 def copies(values: Tensor, count: int) -> Tensor:
@@ -57,4 +85,6 @@ def matvec(matrix: Tensor, vector: Tensor) -> Tensor:
 
 def solve(matrix: Tensor, vector: Tensor) -> Tensor:
     """A singular matrix spoils its own sample with NaN or inf, and no other."""
+    if transformed():  # torch's solve has silently wrong forward derivatives in nested transforms
+        return matvec(torch.linalg.inv_ex(matrix)[0], vector)
     return torch.linalg.solve_ex(matrix, vector.unsqueeze(-1))[0].squeeze(-1)

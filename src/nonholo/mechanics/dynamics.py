@@ -28,6 +28,12 @@ class Dynamics(ABC):
     n_constraints: int = 0
     keeps_constraints = True  # whether `vector_field` holds A q̇ − b constant by construction
 
+    @property
+    def replayable(self) -> bool:
+        """Whether all of its code is this package's. A user's may leave torch, unseen by a tape."""
+        patched = any(callable(value) for value in vars(self).values())
+        return type(self).__module__.startswith("nonholo.") and not patched
+
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
         """A (..., m, n) and b (..., m)."""
         return q.new_zeros(*q.shape[:-1], 0, q.shape[-1]), q.new_zeros(*q.shape[:-1], 0)
@@ -67,8 +73,8 @@ class Dynamics(ABC):
     def project(self, q: Tensor, motion: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
         """A motion near this one that satisfies the constraints.
 
-        The change is an impulse along the rows, or falls on the k entries `solve_for`, which then
-        answer for the first k rows.
+        The change is an impulse Aᵀμ, or falls on the k entries `solve_for`, which then answer for
+        the first k constraints.
         """
 
     def motion_as(self, form: Form, q: Tensor, motion: Tensor) -> Tensor:
@@ -78,7 +84,7 @@ class Dynamics(ABC):
         return rate if form == self.form else self.rate_of_other_form(q, motion, qdot, rate)
 
     def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
-        """`vector_field` for trajectories from these states, without branches on its data."""
+        """A field that keeps the constraints, without branches on the data near these states."""
         return self.vector_field
 
     def state_scale(self) -> Tensor | None:

@@ -1,4 +1,4 @@
-"""What the rows [A, b] mean, however they are mixed.
+"""What the constraints [A, b] mean, however they are mixed.
 
 The first two functions take the batch last, as the networks do: on a few rows and many
 samples, that order is several times faster.
@@ -29,7 +29,7 @@ def part_along(basis: Tensor, vectors: Tensor) -> Tensor:
 
 
 def normalised(A: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """The same constraints with orthonormal rows, so that |A q̇ − b| is a distance."""
+    """The same constraints with A orthonormal, so that |A q̇ − b| is a distance."""
     rows = torch.cat([A, b.unsqueeze(-1)], -1).movedim((-2, -1), (0, 1))
     rows = orthonormalise(rows, A.shape[-1]).movedim((0, 1), (-2, -1))
     return rows[..., :-1], rows[..., -1]

@@ -1,4 +1,4 @@
-"""q̇ = ∂H/∂p and ṗ = −∂H/∂q + Aᵀλ, under A(q) q̇ = b(q), for any H and rows.
+"""q̇ = ∂H/∂p and ṗ = −∂H/∂q + Aᵀλ, under A(q) q̇ = b(q), for any H and constraints.
 
 States are shaped (..., n), A (..., m, n), and b and λ (..., m).
 """
@@ -13,18 +13,18 @@ from nonholo.mechanics.calculus import (
     copies,
     detached_unless_tracked,
     diagonal,
-    gradient,
-    independent,
     matvec,
+    partials,
     rate_of_gradient,
     solve,
 )
 from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.geometry import violation
+from nonholo.mechanics.transforms import read
 
 
 class Linearisation(NamedTuple):
-    """H's gradient, the rows, and φ = A ∂H/∂p − b with its Jacobians."""
+    """H's gradient, A, and φ = A ∂H/∂p − b with its Jacobians."""
 
     dH_dq: Tensor
     dH_dp: Tensor
@@ -49,8 +49,7 @@ class HamiltonianDynamics(Dynamics):
 
     def energy_gradient(self, q: Tensor, p: Tensor) -> tuple[Tensor, ...]:
         """(∂H/∂q, ∂H/∂p)."""
-        with independent(q, p) as (q, p):
-            return gradient(self.energy(q, p), q, p)
+        return partials(self.energy, q, p)
 
     def linearise(self, q: Tensor, p: Tensor) -> Linearisation:
         m = self.n_constraints
@@ -58,12 +57,15 @@ class HamiltonianDynamics(Dynamics):
             A, b = self.constraints(q)
             dH_dq, dH_dp = self.energy_gradient(q, p)
             return Linearisation(dH_dq, dH_dp, A, b, A, A)
-        # Copy j of the state answers for row j, so one backward pass gives the whole Jacobians.
-        with independent(copies(q, m), copies(p, m)) as (q, p):
-            dH_dq, dH_dp = gradient(self.energy(q, p), q, p)
+
+        def slips(q: Tensor, p: Tensor) -> tuple[Tensor, ...]:
+            dH_dq, dH_dp = self.energy_gradient(q, p)
             A, b = self.constraints(q)
             phi = diagonal(violation(A, b, dH_dp))
-            dphi_dq, dphi_dp = gradient(phi, q, p)
+            return phi, dH_dq, dH_dp, A, phi
+
+        # Copy j of the state answers for constraint j, so one backward pass gives both Jacobians.
+        dphi_dq, dphi_dp, dH_dq, dH_dp, A, phi = partials(slips, copies(q, m), copies(p, m))
         return Linearisation(
             dH_dq[..., 0, :], dH_dp[..., 0, :], A[..., 0, :, :], phi, dphi_dq, dphi_dp
         )
@@ -75,10 +77,14 @@ class HamiltonianDynamics(Dynamics):
         return p
 
     def motion_of(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        n = q.shape[-1]
+
+        def velocities(each_p: Tensor) -> tuple[Tensor, Tensor]:
+            (velocity,) = partials(lambda p: self.energy(copies(q.clone(), n), p), each_p)
+            return diagonal(velocity), velocity
+
         def change(p: Tensor) -> Tensor:
-            with independent(copies(p, p.shape[-1])) as (each,):
-                (velocity,) = gradient(self.energy(copies(q.clone(), p.shape[-1]), each), each)
-                (mobility,) = gradient(diagonal(velocity), each)
+            mobility, velocity = partials(velocities, copies(p, n))
             return detached_unless_tracked(solve(mobility, velocity[..., 0, :] - qdot), q, qdot)
 
         return _newton(change, torch.zeros_like(qdot))
@@ -116,6 +122,6 @@ def _newton(change: Callable[[Tensor], Tensor], p: Tensor) -> Tensor:
     for _ in range(20):
         step = change(p)
         p = p - step
-        if not (step.abs() > 1e-12 * p.abs().amax(-1, keepdim=True)).any():
+        if not read(step.abs() > 1e-12 * p.abs().amax(-1, keepdim=True)).any():
             break
     return p

@@ -1,8 +1,10 @@
-"""Integration through torchdiffeq that always ends, with a status for each trajectory."""
+"""Integration that always ends, with a status for each trajectory."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Real
 from typing import Literal
 
 import torch
@@ -10,14 +12,17 @@ from torch import Tensor
 from torchdiffeq import odeint
 
 from nonholo.errors import InputError, offer
+from nonholo.mechanics.runge_kutta import DOPRI5, RK4, Field, advance
+from nonholo.mechanics.transforms import read, transformed
 
-Field = Callable[[Tensor, Tensor], Tensor]
 BatchField = Callable[[Tensor, Tensor, slice], Tensor]  # for the states of those members of a batch
-Status = Literal["ok", "diverged", "stalled"]
+Status = Literal["ok", "inaccurate", "diverged", "stalled"]
 
 DIVERGED_BEYOND = 1e8  # times the size of the start, or of the typical state
-PROGRESS_WINDOW = 200  # steps between two checks of the pace
-HOPELESS = 30  # a pace this many times too slow is more than a transient
+PROGRESS_WINDOW = 200  # steps between two checks of the progress
+HOPELESS = 30  # progress this many times too slow is more than a transient
+INACCURATE_BEYOND = 0.05  # the fixed steps' summed error, as a share of an entry's range
+STILL_BELOW = 1e-3  # of the widest range: an entry that moves less is judged as if it moved so
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Solver:
     method: str = "dopri5"
     tolerance: float = 1e-9
     step: float | None = None
-    max_steps: int = 100_000
+    max_steps: int | None = 100_000
     stop_at_outputs: bool = False  # where the field has kinks
 
     def __post_init__(self) -> None:
@@ -37,7 +42,10 @@ class Solver:
             )
         for name in ("tolerance", "step", "max_steps"):
             value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
+            if value is None and name != "tolerance":
+                continue
+            number = isinstance(value, Real) or getattr(value, "shape", None) == ()
+            if not (number and 0 < value < math.inf):
                 raise InputError(f"{name}={value!r} is not valid: expected a positive number.")
 
 
@@ -49,7 +57,7 @@ class _GaveUpError(Exception):
 class _Watched:
     """The field with torchdiffeq's step callback: its own step limit restarts at each output."""
 
-    def __init__(self, field: Field, t: Tensor, bound: Tensor, max_steps: int) -> None:
+    def __init__(self, field: Field, t: Tensor, bound: Tensor, max_steps: float) -> None:
         self.field, self.bound = field, bound
         self.reached = self.window_start = float(t[0])
         self.least_advance = float(t[-1] - t[0]) * PROGRESS_WINDOW / max_steps / HOPELESS
@@ -59,7 +67,7 @@ class _Watched:
         return self.field(time, state)
 
     def callback_step(self, time: Tensor, state: Tensor, size: Tensor) -> None:
-        if not (state.abs() <= self.bound).all():
+        if read(~(state.abs() <= self.bound)).any():
             raise _GaveUpError("diverged", self.reached)
         self.reached = float(time.detach())
         if not self.reached + float(size.detach()) > self.reached:  # NaN, or too small to count
@@ -100,7 +108,8 @@ def integrate(
     """
 
     def own_field(time: Tensor, state: Tensor) -> Tensor:
-        return field(time, state, slice(first, first + len(start)))
+        # Rounding, and the probe for a first step size, can reach beyond the end.
+        return field(time.minimum(t[-1]), state, slice(first, first + len(start)))
 
     scale = start.new_ones(start.shape[-1]) if scale is None else scale
     if len(t) == 1 or len(start) == 0:
@@ -125,9 +134,11 @@ def _bound(start: Tensor, scale: Tensor) -> Tensor:
 
 
 def _adaptive(field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Tensor) -> Tensor:
-    stops = t[1:] if solver.stop_at_outputs else None
-    steps = solver.max_steps + (0 if stops is None else 2 * len(stops))
+    stops = t[1:] if solver.stop_at_outputs or transformed() else t[-1:]
+    steps = (solver.max_steps or math.inf) + 2 * (len(stops) - 1)
     watched = _Watched(field, t, _bound(start, scale), steps)
+    if transformed():
+        return _adaptive_under_transform(watched, start, t, solver.tolerance, scale)
     # The largest error counts, because a mean would hide one trajectory.
     options = {"norm": lambda error: error.detach().abs().max(), "step_t": stops}
     return odeint(
@@ -135,23 +146,52 @@ def _adaptive(field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Ten
     )
 
 
+def _adaptive_under_transform(
+    field: _Watched, state: Tensor, t: Tensor, tolerance: float, scale: Tensor
+) -> Tensor:
+    """torchdiffeq's method, which itself branches on tensors and writes into them."""
+    time, *ends = read(t).tolist()
+    states, rate, size = [state], field(t[0], state), ends[0] - time
+    for end in ends:
+        while time < end:
+            field.callback_step(t[0] * 0 + time, state, t[0] * 0 + size)
+            step = min(size, end - time)
+            moved, next_rate, error = advance(DOPRI5, field, time, step, state, rate)
+            excess = read((error / (scale + state.abs())).nan_to_num(math.inf)).max() / tolerance
+            if excess <= 1:
+                time, state, rate = end if step == end - time else time + step, moved, next_rate
+            if excess > 1 or step == size:
+                size = step * min(10, max(0.2, 0.9 * max(excess, 1e-9) ** -0.2))
+        states.append(state)
+    return torch.stack(states)
+
+
 def _fixed_steps(
     field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Tensor
 ) -> tuple[Tensor, list[Status]]:
-    # Steps land on every output time, because torchdiffeq interpolates only linearly.
-    gaps = t.diff()
-    counts = torch.ones_like(gaps) if solver.step is None else (gaps / solver.step - 1e-9).ceil()
-    if solver.step is not None and counts.sum() > max(solver.max_steps, len(gaps)):
+    gaps = list(pairwise(read(t).tolist()))
+    longest = float(solver.step or math.inf)
+    counts = [max(1, math.ceil((end - begin) / longest - 1e-9)) for begin, end in gaps]
+    if sum(counts) > max(solver.max_steps or math.inf, len(gaps)):
         raise InputError(
-            f"step={solver.step} needs {counts.sum():.3g} steps, more than "
+            f"step={solver.step} needs {sum(counts):.3g} steps, more than "
             f"max_steps={solver.max_steps}. Raise either."
         )
-    bound, states = _bound(start, scale), [start]
-    for begin, end, count in zip(t.tolist(), t[1:].tolist(), counts.tolist(), strict=False):
-        state = states[-1]
-        if not state.isnan().all():
-            grid = torch.linspace(begin, end, max(1, int(count)) + 1, dtype=t.dtype).to(t.device)
-            state = odeint(field, state, grid, method="rk4")[-1]
+    bound, states, rate = _bound(start, scale), [start], field(t[0], start)
+    errors, low, high = torch.zeros_like(scale), start.detach(), start.detach()
+    for (begin, end), count in zip(gaps, counts, strict=True):
+        state, size = states[-1], (end - begin) / count
+        for index in range(count if read(state.isfinite()).any() else 0):
+            state, rate, error = advance(RK4, field, begin + index * size, size, state, rate)
+            errors = errors + error
+            low, high = low.minimum(state.detach()), high.maximum(state.detach())
         states.append(state.where((state.abs() <= bound).all(-1, keepdim=True), math.nan))
-    failed = states[-1].isnan().any(-1).tolist()
-    return torch.stack(states), ["diverged" if bad else "ok" for bad in failed]
+    # Against the motion's own extent, so that the verdict does not depend on its size.
+    extent = (high - low) / scale
+    extent = extent + STILL_BELOW * extent.amax(-1, keepdim=True) + 1e-12
+    rough = read((errors / scale > INACCURATE_BEYOND * extent).any(-1))
+    failed = read(states[-1].isnan().any(-1))
+    return torch.stack(states), [
+        "diverged" if lost else "inaccurate" if coarse else "ok"
+        for lost, coarse in zip(failed, rough, strict=True)
+    ]

@@ -1,4 +1,4 @@
-"""M q̈ = ∂L/∂q − (∂²L/∂q̇∂q) q̇ + Aᵀλ + applied forces, under A(q) q̇ = b(q), for any L and rows."""
+"""M q̈ = ∂L/∂q − (∂²L/∂q̇∂q) q̇ + Aᵀλ + applied forces, under A(q) q̇ = b(q), for any L."""
 
 import warnings
 from abc import abstractmethod
@@ -13,14 +13,14 @@ from nonholo.mechanics.calculus import (
     copies,
     detached_unless_tracked,
     diagonal,
-    gradient,
-    independent,
     matvec,
+    partials,
     rate_of_gradient,
     solve,
 )
 from nonholo.mechanics.dynamics import Dynamics, Form, VectorField
 from nonholo.mechanics.geometry import normalised, violation
+from nonholo.mechanics.transforms import read
 
 SINGULAR_BELOW = 1e-13  # of the largest mass
 
@@ -65,8 +65,11 @@ class EulerLagrange(NamedTuple):
         size = size.where(size > 0, 1.0).unsqueeze(-2)
         free = self._replace(A=self.A / size)._admissible()
         reduced = (free @ (self.mass / size / size.mT) @ free).reshape(-1, *self.mass.shape[-2:])
-        sizes = torch.linalg.eigvalsh(reduced[reduced.isfinite().all((1, 2))]).abs().sort().values
-        count = int((sizes[:, self.A.shape[-2]] <= SINGULAR_BELOW * sizes[:, -1]).sum())
+        finite = reduced.isfinite().all(-1).all(-1)
+        sizes = torch.linalg.eigvalsh(reduced.detach().where(finite[:, None, None], 0.0))
+        sizes = sizes.abs().sort().values
+        singular = finite & (sizes[:, self.A.shape[-2]] <= SINGULAR_BELOW * sizes[:, -1])
+        count = int(read(singular).sum())
         if count:
             warnings.warn(
                 f"The mass matrix is singular on the admissible velocities at {count} of "
@@ -95,19 +98,23 @@ class LagrangianDynamics(Dynamics):
         return torch.zeros_like(q)
 
     def euler_lagrange(self, q: Tensor, qdot: Tensor, u: Tensor | None = None) -> EulerLagrange:
-        # Copy j of the state answers for row j, so one backward pass gives a whole Jacobian.
+        def momenta(q: Tensor, qdot: Tensor) -> tuple[Tensor, Tensor]:
+            dL_dq, p = partials(self.lagrangian, q, qdot)
+            return diagonal(p), dL_dq
+
+        def slips(q: Tensor) -> tuple[Tensor, Tensor]:
+            A, b = self.constraints(q)
+            return diagonal(violation(A, b, copies(qdot.clone(), m))), A
+
+        # Copy j of the state answers for entry j, so one backward pass gives a whole Jacobian.
         n, m = q.shape[-1], self.n_constraints
-        with independent(copies(q, n), copies(qdot, n)) as (each_q, each_qdot):
-            dL_dq, p = gradient(self.lagrangian(each_q, each_qdot), each_q, each_qdot)
-            dp_dq, mass = gradient(diagonal(p), each_q, each_qdot)
+        dp_dq, mass, dL_dq = partials(momenta, copies(q, n), copies(qdot, n))
         u = q.new_zeros(*q.shape[:-1], len(self.inputs)) if u is None else u
         force = dL_dq[..., 0, :] - matvec(dp_dq, qdot) + self.applied_force(q, qdot, u)
         if m == 0:
             A, b = self.constraints(q)
             return EulerLagrange(mass, A, force, b)
-        with independent(copies(q, m)) as (each_q,):
-            A, b = self.constraints(each_q)
-            (dslip_dq,) = gradient(diagonal(violation(A, b, copies(qdot, m))), each_q)
+        dslip_dq, A = partials(slips, copies(q, m))
         return EulerLagrange(mass, A[..., 0, :, :], force, -matvec(dslip_dq, qdot))
 
     def energy(self, q: Tensor, qdot: Tensor, /) -> Tensor:
@@ -120,8 +127,7 @@ class LagrangianDynamics(Dynamics):
         return qdot
 
     def momentum(self, q: Tensor, qdot: Tensor, /) -> Tensor:
-        with independent(qdot) as (qdot,):
-            return gradient(self.lagrangian(q.clone(), qdot), qdot)[0]
+        return partials(lambda qdot: self.lagrangian(q.clone(), qdot), qdot)[0]
 
     def multipliers(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> Tensor:
         equations = self.euler_lagrange(q, qdot, u)

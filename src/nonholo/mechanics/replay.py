@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_CHECKED_CALLS = {2, 3, 5, 8, 16, 64, 256}
 _ARITHMETIC = {"add", "sub", "mul", "div"}
 _READS_ONLY_THE_SHAPE = {"ones_like", "zeros_like", "empty_like", "new_zeros", "new_ones"}
 
@@ -194,19 +193,14 @@ class Tape:
 
     Every other tensor that the function reads is taken as constant. Each call overwrites the
     outputs of the one before. A function that branches on its data or draws random numbers
-    cannot be replayed, and is simply called again. One that may leave torch, as a user's can, needs
-    `check`: a few replays are then compared with real calls, which take over if they differ.
+    cannot be replayed, and is simply called again. What happens outside torch is frozen at its
+    first value without any sign, so a user's code must never be taped.
     """
 
-    def __init__(
-        self,
-        function: Callable[[], Sequence[Tensor]],
-        inputs: Iterable[Tensor],
-        check: bool = False,
-    ) -> None:
+    def __init__(self, function: Callable[[], Sequence[Tensor]], inputs: Iterable[Tensor]) -> None:
         with _Recorder() as recorder:
             outputs = function()
-        self._function, self._check, self._calls = function, check, 0
+        self._function = function
         self._outputs = [output.detach() for output in outputs]
         calls = _needed(recorder.calls, inputs, self._outputs)
         self._replayable = calls is not None
@@ -217,17 +211,9 @@ class Tape:
         return len(self._kernels)
 
     def __call__(self) -> list[Tensor]:
-        if self._replayable:
-            with torch.inference_mode():
-                for kernel in self._kernels:
-                    kernel()
-            self._calls += 1
-            if not (self._check and self._calls in _CHECKED_CALLS):
-                return self._outputs
-        real = [output.detach() for output in self._function()]
-        self._replayable = self._replayable and all(map(_agree, real, self._outputs))
-        return real
-
-
-def _agree(real: Tensor, replayed: Tensor) -> bool:
-    return not ((real - replayed).abs() > 1e-11 * real.abs().max()).any()
+        if not self._replayable:
+            return [output.detach() for output in self._function()]
+        with torch.inference_mode():
+            for kernel in self._kernels:
+                kernel()
+        return self._outputs

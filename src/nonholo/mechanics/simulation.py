@@ -9,10 +9,13 @@ import torch
 from torch import Tensor
 
 from nonholo.errors import InputError
+from nonholo.mechanics.calculus import detached_unless_tracked, tracked
 from nonholo.mechanics.dynamics import Dynamics, VectorField
+from nonholo.mechanics.hidden_slopes import warn_of_hidden_slopes
 from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
 from nonholo.mechanics.replay import Tape
+from nonholo.mechanics.transforms import read, transformed
 
 ArrayT = TypeVar("ArrayT")
 
@@ -21,9 +24,10 @@ ArrayT = TypeVar("ArrayT")
 class Trajectory(Generic[ArrayT]):
     """States with time as the first axis; NaN from where a trajectory failed.
 
-    `p` is None for Lagrangian dynamics. `status` is "ok", "diverged" or "stalled". `left_data_at`
-    is the first time in `t` at which the state lay outside the training data, or None. For a batch
-    of starts these two are NumPy arrays of the batch's shape, with NaN for None.
+    `p` is None for Lagrangian dynamics. `status` is "ok", "diverged", "stalled", or "inaccurate"
+    where fixed steps were too long. `left_data_at` is the first time in `t` at which the state lay
+    outside the training data, or None. For a batch of starts these two are NumPy arrays of the
+    batch's shape, with NaN for None.
     """
 
     t: ArrayT
@@ -39,13 +43,11 @@ class Trajectory(Generic[ArrayT]):
 
 
 class _StateField:
-    """The vector field on stacked states (batch, 2n), replayed unless it must be differentiable."""
+    """The vector field on stacked states (batch, 2n). Its inputs are never taped."""
 
-    def __init__(
-        self, field: VectorField, drive: Drive, start: Tensor, differentiable: bool
-    ) -> None:
+    def __init__(self, field: VectorField, drive: Drive, start: Tensor, replay: bool) -> None:
         self.field, self.drive, self.start = field, drive, start
-        self.differentiable = differentiable
+        self.replay = replay
         self.tapes: dict[int, tuple[Tensor, Tensor, Tape]] = {}
 
     def evaluate(self, state: Tensor, u: Tensor) -> Tensor:
@@ -63,16 +65,36 @@ class _StateField:
 
     def __call__(self, time: Tensor, state: Tensor, members: slice) -> Tensor:
         u = self.inputs(time, state, members)
-        if self.differentiable:
-            return self.evaluate(state, u)
+        if not self.replay:
+            return detached_unless_tracked(self.evaluate(state, u), state, u)
         if len(state) not in self.tapes:
             slots = state.clone(), u.clone()
-            tape = Tape(lambda: [self.evaluate(*slots)], slots, check=True)
+            tape = Tape(lambda: [self.evaluate(*slots)], slots)
             self.tapes[len(state)] = *slots, tape
         state_slot, input_slot, tape = self.tapes[len(state)]
         state_slot.copy_(state)
         input_slot.copy_(u)
         return tape()[0].clone()
+
+
+def check_times(t: Tensor) -> None:
+    times = read(t)
+    if times.ndim != 1 or len(times) == 0:
+        raise InputError(
+            f"t has shape {times.shape}: expected one or more finite, strictly increasing "
+            "times, such as np.linspace(0, 10, 501)."
+        )
+    if not (finite := np.isfinite(times)).all():
+        at = finite.argmin()
+        raise InputError(
+            f"t[{at}] is {times[at]}: expected finite times. Leave out NaN, NaT and inf."
+        )
+    if not (later := np.diff(times) > 0).all():
+        at = later.argmin()
+        raise InputError(
+            f"t[{at + 1}] = {times[at + 1]} follows t[{at}] = {times[at]}: expected strictly "
+            "increasing times. Sort them, and leave out repeats."
+        )
 
 
 def simulate(
@@ -81,30 +103,28 @@ def simulate(
     q: Tensor,
     motion: Tensor,
     solver: Solver | None = None,
-    project: bool | None = None,
+    project: bool = True,
     drive: Drive | None = None,
 ) -> Trajectory[Tensor]:
     """Follow (q, motion), given at t[0], through the times `t`. Without a `drive`, u is zero.
 
-    `project` first moves the motion onto the constraints. It is the default for dynamics that
-    keep their constraints, which would otherwise carry the start's slip along for ever.
+    `project` moves the start onto the constraints, and holds the motion there. Without it, the
+    plain `vector_field` is followed, which carries the start's slip along or even adds to it.
     """
-    if t.ndim != 1 or len(t) == 0 or not t.isfinite().all() or (t.diff() <= 0).any():
-        raise InputError(
-            f"t has shape {tuple(t.shape)}: expected one or more finite, strictly increasing "
-            "times, such as np.linspace(0, 10, 501)."
-        )
-    if not (q.isfinite().all() and motion.isfinite().all()):
+    check_times(t)
+    if read(~(q.isfinite() & motion.isfinite())).any():
         raise InputError(f"The start holds NaN or inf: expected finite q and {dynamics.form}.")
     t, drive = t.detach(), drive or constant(q.new_zeros(len(dynamics.inputs)))
-    given = (q, motion, drive.law(t[0], q, motion))
-    differentiable = torch.is_grad_enabled() and any(x.requires_grad for x in given)
+    differentiable = tracked(q, motion, drive.law(t[0], q, motion))
+    replay = dynamics.replayable and not differentiable
     with torch.inference_mode(False), torch.set_grad_enabled(differentiable):
-        if dynamics.keeps_constraints if project is None else project:
+        if project:
             motion = dynamics.project(q, motion)
+        held = project or dynamics.keeps_constraints
+        field = dynamics.field_near(q, motion) if held else dynamics.vector_field
         start = torch.cat([q, motion], -1)
         states, statuses = integrate(
-            _StateField(dynamics.field_near(q, motion), drive, start, differentiable),
+            _StateField(field, drive, start, replay),
             start.reshape(-1, start.shape[-1]),
             t,
             replace(solver or Solver(), stop_at_outputs=drive.kinked),
@@ -116,8 +136,10 @@ def simulate(
         else:  # in pieces, to bound the memory of the derivative's graph
             pieces = states.flatten(0, 1).split(4096)
             qdot = torch.cat([dynamics.velocity(*z.chunk(2, -1)).detach() for z in pieces])
-    outside = dynamics.outside_data(q, motion)
-    left: Any = t[outside.int().argmax(0)].where(outside.any(0), math.nan).cpu().numpy()
+        if not (dynamics.replayable or transformed()):
+            warn_of_hidden_slopes(dynamics, *states.flatten(0, 1).chunk(2, -1))
+    outside = read(dynamics.outside_data(q, motion))
+    left: Any = np.where(outside.any(0), read(t)[outside.argmax(0)], math.nan)
     status: Any = np.array(statuses).reshape(left.shape)
     if start.ndim == 1:
         status, left = statuses[0], None if np.isnan(left) else float(left)

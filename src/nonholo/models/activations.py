@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from nonholo.mechanics.transforms import transformed
+
 
 class _Silu(torch.autograd.Function):
     """SiLU with its slope and sigmoid as outputs, so derivatives of any order reuse them.
@@ -39,7 +41,7 @@ class _Silu(torch.autograd.Function):
 
 
 def silu(x: Tensor) -> Tensor:
-    return _Silu.apply(x)[0]
+    return x * x.sigmoid() if transformed() else _Silu.apply(x)[0]
 
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from nonholo.data.samples import Layout
 from nonholo.mechanics.calculus import matvec, solve
-from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.dynamics import Dynamics, VectorField
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.mechanics.hamiltonian import HamiltonianDynamics
 from nonholo.mechanics.lagrangian import LagrangianDynamics
@@ -121,6 +121,10 @@ class ThreeNetworkModel(HamiltonianModel):
     ) -> tuple[Tensor, Tensor]:
         dH_dq, dH_dp = self.energy_gradient(q, p)
         return dH_dp, self.constraint_force(q, p) - dH_dq
+
+    def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
+        """With λ in closed form: the network's errors would add up to a drift off the data."""
+        return super().vector_field
 
 
 class MechanicalModel(HamiltonianModel):

@@ -37,11 +37,13 @@ def path(evaluation: Evaluation) -> Figure | None:
     figure, (axes,) = panels(1, height=3.3)
     for rollout, style in ((evaluation.reference.rollout, TRUE), (evaluation.rollout, LEARNED)):
         axes.plot(rollout.states.q[:, across], rollout.states.q[:, up], **style)
+    if evaluation.held is not None:
+        axes.plot(*evaluation.held.q[:, [across, up]].T, ":", color=COLOURS[1], label="held")
     axes.plot(*evaluation.rollout.states.q[0, [across, up]], "o", color="black", markersize=4)
     axes.set(xlabel=symbol(names[across]), ylabel=symbol(names[up]))
     if planar:
         axes.set_aspect("equal", adjustable="datalim")
-    figure.legend(loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 
@@ -83,16 +85,20 @@ def forces(evaluation: Evaluation) -> Figure | None:
 
 def deviations(evaluation: Evaluation) -> Figure | None:
     """How far the model's own trajectory slips from each true constraint, and from each learned
-    one after the learned rows are made orthonormal."""
+    one after those are made orthonormal. Dashed lines, if any, are the trajectory that simulate
+    gives, which is held on the learned constraints."""
     if not evaluation.deviations:
         return None
     labels = {"true": r"$A\dot q - b$", "learned": r"$\hat A\dot q - \hat b$"}
     figure, all_axes = panels(len(evaluation.deviations), height=2.4)
     for axes, (name, values) in zip(all_axes, evaluation.deviations.items(), strict=True):
-        for row, series in enumerate(values.T, 1):
-            axes.plot(evaluation.rollout.t, series, label=f"row {row}")
+        for index, series in enumerate(values.T):
+            (line,) = axes.plot(evaluation.rollout.t, series, label=f"constraint {index + 1}")
+            if name in evaluation.held_deviations:
+                held = evaluation.held_deviations[name][:, index]
+                axes.plot(evaluation.rollout.t, held, "--", color=line.get_color())
         axes.set(xlabel=TIME, ylabel=labels[name], title=f"{name} constraints")
-    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=7)
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 
 

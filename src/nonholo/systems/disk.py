@@ -1,4 +1,4 @@
-"""A thin disk that rolls without slipping: centre (x, y), lean theta, heading psi, roll phi."""
+"""A thin disk that rolls without slipping: centre (x, y), tilt theta, heading psi, roll phi."""
 
 from dataclasses import dataclass
 

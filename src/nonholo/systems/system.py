@@ -62,7 +62,7 @@ class KnownSystem(Dynamics):
         return q, moved.where(~(moved.abs() < 1e-13 * motion.abs()), 0.0)
 
     def undetermined_forces(self, q: Tensor) -> Tensor:
-        """Directions (..., k, n) of holonomic rows, where no data can tell force from potential."""
+        """Directions (..., k, n) of holonomic constraints, where force and potential look alike."""
         return q.new_zeros(*q.shape[:-1], 0, q.shape[-1])
 
     def energy_scale(self) -> float | None:
