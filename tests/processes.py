@@ -9,10 +9,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
 from nonholo.cli.train import main
-from tests.support import SMALL, last_checkpoint
+from tests.support import SMALL, last_checkpoint, without_figures
 
 SERVER = multiprocessing.get_context("forkserver")
 SERVER.set_forkserver_preload([__name__, "torch._dynamo"])  # which an optimiser imports
@@ -27,7 +26,7 @@ def _train(arguments, logs, cwd, env, before):
     sys.argv = ["train.py", *map(str, arguments)]
     if before is not None:
         before()
-    with mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []}):
+    with without_figures():
         main()
 
 

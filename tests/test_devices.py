@@ -139,14 +139,17 @@ def test_tasks_that_do_not_fit_the_trainer_are_refused(tmp_path, variables, phra
 def test_sigterm_to_the_parent_of_two_ranks_resumes_to_the_unbroken_run(tmp_path):
     """Under Adam, which would keep the shared tensors that spawning hands it."""
     common = *SMALL, *TWO_RANKS, "optimizer=adam", "trainer.max_steps=600"
-    common += ("callbacks.checkpoint_seconds=0.001",)
     run(tmp_path / "whole", *common)
-    process = Command(*common, f"hydra.run.dir={tmp_path / 'broken'}")
+    process = Command(
+        *common, "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={tmp_path / 'broken'}"
+    )
     process.wait_for_step(tmp_path / "broken", 50)
     process.send(signal.SIGTERM)
     assert "Stopped by SIGTERM" in process.finish(143)[1]
     assert last_checkpoint(tmp_path / "broken").step < 600
-    Command(f"resume={tmp_path / 'broken'}", cwd=tmp_path).finish()
+    Command(
+        f"resume={tmp_path / 'broken'}", "callbacks.checkpoint_seconds=10", cwd=tmp_path
+    ).finish()
     assert same_weights(*(last_checkpoint(tmp_path / name).weights for name in ("whole", "broken")))
 
 

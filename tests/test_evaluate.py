@@ -17,13 +17,20 @@ from tests.support import (
     quick_train,
     system_for,
     train,
+    without_figures,
 )
+
+
+def quick_evaluate(*arguments):
+    """Without the figures, where another test draws the same ones."""
+    with without_figures():
+        return evaluate(*arguments)
 
 
 def test_a_moved_run_gives_the_same_metrics_again(particle_run, tmp_path):
     folder = shutil.copytree(particle_run[0], tmp_path / "moved")
     (folder / "metrics.json").unlink()
-    assert evaluate(f"run={folder}").status == 0
+    assert quick_evaluate(f"run={folder}").status == 0
     assert metrics_of(folder) == metrics_of(particle_run[0])
 
 
@@ -103,7 +110,7 @@ def test_own_system_trains_and_its_run_outlives_its_file(coin, tmp_path):
     assert_refused(evaluate(f"run={run}", "horizon=1"), "system_file=PATH")
     changed = *SMALL, "system=coin", "model=mechanical", "system.horizon=4", f"--config-dir={coin}"
     assert_refused(train(run, *changed, "resume=auto"), "has changed since")
-    assert evaluate(f"run={run}", "horizon=1", f"system_file={coin / 'coin.py'}").status == 0
+    assert quick_evaluate(f"run={run}", "horizon=1", f"system_file={coin / 'coin.py'}").status == 0
 
 
 @pytest.mark.parametrize(
@@ -122,7 +129,9 @@ def test_mistakes_in_a_system_file_are_explained(coin, tmp_path, old, new, phras
 
 
 def test_a_file_inside_a_run_is_not_executed_unasked(coin):
-    quick_train(coin, "system=coin", "model=mechanical", f"--config-dir={coin}")
+    quick_train(
+        coin, "system=coin", "model=mechanical", "trainer.max_steps=2", f"--config-dir={coin}"
+    )
     assert_refused(evaluate(f"run={coin}", "horizon=1"), "came with the run")
     assert_refused(train(coin / "unused", f"resume={coin}"), "came with the run")
 

@@ -15,7 +15,7 @@ from nonholo.cli import train as train_cli
 from nonholo.cli.arguments import mended
 from nonholo.cli.composing import compose
 from nonholo.report.encoding import spelling_out_signs
-from tests.support import metrics_of, quick_train
+from tests.support import metrics_of, quick_train, without_figures
 
 PATHS = [
     r"\\server\share\cart.csv",
@@ -66,7 +66,7 @@ def printed(action, encoding):
     stream = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
     with (
         contextlib.redirect_stdout(stream),
-        mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []}),
+        without_figures(),
     ):
         action()
     assert stream.errors == "strict"

@@ -62,7 +62,8 @@ def test_sigkill_sigterm_and_ctrl_c_all_resume_to_the_unbroken_run(tmp_path):
     assert not list(tmp_path.glob("outputs/*"))
 
     broken.rename(moved)
-    assert train(tmp_path / "unused", f"resume={moved}", figures=False).status == 0
+    rest = f"resume={moved}", "callbacks.checkpoint_seconds=10"
+    assert train(tmp_path / "unused", *rest, figures=False).status == 0
     for name in ("best.ckpt", "last.ckpt"):
         first, second = (Checkpoint.read(run / "checkpoints" / name) for run in (whole, moved))
         assert first.step == second.step and same_weights(first.weights, second.weights)

@@ -10,11 +10,19 @@ import pytest
 from nonholo.cli.train import main
 from nonholo.storage.files import write_csv
 from tests.processes import Command
-from tests.support import ROOT, SMALL, assert_refused, command, last_checkpoint, metrics_of
+from tests.support import (
+    ROOT,
+    SMALL,
+    assert_refused,
+    command,
+    last_checkpoint,
+    metrics_of,
+    without_figures,
+)
 
 
 def sweep(folder, *arguments):
-    with mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": []}):
+    with without_figures():
         return command(main, "-m", *SMALL, *arguments, f"hydra.sweep.dir={folder}")
 
 
@@ -86,7 +94,7 @@ def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
     process.send(signal.SIGINT)
     process.finish(130)
     assert [row["status"] for row in summary(tmp_path)] == ["ok", "unfinished", "not started"]
-    assert sweep(tmp_path, *arguments, "resume=auto").status == 0
+    assert sweep(tmp_path, arguments[0], "resume=auto").status == 0
     assert [row["steps"] for row in summary(tmp_path)] == ["5", "900", "6"]
 
 
