@@ -6,6 +6,7 @@ import sys
 from unittest import mock
 
 import pytest
+from hydra.core.plugins import Plugins
 
 from nonholo.cli.train import main
 from nonholo.storage.files import write_csv
@@ -79,6 +80,7 @@ def test_an_optimising_sweeper_gets_an_objective_and_a_summary(tmp_path):
     option.write_text("defaults: [basic]")
     folder, search = tmp_path / "sweep", f"hydra.searchpath=[file://{tmp_path / 'conf'}]"
     arguments = "hydra/sweeper=own", "optimizer.lr=interval(0,1)", "trainer.max_steps=20", search
+    Plugins.instance()  # its first call loads the sweepers anew, which would undo the patch
     with mock.patch("hydra._internal.core_plugins.basic_sweeper.BasicSweeper.sweep", optimise):
         assert "1 of 3 jobs did not finish" in sweep(folder, *arguments).err
     errors = [metrics_of(folder / job)["val_error"] for job in "02"]
