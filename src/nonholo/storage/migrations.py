@@ -56,8 +56,9 @@ def _add_trials(contents: Contents) -> None:
             networks = {
                 name: Searched(own.candidates, _dropped(weights, name, own))
                 for name, own in search.networks.items()
+                if name not in search.resting
             }
-            search = Search(search.trial_steps, search.noisy, networks)
+            search = Search(search.trial_steps, search.noisy, networks, resting=search.resting)
             contents["optimizer"], progress["stage_step"] = None, progress["step"]
     progress["search"] = search.plain()
 
