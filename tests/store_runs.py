@@ -9,7 +9,6 @@ import signal
 import tempfile
 from contextlib import chdir
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,12 +16,10 @@ import torch
 import yaml
 
 import nonholo
-from nonholo.learning.learner import Learner
 from nonholo.storage.archive import FORMAT_VERSION
-from tests.support import ROOT, metrics_of, train
-from tests.test_recordings import recording_arguments, write_drive
+from tests.support import ROOT, metrics_of, stopping_when, train
+from tests.test_recordings import NARROW, recording_arguments, write_drive
 
-NARROW = ["model.energy.width=4", "model.rows.width=4", "trainer.batch_size=32"]
 TINY = [
     *(
         f"system.samples.{name}={count}"
@@ -134,18 +131,6 @@ def train_in(folder, arguments):
             write(folder / name)
     with chdir(folder):
         return train(folder, *arguments, figures=False)
-
-
-def stopping_when(is_due):
-    """A SIGTERM from outside would arrive at another step each time."""
-    take_steps = Learner.train
-
-    def take_steps_then_stop(learner, batches):
-        take_steps(learner, batches)
-        if is_due(learner.progress):
-            signal.raise_signal(signal.SIGTERM)
-
-    return mock.patch.object(Learner, "train", take_steps_then_stop)
 
 
 def outputs_of(path):

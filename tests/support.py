@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from nonholo.cli.hydra_setup import compose_settings as settings_for
 from nonholo.cli.hydra_setup import known_system
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
+from nonholo.learning.learner import Learner
 from nonholo.pipeline import layout_of
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training.fitting import first_checkpoint
@@ -83,6 +85,18 @@ def quick_train(folder, *arguments):
     outcome = train(folder, *SMALL, *arguments, figures=False)
     assert outcome.status == 0, outcome.err
     return outcome
+
+
+def stopping_when(is_due):
+    """A SIGTERM from outside would arrive at another step each time."""
+    take_steps = Learner.train
+
+    def take_steps_then_stop(learner, batches):
+        take_steps(learner, batches)
+        if is_due(learner.progress):
+            signal.raise_signal(signal.SIGTERM)
+
+    return mock.patch.object(Learner, "train", take_steps_then_stop)
 
 
 def evaluate(*arguments):

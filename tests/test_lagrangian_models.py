@@ -29,13 +29,20 @@ from tests.test_sweeps import summary, sweep
 
 PENDULUM = ("system=double_pendulum", "system.samples.train=500", "system.samples.test=100")
 PENDULUM += ("system.samples.validation=100", "system.horizon=0.5")
+BRIEF = "system.horizon=0.01", "conclusions=false"  # for a test that looks at neither
 ROBOT = system_for("robot", "system.drag=1")
 ACCELERATION = TERMS.index("acceleration")
 
 
 @pytest.fixture(scope="module")
 def robot_run(tmp_path_factory):
-    arguments = "system=robot", "system.drag=1", "model.friction=true", "trainer.max_steps=1500"
+    arguments = (
+        "system=robot",
+        "system.drag=1",
+        "model.friction=true",
+        "trainer.max_steps=1500",
+        *BRIEF,
+    )
     return shared_run(tmp_path_factory, "robot", lambda folder: quick_train(folder, *arguments))[0]
 
 
@@ -63,7 +70,7 @@ def test_the_pendulum_picks_a_lagrangian_model_learns_and_is_animated(tmp_path):
     ],
 )
 def test_other_families_and_losses_learn_the_pendulum(tmp_path, arguments, bound):
-    assert train(tmp_path, *PENDULUM, *arguments.split(), figures=False).status == 0
+    assert train(tmp_path, *PENDULUM, *arguments.split(), *BRIEF, figures=False).status == 0
     assert metrics_of(tmp_path)["acceleration_error"] < bound
 
 
@@ -111,7 +118,7 @@ def test_next_step_samples_lead_to_the_true_next_state():
 
 
 def test_the_tutorials_recipe(tmp_path):
-    short = *PENDULUM[1:4], "system.horizon=0.01", "trainer.max_steps=3", "conclusions=false"
+    short = *PENDULUM[1:4], *BRIEF, "trainer.max_steps=3"
     assert train(tmp_path, "experiment=lnn_tutorial", *short, figures=False).status == 0
     settings = settings_for("experiment=lnn_tutorial")
     network, trainer = settings.model.energy, settings.trainer
@@ -144,7 +151,7 @@ def test_the_example_steers_the_true_robot_to_its_goal(robot_run):
 
 
 def test_a_lagrangian_run_resumes_exactly(tmp_path):
-    common = "system=robot", "model.friction=true", "scheduler=constant"
+    common = "system=robot", "model.friction=true", "scheduler=constant", *BRIEF
     quick_train(tmp_path / "whole", *common, "trainer.max_steps=50")
     for steps in (23, 50):
         quick_train(tmp_path / "parts", *common, f"trainer.max_steps={steps}", "resume=auto")
@@ -152,6 +159,6 @@ def test_a_lagrangian_run_resumes_exactly(tmp_path):
 
 
 def test_a_sweep_over_both_forms_ranks_by_acceleration(tmp_path):
-    outcome = sweep(tmp_path, "model=lagrangian,mechanical", "trainer.max_steps=50")
+    outcome = sweep(tmp_path, "model=lagrangian,mechanical", "trainer.max_steps=50", *BRIEF)
     assert "relative error of the acceleration" in outcome.out
     assert [row["rank"] for row in summary(tmp_path)] == ["2", "1"]

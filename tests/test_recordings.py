@@ -2,6 +2,7 @@
 
 import csv
 import runpy
+import signal
 import sys
 from unittest import mock
 
@@ -21,12 +22,14 @@ from tests.support import (
     same_weights,
     samples_of,
     shared_run,
+    stopping_when,
     system_for,
     train,
     without_figures,
 )
 
 ODD_NAMES = ["=cmd()", "<img src=x>$", "heading"]
+NARROW = ["model.energy.width=4", "model.rows.width=4", "trainer.batch_size=32"]
 
 
 def write_drive(file, seed, names=ODD_NAMES):
@@ -99,7 +102,7 @@ def test_a_stored_model_is_scored_on_a_new_recording(drive_run, tmp_path):
 def test_a_run_on_a_recording_resumes_only_on_the_same_file(tmp_path):
     file = tmp_path / "drive.csv"
     write_drive(file, seed=0)
-    common = recording_arguments(file, "scheduler=constant", "conclusions=false")
+    common = recording_arguments(file, "scheduler=constant", "conclusions=false", *NARROW)
     for name, steps in (("whole", 40), ("parts", 15)):
         assert (
             train(tmp_path / name, *common, f"trainer.max_steps={steps}", figures=False).status == 0
@@ -145,15 +148,13 @@ def write_swings(file, length_unit=1.0):
 
 def test_a_guided_run_resumes_exactly_and_gives_forces_in_real_units(tmp_path):
     write_swings(file := tmp_path / "swings.csv", length_unit=1000)
-    common = ["system=recording", f"system.path={file}", "system.mass=2", "scheduler=constant"]
-    with mock.patch.multiple("nonholo.learning.guide", ROUND_STEPS=250, ROUNDS_IN_A_BUDGET=1):
-        for name, steps in (("whole", 300), ("parts", 250)):
-            assert (
-                train(tmp_path / name, *common, f"trainer.max_steps={steps}", figures=False).status
-                == 0
-            )
-    resume = f"resume={tmp_path / 'parts'}", "trainer.max_steps=300"
-    assert train(tmp_path / "unused", *resume, figures=False).status == 0
+    common = ["system=recording", f"system.path={file}", "system.mass=2", "conclusions=false"]
+    common += ["trainer.max_steps=300"]
+    with mock.patch.multiple("nonholo.learning.guide", ROUND_STEPS=500, ROUNDS_IN_A_BUDGET=0.5):
+        assert train(tmp_path / "whole", *common, figures=False).status == 0
+        with stopping_when(lambda progress: progress.step >= 250):
+            assert train(tmp_path / "parts", *common, figures=False).status == 128 + signal.SIGTERM
+    assert train(tmp_path / "unused", f"resume={tmp_path / 'parts'}", figures=False).status == 0
     whole, parts = (last_checkpoint(tmp_path / name) for name in ("whole", "parts"))
     assert whole.progress.guide and same_weights(whole.weights, parts.weights)
     _, force = nonholo.load(tmp_path / "whole").vector_field([1200], [0])

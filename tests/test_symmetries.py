@@ -8,7 +8,7 @@ import torch
 import nonholo
 from nonholo.discovery.symmetry_trials import Searched, search
 from nonholo.learning.learner import Learner
-from tests.store_runs import REPEATABLE, TINY, stopping_when
+from tests.store_runs import REPEATABLE, TINY
 from tests.support import (
     ROOT,
     last_checkpoint,
@@ -17,6 +17,7 @@ from tests.support import (
     samples_of,
     shaken,
     started_model,
+    stopping_when,
     system_for,
     train,
 )
