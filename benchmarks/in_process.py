@@ -23,7 +23,7 @@ class Bench:
             SamplesDataModule(problem.train, problem.validation, settings),
         )
         start = first_checkpoint(settings, problem.layout, self.data.train)
-        model = start.model()
+        model = start.networks()
         train, validation = (
             model.scaling.table(x) for x in (self.data.train, self.data.validation)
         )

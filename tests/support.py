@@ -21,7 +21,7 @@ from nonholo.cli.hydra_setup import known_system
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
 from nonholo.learning.learner import Learner
-from nonholo.pipeline import layout_of
+from nonholo.stages.problem import layout_of
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training.fitting import first_checkpoint
 

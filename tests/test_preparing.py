@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from nonholo.data.resmoothing import resmoothed
 from scipy.integrate import solve_ivp
 from scipy.interpolate import make_lsq_spline
 
@@ -13,7 +14,6 @@ from nonholo.cli.composing import settings_with
 from nonholo.data.mass import constant_mass
 from nonholo.data.preparing import pooled, prepare
 from nonholo.data.recording import Episode, Recording
-from nonholo.data.resmoothing import resmoothed
 from nonholo.data.smoothing import spline
 from nonholo.data.splitting import hold_out
 from tests.support import settings_for

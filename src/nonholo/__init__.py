@@ -7,6 +7,7 @@ from nonholo.errors import CheckpointError, InputError, NonholoError, SingularMa
 
 if TYPE_CHECKING:
     from nonholo.api.fitting import fit, read
+    from nonholo.api.forecasting import Forecast
     from nonholo.api.mechanism import Mechanism
     from nonholo.api.model import Model, load
     from nonholo.data.recording import Recording
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CheckpointError",
+    "Forecast",
     "InputError",
     "LagrangianSystem",
     "Mechanism",
@@ -34,6 +36,7 @@ _LAZY = {
     "api.model": ["Model", "load"],
     "mechanics.simulation": ["Trajectory"],
     "api.fitting": ["fit", "read"],
+    "api.forecasting": ["Forecast"],
     "data.recording": ["Recording"],
     "api.mechanism": ["Mechanism"],
     "systems": ["LagrangianSystem", "System", "matrix", "vector"],

@@ -8,6 +8,7 @@ import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -116,16 +117,17 @@ def fit(
     system = chosen.system.model_copy(update={"file_sha256": checksum})
     chosen = chosen.model_copy(update={"system": system})
     with spelling_out_signs(), ExitStack() as stack:
-        problem = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
         run = RunFolder(
             Path(folder or stack.enter_context(tempfile.TemporaryDirectory()))
             .expanduser()
             .resolve()
         )
         run.require_empty()
+        problem = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
+        say = partial(print, flush=True) if verbose else lambda text: None
+        problem = pipeline.discover(problem, _given(changes | dict(settings or {})), say)
         stack.enter_context(run.locked())
-        if verbose:
-            print(problem.understood(), flush=True)
+        run.require_empty()
         run.write_settings(problem.settings)
         try:
             results = pipeline.run(problem, run, with_report=bool(folder))

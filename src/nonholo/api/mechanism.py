@@ -35,12 +35,14 @@ class Mechanism:
 
     Arrays have any leading batch shape. NumPy in gives float64 NumPy out. A tensor in gives a
     differentiable float64 tensor out, on the same device. Hamiltonian dynamics take `p`, and
-    Lagrangian ones `qdot=`, with `u=` where they have inputs. A pandas Series or DataFrame is
+    Lagrangian ones `qdot=`, with `u=` where they have inputs; a formula takes either.
+    A pandas Series or DataFrame is
     read by its labels.
     """
 
     def __init__(self, dynamics: Dynamics, device: torch.device | None = None) -> None:
         self._dynamics, self._device = dynamics, device or torch.device("cpu")
+        self._forms: dict[str, Dynamics] = {dynamics.form: dynamics}
 
     @property
     def coordinates(self) -> list[str]:
@@ -64,31 +66,32 @@ class Mechanism:
 
     def energy(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
         """Shaped (...). Data fix H only up to a constant, and L far less."""
-        return self._call(self._dynamics.energy, self._state(q, p, qdot))
+        dynamics, state = self._state(q, p, qdot)
+        return self._call(dynamics.energy, state)
 
     def multipliers(
         self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
     ) -> Any:
         """λ (..., m), for the A that `constraints` gives."""
-        return self._call(self._dynamics.multipliers, self._state(q, p, qdot) | self._inputs(u))
+        dynamics, state = self._state(q, p, qdot)
+        return self._call(dynamics.multipliers, state | self._inputs(u))
 
     def constraint_force(
         self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
     ) -> Any:
         """Aᵀλ (..., n)."""
-        return self._call(
-            self._dynamics.constraint_force, self._state(q, p, qdot) | self._inputs(u)
-        )
+        dynamics, state = self._state(q, p, qdot)
+        return self._call(dynamics.constraint_force, state | self._inputs(u))
 
-    def vector_field(self, q: Array, p: Array) -> tuple[Any, Any]:
+    def vector_field(self, q: Array, p: Array, u: Array | None = None) -> tuple[Any, Any]:
         """(q̇, ṗ)."""
-        if self._dynamics.form != "p":
+        if "p" not in self._forms:
             raise InputError("A Lagrangian model has no momenta. Use acceleration(q, qdot).")
-        return self._call(self._dynamics.vector_field, {"q": q, "p": p})
+        return self._call(self._forms["p"].vector_field, {"q": q, "p": p} | self._inputs(u))
 
     def acceleration(self, q: Array, qdot: Array, u: Array | None = None) -> Any:
         """q̈ (..., n)."""
-        dynamics = self._dynamics
+        dynamics = self._forms.get("qdot", self._dynamics)
 
         def acceleration(q: Tensor, qdot: Tensor, u: Tensor | None = None) -> Tensor:
             motion = dynamics.motion_of(q, qdot)
@@ -98,7 +101,8 @@ class Mechanism:
 
     def project(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
         """p or q̇, after the impulse that makes it satisfy the constraints."""
-        return self._call(self._dynamics.project, self._state(q, p, qdot))
+        dynamics, state = self._state(q, p, qdot)
+        return self._call(dynamics.project, state)
 
     @no_grad_for_inference()
     def simulate(
@@ -126,25 +130,30 @@ class Mechanism:
         given = (q, p, qdot, u, t)
         times = as_tensor("t", in_seconds(t), self._device)
         check_times(times)
-        q0, motion = self._tensors(self._state(q, p, qdot))
+        dynamics, state = self._state(q, p, qdot)
+        q0, motion = self._tensors(state)
         drive = as_drive(u, self.inputs, times, q0.shape[:-1], given) if self._inputs(u) else None
         solver = Solver(method, tolerance, in_seconds(step), max_steps)
-        path = simulate(
-            self._dynamics, times, q0, motion, solver, project is None or project, drive
-        )
+        path = simulate(dynamics, times, q0, motion, solver, project is None or project, drive)
         arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
         return replace(path, **{k: like(x, *given) for k, x in arrays.items() if x is not None})
 
-    def _state(self, q: Array, p: Array | None, qdot: Array | None) -> dict[str, Array]:
+    def _state(
+        self, q: Array, p: Array | None, qdot: Array | None
+    ) -> tuple[Dynamics, dict[str, Array]]:
         form = self._dynamics.form
         given = {name: value for name, value in (("p", p), ("qdot", qdot)) if value is not None}
-        if list(given) != [form]:
-            kind = "Hamiltonian" if form == "p" else "Lagrangian"
+        if len(given) == 1 and (dynamics := self._forms.get(next(iter(given)))):
+            return dynamics, {"q": q} | given
+        if len(self._forms) > 1:
             raise InputError(
-                f"Got {' and '.join(given) or 'q alone'}, but this model is {kind}: "
-                f"expected q and {form}=." + " From a velocity, p is M(q) q̇." * (form == "p")
+                f"Got {' and '.join(given) or 'q alone'}: expected q and either p or qdot=."
             )
-        return {"q": q} | given
+        kind = "Hamiltonian" if form == "p" else "Lagrangian"
+        raise InputError(
+            f"Got {' and '.join(given) or 'q alone'}, but this model is {kind}: "
+            f"expected q and {form}=." + " From a velocity, p is M(q) q̇." * (form == "p")
+        )
 
     def _inputs(self, u: Any) -> dict[str, Any]:
         if self.inputs and u is None:

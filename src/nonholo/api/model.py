@@ -5,15 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from nonholo.api.arrays import Array
+from nonholo.api.arrays import Array, as_tensor, in_seconds, like
+from nonholo.api.forecasting import Forecast, forecast
 from nonholo.api.mechanism import Mechanism, no_grad_for_inference
 from nonholo.errors import InputError
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.symmetries import unused_inputs
-from nonholo.models.families import LagrangianModel, LearnedModel, MechanicalModel
-from nonholo.report.formulas import Equation, as_sympy
+from nonholo.mechanics.simulation import check_times
+from nonholo.models.fitted import FittedModel
+from nonholo.models.formula import equations_of, in_form
+from nonholo.report.coefficients import Coefficients
+from nonholo.report.formulas import Equation, as_sympy, forces_as_sympy
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 
@@ -21,7 +26,7 @@ from nonholo.storage.run_folder import RunFolder
 class Model(Mechanism):
     """A learned model. Get one from `load` or `fit`."""
 
-    _dynamics: LearnedModel
+    _dynamics: FittedModel
 
     def __init__(
         self, checkpoint: Checkpoint, path: Path, device: str | torch.device = "cpu"
@@ -34,6 +39,8 @@ class Model(Mechanism):
         self.findings: list[str] | None = summary.get("findings")
         self._checkpoint = replace(checkpoint, progress=None, optimizer=None)
         super().__init__(checkpoint.model().requires_grad_(False).to(device), torch.device(device))
+        both = (in_form(self._dynamics, form) for form in ("p", "qdot"))
+        self._forms = {own.form: own for own in both}
 
     def __repr__(self) -> str:
         return f"Model({self.family}, {self.coordinates}, n_constraints={self.n_constraints})"
@@ -49,25 +56,85 @@ class Model(Mechanism):
 
     def mass_matrix(self, q: Array) -> Any:
         """M (..., n, n), with p = M q̇ for velocities that satisfy the constraints."""
-        if self.family == "lnn" or not isinstance(
-            self._dynamics, MechanicalModel | LagrangianModel
-        ):
+        if self.family in ("lnn", "three_network"):
             raise InputError(
                 f"A {self.family} model has no mass matrix. Train model=mechanical or lagrangian."
             )
-        return self._call(self._dynamics.mass_matrix, {"q": q})
+        return self._call(self._dynamics.mass_matrix, {"q": q})  # type: ignore[arg-type]
 
-    def equations(self) -> list[Equation]:
+    @property
+    def coefficients(self) -> Coefficients:
+        """By name: `.value`, `.error` and `.determined`. Empty for networks."""
+        return Coefficients.of(self._dynamics, self._checkpoint.estimate)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """Of the `coefficients`, in their order."""
+        count, estimate = len(self.coefficients), self._checkpoint.estimate
+        return np.array(estimate.covariance if estimate and count else []).reshape(count, count)
+
+    @property
+    def noise(self) -> np.ndarray:
+        """Each coordinate's measurement noise, as one standard deviation. NaN if not estimated."""
+        estimate = self._checkpoint.estimate
+        return np.array(estimate.noise) if estimate else np.full(len(self.coordinates), np.nan)
+
+    @no_grad_for_inference()
+    def forecast(self, t: Array, q: Array, u: Array | None = None) -> Forecast[Any]:
+        """Estimate the states behind the measurements `q`, and follow them to the end of `t`.
+
+        `q` has a row for each of the first times, with NaN for a missing cell, and `u` one for
+        every time. A batch may follow the time axis.
+        """
+        times = as_tensor("t", in_seconds(t), self._device)
+        check_times(times)
+
+        def in_time(name: str, array: Array, width: int) -> torch.Tensor:
+            own = self._tensor(name, array)
+            own = (
+                own[..., None] if width == 1 and (own.ndim == 1 or own.shape[-1:] != (1,)) else own
+            )
+            if own.ndim < 2 or own.shape[-1] != width:
+                raise InputError(
+                    f"{name} has shape {tuple(own.shape)}: expected (time, ..., {width})."
+                )
+            return own
+
+        measured = in_time("q", q, len(self.coordinates))
+        batch, inputs = measured.shape[1:-1], times.new_zeros(len(times), 0)
+        if given := self._inputs(u):
+            inputs = in_time("u", given["u"], len(self.inputs))
+            if (
+                len(inputs) != len(times)
+                or inputs.shape[1:-1] not in ((), batch)
+                or not inputs.isfinite().all()
+            ):
+                raise InputError(
+                    f"u has shape {tuple(inputs.shape)}: expected finite numbers shaped "
+                    f"{(len(times), *batch, len(self.inputs))}, with a row for every time, "
+                    "past and future."
+                )
+        if inputs.ndim == 2:
+            inputs = inputs.reshape(len(times), *[1] * len(batch), len(self.inputs))
+        model: Any = self._forms.get("qdot", self._dynamics)
+        path = forecast(model, self._checkpoint.estimate, times, measured, inputs)
+        return replace(path, **{k: like(getattr(path, k), q, u, t) for k in ("t", "q", "qdot")})
+
+    def equations(self, forces: bool = False) -> list[Equation]:
         """Short SymPy formulas for the constraints and for H or L, each with its held-out error.
 
-        One that no short formula fits is left out.
+        One that no short formula fits is left out. With `forces`, a formula model adds the force
+        of its friction and inputs on each coordinate that has one.
         """
         if self._conclusions is None:
             raise InputError(
                 "This checkpoint holds no formulas. They are in best.ckpt once a run has finished, "
                 "unless it had conclusions=false."
             )
-        return [as_sympy(formula, self.coordinates) for formula in self._conclusions.formulas]
+        found = [as_sympy(formula, self.coordinates) for formula in self._conclusions.formulas]
+        if forces and (equations := equations_of(self._dynamics)):
+            found += forces_as_sympy(equations, self.coordinates, self.inputs, found[-1].error)
+        return found
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One file, which `load` opens anywhere."""

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,10 +76,14 @@ def _run(
 
     from nonholo import pipeline
     from nonholo.report.terminal import print_results
+    from nonholo.stages import keeping
 
     problem = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
     if stored is not None:
         resuming.require_same_run(stored, problem.settings, folder)
+    decided = keeping.restored(problem, folder, checkpoint) if stored else None
+    say = partial(print, flush=True) if leads() else lambda text: None
+    problem = decided or pipeline.discover(problem, override_keys(hydra), say)
     if not leads():
         pipeline.learn(problem, folder, checkpoint)
         return math.inf
@@ -88,7 +93,7 @@ def _run(
             _write_hydra_files(folder, hydra)
         folder.write_settings(problem.settings)
         since = f", from step {checkpoint.step:,}" if checkpoint else ""
-        print(f"{problem.understood()}\nRun folder: {folder.root}{since}".lstrip(), flush=True)
+        say(f"Run folder: {folder.root}{since}")
         results = pipeline.run(problem, folder, checkpoint, varied=varied)
         print_results(results, folder)
     error = results.metrics["val_error"]

@@ -16,11 +16,11 @@ HARMLESS = 0.02  # a smaller share of the way from one knot to the next is no jo
 Numbered = list[tuple[int, Episode]]  # unbroken stretches, each with the number of its run
 
 
-def unbroken(run: Episode, to_smooth: bool) -> list[Episode]:
+def unbroken(run: Episode, to_smooth: bool, gap: float = GAP) -> list[Episode]:
     if run.t is None or len(run.t) < 2:
         return [run]
     steps = np.diff(run.t)
-    joined = steps < GAP * np.median(steps)
+    joined = steps < gap * np.median(steps)
     if to_smooth:
         for speed in np.abs(np.diff(run.q, axis=0)).T / steps:
             if speed.any():

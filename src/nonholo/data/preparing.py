@@ -1,14 +1,15 @@
 """From a recording to samples: cut where it is broken, and differentiated."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nonholo.data.cutting import Numbered, jitter_of, stretches, unbroken, without_jolts
+from nonholo.data.cutting import Numbered, stretches, unbroken, without_jolts
 from nonholo.data.mass import MassMatrix, with_momenta
+from nonholo.data.mending import filled, marked
 from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
 from nonholo.data.smoothing import choose_spacings, smoothed
@@ -43,6 +44,8 @@ class Prepared(NamedTuple):
     spacings: list[int]
     timed: bool
     paths: bool  # whether each row follows on from the one before
+    raw: list[tuple[Episode, Episode]]  # each run's positions with NaN for lost cells, and filled
+    strays: int
 
     def with_momenta(self, mass: MassMatrix) -> "Prepared":
         pieces = [replace(x, samples=with_momenta(x.samples, mass)) for x in self.pieces]
@@ -61,9 +64,13 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
     missing = [chain for chain in chains if chain[-1] not in given or chain[1] not in given]
     if missing and "t" not in given:
         raise InputError(f"The recording has neither times nor {missing[0][-1]}. Give rate=HZ.")
+    positions_alone = "t" in given and given.isdisjoint({"qddot", "p"})
+    raw = [(own := marked(run), filled(own)) for run in recording.runs] if positions_alone else []
+    lost = sum(int(np.isnan(run.partial.q).sum()) for run in recording.runs if run.partial)
+    strays = sum(int(np.isnan(own.q).sum()) for own, _ in raw) - lost * bool(raw)
     runs = [
         (number, part)
-        for number, run in enumerate(recording.runs)
+        for number, run in enumerate([whole for _, whole in raw] or recording.runs)
         for part in unbroken(run, to_smooth=bool(missing))
     ]
     runs = _long_enough(runs, SHORTEST_PIECE if missing else 1)
@@ -87,7 +94,8 @@ def prepare(recording: Recording, form: Form, mass: MassMatrix | None = None) ->
     _require_enough(sum(map(len, pieces)))
     pieces = _without_standstills(pieces) if missing else pieces
     _require_enough(sum(map(len, pieces)))
-    prepared = Prepared(pieces, spacings, "t" in given, bool(spacings) or _are_paths(pieces))
+    paths = bool(spacings) or _are_paths(pieces)
+    prepared = Prepared(pieces, spacings, "t" in given, paths, raw, strays)
     return prepared if form == "qdot" or own_momenta or not mass else prepared.with_momenta(mass)
 
 
@@ -102,19 +110,6 @@ def _are_paths(pieces: list[Piece]) -> bool:
 def pooled(pieces: list[Piece], most: int) -> Samples:
     samples = Samples.joined([piece.samples for piece in pieces])
     return samples[torch.linspace(0, len(samples) - 1, min(most, len(samples))).long()]
-
-
-def velocity_noise(prepared: Prepared, measured: bool) -> Tensor | None:
-    """Roughly, for each coordinate, along paths. None for states that are unrelated."""
-    pieces = [piece for piece in prepared.pieces if len(piece) > 4]
-    if not prepared.paths or not pieces:
-        return None
-    series = [(piece.samples.qdot if measured else piece.measured).numpy() for piece in pieces]
-    jitter = torch.from_numpy(jitter_of(series))
-    if measured:
-        return jitter
-    step = torch.cat([piece.t.diff() for piece in pieces]).median()
-    return 1.8 * jitter / step / torch.tensor(prepared.spacings[: len(jitter)]) ** 1.5
 
 
 def _times(run: Episode) -> np.ndarray:
@@ -151,7 +146,8 @@ def _differentiated_runs(
 
 def _differentiated(run: Episode, chain: list[str], spacings: list[int]) -> Episode:
     derivatives = smoothed(_times(run), run.arrays()[chain[0]], spacings, len(chain) - 1)
-    return replace(run, **dict(zip(chain, derivatives, strict=True)))
+    changes: dict[str, Any] = dict(zip(chain, derivatives, strict=True))
+    return replace(run, **changes)
 
 
 def _samples(run: Episode, momenta: bool) -> Samples:

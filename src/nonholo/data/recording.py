@@ -19,12 +19,13 @@ class Episode:
     p: np.ndarray | None = None
     pdot: np.ndarray | None = None
     u: np.ndarray | None = None
+    partial: "Episode | None" = None  # further rows, with NaN for some of their positions
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, Any]:
         return {key: value for key in QUANTITIES if (value := getattr(self, key)) is not None}
 
-    def __getitem__(self, rows: slice) -> "Episode":
-        arrays = {key: value[rows] for key, value in self.arrays().items()}
+    def __getitem__(self, rows: slice | np.ndarray) -> "Episode":
+        arrays: dict[str, Any] = {key: value[rows] for key, value in self.arrays().items()}
         return Episode(None if self.t is None else self.t[rows], **arrays)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -59,6 +59,10 @@ class Layout:
     constraint_inputs: tuple[int, ...] = ()
     constraint_affine: bool = True
     mass: list[list[float]] | None = None  # where the user knows it, for a Lagrangian model
+    # A formula model's equations, or the constraints that a network starts from, as plain data.
+    equations: dict[str, Any] | None = None
+    form: Literal["p", "qdot"] = "qdot"  # of a formula model's data
+    regular_mass: bool = True  # whether its M is positive across the constraints too
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

@@ -53,10 +53,19 @@ def draw_set(system: KnownSystem, settings: Settings, stream: Stream) -> Points:
     return draw_points(system, count, stream.generator(settings.seed), first)
 
 
+def form_of_data(system: KnownSystem, settings: Settings) -> Form:
+    return system.form if settings.model.family == "formula" else settings.model.form
+
+
 def training_sets(system: KnownSystem, settings: Settings) -> tuple[Samples, Samples]:
     """The training and the validation samples. Noise goes on the first alone."""
     train, validation = (
-        observe(system, draw_set(system, settings, stream), settings.model.form, settings.loss.step)
+        observe(
+            system,
+            draw_set(system, settings, stream),
+            form_of_data(system, settings),
+            settings.loss.step,
+        )
         for stream in (Stream.TRAIN, Stream.VALIDATION)
     )
     if settings.noise.sigma:
@@ -67,9 +76,9 @@ def training_sets(system: KnownSystem, settings: Settings) -> tuple[Samples, Sam
 def require_learnable(system: KnownSystem, settings: Settings) -> None:
     """A quick look at a few samples."""
     points = draw_points(system, 64, Stream.TRAIN.generator(settings.seed))
-    observe(system, points, settings.model.form)
+    observe(system, points, form := form_of_data(system, settings))
     driven = isinstance(system, LagrangianDynamics) and system.applied_force(*points).any()
-    if driven and settings.model.form == "p":
+    if driven and form == "p":
         raise InputError(
             f"system={settings.system.name} has friction or inputs, which "
             f"model={settings.model.family} cannot learn. Use model=lagrangian or lnn."

@@ -1,16 +1,17 @@
 """Which motion trains a model, which chooses, and which tests."""
 
-from collections import Counter
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nonholo.data.preparing import Piece, Prepared, pooled
+from nonholo.data.cutting import Numbered, stretches, unbroken
+from nonholo.data.preparing import SHORTEST_PIECE, Piece, Prepared, pooled
 from nonholo.data.samples import Samples
 
 MOST_TRAINING_SAMPLES = 200_000
 MOST_VALIDATION_SAMPLES = 3000
+LONGEST_GAP = 15  # usual steps that one path bridges; after more, another begins
 LEAST_SHARE = 0.04  # of the samples, in each set
 
 
@@ -41,22 +42,24 @@ def hold_out(prepared: Prepared) -> Split:
     return split._replace(test=split.test + blocks[-2:])
 
 
-def far_apart(split: Split, paths: bool) -> tuple[list[Piece], list[Piece], bool]:
-    """Motion to fit and motion to check, without the test's; and whether they share no path.
-
-    Anything that has traced a path can bridge a block of it, but not reach another run or the end.
-    """
-    if split.whole_runs or not paths:
-        return split.train, split.validation, True
-    pieces = sorted(split.train + split.validation, key=lambda x: (x.run, float(x.t[0])))
-    sizes, total = Counter[int](), sum(map(len, pieces))
-    for piece in pieces:
-        sizes[piece.run] += len(piece)
-    if fair := [run for run, size in sizes.items() if 0.15 * total <= size <= 0.65 * total]:
-        run = min(fair, key=sizes.__getitem__)
-        return [x for x in pieces if x.run != run], [x for x in pieces if x.run == run], True
-    cut = max(1, sum(end <= 0.8 * total for end in accumulate(map(len, pieces))))
-    return pieces[:cut], pieces[cut:], False
+def raw_episodes(prepared: Prepared, split: Split) -> Numbered:
+    """The measurements outside the test motion, cut only at long gaps, jumps and standstills."""
+    tested: dict[int, list[float]] = {}
+    for piece in split.test:
+        tested.setdefault(piece.run, []).extend(piece.t[[0, -1]].tolist())
+    episodes = []
+    for run, (raw, whole) in enumerate(prepared.raw):
+        if split.whole_runs and run in tested:
+            continue
+        assert raw.t is not None
+        edges = np.sort(tested.get(run, []))
+        free = np.searchsorted(edges, raw.t) % 2 + np.searchsorted(edges, raw.t, "right") % 2 == 0
+        for part in unbroken(whole, to_smooth=True, gap=LONGEST_GAP):
+            assert part.t is not None
+            rows = slice(*np.searchsorted(raw.t, [part.t[0], np.nextafter(part.t[-1], np.inf)]))
+            own = (raw[rows][each] for each in stretches(free[rows]))
+            episodes += [(run, x) for x in own if np.isfinite(x.q).sum(0).min() >= SHORTEST_PIECE]
+    return episodes
 
 
 def _dealt(units: list[tuple[int, Piece]], whole_runs: bool) -> Split:

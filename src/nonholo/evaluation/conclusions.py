@@ -1,24 +1,36 @@
 """What a trained model says about its system. It is worked out once, and stored with the model."""
 
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 
 from nonholo.data.samples import Samples, thinned
-from nonholo.discovery.formulas.constraints import constraint_formulas
-from nonholo.discovery.formulas.energy import energy_formula
-from nonholo.discovery.formulas.terms import Formula
+from nonholo.data.sampling import Points
+from nonholo.evaluation.formulas import (
+    Formula,
+    constraint_formulas,
+    hamiltonian_formula,
+    lagrangian_formula,
+)
 from nonholo.evaluation.holonomy import integrable_constraints
-from nonholo.mechanics.geometry import root_mean_square
-from nonholo.models.families import LearnedModel
+from nonholo.evaluation.reference import States
+from nonholo.mechanics.geometry import relative_error, root_mean_square
+from nonholo.models.fitted import FittedModel
+from nonholo.models.formula import equations_of
+from nonholo.models.terms import Equations
 from nonholo.storage.archive import expecting_whole
 from nonholo.storage.checkpoint import Checkpoint
 
-MOST_SAMPLES = 20_000
+SCORED_SAMPLES = 1000
+WORST_ERROR = 0.25
+
+
+def rate_error(model: FittedModel, samples: Samples) -> float:
+    own, unit = thinned(samples, SCORED_SAMPLES), model.scaling.force
+    rates = States.of(model, Points(own.q, own.motion, own.u)).motion_rate
+    return relative_error(rates / unit, own.motion_rate / unit)
 
 
 @dataclass(frozen=True)
@@ -31,20 +43,33 @@ class Conclusions:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, model: LearnedModel, train: Samples, validation: Samples, test: Samples) -> Self:
-        train = thinned(train, MOST_SAMPLES)
-        formulas = []
-        with suppress(np.linalg.LinAlgError):  # from a model too wild for any formula
-            formulas += constraint_formulas(model, train, validation, test)
-            formulas += filter(None, [energy_formula(model, train, validation, test)])
-        if model.constraint_network is None:
+    def of(
+        cls,
+        model: FittedModel,
+        constraints: Equations | None,
+        formula: FittedModel | None,
+        validation: Samples,
+        test: Samples,
+    ) -> Self:
+        """Networks are described by the formula's L or H only if it does about as well as they."""
+        formulas = [] if constraints is None else constraint_formulas(constraints, test)
+        if formula is not None and (equations := equations_of(formula)) is not None:
+            error, own = rate_error(formula, test), rate_error(model, validation)
+            if formula is model:
+                formulas.append(lagrangian_formula(equations, error))
+            elif rate_error(formula, validation) <= min(
+                max(3 * own, 1e-4), 1.1 * own + 0.01, WORST_ERROR
+            ):
+                hamiltonian = model.form == "p" and hamiltonian_formula(equations, error)
+                formulas.append(hamiltonian or lagrangian_formula(equations, error))
+        if not model.n_constraints:
             return cls(formulas, 0, 0)
         slip = root_mean_square(model.slips(test.q, test.qdot))
         counts = (integrable_constraints(model, test.q, slip, x) for x in (True, False))
         return cls(formulas, *counts)
 
     def plain(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"formulas": [formula.plain() for formula in self.formulas]}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
@@ -56,7 +81,7 @@ class Conclusions:
             return "none"
         return {None: "undecided", 0: "nonholonomic", m: "holonomic"}.get(self.holonomic, "mixed")
 
-    def sentences(self, model: LearnedModel) -> list[str]:
+    def sentences(self, model: FittedModel) -> list[str]:
         m, lines = model.n_constraints, []
         if m:
             lines.append(

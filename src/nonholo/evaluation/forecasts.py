@@ -11,7 +11,7 @@ from nonholo.data.samples import thinned
 from nonholo.mechanics.inputs import Drive, signal
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import simulate
-from nonholo.models.families import LearnedModel
+from nonholo.models.fitted import FittedModel
 
 MOST_STARTS = 64
 POINTS = 100
@@ -42,7 +42,7 @@ def _resampled(piece: Piece, values: Tensor, times: Tensor) -> Tensor:
 
 @torch.no_grad()
 def forecast(
-    model: LearnedModel, pieces: list[Piece], horizon: float | None = None
+    model: FittedModel, pieces: list[Piece], horizon: float | None = None
 ) -> Forecasts | None:
     """None where no piece is long enough."""
     pieces = [piece for piece in pieces if len(piece) > 4]

@@ -9,8 +9,8 @@ from typing import Any, Self
 from nonholo.data.preparing import Piece, Prepared, pooled
 from nonholo.data.recording import Recording
 from nonholo.data.samples import Samples
-from nonholo.data.splitting import Split
-from nonholo.discovery.constraint_count import HOLDS, Evidence, decisive, is_clear
+from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split
+from nonholo.discovery.constraints import Evidence
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
 MOST_KEPT = 50_000  # samples
@@ -20,12 +20,16 @@ EXCERPT = 3000
 
 @dataclass(frozen=True)
 class HeldOut:
-    """`pieces` are the test motion. `excerpt` is the start of the data, for the report."""
+    """`pieces` are the test motion. `excerpt` is the start of the data, for the report.
+
+    On `one_path`, position alone gives the velocity, so that any dynamics would fit the motion.
+    """
 
     description: list[str]
     kept_units: list[str]
     evidence: list[Evidence]
     few_paths: bool
+    one_path: bool
     timed: bool
     validation: Samples
     pieces: list[Piece]
@@ -38,8 +42,8 @@ class HeldOut:
         prepared: Prepared,
         split: Split,
         validation: Samples,
-        evidence: list[Evidence],
     ) -> Self:
+        """Still without the evidence for the constraints."""
         train, chosen, test = (
             sum(map(len, x)) for x in (split.train, split.validation, split.test)
         )
@@ -47,14 +51,17 @@ class HeldOut:
         held = (
             f"Split in {unit}: {train:,} training, {chosen:,} validation and {test:,} test samples."
         )
+        if train > MOST_TRAINING_SAMPLES:
+            held += f" Networks train on {MOST_TRAINING_SAMPLES:,} of the first, evenly spaced."
         if between := sum(map(len, prepared.pieces)) - train - chosen - test:
             held += f" Another {between:,} keep the blocks apart."
         description = [*_describe(recording, prepared), held]
         return cls(
             description,
             [*recording.kept_units.values()],
-            evidence,
+            [],
             prepared.paths and not split.whole_runs,
+            False,
             prepared.timed,
             validation,
             _kept(split.test),
@@ -75,29 +82,10 @@ class HeldOut:
     def test(self) -> Samples:
         return pooled(self.pieces, MOST_SCORED)
 
-    @property
-    def is_one_path(self) -> bool:
-        """Whether position alone gives the velocity, so that any dynamics would fit the motion."""
-        fitted = (max(each.fitted) for each in self.evidence if each.affine and not each.inputs)
-        return self.few_paths and min(fitted) <= HOLDS
-
-    def count_sentences(self, used: int) -> list[str]:
-        evidence = decisive(self.evidence)
-        misfits = ", ".join(f"{float(f'{100 * misfit:.2g}'):g} %" for misfit in evidence.held_out)
-        how = "" if used == evidence.count else f" as set, though the data suggest {evidence.count}"
-        lines = [
-            f"Constraints: {used}{how}. Held-out velocities violate the best candidate, the second "
-            f"and so on by {misfits} of their spread."
-        ]
-        if not is_clear(self.evidence):
-            lines.append("Warning: the evidence for this count is weak. Record more varied motion.")
-        if self.few_paths and (used or min(x.fitted[0] for x in self.evidence) <= HOLDS):
-            lines.append(
-                "Warning: in so few runs a conserved quantity, such as a planet's angular "
-                "momentum, looks just like a constraint. Four or more runs from different starts "
-                "tell them apart."
-            )
-        return lines
+    def with_evidence(self, evidence: list[Evidence]) -> Self:
+        last = len(evidence) == self.excerpt.measured.shape[1] - 1 > 1
+        traced = self.few_paths and last and evidence[-1].verdict in ("path", "conserved")
+        return replace(self, evidence=evidence, one_path=traced)
 
     def write(self, path: Path) -> None:
         parts = {
@@ -107,7 +95,8 @@ class HeldOut:
             "excerpt": _plain(self.excerpt),
         }
         scalars = {
-            key: getattr(self, key) for key in ("description", "kept_units", "few_paths", "timed")
+            key: getattr(self, key)
+            for key in ("description", "kept_units", "few_paths", "one_path", "timed")
         }
         write_archive(path, "recording", scalars | parts)
 
@@ -120,6 +109,7 @@ class HeldOut:
                 contents["kept_units"],
                 [Evidence(**each) for each in contents["evidence"]],
                 contents["few_paths"],
+                contents["one_path"],
                 contents["timed"],
                 Samples(**contents["validation"]),
                 [_piece(each) for each in contents["pieces"]],
@@ -129,11 +119,15 @@ class HeldOut:
 
 def _describe(recording: Recording, prepared: Prepared) -> list[str]:
     lines = repr(recording).splitlines()
+    if prepared.strays:
+        lines.append(
+            f"Ignored {prepared.strays:,} stray values, far off the path of their neighbours."
+        )
     if prepared.spacings:
         spacings, count = ", ".join(map(str, prepared.spacings)), len(prepared.pieces)
         lines.append(f"Smoothed with a knot every {spacings} samples. Unbroken pieces: {count}.")
-    if cut := sum(len(run.q) for run in recording.runs) - sum(map(len, prepared.pieces)):
-        lines.append(f"Left out {cut:,} samples: at rest, in jolts, and at the ends of pieces.")
+    if (cut := sum(len(run.q) for run in recording.runs) - sum(map(len, prepared.pieces))) > 0:
+        lines.append(f"The pieces lack {cut:,} samples: at rest, in jolts, and at their ends.")
     return lines
 
 

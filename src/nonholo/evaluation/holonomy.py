@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nonholo.mechanics.calculus import matvec
 from nonholo.mechanics.geometry import normalised
-from nonholo.models.families import LearnedModel
+from nonholo.models.fitted import FittedModel
 
 POINTS = 12
 DEEPEST = 4  # each level triples the cost, and magnifies the constraints' error
@@ -16,7 +16,7 @@ Field = Callable[[Tensor], Tensor]
 
 
 def integrable_constraints(
-    model: LearnedModel, q: Tensor, slip: float, with_time: bool
+    model: FittedModel, q: Tensor, slip: float, with_time: bool
 ) -> int | None:
     """The directions that brackets of ker A, or of ker [A, −b] in (q, t), never reach.
 

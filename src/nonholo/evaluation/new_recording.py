@@ -4,12 +4,12 @@ from nonholo.data.mass import constant_mass
 from nonholo.data.preparing import prepare
 from nonholo.errors import InputError
 from nonholo.evaluation.held_out import HeldOut
-from nonholo.models.families import LearnedModel
+from nonholo.models.fitted import FittedModel
 from nonholo.reading.reader import find_files, read_files
 from nonholo.settings import RecordingSettings
 
 
-def held_out_from(settings: RecordingSettings, model: LearnedModel, old: HeldOut) -> HeldOut:
+def held_out_from(settings: RecordingSettings, model: FittedModel, old: HeldOut) -> HeldOut:
     """`old`, with all of a new recording as its test motion."""
     n = len(model.coordinates)
     names = settings.coordinates or list(model.coordinates)

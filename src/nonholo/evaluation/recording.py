@@ -9,16 +9,18 @@ from torch import Tensor
 
 from nonholo.data.samples import Samples
 from nonholo.data.sampling import Points
-from nonholo.discovery.constraint_count import HOLDS
-from nonholo.discovery.formulas.terms import Formula
 from nonholo.evaluation import metrics
+from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.forecasts import Forecasts, forecast
+from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.evaluation.reference import States
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.mechanics.geometry import root_mean_square
+from nonholo.models.formula import equations_of
 
 DOUBTFUL_ABOVE = 0.1
+BROKEN_ABOVE = 0.1  # of the velocities' spread
 OVERFIT = 20.0  # the ratio of the validation loss to the training loss
 UNLEARNED_ABOVE = 0.4  # the share of the rates that stays unexplained
 
@@ -87,7 +89,9 @@ class RecordingEvaluation(Results):
 
     @property
     def learned_dynamics(self) -> bool:
-        return self.unexplained <= UNLEARNED_ABOVE and not self.held_out.is_one_path
+        """A formula that is right needs no test against accelerations, which may be all noise."""
+        exact = equations_of(self.model) and self.estimate and self.estimate.unexplained == 0
+        return bool(exact or self.unexplained <= UNLEARNED_ABOVE) and not self.held_out.one_path
 
     @property
     def formulas(self) -> list[Formula]:
@@ -134,18 +138,20 @@ class RecordingEvaluation(Results):
         return self.held_out.description
 
     def findings(self) -> list[str]:
-        return self.held_out.count_sentences(self.model.n_constraints) + super().findings()
+        own, stated = self.held_out, getattr(self.settings.system, "constraints", None) != "auto"
+        count = count_sentences(own.evidence, self.model.n_constraints, stated, own.few_paths)
+        return count + super().findings()
 
     def notes(self) -> list[str]:
         notes = ["Errors are against the recording, so they include its noise."]
-        if root_mean_square(self.slips) > 2 * HOLDS:
+        if root_mean_square(self.slips) > max(
+            [BROKEN_ABOVE, *(2 * x.held_out for x in self.held_out.evidence if x.counts)]
+        ):
             notes.append(
                 "Warning: this motion breaks the model's constraints. If it is a new recording, "
                 "check that it has the same units, columns and tracked point."
             )
         notes += [line for line in self.held_out.description if line.startswith("Warning")]
-        if self.progress is not None and self.progress.guide:
-            notes.append("The training data were smoothed a second time, guided by a first model.")
         if self.unexplained > DOUBTFUL_ABOVE and getattr(self.settings.system, "mass", None):
             friction = (
                 "" if self.is_lagrangian else " If there is friction, set model.friction=true."

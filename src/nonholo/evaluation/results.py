@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from nonholo.discovery.formulas.terms import Formula
+from nonholo.estimation.estimate import Estimate
 from nonholo.evaluation import metrics, symmetries
 from nonholo.evaluation.conclusions import Conclusions
+from nonholo.evaluation.formulas import Formula
 from nonholo.learning.progress import Progress, Record
-from nonholo.models.families import LearnedModel
+from nonholo.models.fitted import FittedModel
+from nonholo.models.formula import equations_of
+from nonholo.models.terms import Equations
 from nonholo.settings import Settings
 
 Metrics = dict[str, float | int | str | None]
@@ -21,10 +24,11 @@ class Results(ABC):
     """`progress` is None where last.ckpt is lost, and `conclusions` where none were drawn."""
 
     settings: Settings
-    model: LearnedModel
+    model: FittedModel
     training: Metrics
     progress: Progress | None
     conclusions: Conclusions | None
+    estimate: Estimate | None
 
     @abstractmethod
     def own_metrics(self) -> Metrics: ...
@@ -49,11 +53,18 @@ class Results(ABC):
     def formulas(self) -> list[Formula]:
         return [] if self.conclusions is None else self.conclusions.formulas
 
+    @property
+    def equations(self) -> Equations | None:
+        """Of a formula model whose dynamics are worth showing."""
+        return equations_of(self.model) if self.metrics["dynamics_learned"] is not False else None
+
     @cached_property
     def metrics(self) -> Metrics:
         m = self.model.n_constraints
         values: Metrics = dict.fromkeys(metrics.KEYS) | self.own_metrics() | self.training
         values |= {"model": self.settings.model.family, "n_constraints": m}
+        formula = self.estimate if equations_of(self.model) else None
+        values["unexplained"] = formula.unexplained if formula else None
         values["constraint_kind"] = None if self.conclusions is None else self.conclusions.kind(m)
         return {
             key: None if isinstance(value, float) and not math.isfinite(value) else value
@@ -65,13 +76,38 @@ class Results(ABC):
 
     def findings(self) -> list[str]:
         lines = [] if self.conclusions is None else self.conclusions.sentences(self.model)
-        friction = getattr(self.model.energy_network, "friction", None)
+        friction = self.model.has_friction
         if friction is not None and self.metrics["dynamics_learned"] is not False:
-            found = friction.roots.any()
-            lines.append("Friction was learned." if found else "The data show no friction.")
+            lines.append("Friction was learned." if friction else "The data show no friction.")
+        lines += self._of_the_estimate()
         return lines + symmetries.findings(
             self.model, self.progress.search if self.progress else None
         )
+
+    def _of_the_estimate(self) -> list[str]:
+        if (own := self.estimate) is None:
+            return []
+        lines = []
+        if own.on_paths is not None:
+            each = (
+                f"{x} {noise:.2g}"
+                for x, noise in zip(self.model.coordinates, own.noise, strict=True)
+            )
+            lines.append(f"Measurement noise: {', '.join(each)}.")
+        if self.equations is not None and own.unexplained == 0:
+            lines.append("The formula explains the motion to within its noise.")
+        elif self.equations is not None and own.on_paths is None:
+            lines.append(
+                f"The formula misses the samples' rates by {own.unexplained:.1e}, with their noise."
+            )
+        elif self.equations is not None:
+            lines.append(
+                f"Warning: the formula is incomplete. Beyond the noise, "
+                f"{min(own.unexplained or 0, 1):.2%} of the acceleration stays unexplained, so the "
+                "system has terms that the library lacks, or the noise is not white. "
+                "The coefficients' errors leave that out."
+            )
+        return lines + [own.choice] * bool(own.choice)
 
     def notes(self) -> list[str]:
         """What a reader must know to take the figures rightly."""

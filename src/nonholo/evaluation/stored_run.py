@@ -29,7 +29,14 @@ def results_of(
         "train_seconds": None if progress is None else progress.seconds,
     }
     conclusions = None if best.conclusions is None else Conclusions.from_plain(best.conclusions)
-    shared = best.settings, best.model().requires_grad_(False), training, progress, conclusions
+    shared = (
+        best.settings,
+        best.model().requires_grad_(False),
+        training,
+        progress,
+        conclusions,
+        best.estimate,
+    )
     if isinstance(reference, HeldOut):
         return RecordingEvaluation(*shared, reference)
     return Evaluation(*shared, reference, system)
@@ -45,7 +52,7 @@ def evaluate_run(
         return results_of(best, _progress(folder), HeldOut.read(folder.reference), None)
     reference = Reference.read(folder.reference)
     if new_rollout and system is not None:
-        reference = replace(reference, rollout=true_rollout(system, best.settings.model.form))
+        reference = replace(reference, rollout=true_rollout(system, best.model().form))
     return results_of(best, _progress(folder), reference, system)
 
 

@@ -3,6 +3,7 @@
 from nonholo.discovery.symmetry_search import Search
 from nonholo.mechanics.dynamics import motion_names
 from nonholo.models.families import LearnedModel
+from nonholo.models.fitted import FittedModel
 
 SUBJECTS = {
     "energy": "H does not depend on",
@@ -11,17 +12,17 @@ SUBJECTS = {
 }
 
 
-def unused_inputs(model: LearnedModel) -> dict[str, list[str]]:
-    """For each network, the coordinates and momenta that it does not read."""
+def unused_inputs(model: FittedModel) -> dict[str, list[str]]:
+    """For each part, the coordinates and momenta that it does not read."""
     names = [*model.coordinates, *motion_names(model.coordinates, model.form)]
     return {
-        key: [name for name, used in zip(names, net.features.used, strict=False) if not used]
-        for key, net in model.networks().items()
+        key: [name for name, used in zip(names, own, strict=False) if not used]
+        for key, own in model.inputs_used().items()
     }
 
 
-def findings(model: LearnedModel, search: Search | None) -> list[str]:
-    if not model.settings.symmetries:
+def findings(model: FittedModel, search: Search | None) -> list[str]:
+    if not (isinstance(model, LearnedModel) and model.settings.symmetries):
         return []
     if search is not None and search.outcome == "skipped":
         return ["The step budget was too small to look for symmetries."]

@@ -33,8 +33,6 @@ class Progress:
     best: Best = field(default_factory=Best)
     plateaus: dict[str, Plateau] = field(default_factory=dict)
     history: list[Record] = field(default_factory=list)
-    samples: int = 0  # for training, which a resumed run must have again
-    guide: dict[str, Tensor] = field(default_factory=dict)  # which the samples were smoothed with
 
     def remember(self, record: Record) -> None:
         """A run of millions of validations keeps ever fewer of its early ones."""

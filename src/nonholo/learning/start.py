@@ -11,10 +11,12 @@ from nonholo.discovery.polynomial_constraints import successive_constraints
 from nonholo.learning.losses import STANDARD_LOSS, TERMS
 from nonholo.mechanics.geometry import orthonormalise, root_mean_square
 from nonholo.models.families import LearnedModel, MechanicalModel
+from nonholo.models.formula import constraint_matrix
 from nonholo.models.lagrangian_networks import LagrangianNetwork, StructuredLagrangian
-from nonholo.models.layers import Features
+from nonholo.models.layers import Features, monomials
 from nonholo.models.networks import LEAST_MASS, ConstraintNetwork, MechanicalEnergy, Network
 from nonholo.models.scaling import Batch, Scaling
+from nonholo.models.terms import Equations
 
 MAX_SAMPLES = 8000
 CHUNK = 500
@@ -38,7 +40,7 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
     if isinstance(model.energy_network, MechanicalEnergy):
         _set_momentum_units(model, model.energy_network)
     if model.settings.shortcuts and model.constraint_network is not None:
-        _start_constraints(model.constraint_network, batch)
+        _start_constraints(model, model.constraint_network, spaced.q, batch)
     if isinstance(model.energy_network, LagrangianNetwork):
         _start_lagrangian(model.energy_network, model.scaling, random)
         if isinstance(model.energy_network, StructuredLagrangian) and model.layout.mass:
@@ -81,11 +83,32 @@ def _start_lagrangian(
 def _leave_for_training(network: Network, misfit: float) -> None:
     network.mlp.output.zero_()
     network.mlp.hidden[0].mul_(SHARPNESS)
+    _set_correction(network, misfit)
+
+
+def _set_correction(network: Network, misfit: float) -> None:
     network.correction.fill_(min(1.0, max(10 * misfit, LEAST_CORRECTION)))
 
 
-def _start_constraints(network: ConstraintNetwork, batch: Batch) -> None:
+def _start_constraints(
+    model: LearnedModel, network: ConstraintNetwork, q: Tensor, batch: Batch
+) -> None:
+    """As the polynomial nearest to the constraints' formulas, or else to the samples."""
     features = network.features(batch.state[: len(batch.velocity)])[network.chosen]
+    if model.layout.equations is not None:
+        given = constraint_matrix(Equations.from_plain(model.layout.equations))(q)
+        given = given.unflatten(1, network.shape) * torch.cat(
+            [model.scaling.velocity, -q.new_ones(1)]
+        )
+        given = given / given[..., :-1].square().sum(2, keepdim=True).mean(0).sqrt()
+        design = monomials(features, network.degree).T
+        fitted = torch.linalg.lstsq(design, given.flatten(1), rcond=1e-9, driver="gelsd").solution
+        network.start.copy_(fitted.T)
+        _leave_for_training(network, 1.0)
+        _set_correction(
+            network, root_mean_square(network.slip(batch.state[: q.shape[1]], batch.velocity)[2])
+        )
+        return
     found = successive_constraints(features, network.degree, batch.velocity.T, bool(network.affine))
     coefficients, slips = zip(*islice(found, network.shape[0]), strict=True)
     network.start.copy_(torch.cat(coefficients))

@@ -1,16 +1,17 @@
-"""The model families: networks and scaling, put together as `Dynamics` in the user's units."""
+"""The families of networks: these and scaling, put together as `Dynamics` in the user's units."""
 
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from nonholo.data.samples import Layout
 from nonholo.mechanics.calculus import matvec, solve
-from nonholo.mechanics.dynamics import Dynamics, VectorField
+from nonholo.mechanics.dynamics import VectorField
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.mechanics.hamiltonian import HamiltonianDynamics
 from nonholo.mechanics.lagrangian import LagrangianDynamics
+from nonholo.models.fitted import FittedModel
 from nonholo.models.lagrangian_networks import (
     FreeLagrangian,
     LagrangianNetwork,
@@ -24,21 +25,17 @@ from nonholo.models.networks import (
     MultiplierNetwork,
     Network,
 )
-from nonholo.models.scaling import Batch, Scaling
+from nonholo.models.scaling import Batch
 from nonholo.settings import ModelSettings
 
 CROSS_MASS = 10.0  # in units in which the diagonal of M is near one
 
 
-class LearnedModel(nn.Module, Dynamics):
-    """Scaling, learned rows, and a network for H or L."""
+class LearnedModel(FittedModel):
+    """Learned constraints, and a network for H or L."""
 
     def __init__(self, layout: Layout, settings: ModelSettings, energy: Network) -> None:
-        super().__init__()
-        self.layout, self.settings = layout, settings
-        self.coordinates, self.angles = layout.coordinates, layout.angles
-        self.n_constraints, self.inputs = layout.n_constraints, layout.inputs
-        self.scaling = Scaling(layout.is_angle, len(layout.inputs))
+        super().__init__(layout, settings)
         self.energy_network = energy
         self.constraint_network = (
             ConstraintNetwork(layout, settings) if layout.n_constraints else None
@@ -64,12 +61,13 @@ class LearnedModel(nn.Module, Dynamics):
         rows = rows.reshape(*q.shape[:-1], *self.constraint_network.shape)
         return rows[..., :-1] / self.scaling.velocity, rows[..., -1]
 
-    def slips(self, q: Tensor, qdot: Tensor) -> Tensor:
-        """(m, samples): the distance from each orthonormal row, in the velocities' spread."""
-        if self.constraint_network is None:
-            return q.T[:0]
-        velocity = (qdot / self.scaling.velocity).T
-        return self.constraint_network.slip(self.scaling.state(q), velocity)[2][:, 0]
+    def inputs_used(self) -> dict[str, Tensor]:
+        return {key: network.features.used for key, network in self.networks().items()}
+
+    @property
+    def has_friction(self) -> bool | None:
+        friction = getattr(self.energy_network, "friction", None)
+        return None if friction is None else bool(friction.roots.any())
 
     def velocity_in(self, batch: Batch) -> Tensor:
         """The scaled velocity at the samples' own instants."""
@@ -77,16 +75,6 @@ class LearnedModel(nn.Module, Dynamics):
 
     def calibrate(self, batch: Batch) -> None:
         """Settle, on validation samples, whatever the loss cannot see."""
-
-    def state_scale(self) -> Tensor:
-        return self.scaling.spread
-
-    def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
-        """A coordinate that no network uses may go anywhere."""
-        n = len(self.coordinates)
-        used = [network.features.used[:n] for network in self.networks().values()]
-        matters = torch.cat([torch.stack(used).any(0), torch.ones_like(used[0])])
-        return (self.scaling.outside(torch.cat([q, motion], -1)) & matters).any(-1)
 
 
 class HamiltonianModel(LearnedModel, HamiltonianDynamics):

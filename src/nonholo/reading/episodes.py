@@ -1,5 +1,7 @@
 """From a table's rows to episodes: in order, without repeats or lost rows, and unwrapped."""
 
+from typing import Any
+
 import numpy as np
 
 from nonholo.data.cutting import stretches
@@ -42,11 +44,40 @@ def split_episodes(source: str, meaning: Meaning) -> tuple[list[Episode], list[s
             notes.append(f"dropped {repeats:,} rows that repeat a time")
     episodes = []
     for group in groups:
-        arrays = {key: array[group] for key, array in meaning.arrays.items()}
+        arrays: dict[str, Any] = {key: array[group] for key, array in meaning.arrays.items()}
         episodes.append(Episode(None if time is None else time[group] - time[group[0]], **arrays))
     for index in range(len(meaning.coordinates)) if time is not None else ():
         notes += _treat_angle(source, meaning, index, episodes, groups)
+    if time is not None and lost:
+        incomplete = np.flatnonzero(~np.isfinite(values).all(1))
+        for episode, group in zip(episodes, groups, strict=True):
+            episode.partial = _partial_rows(meaning, episode, group, incomplete)
+        kept = sum(len(x.partial.q) for x in episodes if x.partial is not None)
+        notes[0] += f", but the other positions in {kept:,} of them still count" * bool(kept)
     return episodes, notes
+
+
+def _partial_rows(
+    meaning: Meaning, episode: Episode, group: np.ndarray, incomplete: np.ndarray
+) -> Episode | None:
+    """The rows amid an episode's own that lack only some of their positions."""
+    assert meaning.time is not None and episode.t is not None
+    rows = incomplete[slice(*np.searchsorted(incomplete, [group.min(), group.max()]))]
+    t, arrays = (
+        meaning.time[rows] - meaning.time[group[0]],
+        {k: x[rows] for k, x in meaning.arrays.items()},
+    )
+    usable = (t > 0) & (t < episode.t[-1]) & np.isfinite(arrays["q"]).any(1)
+    if meaning.episode is not None:
+        usable &= meaning.episode[rows] == meaning.episode[group[0]]
+    for key, values in arrays.items():
+        usable &= key == "q" or np.isfinite(values).all(1)
+    partial = Episode(t, **arrays)[usable]
+    for index in (i for i, name in enumerate(meaning.coordinates) if name in meaning.angles):
+        away = np.interp(t[usable], episode.t, episode.q[:, index]) - partial.q[:, index]
+        partial.q[:, index] += 2 * np.pi * np.round(away / (2 * np.pi))
+    partial.q[np.isinf(partial.q)] = np.nan
+    return partial if usable.any() else None
 
 
 def _lost_as_zeros(q: np.ndarray) -> np.ndarray:

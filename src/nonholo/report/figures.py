@@ -139,7 +139,7 @@ def losses(evaluation: Results) -> Figure | None:
     """Left: the loss on the training and the validation data, and the kept checkpoint. Right: the
     terms of the validation loss. The symmetry search trains one network at a time, and its own
     checkpoints are not kept. On noisy data, later steps may only fit the noise."""
-    if not evaluation.history:
+    if not evaluation.history or evaluation.settings.model.family == "formula":
         return None
     figure, (total, terms) = panels(2, height=2.6)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nonholo.discovery.constraint_count import HOLDS
+from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.report.style import COLOURS, LEARNED, TIME, TRUE, panels, symbol
 
@@ -38,23 +38,26 @@ def smoothing(results: RecordingEvaluation) -> Figure:
     return figure
 
 
-def evidence(results: RecordingEvaluation) -> Figure:
-    """How far the velocities lie from each successive polynomial row, as a share of their spread.
-    Constraints hold on held-out data (solid) as on the fitted ones (dotted), and the misfit jumps
-    where they run out. No row above the grey line counts."""
-    figure, (axes,) = panels(1, height=2.9)
-    names = results.model.coordinates
-    for each, colour in zip(results.held_out.evidence, COLOURS, strict=False):
-        rows = np.arange(1, len(each.fitted) + 1)
-        fitted, held_out = np.maximum([each.fitted, each.held_out], 1e-16)
-        inputs = ", ".join(symbol(names[index]) for index in each.inputs) or "all coordinates"
-        label = f"degree {each.degree} in {inputs}" + ("" if each.affine else ", without b")
-        axes.semilogy(rows, held_out, "o-", color=colour, label=label)
-        axes.semilogy(rows, fitted, "x:", color=colour)
-    axes.axhline(HOLDS, color="0.7", linewidth=0.6)
+def evidence(results: RecordingEvaluation) -> Figure | None:
+    """How far the velocities slip from each successive candidate for a constraint, as a share of
+    the usual speed: on motion left out of its fit (dots), and on the rest (crosses). None above the
+    grey line counts."""
+    if not (candidates := results.held_out.evidence):
+        return None
+    figure, (axes,) = panels(1, height=2.6)
+    numbers = np.arange(1, len(candidates) + 1)
+    axes.semilogy(numbers, [max(x.held_out, 1e-16) for x in candidates], "o", label="held out")
+    axes.semilogy(
+        numbers, [max(x.fitted, 1e-16) for x in candidates], "x", color=COLOURS[1], label="fitted"
+    )
+    axes.axhline(MOST_SLIP, color="0.7", linewidth=0.6)
     axes.axvspan(0.5, results.model.n_constraints + 0.5, color="0.93", zorder=0)
-    axes.set(xlabel="row (shaded: taken as constraints)", ylabel="median misfit")
-    axes.set_xticks(range(1, len(names) + 1))
+    axes.set(
+        xlabel="candidate (shaded: taken as constraints)",
+        ylabel="slip",
+        xlim=(0.5, len(candidates) + 0.5),
+    )
+    axes.set_xticks(numbers, [f"{k}: {x.verdict}" for k, x in enumerate(candidates, 1)])
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 

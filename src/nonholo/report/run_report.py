@@ -7,8 +7,9 @@ from nonholo.evaluation.known_system import Evaluation
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Results
 from nonholo.report.animation import animate
+from nonholo.report.coefficients import Coefficients
 from nonholo.report.figures import draw_figures
-from nonholo.report.formulas import as_mathml
+from nonholo.report.formulas import MATHML, Notation, as_mathml
 from nonholo.report.pages import render
 from nonholo.report.style import Picture
 from nonholo.report.tables import metrics_table
@@ -28,13 +29,18 @@ def write_results(results: Results, folder: RunFolder) -> list[Picture]:
         write_atomically(folder.figures / "animation.svg", animation)
     if isinstance(results, RecordingEvaluation) and results.forecasts is not None:
         _write_forecasts(folder.forecast, results.forecasts, names)
+    notation = Notation(MATHML, names, results.model.inputs)
     page = render(
         "report.html.jinja",
         table=metrics_table(results),
         pictures=pictures,
         animation=animation,
         findings=results.findings(),
-        formulas=[(as_mathml(formula, names), formula.error) for formula in results.formulas],
+        formulas=[(as_mathml(notation.formula(x)), x.error) for x in results.formulas],
+        forces=[*map(as_mathml, notation.forces(results.equations))] if results.equations else [],
+        coefficients=Coefficients.of(results.model, results.estimate)
+        if results.equations
+        else None,
         introduction=results.introduction(),
         configuration=results.settings.as_yaml(),
     )

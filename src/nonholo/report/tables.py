@@ -62,6 +62,8 @@ def metrics_table(evaluation: Results) -> Table:
     parts = [settings.system.name, *data * isinstance(settings.system, SystemSettings)]
     title = ", ".join([*parts, settings.model.family, f"seed {settings.seed}"])
     keys = evaluation.shown_metrics()
+    if settings.model.family == "formula":
+        keys = [key for key in keys if key not in ("val_loss", "best_step", "steps")]
     rows = [[LABELS[key], _cell(key, evaluation.metrics[key])] for key in keys]
     published = None if evaluation.is_lagrangian else paper.published(settings)
     if published is None:

@@ -5,7 +5,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from nonholo.evaluation.results import Results
-from nonholo.report.formulas import as_text
+from nonholo.report.coefficients import Coefficients
+from nonholo.report.formulas import TEXT, Notation, as_line
 from nonholo.report.tables import Table, metrics_table
 from nonholo.storage.run_folder import RunFolder
 
@@ -27,11 +28,17 @@ def print_table(table: Table) -> None:
 
 def print_results(results: Results, folder: RunFolder | None) -> None:
     table = metrics_table(results)
+    notation, coefficients = Notation(TEXT, results.model.coordinates, results.model.inputs), []
     formulas = [
-        f"  {as_text(formula, results.model.coordinates)}    (held-out error {formula.error:.1e})"
-        for formula in results.formulas
+        f"  {as_line(notation.formula(x))}    (held-out error {x.error:.1e})"
+        for x in results.formulas
     ]
-    parts = [part for part in (formulas, results.findings(), table.notes) if part]
+    if results.equations is not None:
+        formulas += [f"  {as_line(pieces)}" for pieces in notation.forces(results.equations)]
+        coefficients = [
+            f"  {x}" for x in repr(Coefficients.of(results.model, results.estimate)).splitlines()
+        ]
+    parts = [part for part in (formulas, coefficients, results.findings(), table.notes) if part]
     print_table(table._replace(notes=["\n\n".join("\n".join(part) for part in parts)]))
     if folder is not None:
         print(f"\nReport: {folder.report}", flush=True)

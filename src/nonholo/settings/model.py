@@ -20,7 +20,7 @@ class NetworkSettings(Section):
 
 
 class ModelSettings(Section):
-    family: Literal["auto", "three_network", "mechanical", "lagrangian", "lnn"]
+    family: Literal["auto", "three_network", "mechanical", "lagrangian", "lnn", "formula"]
     steps: Count | None
     scaled: bool
     shortcuts: bool
@@ -33,7 +33,7 @@ class ModelSettings(Section):
 
     @property
     def form(self) -> Literal["p", "qdot"]:
-        """What the model reads beside q."""
+        """What a network reads beside q. A formula takes either, as its data have it."""
         return "qdot" if self.family in LAGRANGIAN_FAMILIES else "p"
 
     @model_validator(mode="after")

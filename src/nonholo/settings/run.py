@@ -50,7 +50,7 @@ class Settings(Section):
                 f"loss={loss} does not fit model={family}. "
                 f"Use loss=tuned, or model={' or '.join(fitting)}"
             )
-        if self.model.friction is True and self.model.form == "p" and family != "auto":
+        if self.model.friction is True and family in ("three_network", "mechanical"):
             raise ValueError(f"model={family} cannot learn friction. Use model=lagrangian or lnn")
         counts = [self.trainer.batch_size]
         if isinstance(self.system, SystemSettings):

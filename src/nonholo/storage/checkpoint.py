@@ -7,8 +7,11 @@ from typing import Any, Self
 from torch import Tensor
 
 from nonholo.data.samples import Layout
+from nonholo.estimation.estimate import Estimate
 from nonholo.learning.progress import Progress
 from nonholo.models.families import LearnedModel, build_model
+from nonholo.models.fitted import FittedModel
+from nonholo.models.formula import FormulaInMomenta, FormulaModel
 from nonholo.settings import Settings, parse
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
@@ -24,17 +27,26 @@ class Checkpoint:
     optimizer: dict[str, Any] | None = None
     conclusions: dict[str, Any] | None = None
     summary: dict[str, Any] | None = None  # the metrics and findings of the finished run
+    estimate: Estimate | None = None
 
-    def model(self) -> LearnedModel:
-        model = build_model(self.layout, self.settings.model)
+    def model(self) -> FittedModel:
+        formula = FormulaInMomenta if self.layout.form == "p" else FormulaModel
+        build = formula if self.settings.model.family == "formula" else build_model
+        model: FittedModel = build(self.layout, self.settings.model)
         model.load_state_dict(self.weights)
+        return model
+
+    def networks(self) -> LearnedModel:
+        model = self.model()
+        assert isinstance(model, LearnedModel)
         return model
 
     def best(self) -> "Checkpoint":
         """The best model of the training so far."""
         assert self.progress is not None
         best = self.progress.best
-        return Checkpoint(self.settings, self.layout, best.weights, best.step, best.loss)
+        own = self.settings, self.layout, best.weights, best.step, best.loss
+        return Checkpoint(*own, estimate=self.estimate)
 
     def write(self, path: Path) -> None:
         contents = {
@@ -47,6 +59,7 @@ class Checkpoint:
             "optimizer": self.optimizer,
             "conclusions": self.conclusions,
             "summary": self.summary,
+            "estimate": self.estimate and self.estimate.plain(),
         }
         write_archive(path, "checkpoint", contents)
 
@@ -65,6 +78,7 @@ class Checkpoint:
                 contents["optimizer"],
                 contents["conclusions"],
                 contents["summary"],
+                contents["estimate"] and Estimate.from_plain(contents["estimate"]),
             )
             checkpoint.model()  # the weights must fit the settings
         return checkpoint

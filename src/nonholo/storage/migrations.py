@@ -12,8 +12,11 @@ Contents = dict[str, Any]
 
 def _from_1(contents: Contents) -> Contents:
     """Version 2 has new names, and stores the constraints' real degree and the search's trials."""
+    if contents["format"] == "nonholo.recording":
+        return contents | _evidence_of_1(contents["evidence"], contents["few_paths"])
     if contents["format"] != "nonholo.checkpoint":
         return contents
+    contents["estimate"] = None
     layout = contents["layout"] = {
         key.replace("row_", "constraint_"): value for key, value in contents["layout"].items()
     }
@@ -25,7 +28,7 @@ def _from_1(contents: Contents) -> Contents:
         layout["constraint_degree"] = 1
     holders = [(contents, "state_dict")]
     if progress := contents["progress"]:
-        holders += [(progress, "guide"), (progress["best"], "weights")]
+        holders += [(progress["best"], "weights")]
         holders += [(progress["search"], "incumbent")]
     new = {"row_network": "constraint_network", "pace": "acceleration_scale"}
     for holder, key in holders:
@@ -34,8 +37,33 @@ def _from_1(contents: Contents) -> Contents:
             for name, value in holder[key].items()
         }
     if progress:
+        del progress["guide"], progress["samples"]  # a resumed run smooths its recording anew
         _add_trials(contents)
     return contents
+
+
+def _evidence_of_1(polynomials: list[Contents], few_paths: bool) -> Contents:
+    """Version 1 kept the misfits of several polynomials. The one that decided is carried over."""
+
+    def count(own: Contents) -> int:
+        fitted, held_out, found = own["fitted"], own["held_out"], 0
+        for index, following in enumerate(held_out[1:]):
+            overfits = held_out[index] > max(5 * fitted[index], 3e-4)
+            limit = min(0.015 * own["independent"] if overfits else 0.05, own["limit"])
+            if max(fitted[index], held_out[index]) > limit:
+                break
+            found = index + 1 if following >= 5 * max(*held_out[: index + 1], 1e-6) else found
+        return found
+
+    most = max(map(count, polynomials))
+    best = polynomials[0] if most == 0 else [x for x in polynomials if count(x) == most][-1]
+    pairs = list(zip(best["fitted"], best["held_out"], strict=True))[: most + 1]
+    evidence = [
+        {"fitted": fitted, "held_out": held_out, "verdict": "slips" if index < most else "fails"}
+        for index, (fitted, held_out) in enumerate(pairs)
+    ]
+    worst = min(max(x["fitted"]) for x in polynomials if x["affine"] and not x["inputs"])
+    return {"evidence": evidence, "one_path": few_paths and worst <= 0.05}
 
 
 def _add_trials(contents: Contents) -> None:

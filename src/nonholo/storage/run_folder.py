@@ -21,6 +21,8 @@ class RunFolder:
         self.settings = self.hydra / "config.yaml"
         self.best = root / "checkpoints" / "best.ckpt"
         self.last = root / "checkpoints" / "last.ckpt"
+        self.formula = root / "checkpoints" / "formula.ckpt"
+        self.samples = root / "samples.pt"
         self.reference = root / "reference.pt"
         self.tensorboard = root / "tensorboard"
         self.metrics = root / "metrics.json"

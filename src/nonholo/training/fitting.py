@@ -75,7 +75,7 @@ def first_checkpoint(
     """Step zero. With `noisy`, the validation samples are."""
     began, model = time.monotonic(), build_model(layout, settings.model)
     start_model(model, samples, settings.seed)
-    progress = Progress(search=plan_search(model, settings, noisy), samples=len(samples))
+    progress = Progress(search=plan_search(model, settings, noisy))
     progress.seconds = time.monotonic() - began
     return Checkpoint(settings, layout, copy_weights(model), 0, progress=progress)
 

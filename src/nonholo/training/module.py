@@ -26,7 +26,7 @@ class NonholoModule(LightningModule):
     def __init__(self, start: Checkpoint, train: Samples, validation: Samples) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.start, self.model = start, start.model()
+        self.start, self.model = start, start.networks()
         self.tables = [self.model.scaling.table(samples) for samples in (train, validation)]
         self.record: Record = {}  # of the latest validation
         self.stop_signal = 0  # what the ranks have agreed on
@@ -80,5 +80,12 @@ class NonholoModule(LightningModule):
         optimizer = None if learner.stepper is None else learner.stepper.optimizer.state_dict()
         weights = copy_weights(self.model)
         return Checkpoint(
-            start.settings, start.layout, weights, progress.step, None, progress, optimizer
+            start.settings,
+            start.layout,
+            weights,
+            progress.step,
+            None,
+            progress,
+            optimizer,
+            estimate=start.estimate,
         )

@@ -1,0 +1,112 @@
+"""Which of the candidate constraints count, under the noise model, and which stay in doubt."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Generic, Literal
+
+import numpy as np
+
+from nonholo.discovery.constraint_search import MOST_TERMS, Candidate, ConstraintSearch
+from nonholo.discovery.library import Library
+from nonholo.discovery.term_search import F, TermSearch
+from nonholo.models.terms import Equations, Term
+
+MOST_SLIP = 0.15  # of the usual speed: more is no constraint
+ALIKE = 5.0  # the largest ratio between the slips of one system's constraints
+ENOUGH_RUNS = 3  # to tell a constraint from a quantity that each run conserves
+Verdict = Literal["holds", "slips", "conserved", "path", "loose", "explained", "fails"]
+DOUBTS = ("conserved", "path", "loose")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One candidate's slip, on the motion that fitted it and on motion left out.
+
+    It `holds` to within the noise, or it `slips`. Or it is in doubt: it may be a `conserved`
+    quantity, or trace a `path`, or it is too `loose` beside the others. Or the dynamics have
+    `explained` the motion without it, or it `fails`.
+    """
+
+    fitted: float
+    held_out: float
+    verdict: Verdict
+
+    @property
+    def counts(self) -> bool:
+        return self.verdict in ("holds", "slips")
+
+
+@dataclass(frozen=True)
+class Constraints(Generic[F]):
+    """`fits[k]` has the first k candidates."""
+
+    evidence: list[Evidence]
+    fits: list[F]
+
+    @property
+    def count(self) -> int:
+        return sum(each.counts for each in self.evidence)
+
+
+def judge(
+    fit: F,
+    candidates: ConstraintSearch,
+    search: TermSearch,
+    runs: float,
+    stated: int | None,
+    only_short: bool,
+) -> Constraints[F]:
+    """Up to the first that does not count, or to a `stated` number whatever their verdicts."""
+    found = Constraints([], [fit])
+
+    def judged(affine: bool) -> tuple[Candidate, F | None, Evidence]:
+        candidate, fit = candidates.candidate(affine), None
+        slip = max(candidate.slip, candidate.held_out)
+        verdict: Verdict = "fails"
+        if (plausible := slip <= MOST_SLIP and candidate.score < 0) or (stated and not only_short):
+            with suppress(np.linalg.LinAlgError):
+                fit = _with_constraint(found.fits[-1], candidate, search)
+                if plausible:
+                    verdict = _verdict(fit.equations, not fit.slips[-1], slip, found.evidence, runs)
+        return candidate, fit, Evidence(candidate.slip, candidate.held_out, verdict)
+
+    for _ in range(fit.equations.n - 1 if stated is None else stated):
+        best = judged(search.library.affine)
+        if best[2].verdict == "conserved" and (other := judged(affine=False))[2].counts:
+            best = other
+        candidate, longer, evidence = best
+        found.evidence.append(evidence)
+        found.fits.extend(filter(None, [longer]))
+        if longer is None or not (stated or evidence.counts):
+            break
+        candidates.accept(candidate)
+    return found
+
+
+def _with_constraint(fit: F, candidate: Candidate, search: TermSearch) -> F:
+    """Other terms are taken only if they make it exact: enough of them would fit any slip."""
+    short = search.converged(fit.moved(fit.equations.with_values(candidate.values)), pruning=False)
+    number = fit.equations.m
+    if not short.slips[-1]:
+        return short
+
+    def offered(library: Library, equations: Equations) -> list[Term]:
+        return [x for x in library.neighbours(equations) if x.number == number]
+
+    most = len(fit.equations.terms) + min(len(candidate.values) + 2, MOST_TERMS)
+    other = replace(search, most_terms=most, rounds=2).searched(short, offered)
+    return short if other.slips[-1] else other
+
+
+def _verdict(
+    equations: Equations, exact: bool, slip: float, earlier: list[Evidence], runs: float
+) -> Verdict:
+    number = len(earlier)
+    affine = any(x.number == number and not x.monomials[0].velocities for x in equations.terms)
+    if affine and (runs < ENOUGH_RUNS or not exact):
+        return "conserved"
+    if runs < ENOUGH_RUNS and 0 < number == equations.n - 2:
+        return "path"
+    if not exact and earlier and slip > ALIKE * max(x.held_out for x in earlier):
+        return "loose"
+    return "holds" if exact else "slips"

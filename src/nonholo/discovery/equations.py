@@ -1,0 +1,167 @@
+"""From measurements to equations: the constraints, then the dynamics, then all of it together."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nonholo.data.recording import Episode
+from nonholo.data.samples import Samples, thinned
+from nonholo.discovery.constraint_search import ConstraintSearch
+from nonholo.discovery.constraints import DOUBTS, ENOUGH_RUNS, Constraints, Evidence, judge
+from nonholo.discovery.dynamics import SIZES, find_dynamics
+from nonholo.discovery.increments import Increments
+from nonholo.discovery.library import Library
+from nonholo.discovery.term_search import PRICE, Progress, TermSearch
+from nonholo.estimation.fit import Fit
+from nonholo.estimation.path_fit import PathFit
+from nonholo.estimation.smoothing import Measurements, excerpts, knot_spacing, smooth
+from nonholo.estimation.state_fit import StateFit
+from nonholo.models.terms import Equations
+
+SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
+MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
+SEARCH_STATES, MOST_STATES = 1000, 50_000
+NEARLY_CONSERVED = 0.01
+WINDOW = 2.0  # the deviation of a window of increments, in the motion's time scales
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user states. `runs` is infinite for states that lie on no paths.
+
+    With `only_short`, a stated constraint without a short formula ends the search, and the library
+    stays small.
+    """
+
+    is_angle: Sequence[bool]
+    runs: float
+    constraints: int | None = None
+    friction: bool = True
+    affine: bool = True
+    mass: np.ndarray | None = None
+    only_short: bool = False
+
+
+class Paths:
+    """Raw positions in time."""
+
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self.episodes, self.spacing = episodes, knot_spacing(episodes)
+
+    def positions(self) -> np.ndarray:
+        q = np.concatenate([x.q for x in self.episodes])
+        q = q[:: -(-len(q) // SEARCH_STATES)]
+        return np.asarray(q[np.isfinite(q).all(1)])
+
+    def fit(self, equations: Equations, whole: bool, like: Fit | None = None) -> PathFit:
+        spacing = like.measured.spacing if isinstance(like, PathFit) else self.spacing
+        seconds = spacing * (MOST_UNKNOWNS if whole else SEARCH_UNKNOWNS) / equations.n
+        parts = excerpts(self.episodes, seconds)
+        if isinstance(like, PathFit) and parts is like.measured.episodes:
+            return like
+        measured = Measurements(parts, spacing)
+        return PathFit(measured, smooth(measured), equations)
+
+
+@dataclass(frozen=True)
+class SingleStates:
+    """Single states with their rates, which are ṗ if there are `momenta`."""
+
+    samples: Samples
+    momenta: bool
+
+    def positions(self) -> np.ndarray:
+        return thinned(self.samples, SEARCH_STATES).q.numpy()
+
+    def fit(self, equations: Equations, whole: bool, like: Fit | None = None) -> StateFit:
+        own = thinned(self.samples, MOST_STATES if whole else SEARCH_STATES)
+        rates = np.c_[own.motion, own.motion_rate] if self.momenta else own.motion_rate.numpy()
+        return StateFit(own.q.numpy(), own.qdot.numpy(), own.u.numpy(), rates, equations, like)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The search in `data`, which has found the `constraints`."""
+
+    data: Paths | SingleStates
+    question: Question
+    search: TermSearch
+    constraints: Constraints[Fit]
+
+    @classmethod
+    def of(cls, data: Paths | SingleStates, question: Question, progress: Progress) -> "Discovery":
+        fit = data.fit(Equations(len(question.is_angle), (), np.zeros(0)), whole=False)
+        known = question.mass is not None
+        library = Library(
+            question.is_angle,
+            fit.states,
+            data.positions(),
+            question.friction,
+            question.affine,
+            known,
+        )
+        search, products = TermSearch(library, progress), library.constraint_functions()
+        if isinstance(fit, PathFit):
+            width = WINDOW * float(np.median(fit.start.time_scales(fit.measured)))
+            increments = Increments.of_paths(fit.measured, fit.start, products, width)
+        else:
+            increments = Increments.of_states(fit.states, products)
+        candidates = ConstraintSearch(increments, products, library)
+        return cls(
+            data,
+            question,
+            search,
+            judge(
+                fit, candidates, search, question.runs, question.constraints, question.only_short
+            ),
+        )
+
+    @property
+    def count(self) -> int:
+        stated = self.question.constraints
+        return self.constraints.count if stated is None else stated
+
+    def with_dynamics(self) -> tuple[Fit, list[Evidence]]:
+        """The dynamics have the last word on a constraint that the increments leave open."""
+        fits, evidence = self.constraints.fits, list(self.constraints.evidence)
+        count, mass = min(self.count, len(fits) - 1), self.question.mass
+        best = find_dynamics(
+            fits[count], self.search, mass, 1 if self.question.only_short else SIZES
+        )
+        if self.question.constraints is not None or not isinstance(best, PathFit):
+            return self.on_all_data(best), evidence
+        # What varies by less than this between runs, noise may pass off as a constraint.
+        loose = count and (best.unexplained or evidence[count - 1].held_out > NEARLY_CONSERVED)
+        in_doubt = best.unexplained and count + 1 < len(fits) and not fits[count + 1].slips.any()
+        for other in [count - 1] * bool(loose) + [count + 1] * bool(in_doubt):
+            fit = find_dynamics(fits[other], self.search, mass, sizes=1)
+            assert isinstance(fit, PathFit)
+            if not fit.unexplained and (best.unexplained or self._cost(fit) < self._cost(best)):
+                best, last = fit, min(count, other)
+                evidence[last:] = [
+                    replace(evidence[last], verdict="holds" if other > count else "explained")
+                ]
+                break
+        if not best.unexplained and self.question.runs >= ENOUGH_RUNS:
+            evidence = [
+                replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
+            ]
+        return self.on_all_data(best), evidence
+
+    def _cost(self, fit: PathFit) -> float:
+        """Of exact equations. Each constraint spares one number in each episode's start."""
+        own, spared = fit.equations, fit.equations.m * len(fit.measured.episodes)
+        return fit.misfit + float(self.search.prices(own.free, own).sum()) - PRICE / 3 * spared
+
+    def on_all_data(self, fit: Fit) -> Fit:
+        with suppress(np.linalg.LinAlgError):  # from equations too wrong for the rest of the data
+            whole = self.data.fit(fit.equations, whole=True, like=fit)
+            return self.search.converged(
+                whole,
+                2 if whole is fit or isinstance(whole, StateFit) else 8,
+                pruning=False,
+                enough=0.5,
+            )
+        return fit

@@ -1,1 +1,0 @@
-"""Short formulas for what a model has learned."""

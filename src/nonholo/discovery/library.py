@@ -1,0 +1,196 @@
+"""The terms that a formula may have, and how plain each is."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, combinations_with_replacement, permutations
+
+import numpy as np
+
+from nonholo.estimation.columns import Functions
+from nonholo.estimation.fit import States
+from nonholo.models.terms import (
+    FRICTION_LAWS,
+    Equations,
+    Factor,
+    Monomial,
+    Product,
+    Term,
+    constraint_term,
+    lagrangian_term,
+)
+
+MOST_TERMS = 1500  # offered at once, which bounds the time and the memory
+CREEP = 0.02  # of the usual speed: dry friction sets in over this range
+UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
+Direction = tuple[Monomial, ...]
+
+
+@dataclass(frozen=True)
+class Library:
+    """For motion like `states`, which also reaches `positions`.
+
+    With `known_mass`, the kinetic energy is not sought."""
+
+    is_angle: Sequence[bool]
+    states: States
+    positions: np.ndarray
+    friction: bool = True
+    affine: bool = True
+    known_mass: bool = False
+    undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
+
+    @property
+    def n(self) -> int:
+        return len(self.is_angle)
+
+    def complexity(self, term: Term) -> float:
+        """A function's degree. Of terms that do equally well, the plainer is kept."""
+        own = max(self.degree(x.product) for x in term.monomials) + len(term.monomials) / 4
+        velocities = term.monomials[0].velocities
+        mixed = term.role == "lagrangian" and len(set(velocities)) * 2 > len(velocities)
+        return own + (term.role in ("quadratic", "dry")) + mixed / 2
+
+    def degree(self, product: Product) -> float:
+        return sum(1.0 if factor in self._usual else UNUSUAL for factor in product)
+
+    def terms(self, size: int) -> list[Term]:
+        """Terms of L, friction and inputs. The functions in L are, for each `size`:
+
+        0. the usual factors, and sines and cosines of the differences of angles;
+        1. also products of two factors;
+        2. also products of any functions of two coordinates, and of three factors.
+        """
+        functions = [x for x in self._products(self._usual, (-1,)) if size or len(x) < 2]
+        if size > 1:
+            own = [
+                [x for x in self._functions_of(i) if {*x} <= {*self._usual}] for i in range(self.n)
+            ]
+            functions += [x + y for a, b in combinations(own, 2) for x in a for y in b]
+            threes = combinations(self._usual, 3)
+            functions += [x for x in threes if len({factor.index for factor in x}) == 3]
+            functions += [x for index in range(self.n) for x in self._functions_of(index)]
+            functions = [tuple(sorted(x)) for x in functions]
+        pairs = [] if self.known_mass else [*combinations_with_replacement(range(self.n), 2)]
+        terms = [lagrangian_term(x, *pair) for x in functions for pair in pairs]
+        terms += [lagrangian_term(x) for x in functions[1:] + self._products(self._usual, ())[1:]]
+        terms += [lagrangian_term((x,), i) for x in self._usual for i in range(x.index)]
+        pushed = [(Monomial((x,), (i,)),) for x in self._usual for i in range(self.n)]
+        for number in range(self.states.u.shape[1]):
+            terms += [Term("input", x, number) for x in self._directions() + pushed]
+        if self.friction:
+            terms += [x for along in self._directions() for x in self._frictions(along)]
+        return self._plainest(terms)
+
+    def suited_to(self, equations: Equations) -> "Library":
+        """A coordinate whose sine or cosine these equations need is taken for an angle."""
+        factors = (x for term in equations.terms for x in term.factors)
+        found = {
+            x.index for x in factors if x.kind in ("sin", "cos") and not self.is_angle[x.index]
+        }
+        return self if found == self.undeclared else replace(self, undeclared=frozenset(found))
+
+    def constraint_functions(self) -> list[Product]:
+        """The functions by which a velocity may be multiplied in a constraint."""
+        factors = [x for index in range(self.n) for x in self._factors(index)]
+        powers = [x for index in range(self.n) for x in self._functions_of(index)]
+        functions = dict.fromkeys(self._products(factors, (-1, 1)) + powers)
+        return sorted(functions, key=self.degree)[: MOST_TERMS // (self.n + 1)]
+
+    def constraint_terms(self, m: int) -> list[Term]:
+        velocities: list[tuple[int, ...]] = [(i,) for i in range(self.n)] + [()] * self.affine
+        plain = [(), *((x,) for x in self._usual)]
+        return [constraint_term(k, x, *v) for k in range(m) for x in plain for v in velocities]
+
+    def neighbours(self, equations: Equations) -> list[Term]:
+        """Each term with another function of one of the coordinates: so the library grows."""
+        found = [x for term in equations.free for x in self._neighbours(term)]
+        found = [x for x in found if not (self.known_mass and x.is_mass)]
+        return self._plainest(found)
+
+    def _neighbours(self, term: Term) -> Iterator[Term]:
+        if len(term.monomials) > 1:
+            return
+        product, velocities, _ = term.monomials[0]
+        for index in range(self.n):
+            rest = [factor for factor in product if index not in factor.coordinates]
+            functions = self._functions_of(index)
+            if len(rest) == len(product):  # a new dependence starts plainly
+                functions = [
+                    x for x in functions if self.degree(x) <= 1.5 + (term.role != "constraint")
+                ]
+            for function in [(), *functions]:
+                along = (Monomial(tuple(sorted([*rest, *function])), velocities),)
+                if term.is_friction:
+                    yield from self._frictions(along, [term.role])
+                elif term.role != "lagrangian" or along[0].product or len(velocities) == 2:
+                    yield term._replace(monomials=along)
+
+    def _plainest(self, terms: list[Term]) -> list[Term]:
+        return sorted(dict.fromkeys(terms), key=self.complexity)[:MOST_TERMS]
+
+    @cached_property
+    def _usual(self) -> list[Factor]:
+        angular = (angle or index in self.undeclared for index, angle in enumerate(self.is_angle))
+        kinds = (("sin", "cos") if angle else ("q",) for angle in angular)
+        return [Factor(kind, index) for index, own in enumerate(kinds) for kind in own]
+
+    def _factors(self, index: int) -> list[Factor]:
+        """A lean may be an angle without being declared one, if its values could be radians."""
+        values, kinds = np.r_[self.states.q, self.positions][:, index], ["q"]
+        size = np.abs(values)
+        if self.is_angle[index] or (np.ptp(values) > 0.1 and size.max() < 4 * np.pi):
+            kinds += ["sin", "cos"]
+        if not self.is_angle[index] and values.min() * values.max() > 0:
+            kinds += ["inverse"]
+        return [Factor(kind, index) for kind in kinds]
+
+    def _functions_of(self, index: int) -> list[Product]:
+        factors = self._factors(index)
+        circular = sorted(x for x in factors if x.kind in ("sin", "cos"))
+        functions = [x for k in (1, 2) for x in combinations_with_replacement(circular, k)]
+        highest = {"q": 2 if self.is_angle[index] else 4, "inverse": 2}
+        return functions + [(x,) * (k + 1) for x in factors for k in range(highest.get(x.kind, 0))]
+
+    def _products(self, factors: list[Factor], signs: Sequence[int]) -> list[Product]:
+        products = [x for k in range(3) for x in combinations_with_replacement(sorted(factors), k)]
+        products += [
+            (Factor(kind, first, second, sign),)
+            for first, second in combinations(np.flatnonzero(self.is_angle).tolist(), 2)
+            for kind in ("sin", "cos")
+            for sign in signs
+        ]
+        # Mixing kinds of one coordinate, as in x/x or x sin x, makes nothing that a body has.
+        circular = {"sin", "cos"}
+        return [
+            x
+            for x in products
+            if len(x) < 2
+            or x[0].index != x[1].index
+            or x[0] == x[1]
+            or {x[0].kind, x[1].kind} == circular
+        ]
+
+    def _directions(self) -> list[Direction]:
+        """Each coordinate, each joint between two of a kind, and ahead and aside of a heading."""
+        angles = [i for i in range(self.n) if self.is_angle[i]]
+        lengths = [i for i in range(self.n) if not self.is_angle[i]]
+        found: list[Direction] = [(Monomial((), (i,)),) for i in range(self.n)]
+        for first, second in (*combinations(angles, 2), *combinations(lengths, 2)):
+            found.append((Monomial((), (first,)), Monomial((), (second,), -1)))
+        for heading in angles:
+            sin, cos = (Factor("sin", heading),), (Factor("cos", heading),)
+            for x, y in permutations(lengths, 2):
+                found += [(Monomial(cos, (x,)), Monomial(sin, (y,), sign)) for sign in (1, -1)]
+        return found
+
+    def _frictions(self, along: Direction, laws: Sequence[str] = FRICTION_LAWS) -> Iterator[Term]:
+        for law in laws:
+            yield Term(law, along, creep=CREEP * self._usual_speed(along) if law == "dry" else 0.0)
+
+    def _usual_speed(self, along: Direction) -> float:
+        """Of the parts, since their sum may be a constraint."""
+        q, qdot = self.states.q, self.states.qdot
+        functions = Functions([x.product for x in along], self.n).values(q)
+        parts = functions * qdot.T[[x.velocities[0] for x in along]]
+        return float(f"{np.sqrt((parts**2).sum(0).mean()):.2g}") or 1.0

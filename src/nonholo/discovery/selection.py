@@ -1,0 +1,117 @@
+"""Which terms are worth their price, where χ² is a quadratic in their coefficients."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+RIDGE = 1e-14  # on a unit diagonal
+DEPENDENT = 1e-12  # of a term's square: what the chosen ones leave of it is rounding
+
+
+@dataclass(frozen=True)
+class Choice:
+    cost: float
+    chosen: list[int]
+    coefficients: np.ndarray
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Coefficients `now` + δ cost δᵀ H δ + 2 gᵀ δ, and each term in use costs its price.
+
+    H has a unit diagonal. The coefficients marked `positive` may not be negative, and
+    a search keeps at most `most` terms.
+    """
+
+    hessian: np.ndarray
+    gradient: np.ndarray
+    now: np.ndarray
+    prices: np.ndarray
+    positive: np.ndarray
+    most: int
+
+    @cached_property
+    def _used(self) -> np.ndarray:
+        return np.flatnonzero(self.now)
+
+    @cached_property
+    def _used_rows(self) -> np.ndarray:
+        return np.asarray(self.hessian[self._used])
+
+    def polished(self, chosen: list[int], banned: int | None = None, adding: bool = True) -> Choice:
+        """Drop and add one term at a time, while that pays."""
+        refused = [] if banned is None else [banned]
+        while True:
+            root = _inverse_root(self.hessian[np.ix_(chosen, chosen)])
+            # From the change alone, so that a large χ² of all the terms cannot drown a small gain.
+            change = -self.now
+            change[chosen] = 0
+            slope = self.gradient + change[self._used] @ self._used_rows
+            whitened = root @ slope[chosen]
+            cost = (
+                change @ (slope + self.gradient) - whitened @ whitened + self.prices[chosen].sum()
+            )
+            values = self.now[chosen] - root.T @ whitened
+            worth = values**2 / (root**2).sum(0) - self.prices[chosen]
+            worth[self.positive[chosen] & (values < 0)] = -np.inf
+            if len(chosen) > 1 and (worth.min() < 0 or (adding and len(chosen) > self.most)):
+                refused.append(chosen[worth.argmin()])
+                chosen = [index for index in chosen if index != refused[-1]]
+                continue
+            reach = root @ self.hessian[chosen]
+            slope, own = slope - whitened @ reach, 1 - (reach**2).sum(0)
+            gain = slope**2 / own.clip(DEPENDENT) * (own > DEPENDENT) - self.prices
+            gain[[*chosen, *refused]] = gain[self.positive & (slope > 0)] = 0
+            if not adding or gain.max() <= 0 or len(chosen) >= self.most:
+                coefficients = np.zeros(len(self.now))
+                coefficients[chosen] = values
+                return Choice(float(cost), chosen, coefficients)
+            chosen = [*chosen, int(gain.argmax())]
+
+    def swapped(self, chosen: list[int], kinds: np.ndarray) -> Choice:
+        """Also tries to do without each term, and to choose all those of one kind afresh."""
+        best, tried = self.polished(chosen), set[tuple[int, ...]]()
+        while len(tried) < 3 * self.most:
+            alike = [
+                tuple(sorted(x for x in best.chosen if kinds[x] == kinds[k])) for k in best.chosen
+            ]
+            moves = sorted(
+                {*alike, *((x,) for x in best.chosen)} - tried,
+                key=lambda x: -self.prices[[*x]].sum(),
+            )
+            if not moves:
+                break
+            tried.add(move := moves[0])
+            if rest := [x for x in best.chosen if x not in move]:
+                other = self.polished(rest, move[0] if len(move) == 1 else None)
+                best = other if other.cost < best.cost - 0.01 else best
+        return best
+
+    def relevant(self) -> list[int]:
+        """Sparse Bayesian learning, which finds terms that help only together."""
+        right = self.now[self._used] @ self._used_rows - self.gradient
+        on = np.arange(len(right))
+        # At first a plain term may be as large as those in use, and others less so.
+        prior = np.exp(self.prices / self.prices.min() * 10 - 10) / np.mean(
+            self.now[self._used] ** 2
+        )
+        for _ in range(25):
+            prior = prior.clip(1e3 * RIDGE)
+            root = _inverse_root(self.hessian[np.ix_(on, on)] + np.diag(prior))
+            values, known = root @ right[on] @ root, 1 - prior * (root**2).sum(0)
+            least = np.quantile(known, 0.3) if len(on) > 3 * self.most else 1e-2
+            keep = (known > least) & ~(self.positive[on] & (values < 0))
+            on, prior = on[keep], (known / (values**2 + 1e-300))[keep]
+            if not len(on):
+                return self._used.tolist()
+        return on.tolist()
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    for ridge in RIDGE * 100.0 ** np.arange(8):
+        root, failed = lapack.dpotrf(matrix + ridge * np.eye(len(matrix)), lower=True)
+        if not failed:
+            return np.asarray(lapack.dtrtri(root, lower=True)[0])
+    raise np.linalg.LinAlgError

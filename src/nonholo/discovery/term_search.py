@@ -1,0 +1,147 @@
+"""Gauss–Newton on the coefficients, with terms added, dropped and swapped on the way."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from nonholo.discovery.library import Library
+from nonholo.discovery.selection import Choice, Selection
+from nonholo.estimation.fit import Fit, Reduced
+from nonholo.estimation.gauge import Gauge, require_positive_mass
+from nonholo.models.terms import Equations, Term
+
+PRICE = 18.0  # what the plainest term must gain in χ²; chance gains that in 1 of 45,000 tries
+PRICE_OF_COMPLEXITY = 3.0
+# What it costs in χ² to change the mass or a constraint by its own size. The data may leave that
+# open, and the linearisation would take a vanishing mass for a perfect fit.
+CAUTIOUS, BOLD = 1000.0, 20.0
+HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
+F = TypeVar("F", bound=Fit)
+
+
+Progress = Callable[[Fit], bool]  # is shown each fit, and says whether there is time to search on
+
+
+@dataclass
+class _Step(Generic[F]):
+    """The quadratic model of χ² around `fit`, in the coefficients of `terms`."""
+
+    fit: F
+    terms: list[Term]
+    prices: np.ndarray
+    positions: np.ndarray
+
+    def __post_init__(self) -> None:
+        fit, values = self.fit, self.fit.equations.values()
+        self.reduced: Reduced = fit.reduced(self.terms)
+        self.now = np.array([values.get(term, 0.0) for term in self.terms])
+        self.gauge = Gauge.of(fit, self.terms)
+
+    def selection(self, caution: float, most: int) -> tuple[Selection, np.ndarray]:
+        """With the size that gives each term a unit diagonal."""
+        hessian = self.reduced.hessian + caution * self.gauge.changes + self.gauge.scales
+        size = np.sqrt(np.diag(hessian).clip(1e-300))
+        hessian = hessian / size / size[:, None]
+        np.fill_diagonal(hessian, 1)
+        positive = np.array([term.is_friction for term in self.terms])
+        parts = hessian, self.reduced.gradient / size, self.now * size, self.prices, positive
+        return Selection(*parts, most), size
+
+    def taken(self, target: np.ndarray, tolerance: float) -> F | None:
+        """As far toward `target` as leaves the mass positive, and χ² within `tolerance`."""
+        before = self.fit.equations
+        for part in (1, 0.5, 0.2, 0.05):
+            change = part * (target - self.now)
+            values = dict(zip(self.terms, (self.now + change).tolist(), strict=True))
+            equations = self.fit.equations.with_values(values)
+            try:
+                if (equations.has_dynamics, equations.m) != (before.has_dynamics, before.m):
+                    continue
+                moved = self.fit.moved(equations, self.reduced.follow(change))
+                if equations.has_dynamics:
+                    require_positive_mass(
+                        equations, np.r_[moved.states.q, self.positions], moved.speed
+                    )
+            except np.linalg.LinAlgError:
+                continue
+            if moved.chi_square <= self.fit.chi_square + tolerance:
+                return moved
+        return None
+
+
+@dataclass(frozen=True)
+class TermSearch:
+    library: Library
+    progress: Progress = lambda fit: True
+    most_terms: int = 50
+    rounds: int = 12
+
+    def prices(self, terms: Sequence[Term], among: Equations) -> np.ndarray:
+        complexity = self.library.suited_to(among).complexity
+        return PRICE + PRICE_OF_COMPLEXITY * np.array([*map(complexity, terms)])
+
+    def cost(self, fit: Fit) -> float:
+        own = fit.equations
+        angles = PRICE_OF_COMPLEXITY * len(self.library.suited_to(own).undeclared)
+        return fit.deviance + float(self.prices(own.free, own).sum()) + angles
+
+    def converged(self, fit: F, steps: int = 12, pruning: bool = True, enough: float = 3.0) -> F:
+        """Without new terms."""
+        fit = fit.with_likely_noise()
+        for _ in range(steps if fit.equations.free else 0):
+            terms, before = fit.equations.free, self.cost(fit)
+            step = _Step(
+                fit, terms, self.prices(terms, fit.equations) * pruning, self.library.positions
+            )
+            selection, size = step.selection(CAUTIOUS if pruning else BOLD, self.most_terms)
+            choice = selection.polished(list(range(len(terms))), adding=False)
+            saved = selection.prices.sum() - selection.prices[choice.chosen].sum()
+            moved = step.taken(choice.coefficients / size, saved + 0.02 * fit.chi_square)
+            with suppress(np.linalg.LinAlgError):
+                fit = (moved or fit.settled()).with_likely_noise()
+            self.progress(fit)
+            if abs(before - self.cost(fit)) < enough:
+                break
+        return fit
+
+    def searched(self, fit: F, offered: Callable[[Library, Equations], list[Term]]) -> F:
+        """Until none of the terms that are `offered` pays."""
+        for _ in range(self.rounds):
+            own = fit.equations
+            new = offered(self.library.suited_to(own), own)
+            terms = [x for x in dict.fromkeys(own.free + new) if x not in own.fixed]
+            if not terms or not self.progress(fit):
+                break
+            tried = (self.converged(x, 5) for x in self._proposals(fit, terms))
+            better = next((x for x in tried if self.cost(x) < self.cost(fit) - 0.1), None)
+            if better is None:
+                break
+            before, fit = fit, better
+            if fit.unexplained > max(HOPELESS, 0.9 * before.unexplained):
+                break
+        return fit
+
+    def _proposals(self, fit: F, terms: list[Term]) -> Iterator[F]:
+        """A new set of terms needs a few steps before it can be judged, so χ² may rise here."""
+        step, seen = (
+            _Step(fit, terms, self.prices(terms, fit.equations), self.library.positions),
+            [set(range(len(fit.equations.free)))],
+        )
+        keys = [(x.role, x.number, x.monomials[0].velocities) for x in terms]
+        kinds = np.array([*map(hash, keys)])
+        for caution in (BOLD, CAUTIOUS):
+            selection, size = step.selection(caution, self.most_terms)
+            starts = [sorted(seen[0])] + [selection.relevant()] * bool(seen[0])
+            choices: list[Choice] = [selection.swapped(start, kinds) for start in starts]
+            choices = [x for x in choices if x.cost < selection.prices[starts[0]].sum()]
+            if all(set(x.chosen) == seen[0] for x in choices):
+                return
+            for choice in sorted(choices, key=lambda x: x.cost):
+                if set(choice.chosen) in seen:
+                    continue
+                seen.append(set(choice.chosen))
+                if moved := step.taken(choice.coefficients / size, np.inf):
+                    yield moved

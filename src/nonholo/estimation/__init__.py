@@ -1,0 +1,1 @@
+"""States and coefficients from noisy measurements, and their uncertainty."""

@@ -1,0 +1,85 @@
+"""What the estimator offers, whether it is given paths or single states."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nonholo.models.terms import Equations, Term
+
+
+class States(NamedTuple):
+    q: np.ndarray
+    qdot: np.ndarray
+    qddot: np.ndarray
+    u: np.ndarray
+
+    def thinned(self, most: int) -> "States":
+        rows = np.linspace(0, len(self.q) - 1, min(most, len(self.q))).astype(int)
+        return States(*(x[rows] for x in self))
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """With the states eliminated, a change δ of the coefficients adds δᵀ H δ + 2 gᵀ δ to χ².
+
+    `follow(δ)` is the change of the states that goes with it.
+    """
+
+    hessian: np.ndarray
+    gradient: np.ndarray
+    follow: Callable[[np.ndarray], np.ndarray]
+
+
+class Fit(ABC):
+    """Equations and states, linearised there, under a noise model."""
+
+    equations: Equations
+    speed: np.ndarray  # the usual size of each velocity
+    noise: np.ndarray  # of each measured position
+    has_momenta = False
+
+    @property
+    @abstractmethod
+    def states(self) -> States: ...
+
+    @property
+    @abstractmethod
+    def chi_square(self) -> float:
+        """Once the states have settled."""
+
+    @property
+    @abstractmethod
+    def deviance(self) -> float:
+        """−2 log likelihood, which compares fits with different noise levels."""
+
+    @property
+    @abstractmethod
+    def slips(self) -> np.ndarray:
+        """Of each constraint, beyond the noise, as a share of the usual speed."""
+
+    @property
+    @abstractmethod
+    def unexplained(self) -> float:
+        """The share of the accelerations that neither the equations nor the noise account for."""
+
+    @abstractmethod
+    def reduced(self, terms: Sequence[Term]) -> Reduced: ...
+
+    @abstractmethod
+    def moved(self, equations: Equations, change: np.ndarray | None = None) -> Self:
+        """With the same noise model, and the states moved by `change`."""
+
+    @abstractmethod
+    def settled(self) -> Self:
+        """After a Gauss–Newton step on the states alone."""
+
+    def resolved(self) -> Self:
+        """With the states described finely enough."""
+        return self
+
+    @abstractmethod
+    def with_likely_noise(self) -> Self:
+        """With the noise model that suits the residuals."""

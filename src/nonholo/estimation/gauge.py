@@ -1,0 +1,75 @@
+"""What no motion can show: the scale of each constraint, and often that of L."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nonholo.estimation.columns import Columns
+from nonholo.estimation.fit import Fit
+from nonholo.estimation.residuals import admissible_velocities, summed
+from nonholo.models.terms import Equations, Term
+
+STATES = 200
+STIFF = 1e7  # in χ², against a change of scale by its own size
+
+
+def has_free_scale(fit: Fit) -> bool:
+    """Positions never show the scale of L. Momenta or a known mass do."""
+    known = any(term.is_mass for term in fit.equations.fixed)
+    return fit.equations.has_dynamics and not (fit.has_momenta or known)
+
+
+def require_positive_mass(equations: Equations, q: np.ndarray, speed: np.ndarray) -> None:
+    """On the admissible velocities. Raises LinAlgError."""
+    basis = admissible_velocities(equations, q, speed)
+    np.linalg.cholesky(basis.mT @ summed(equations, q).mass @ basis)
+
+
+def relative_masses(shares: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """Each term's share (states, r, r, terms) of the mass, in a basis in which the whole is one.
+
+    Raises LinAlgError where the mass is not positive.
+    """
+    root = np.linalg.inv(np.linalg.cholesky(shares @ coefficients))
+    count, r = root.shape[:2]
+    both = np.einsum("sab,scd->sacbd", root, root).reshape(count, r * r, r * r)
+    return np.asarray(both @ shares.reshape(count, r * r, -1)).reshape(shares.shape)
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """Quadratic forms in a change of the coefficients.
+
+    `scales` holds the scales as they are. `changes` is the mean square of the relative change of
+    the mass and the constraints, which the data may leave open in further ways.
+    """
+
+    scales: np.ndarray
+    changes: np.ndarray
+
+    @classmethod
+    def of(cls, fit: Fit, terms: Sequence[Term]) -> Self:
+        equations, q = fit.equations, fit.states.thinned(STATES).q
+        gauge = cls(*np.zeros((2, len(terms), len(terms))))
+        if has_free_scale(fit):
+            own = [index for index, term in enumerate(terms) if term.is_mass]
+            masses, values = [terms[index] for index in own], equations.values()
+            shares = Columns(masses, 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
+            relative = relative_masses(shares, np.array([values.get(x, 0.0) for x in masses]))
+            gauge._add(own, relative, np.einsum("saak->k", relative))
+        for number, normal in enumerate((summed(equations, q).A * fit.speed).transpose(1, 0, 2)):
+            own = [i for i, x in enumerate(terms) if (x.role, x.number) == ("constraint", number)]
+            size = np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-300)
+            shares = Columns([terms[i] for i in own], equations.m, q).reaction(
+                1 / size.repeat(equations.m, 1)
+            )
+            relative = shares * fit.speed[:, None]
+            gauge._add(own, relative, np.einsum("sa,sak->k", normal / size, relative))
+        return gauge
+
+    def _add(self, own: list[int], relative: np.ndarray, growth: np.ndarray) -> None:
+        flat, count = relative.reshape(-1, len(own)), len(relative)
+        self.changes[np.ix_(own, own)] = flat.T @ flat / count
+        self.scales[np.ix_(own, own)] = STIFF * np.outer(growth, growth) / count**2

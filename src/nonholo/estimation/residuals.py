@@ -1,0 +1,102 @@
+"""How far states are from obeying equations, in ways that no rescaling of these can change."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from nonholo.estimation.columns import Columns, jacobian
+from nonholo.models.terms import Equations, Term
+
+
+def summed(equations: Equations, q: np.ndarray) -> Columns:
+    return Columns(equations.terms, equations.m, q, equations.coefficients)
+
+
+def matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return np.asarray((matrix @ vector[..., None])[..., 0])
+
+
+def saddle_matrix(at: Columns) -> np.ndarray:
+    """[[M, Aᵀ], [A, 0]]"""
+    return np.block([[at.mass, at.A.mT], [at.A, np.zeros((len(at.A), at.m, at.m))]])
+
+
+def admissible_velocities(equations: Equations, q: np.ndarray, speed: np.ndarray) -> np.ndarray:
+    """A basis (states, n, n − m) of ker A, orthonormal in units of `speed`."""
+    A = summed(equations, q).A * speed
+    return np.asarray(speed[:, None] * np.linalg.qr(A.mT, "complete").Q[..., equations.m :])
+
+
+class Slip:
+    """The velocity's distance from each constraint, within those before it, in units of `speed`."""
+
+    def __init__(
+        self, equations: Equations, q: np.ndarray, qdot: np.ndarray, speed: np.ndarray
+    ) -> None:
+        self.equations, self.q = equations, q
+        at = summed(equations, q)
+        gram = at.A * speed**2 @ at.A.mT
+        self.whitening = np.linalg.inv(
+            np.linalg.cholesky(gram + 1e-12 * gram.mean(0) * np.eye(at.m))
+        )
+        self.normals = self.whitening @ at.A
+        self.values = matvec(self.whitening, at.constraint(qdot))
+        # At the nearest admissible velocity, a multiple of a constraint has no effect.
+        self.nearest = qdot - speed**2 * matvec(self.normals.mT, self.values)
+
+    def slopes(self) -> np.ndarray:
+        """(states, m, 2, n), by q and q̇."""
+        by_q = jacobian(lambda q, v: summed(self.equations, q).constraint(v), self.q, self.nearest)
+        return np.stack([self.whitening @ by_q, self.normals], 2)
+
+    def columns(self, terms: Sequence[Term]) -> np.ndarray:
+        return self.whitening @ Columns(terms, self.equations.m, self.q).constraint(self.nearest)
+
+
+class Defect:
+    """The admissible acceleration that the equations do not explain, in units of `scale`."""
+
+    def __init__(
+        self,
+        equations: Equations,
+        state: tuple[np.ndarray, np.ndarray, np.ndarray],
+        u: np.ndarray,
+        scale: np.ndarray,
+    ) -> None:
+        self.equations, (self.q, self.qdot, qddot), self.u = equations, state, u
+        self.at, n = summed(equations, self.q), equations.n
+        self.rank = n - equations.m
+        inverse = np.linalg.inv(saddle_matrix(self.at))
+        solved = matvec(inverse[..., :n], self.at.euler_lagrange(self.qdot, qddot, u))
+        self.excess, self.multipliers = solved[:, :n], solved[:, n:]
+        self.explained = qddot - self.excess
+        self.response = inverse[:, :n] / scale[:, None]
+        self.values = self.excess / scale
+
+    @cached_property
+    def _held(self) -> tuple[np.ndarray, ...]:
+        return self.explained, self.u, self.multipliers, self.excess
+
+    @staticmethod
+    def _imbalance(at: Columns, qdot: np.ndarray, *held: np.ndarray) -> np.ndarray:
+        qddot, u, multipliers, excess = held
+        force = at.euler_lagrange(qdot, qddot, u)
+        if not at.m:
+            return force
+        return np.concatenate([force - at.reaction(multipliers), -at.constraint(excess, False)], 1)
+
+    def slopes(self) -> np.ndarray:
+        """(states, n, 3, n), by q, q̇ and q̈."""
+        n = self.equations.n
+
+        def imbalance(x: np.ndarray, *held: np.ndarray) -> np.ndarray:
+            return self._imbalance(summed(self.equations, x[:, :n]), x[:, n:], *held)
+
+        by_state = self.response @ jacobian(imbalance, np.c_[self.q, self.qdot], *self._held)
+        by_qddot = self.response[..., :n] @ self.at.mass
+        return np.concatenate([by_state, by_qddot], 2).reshape(-1, n, 3, n)
+
+    def columns(self, terms: Sequence[Term]) -> np.ndarray:
+        at = Columns(terms, self.equations.m, self.q)
+        return np.asarray(self.response @ self._imbalance(at, self.qdot, *self._held))

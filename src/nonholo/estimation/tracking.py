@@ -1,0 +1,82 @@
+"""The states behind a few measurements, estimated with a model whose coefficients are known."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from nonholo.data.recording import Episode
+from nonholo.estimation.estimate import Estimate
+from nonholo.estimation.fit import States
+from nonholo.estimation.path_fit import PathFit
+from nonholo.estimation.residuals import Defect, Slip
+from nonholo.estimation.smoothing import RESOLUTION, Measurements, sample_step, smooth
+from nonholo.models.terms import Equations
+
+Acceleration = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of q, q̇ and u
+MOST_STEPS = 12
+
+
+class _DefectOfFunction(Defect):
+    """For a network, whose Jacobian comes from central differences."""
+
+    def __init__(
+        self, function: Acceleration, states: States, units: np.ndarray, scale: np.ndarray
+    ) -> None:
+        q, qdot, qddot, u = states
+        (count, n), steps = q.shape, 1e-5 * units
+        shifts = np.r_[np.zeros((1, 2 * n)), np.diag(steps), -np.diag(steps)]
+        shifted = (np.c_[q, qdot] + shifts[:, None]).reshape(-1, 2 * n)
+        values = function(shifted[:, :n], shifted[:, n:], np.tile(u, (len(shifts), 1)))
+        if not np.isfinite(values).all():
+            raise np.linalg.LinAlgError
+        middle, ahead, behind = np.split(values.reshape(-1, count, n), [1, 1 + 2 * n])
+        by_state = ((behind - ahead) / (2 * steps[:, None, None])).transpose(1, 2, 0)
+        slopes = np.concatenate([by_state, np.tile(np.eye(n), (count, 1, 1))], 2)
+        self.rank, self.values = n, (qddot - middle[0]) / scale
+        self._slopes = (slopes / scale[:, None]).reshape(count, n, 3, n)
+
+    def slopes(self) -> np.ndarray:
+        return np.asarray(self._slopes)
+
+
+class _FitOfFunction(PathFit):
+    function: Acceleration | None = None
+
+    def _residuals(self, q: np.ndarray, qdot: np.ndarray) -> tuple[Slip, Defect | None]:
+        slip, units = (
+            super()._residuals(q, qdot)[0],
+            np.r_[self.speed * self.measured.spacing, self.speed],
+        )
+        return slip, self.function and _DefectOfFunction(
+            self.function, self.states, units, self.scale
+        )
+
+
+def tracked(
+    episodes: Sequence[Episode], model: Equations | Acceleration, estimate: Estimate | None
+) -> PathFit:
+    """With the noise model of `estimate`. What that lacks comes from these measurements."""
+    known = estimate and estimate.on_paths
+    levels = known.levels if known and isinstance(model, Equations) else None
+    measured = Measurements(episodes, known.spacing if known else sample_step(episodes))
+    # The noise of single states says nothing of a tracker's.
+    noise = np.maximum(estimate.noise, RESOLUTION * measured.spread) if estimate and known else None
+    start, none = smooth(measured, noise), Equations(measured.n, (), np.zeros(0))
+    fit = (PathFit if isinstance(model, Equations) else _FitOfFunction)(measured, start, none)
+    if known:
+        fit.speed, fit.scale = np.array(known.speed), np.array(known.scale)
+    if isinstance(fit, _FitOfFunction) and not isinstance(model, Equations):
+        fit.function = model
+    with suppress(np.linalg.LinAlgError):  # where the model is singular, the last path stands
+        fit = fit.moved(model if isinstance(model, Equations) else none)
+        for step in range(MOST_STEPS):
+            before = fit.path
+            if levels:  # tightened by steps, so that the first guess need not be close
+                own = np.maximum(levels, 0.1 ** (step + 1))
+                fit.slip_levels, fit.defect_level = own[:-1], own[-1]
+            fit = fit.settled() if levels else fit.with_likely_noise(measurements=False).settled()
+            fit = fit.with_outliers_weighed()
+            if step > 3 and np.abs((fit.path - before) / fit.noise).max() < 0.05:
+                break
+    return fit

@@ -1,0 +1,55 @@
+"""What the evidence for the count of constraints means, and what to record next."""
+
+from collections.abc import Sequence
+
+from nonholo.discovery.constraints import Evidence
+
+OVERRIDE = "or set constraints={count}"
+ADVICE = {
+    "conserved": "Warning: the data cannot decide on one more relation, which holds to {slip}. It "
+    "may be a quantity that each run conserves, such as a momentum. Record four or more runs at "
+    f"clearly different speeds, {OVERRIDE}.",
+    "path": "Warning: the data cannot decide on one more relation, which holds to {slip}. It may "
+    f"only trace this path. Record four or more runs along different paths, {OVERRIDE}.",
+    "loose": "Warning: the data cannot decide on one more relation, which holds to {slip}, far "
+    f"less well than the others. Record more varied motion, {OVERRIDE}.",
+    "explained": "One more relation holds to {slip}, but the dynamics explain the motion "
+    "without it.",
+}
+NEARLY = 0.25  # a candidate that fails by less than this may be a constraint in poor data
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g} %"
+
+
+def count_sentences(
+    evidence: Sequence[Evidence], used: int, stated: bool, few_runs: bool
+) -> list[str]:
+    lines = [f"Constraints: {used}{', as set' * stated}."]
+    for number, each in enumerate(evidence, 1):
+        slip = f"{_percent(each.held_out)} of the usual speed"
+        if number <= used and each.verdict == "fails":
+            lines.append(
+                f"Warning: no short formula holds as constraint {number}: the best slips by {slip}."
+            )
+        elif number <= used:
+            noise = ", which the noise explains" * (each.verdict == "holds")
+            lines[0] += f" Constraint {number} slips by {slip}{noise}."
+        elif each.verdict in ADVICE:
+            lines.append(ADVICE[each.verdict].format(slip=slip, count=number))
+        elif each.counts:
+            lines.append(f"Warning: the data suggest one more constraint, which slips by {slip}.")
+        elif each.fitted < NEARLY and not used:
+            lines.append(
+                f"Warning: the best candidate slips by {slip}, which is too much to count and too "
+                "little to rule out. Record longer and more varied motion, or set constraints=1."
+            )
+        else:
+            lines[0] += f" The best {'further ' * bool(used)}candidate slips by {slip}."
+    if few_runs and used and not stated:
+        lines.append(
+            "Warning: in so few runs a conserved quantity, such as a momentum of zero, looks just "
+            "like a constraint. Four or more runs from different starts tell them apart."
+        )
+    return lines

@@ -1,0 +1,47 @@
+"""What the models of every family have in common."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from nonholo.data.samples import Layout
+from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.geometry import normalised, violation
+from nonholo.models.scaling import Scaling
+from nonholo.settings import ModelSettings
+
+
+class FittedModel(nn.Module, Dynamics):
+    """Dynamics, with the scales and the range of the data that they were fitted to."""
+
+    def __init__(self, layout: Layout, settings: ModelSettings) -> None:
+        super().__init__()
+        self.layout, self.settings = layout, settings
+        self.coordinates, self.angles = layout.coordinates, layout.angles
+        self.n_constraints, self.inputs = layout.n_constraints, layout.inputs
+        self.scaling = Scaling(layout.is_angle, len(layout.inputs))
+
+    @abstractmethod
+    def inputs_used(self) -> dict[str, Tensor]:
+        """For each part, by its key in the configuration: which of q, or of the state, it reads."""
+
+    @property
+    def has_friction(self) -> bool | None:
+        """None where it was not looked for."""
+        return None
+
+    def slips(self, q: Tensor, qdot: Tensor) -> Tensor:
+        """(m, samples): the distance from each constraint, in the spread of the velocities."""
+        A, b = self.constraints(q)
+        unit = self.scaling.velocity
+        return violation(*normalised(A * unit, b), qdot / unit).T
+
+    def state_scale(self) -> Tensor:
+        return self.scaling.spread
+
+    def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
+        """A coordinate that no part reads may go anywhere."""
+        used = [each[: len(self.coordinates)] for each in self.inputs_used().values()]
+        matters = torch.cat([torch.stack(used).any(0), torch.ones_like(used[0])])
+        return (self.scaling.outside(torch.cat([q, motion], -1)) & matters).any(-1)

@@ -1,0 +1,228 @@
+"""The formula family: sparse equations as differentiable dynamics, in velocities or momenta."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nonholo.data.samples import Layout
+from nonholo.mechanics.calculus import matvec, solve
+from nonholo.mechanics.dynamics import Form, VectorField
+from nonholo.mechanics.lagrangian import LagrangianDynamics, solve_constrained
+from nonholo.models.fitted import FittedModel
+from nonholo.models.terms import FACTOR_KINDS, FRICTION_LAWS, Equations, Factor, Term
+from nonholo.settings import ModelSettings
+
+FUNCTIONS = {"q": torch.positive, "sin": torch.sin, "cos": torch.cos, "inverse": torch.reciprocal}
+
+
+class WeightedProducts(nn.Module):
+    """Σ weight · product, where each factor is a function of a linear form in the variables."""
+
+    arguments: Tensor
+    choices: Tensor
+    weights: Tensor
+
+    def __init__(
+        self, parts: Sequence[tuple[Sequence[Factor], np.ndarray]], size: int, outputs: int
+    ) -> None:
+        super().__init__()
+        factors = sorted(
+            {x for product, _ in parts for x in product},
+            key=lambda x: (FACTOR_KINDS.index(x.kind), x),
+        )
+        self.counts = [sum(x.kind == kind for x in factors) for kind in FACTOR_KINDS]
+        arguments = np.zeros((size, len(factors)))
+        for column, factor in enumerate(factors):
+            arguments[factor.index, column] = 1
+            arguments[factor.other, column] += factor.sign
+        depth = max([1, *(len(product) for product, _ in parts)])
+        choices = np.zeros((depth, len(factors) + 1, len(parts)))
+        for column, (product, _) in enumerate(parts):
+            rows = [*map(factors.index, product), *[-1] * (depth - len(product))]
+            choices[range(depth), rows, column] = 1
+        weights = np.array([weight for _, weight in parts]).reshape(len(parts), outputs)
+        for name, values in (("arguments", arguments), ("choices", choices), ("weights", weights)):
+            self.register_buffer(name, torch.from_numpy(values), persistent=False)
+
+    def forward(self, variables: Tensor) -> Tensor:
+        arguments = zip(
+            FACTOR_KINDS, (variables @ self.arguments).split(self.counts, -1), strict=True
+        )
+        parts = [FUNCTIONS[kind](x) for kind, x in arguments if x.shape[-1]]
+        values = torch.cat([*parts, torch.ones_like(variables[..., :1])], -1)
+        products = values @ self.choices[0]
+        for choice in self.choices[1:]:
+            products = products * (values @ choice)
+        return products @ self.weights
+
+
+def constraint_matrix(equations: Equations) -> WeightedProducts:
+    """q to [A, −b], flattened."""
+    shape, parts = (equations.m, equations.n + 1), []
+    for term, value in equations.values().items():
+        if term.role == "constraint":
+            (product, velocities, _), weight = term.monomials[0], np.zeros(shape)
+            weight[term.number, (*velocities, -1)[0]] = value
+            parts.append((product, weight))
+    return WeightedProducts(parts, equations.n, shape[0] * shape[1])
+
+
+class FormulaModel(FittedModel, LagrangianDynamics):
+    """The equations in `layout.equations`, and nothing else."""
+
+    strengths: Tensor
+
+    def __init__(self, layout: Layout, settings: ModelSettings) -> None:
+        super().__init__(layout, settings)
+        self.equations = equations = Equations.from_plain(layout.equations or {})
+        n, values = equations.n, equations.values()
+        energies = [
+            ((*x.product, *(Factor("q", n + i) for i in x.velocities)), np.array(value))
+            for term, value in values.items()
+            if term.role == "lagrangian"
+            for x in term.monomials
+        ]
+        self.energies = WeightedProducts(energies, 2 * n, 1)
+        self.matrix = constraint_matrix(equations)
+        self.forces = [x for x in values if x.role in ("input", *FRICTION_LAWS)]
+        places = np.eye(len(self.forces) * n).reshape(len(self.forces), n, len(self.forces) * n)
+        directions = [
+            (x.product, x.sign * places[row, x.velocities[0]])
+            for row, term in enumerate(self.forces)
+            for x in term.monomials
+        ]
+        self.directions = WeightedProducts(directions, n, len(self.forces) * n)
+        strengths = torch.tensor([values[term] for term in self.forces], dtype=torch.float64)
+        self.register_buffer("strengths", strengths, persistent=False)
+
+    @property
+    def has_friction(self) -> bool | None:
+        return any(term.is_friction for term in self.forces) if self.settings.friction else None
+
+    def inputs_used(self) -> dict[str, Tensor]:
+        def read_by(terms: list[Term]) -> Tensor:
+            used = {index for term in terms for x in term.factors for index in x.coordinates}
+            return self.strengths.new_tensor([i in used for i in range(self.equations.n)]).bool()
+
+        terms = self.equations.terms
+        parts = {
+            "rows": [term for term in terms if term.role == "constraint"],
+            "energy": [term for term in terms if term.role != "constraint"],
+        }
+        return {key: read_by(own) for key, own in parts.items() if own}
+
+    def lagrangian(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return self.energies(torch.cat([q, qdot], -1))[..., 0]
+
+    def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        matrix = self.matrix(q).unflatten(-1, (self.n_constraints, q.shape[-1] + 1))
+        return matrix[..., :-1], -matrix[..., -1]
+
+    def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor, /) -> Tensor:
+        if not self.forces:
+            return torch.zeros_like(q)
+        along = self.directions(q).unflatten(-1, (len(self.forces), q.shape[-1]))
+        speeds = zip(self.forces, matvec(along, qdot).unbind(-1), strict=True)
+        sizes = torch.stack([_size(term, speed, u) for term, speed in speeds], -1)
+        return matvec(along.mT, self.strengths * sizes)
+
+    def mass_matrix(self, q: Tensor) -> Tensor:
+        return self.euler_lagrange(q, torch.zeros_like(q)).mass
+
+    def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
+        return lambda q, qdot, u: (qdot, self.euler_lagrange(q, qdot, u).solve()[0])
+
+
+def _size(term: Term, speed: Tensor, u: Tensor) -> Tensor:
+    if term.role == "input":
+        return u[..., term.number].expand_as(speed)
+    if term.role == "dry":
+        return -torch.tanh(speed / term.creep)
+    return -speed if term.role == "viscous" else -speed * speed.abs()
+
+
+class FormulaInMomenta(FittedModel):
+    """The same equations, with p = ∂L/∂q̇ as the motion."""
+
+    form: Form = "p"
+
+    def __init__(self, layout: Layout, settings: ModelSettings) -> None:
+        super().__init__(layout, settings)
+        self.formula = FormulaModel(layout, settings)
+        self.equations = self.formula.equations
+
+    @property
+    def has_friction(self) -> bool | None:
+        return self.formula.has_friction
+
+    def inputs_used(self) -> dict[str, Tensor]:
+        return self.formula.inputs_used()
+
+    def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        return self.formula.constraints(q)
+
+    def mass_matrix(self, q: Tensor) -> Tensor:
+        return self.formula.mass_matrix(q)
+
+    def velocity(self, q: Tensor, p: Tensor, /) -> Tensor:
+        """Where M is positive on admissible velocities alone, p stands for the one of them."""
+        mass, own = self.mass_matrix(q), p - self.formula.momentum(q, torch.zeros_like(p))
+        if self.layout.regular_mass:
+            return solve(mass, own)
+        A, b = self.constraints(q)
+        return solve_constrained(mass, A, own, b)[0]
+
+    def momentum(self, q: Tensor, p: Tensor, /) -> Tensor:
+        return p
+
+    def motion_of(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return self.formula.momentum(q, qdot)
+
+    def energy(self, q: Tensor, p: Tensor, /) -> Tensor:
+        return self.formula.energy(q, self.velocity(q, p))
+
+    def multipliers(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
+        return self.formula.multipliers(q, self.velocity(q, p), u)
+
+    def constraint_force(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
+        return self.formula.constraint_force(q, self.velocity(q, p), u)
+
+    def vector_field(
+        self, q: Tensor, p: Tensor, /, u: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        qdot = self.velocity(q, p)
+        qddot = self.formula.euler_lagrange(q, qdot, u).solve()[0]
+        return qdot, self.formula.rate_of_other_form(q, qdot, qdot, qddot)
+
+    def rate_of_other_form(self, q: Tensor, p: Tensor, qdot: Tensor, rate: Tensor, /) -> Tensor:
+        coasting = self.formula.rate_of_other_form(q, qdot, qdot, torch.zeros_like(qdot))
+        own = self.formula.euler_lagrange(q, qdot)
+        return own._replace(force=rate - coasting).solve()[0]
+
+    def project(self, q: Tensor, p: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
+        return self.motion_of(q, self.formula.project(q, self.velocity(q, p), solve_for))
+
+
+def in_form(model: FittedModel, form: Form) -> FittedModel:
+    """A formula model in either form. Other families have only their own."""
+    if not isinstance(model, FormulaModel | FormulaInMomenta) or model.form == form:
+        return model
+    other = (FormulaInMomenta if form == "p" else FormulaModel)(model.layout, model.settings)
+    other.to(model.scaling.spread.device).scaling.load_state_dict(model.scaling.state_dict())
+    n, scaling = model.scaling.n, other.scaling
+    # The range of the motion is known only in the form of the data.
+    centre = scaling.centre[:n]
+    sizes = (
+        model.mass_matrix(centre).detach().abs() @ scaling.velocity
+        if form == "p"
+        else scaling.velocity
+    )
+    scaling.spread[n:] = sizes.where(sizes > 0, 1.0)
+    scaling.low[n:], scaling.high[n:] = -torch.inf, torch.inf
+    return other
+
+
+def equations_of(model: FittedModel) -> Equations | None:
+    return model.equations if isinstance(model, FormulaModel | FormulaInMomenta) else None

@@ -1,0 +1,118 @@
+"""What there is to learn from: samples of a known system, or a recording."""
+
+from dataclasses import dataclass, replace
+
+import torch
+
+from nonholo.data.cutting import Numbered
+from nonholo.data.mass import MassMatrix, constant_mass
+from nonholo.data.preparing import prepare
+from nonholo.data.recording import Recording
+from nonholo.data.samples import Layout, Samples
+from nonholo.data.sampling import draw_set, form_of_data, require_learnable, training_sets
+from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split, hold_out, raw_episodes
+from nonholo.data.streams import Stream
+from nonholo.discovery.polynomial_constraints import with_affordable_degree
+from nonholo.errors import InputError
+from nonholo.estimation.estimate import Estimate
+from nonholo.evaluation.held_out import HeldOut
+from nonholo.evaluation.reference import Reference
+from nonholo.learning.family_choice import for_recording, with_network_family
+from nonholo.learning.memory import require_memory
+from nonholo.settings import RecordingSettings, Settings, SystemSettings
+from nonholo.storage.checkpoint import Checkpoint
+from nonholo.systems import KnownSystem
+from nonholo.systems.loading import build_system
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """`split` has smoothed pieces, and `raw` the positions outside its test set, if these are all
+    that was measured. `runs` counts the independent starts, and `asked` are the user's settings."""
+
+    split: Split
+    raw: Numbered
+    runs: float
+    smoothed: bool
+    mass: MassMatrix | None
+    asked: Settings
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data, the choices made so far, and the `reference` that the result is scored against.
+
+    `formula` is the formula model once it is fitted, and `estimate` the noise of a recording.
+    """
+
+    settings: Settings
+    layout: Layout
+    train: Samples
+    validation: Samples
+    reference: Reference | HeldOut
+    system: KnownSystem | None = None
+    recorded: Recorded | None = None
+    formula: Checkpoint | None = None
+    estimate: Estimate | None = None
+
+    @property
+    def needs_networks(self) -> bool:
+        return self.settings.model.family != "formula"
+
+
+def of_system(settings: Settings, own: SystemSettings) -> Problem:
+    system = build_system(own)
+    settings = with_network_family(settings, system.form)
+    layout = replace(layout_of(system), form=form_of_data(system, settings))
+    require_memory(settings, len(system.coordinates), sum(own.samples.model_dump().values()))
+    require_learnable(system, settings)
+    scored = (draw_set(system, settings, stream) for stream in (Stream.VALIDATION, Stream.TEST))
+    reference = Reference.of(system, next(scored), next(scored), layout.form)
+    return Problem(settings, layout, *training_sets(system, settings), reference, system)
+
+
+def layout_of(system: KnownSystem) -> Layout:
+    """All that a model is told about its system."""
+    names = tuple(system.coordinates), tuple(system.angles)
+    return with_affordable_degree(Layout(*names, system.n_constraints, tuple(system.inputs)))
+
+
+def of_files(settings: Settings, own: RecordingSettings) -> Problem:
+    from nonholo.reading.reader import find_files, read_files  # pandas is slow to import
+
+    if own.path is None:
+        raise InputError("system=recording needs its file: add system.path=FILE.")
+    recording = read_files(find_files(own.path), own)
+    system = own.model_copy(update=recording.origin)
+    return of_recording(settings.model_copy(update={"system": system}), recording, None)
+
+
+def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None) -> Problem:
+    own, n = asked.system, len(recording.coordinates)
+    assert isinstance(own, RecordingSettings)
+    mass = mass or constant_mass(own.mass, n)
+    settings, form = for_recording(asked, recording, mass)
+    names = tuple(recording.coordinates), tuple(recording.angles)
+    layout = Layout(*names, 0, tuple(recording.inputs), form=form)
+    if own.mass is not None and mass is not None:
+        layout = replace(layout, mass=mass(torch.zeros(n)).tolist())
+    if own.constraints != "auto" and own.constraints >= n:
+        raise InputError(f"constraints={own.constraints}: expected fewer than the {n} coordinates.")
+    require_memory(settings, n, MOST_TRAINING_SAMPLES)
+    split = hold_out(prepared := prepare(recording, form, mass))
+    train, validation = split.pooled()
+    if settings.trainer.world_size > len(validation):
+        raise InputError(
+            f"{settings.trainer.world_size} devices cannot share {len(validation)} samples."
+        )
+    runs = len({x.run for x in split.train + split.validation}) if prepared.paths else torch.inf
+    recorded = Recorded(
+        split,
+        raw_episodes(prepared, split),
+        runs,
+        bool(prepared.spacings),
+        mass if form == "p" else None,
+        asked,
+    )
+    held_out = HeldOut.of(recording, prepared, split, validation)
+    return Problem(settings, layout, train, validation, held_out, recorded=recorded)
