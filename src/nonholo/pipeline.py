@@ -25,15 +25,13 @@ from nonholo.stages.problem import Problem, of_files, of_recording, of_system
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import board, devices
-from nonholo.training.fitting import first_checkpoint, fit
 
 
 def prepare(
     settings: Settings, recording: Recording | None = None, mass: MassMatrix | None = None
 ) -> Problem:
     """Sample the system, or read, smooth and split the recording."""
-    devices.choose_accelerator(settings.trainer, weights=0)
-    devices.cluster_environment(settings.trainer)
+    devices.require_available(settings.trainer)
     with threads_of(settings):
         if isinstance(settings.system, SystemSettings):
             return of_system(settings, settings.system)
@@ -83,6 +81,8 @@ def learn(problem: Problem, folder: RunFolder, resumed: Checkpoint | None) -> Ch
     settings, formula = problem.settings, problem.formula
     if formula is not None and not problem.needs_networks:
         return formula
+    from nonholo.training.fitting import first_checkpoint, fit  # Lightning is slow to import
+
     with threads_of(settings) as threads:
         if resumed is None:
             noisy = problem.recorded is not None and problem.recorded.smoothed

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonholo.data.cutting import Numbered, stretches, unbroken
+from nonholo.data.cutting import GAP, Numbered, stretches, unbroken
 from nonholo.data.preparing import SHORTEST_PIECE, Piece, Prepared, pooled
 from nonholo.data.samples import Samples
 
 MOST_TRAINING_SAMPLES = 200_000
 MOST_VALIDATION_SAMPLES = 3000
-LONGEST_GAP = 15  # usual steps that one path bridges; after more, another begins
+LONGEST_GAP = 15  # usual steps that one path bridges, unless it has inputs, which a gap hides too
 LEAST_SHARE = 0.04  # of the samples, in each set
 
 
@@ -54,7 +54,7 @@ def raw_episodes(prepared: Prepared, split: Split) -> Numbered:
         assert raw.t is not None
         edges = np.sort(tested.get(run, []))
         free = np.searchsorted(edges, raw.t) % 2 + np.searchsorted(edges, raw.t, "right") % 2 == 0
-        for part in unbroken(whole, to_smooth=True, gap=LONGEST_GAP):
+        for part in unbroken(whole, to_smooth=True, gap=LONGEST_GAP if raw.u is None else GAP):
             assert part.t is not None
             rows = slice(*np.searchsorted(raw.t, [part.t[0], np.nextafter(part.t[-1], np.inf)]))
             own = (raw[rows][each] for each in stretches(free[rows]))

@@ -88,7 +88,7 @@ def _with_constraint(fit: F, candidate: Candidate, search: TermSearch) -> F:
     short = search.converged(fit.moved(fit.equations.with_values(candidate.values)), pruning=False)
     number = fit.equations.m
     if not short.slips[-1]:
-        return short
+        return search.converged(short)
 
     def offered(library: Library, equations: Equations) -> list[Term]:
         return [x for x in library.neighbours(equations) if x.number == number]

@@ -34,7 +34,7 @@ class Increments:
     def of_paths(
         cls, measured: Measurements, smoothed: Smoothed, products: Sequence[Product], width: float
     ) -> Self:
-        space = measured.space
+        space, path = measured.space, smoothed.nearly_raw(measured)
         width = min(width, float(np.median(space.end - space.begin)) / (4 * REACH))
         stride = max(width, (space.end - space.begin).sum() / MOST_WINDOWS)
         middles = [
@@ -52,12 +52,10 @@ class Increments:
         functions, averages = Functions(products, measured.n), 0.0
         for offset, weight in zip(offsets, weights / weights.sum(), strict=True):
             at = space.at([x + offset * width for x in middles], 2)
-            q, qdot = (at.derivative(smoothed.path, order) for order in range(2))
+            q, qdot = (at.derivative(path, order) for order in range(2))
             averages = averages + _outer(functions.values(q).T * weight, qdot)
         at = space.at(middles, 1)
-        return cls(
-            np.asarray(averages), functions.values(at.derivative(smoothed.path, 0)).T, at.episode
-        )
+        return cls(np.asarray(averages), functions.values(at.derivative(path, 0)).T, at.episode)
 
     @classmethod
     def of_states(cls, states: States, products: Sequence[Product]) -> Self:

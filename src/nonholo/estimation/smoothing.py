@@ -14,6 +14,7 @@ from nonholo.estimation.splines import DEGREE, WIDTH, Points, SplineSpace
 
 ROUGHNESS_ORDER = 4
 KNOT_SPACING = 1.0  # of the shortest time scale
+LIGHTER = 30.0  # on the roughness's level, which about doubles the bandwidth
 EXCERPTS = 10
 TRIAL_KNOTS = 4000  # which choose the spacing
 OUTLYING = 4.0  # deviations, beyond which a measurement counts ever less
@@ -71,6 +72,16 @@ class Smoothed:
     roughness: np.ndarray
     weights: np.ndarray
 
+    def nearly_raw(self, measured: Measurements) -> np.ndarray:
+        """A path that bridges gaps and outliers, but follows even a brief, fast motion."""
+        columns, penalty = [], _penalty(measured)
+        for values, weights, noise, roughness in zip(
+            measured.q.T, self.weights.T, self.noise, self.roughness, strict=True
+        ):
+            misses = _misses(measured, np.nan_to_num(values), weights)
+            columns.append(Solution([misses, penalty], np.array([noise, LIGHTER * roughness])).step)
+        return np.stack(columns, 1)
+
     def time_scales(self, measured: Measurements) -> np.ndarray:
         """For each coordinate, 1 / ω of the fastest motion that stands out of the noise."""
         per_knot = np.isfinite(measured.q).sum(0) / measured.space.intervals.sum()
@@ -116,17 +127,25 @@ def smooth(measured: Measurements, noise: np.ndarray | None = None) -> Smoothed:
     return Smoothed(*(np.stack(each, -1) for each in zip(*parts, strict=True)))
 
 
+def _penalty(measured: Measurements) -> Residuals:
+    return Residuals(np.zeros(measured.roughness.shape[0]), measured.roughness, WIDTH)
+
+
+def _misses(measured: Measurements, values: np.ndarray, weights: np.ndarray) -> Residuals:
+    design = sparse.diags_array(weights) @ measured.design
+    return Residuals(-weights * values, design, WIDTH, weights @ weights)
+
+
 def _smooth_coordinate(
     measured: Measurements, index: int, known: float | None
 ) -> tuple[np.ndarray, float, float, np.ndarray]:
     values, spread = measured.q[:, index], measured.spread[index]
     centre, seen = np.nanmean(values), np.isfinite(values)
     values, weights = np.nan_to_num(values - centre), seen * 1.0
-    penalty = Residuals(np.zeros(measured.roughness.shape[0]), measured.roughness, WIDTH)
+    penalty = _penalty(measured)
     noise = roughness = known or 1e-2 * spread
     for _ in range(6):
-        design = sparse.diags_array(weights) @ measured.design
-        misses = Residuals(-weights * values, design, WIDTH, (weights**2).sum())
+        misses = _misses(measured, values, weights)
         limits = 1e-5 * noise, 1e3 * noise
         best = Solution([misses, penalty], np.array([noise, np.clip(roughness, *limits)]))
         best = best.most_likely(1, *limits)

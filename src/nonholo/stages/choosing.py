@@ -20,7 +20,7 @@ def verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:
     if not (unexplained := formula.estimate.unexplained):
         return (
             True,
-            "The formula won: it leaves only noise, so no networks were trained.",
+            "The formula won: it leaves only noise, and needs no networks.",
         )
     if (
         formula.estimate.on_paths

@@ -3,7 +3,6 @@
 import io
 from typing import Any
 
-from lightning.pytorch.loggers import TensorBoardLogger
 from matplotlib.image import imread
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
@@ -13,18 +12,6 @@ from nonholo.report.style import Picture
 from nonholo.report.tables import LABELS
 from nonholo.settings import Settings
 from nonholo.storage.run_folder import RunFolder
-
-
-def logger(folder: RunFolder, first_step: int) -> TensorBoardLogger:
-    """What a killed run logged after its last checkpoint is purged."""
-    return TensorBoardLogger(
-        folder.root,
-        name=folder.tensorboard.name,
-        version="",
-        default_hp_metric=False,
-        purge_step=first_step,
-        flush_secs=5,
-    )
 
 
 def hyperparameters(settings: Settings) -> dict[str, Any]:

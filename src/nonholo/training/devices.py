@@ -1,19 +1,16 @@
 """Which device trains, with how many threads, and who starts the ranks."""
 
 import os
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import torch
-from lightning.pytorch.plugins.environments import (
-    ClusterEnvironment,
-    LightningEnvironment,
-    SLURMEnvironment,
-    TorchElasticEnvironment,
-)
 
 from nonholo.errors import InputError
 from nonholo.settings import TrainerSettings
 from nonholo.training.launch import launcher
+
+if TYPE_CHECKING:
+    from lightning.pytorch.plugins.environments import ClusterEnvironment
 
 # Weights × batch size. Below it a step is some hundreds of kernels too small to fill a GPU.
 GPU_PAYS_FROM = 2e7
@@ -37,8 +34,20 @@ def thread_count(trainer: TrainerSettings, available: int) -> int:
     return trainer.threads or max(1, available // trainer.devices)
 
 
-def cluster_environment(trainer: TrainerSettings) -> ClusterEnvironment:
+def require_available(trainer: TrainerSettings) -> None:
+    choose_accelerator(trainer, weights=0)
+    if launcher() or trainer.num_nodes > 1:
+        cluster_environment(trainer)
+
+
+def cluster_environment(trainer: TrainerSettings) -> "ClusterEnvironment":
     """srun and torchrun start the ranks themselves. Otherwise they are spawned here."""
+    from lightning.pytorch.plugins.environments import (  # takes seconds, which a formula is spared
+        LightningEnvironment,
+        SLURMEnvironment,
+        TorchElasticEnvironment,
+    )
+
     if launcher() is None:
         if trainer.num_nodes > 1 and {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} - {*os.environ}:
             raise InputError(

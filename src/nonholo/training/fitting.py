@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessException
 
@@ -25,7 +26,7 @@ from nonholo.models.layers import copy_weights
 from nonholo.settings import Settings
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
-from nonholo.training import board, devices, signals
+from nonholo.training import devices, signals
 from nonholo.training.checkpointing import Checkpoints, stopped
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.module import NonholoModule
@@ -69,6 +70,18 @@ def _prepare_ranks(nodes: int) -> None:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")  # the host's name may not resolve
 
 
+def _logger(folder: RunFolder, first_step: int) -> TensorBoardLogger:
+    """What a killed run logged after its last checkpoint is purged."""
+    return TensorBoardLogger(
+        folder.root,
+        name=folder.tensorboard.name,
+        version="",
+        default_hp_metric=False,
+        purge_step=first_step,
+        flush_secs=5,
+    )
+
+
 def first_checkpoint(
     settings: Settings, layout: Layout, samples: Samples, noisy: bool = False
 ) -> Checkpoint:
@@ -106,7 +119,7 @@ def fit(
         num_nodes=settings.trainer.num_nodes,
         strategy=ddp if parallel else "auto",
         plugins=[environment],
-        logger=board.logger(folder, start.progress.validated_step + 1 if start.progress else 0),
+        logger=_logger(folder, start.progress.validated_step + 1 if start.progress else 0),
         callbacks=[
             _RankSetup(threads),
             *callbacks,
