@@ -30,6 +30,7 @@ class Recording(NamedTuple):
     validation: list[Samples]
     test: list[Samples]
     measured: list[np.ndarray]  # the angles of the first two sets, before smoothing
+    unseen: list[np.ndarray]  # and those of the test set
 
 
 def _pieces(angles: np.ndarray, rate: int) -> list[np.ndarray]:
@@ -49,7 +50,7 @@ def _recording(rate: int, window: int, *sets: list[np.ndarray]) -> Recording:
         return Samples(q, qdot, qdot, qddot, q[:, :0])
 
     train, validation, test = ([smoothed(piece) for piece in pieces] for pieces in sets)
-    return Recording(rate, train, validation, test, sets[0] + sets[1])
+    return Recording(rate, train, validation, test, sets[0] + sets[1], sets[2])
 
 
 def multiarm(folder: Path) -> Recording:

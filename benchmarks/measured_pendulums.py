@@ -63,8 +63,8 @@ class Textbook(LagrangianDynamics):
         )
 
 
-def fit_textbook(recording: Recording, seed: int) -> nonholo.Mechanism:
-    samples = Samples.joined(recording.train)
+def least_squares_textbook(pieces: list[Samples]) -> Textbook:
+    samples = Samples.joined(pieces)
     speeds, spread = samples.qdot.std(0), samples.motion_rate.std(0)
 
     def residuals(coefficients: np.ndarray) -> np.ndarray:
@@ -75,7 +75,11 @@ def fit_textbook(recording: Recording, seed: int) -> nonholo.Mechanism:
 
     first = [0.2, 0.2, 80, 20, 0, 0, *[1e-3] * 9]
     best = least_squares(residuals, first, bounds=([-np.inf] * 6 + [0] * 9, np.inf), x_scale="jac")
-    return nonholo.Mechanism(Textbook(torch.tensor(best.x), speeds))
+    return Textbook(torch.tensor(best.x), speeds)
+
+
+def fit_textbook(recording: Recording, seed: int) -> nonholo.Mechanism:
+    return nonholo.Mechanism(least_squares_textbook(recording.train))
 
 
 def fit_on_samples(recording: Recording, seed: int) -> nonholo.Mechanism:

@@ -1,0 +1,117 @@
+"""The estimator without the search: it is told the terms, and fits only their coefficients."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sympy
+
+import nonholo
+from benchmarks.lab_systems import LabSystem
+from nonholo.cli.composing import settings_with
+from nonholo.data.recording import Recording
+from nonholo.discovery.equations import Paths
+from nonholo.discovery.library import Library
+from nonholo.discovery.result import Found
+from nonholo.discovery.term_search import TermSearch
+from nonholo.estimation.estimate import Estimate, PathNoise
+from nonholo.estimation.path_fit import PathFit
+from nonholo.models.terms import Equations, Factor, Monomial, Term
+from nonholo.pipeline import prepare
+from nonholo.stages.discovering import formula_of
+
+PERTURBATION = 0.03  # of each coefficient, so that the fit does not start at the answer
+
+
+def _monomials(expression: Any, q: list[Any], qdot: list[Any]) -> Iterator[tuple[Monomial, float]]:
+    for part in sympy.Add.make_args(sympy.expand(expression)):
+        coefficient, rest = part.as_coeff_Mul()
+        if rest == 1:
+            continue
+        factors: list[Factor] = []
+        velocities: list[int] = []
+        for base, power in rest.as_powers_dict().items():
+            if base in qdot:
+                velocities += [qdot.index(base)] * power
+            elif base in q:
+                factors += [Factor("q" if power > 0 else "inverse", q.index(base))] * abs(power)
+            else:
+                slopes = [int(base.args[0].coeff(x)) for x in q]
+                first, *others = np.flatnonzero(slopes).tolist()
+                second = [x for other in others for x in (other, slopes[other])]
+                factors += [Factor(base.func.__name__, first, *second)] * power
+        yield Monomial(tuple(sorted(factors)), tuple(sorted(velocities))), float(coefficient)
+
+
+def _directions(speed: Any, q: list[Any], qdot: list[Any]) -> dict[float, tuple[Monomial, ...]]:
+    """Parts of one size, such as cos(heading) ẋ and sin(heading) ẏ, share a coefficient."""
+    parts: dict[float, tuple[Monomial, ...]] = defaultdict(tuple)
+    for monomial, value in _monomials(speed, q, qdot):
+        parts[abs(value)] += (monomial._replace(sign=int(np.sign(value))),)
+    return parts
+
+
+def true_equations(system: LabSystem) -> Equations:
+    """In the recorded units."""
+    q, qdot = ([system.parse(x + end) for x in system.names] for end in ("", "_dot"))
+    v, units = sympy.Matrix(qdot), system.units.tolist()
+    in_metres = {x: x / unit for x, unit in zip(q + qdot, units * 2, strict=True) if unit != 1}
+
+    def parsed(text: str) -> Any:
+        return system.parse(text).subs(in_metres)
+
+    values = {
+        Term("lagrangian", (x,)): c for x, c in _monomials(parsed(system.lagrangian), q, qdot)
+    }
+    for number, text in enumerate(system.constraints):
+        own = _monomials(parsed(text), q, qdot)
+        values |= {Term("constraint", (x,), number): c for x, c in own}
+    applied = zip(system.names, units, strict=True)
+    force = sympy.Matrix([parsed(system.forces.get(x, "0")) / unit for x, unit in applied])
+    for number, name in enumerate(system.inputs.split()):
+        own_directions = _directions(force.diff(system.parse(name)).dot(v), q, qdot)
+        values |= {Term("input", along, number): c for c, along in own_directions.items()}
+    for index, speed in enumerate(qdot):
+        if drag := force[index].expand().coeff(speed * abs(speed)):
+            values[Term("quadratic", (Monomial((), (index,)),))] = -float(drag)
+    damping = -force.subs({abs(x): 0 for x in qdot}).jacobian(v)
+    for block in damping.connected_components():  # each is one damper, whose power is c s²
+        power = sum(damping[a, b] * v[a] * v[b] for a in block for b in block)
+        if power != 0:
+            strength, ((speed, _),) = sympy.factor_list(sympy.nsimplify(power, rational=True))
+            ((size, along),) = _directions(speed, q, qdot).items()
+            values[Term("viscous", along)] = float(strength) * size**2
+    return Equations(len(q), (), np.zeros(0)).with_values(values)
+
+
+def perturbed(equations: Equations, seed: int) -> Equations:
+    shares = np.random.default_rng([seed, 2]).uniform(-1, 1, len(equations.terms))
+    return replace(equations, coefficients=equations.coefficients * (1 + PERTURBATION * shares))
+
+
+class GivenTerms:
+    """A fit from `start`, to the very runs that `nonholo.fit` would train on."""
+
+    def __init__(self, recording: Recording, start: Equations) -> None:
+        settings = settings_with({"system": "recording", "model": "formula"})
+        self.problem = problem = prepare(settings, recording)
+        assert problem.recorded is not None
+        paths = Paths([episode for _, episode in problem.recorded.raw])
+        fit = paths.fit(start, whole=True)
+        search = TermSearch(Library(problem.layout.is_angle, fit.states, paths.positions()))
+        fit = search.converged(fit, steps=30, pruning=False, enough=0.1)
+        if (finer := fit.resolved()) is not fit:
+            fit = search.converged(finer, steps=30, pruning=False, enough=0.1)
+        self.fit: PathFit = fit
+
+    def model(self, equations: Equations | None = None) -> nonholo.Model:
+        """The fitted equations, or others under the same noise model."""
+        fit = self.fit
+        levels = np.r_[fit.slip_levels, fit.defect_level].tolist()
+        noise = PathNoise(fit.measured.spacing, fit.speed.tolist(), fit.scale.tolist(), levels)
+        estimate = Estimate(fit.noise.tolist(), [], [], fit.unexplained, noise)
+        found = Found(equations or fit.equations, estimate, [], fit.equations.m, fit)
+        return nonholo.Model(formula_of(self.problem, found, 0), Path())
