@@ -1,6 +1,7 @@
 """Textbook systems passed in as files, with every choice left to the defaults.
 
 python -m benchmarks.from_files
+python -m benchmarks.from_files --model lagrangian --cases runs
 """
 
 import tempfile
@@ -61,6 +62,7 @@ def score_states(system: KnownSystem, run: Path) -> dict[str, Any]:
         "force_error": None if np.isnan(error) else error,
         "energy_percent": float(100 * (miss - miss.mean()).abs().mean() / true.energy.std()),
         "formulas": len(model.equations()),
+        "family": model.family,
     }
 
 
@@ -68,7 +70,11 @@ def score_runs(system: KnownSystem, run: Path) -> dict[str, Any]:
     path, model = simulate_runs(system, 20, seed=3), nonholo.load(run)
     true, learned = (x.acceleration(path.q, path.qdot) for x in (nonholo.Mechanism(system), model))
     share = (learned - true).norm(dim=-1).median() / true.norm(dim=-1).median()
-    return {"median_percent": float(100 * share), "formulas": len(model.equations())}
+    return {
+        "median_percent": float(100 * share),
+        "formulas": len(model.equations()),
+        "family": model.family,
+    }
 
 
 CASES = {"states": (".npz", write_states, score_states), "runs": (".csv", write_runs, score_runs)}
@@ -80,14 +86,15 @@ COLUMNS = {
 }
 
 
-def run_case(name: str, case: str) -> dict[str, Any]:
+def run_case(name: str, case: str, model: str) -> dict[str, Any]:
     system, (suffix, write, score) = SYSTEMS[name], CASES[case]
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / f"{name}{suffix}"
         write(system, file)
         angles = f"system.angles=[{','.join(system.angles)}]"
         result = measure(
-            ["system=recording", f"system.path={file}", angles], partial(score, system)
+            ["system=recording", f"system.path={file}", angles, f"model={model}"],
+            partial(score, system),
         )
     return result | {"system": name, "case": case, "true_constraints": system.n_constraints}
 
@@ -96,16 +103,20 @@ def main() -> None:
     parser = parser_with_jobs(__doc__)
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--model", default="auto", help="auto tries the formula first")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         pending = [
-            pool.submit(run_case, x, case) for case in arguments.cases for x in arguments.systems
+            pool.submit(run_case, x, case, arguments.model)
+            for case in arguments.cases
+            for x in arguments.systems
         ]
         runs = [each.result() for each in pending]
     rows = [
         [
             f"{run['system']}, {run['case']}",
+            run["family"],
             f"{run['n_constraints']} ({run['true_constraints']})",
             run["constraint_kind"],
             f"{run['formulas']} of {run['n_constraints'] + 1}",
@@ -113,7 +124,9 @@ def main() -> None:
         ]
         for run in runs
     ]
-    print_markdown(["", "Constraints (true)", "Kind", "Formulas", *COLUMNS.values()], rows)
+    print_markdown(
+        ["", "Family", "Constraints (true)", "Kind", "Formulas", *COLUMNS.values()], rows
+    )
     with paper_style():
         figure, both = panels(2, height=2)
         for axes, key in zip(both, ("energy_percent", "median_percent"), strict=True):

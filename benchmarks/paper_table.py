@@ -2,6 +2,7 @@
 
 python -m benchmarks.paper_table --balls real printed --recipe
 python -m benchmarks.paper_table --model mechanical --balls printed --seeds 0 1 2
+python -m benchmarks.paper_table --model formula --noise on --seeds 0 1 2
 """
 
 from statistics import median
@@ -62,12 +63,14 @@ def main() -> None:
     parser = parser_with_jobs(__doc__)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--noise", nargs="+", choices=["off", "on"], default=["off", "on"])
     parser.add_argument("--balls", nargs="+", choices=["real", "printed"], default=["real"])
     parser.add_argument("--recipe", action="store_true", help="the published one, for as long")
     arguments = parser.parse_args()
     cells = [
         Cell(system, noisy, ball)
         for system, noisy in RESULTS
+        if ("on" if noisy else "off") in arguments.noise
         for ball in (arguments.balls if system.startswith("ball") else [""])
     ]
     commands = [
