@@ -12,7 +12,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import savgol_filter
 
 import nonholo
 
@@ -27,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--rate", type=int, default=400, help="frames a second")
-    parser.add_argument("--steps", type=int, help="fewer than the default, for a quick look")
+    parser.add_argument("--steps", type=int, help="train networks for this many steps instead")
     arguments = parser.parse_args()
     if len(arguments.files) < 2 or not all(file.is_file() for file in arguments.files):
         parser.error("expected two or more files that exist")
@@ -43,15 +42,17 @@ def main() -> None:
         max_steps=arguments.steps,
     )
 
-    ahead, window = rate // 4, rate // 40 * 2 + 1
-    starts = np.arange(window, len(unseen) - ahead, ahead)
-    q, qdot = (savgol_filter(unseen, window, 5, k, 1 / rate, axis=0)[starts] for k in (0, 1))
-    path = model.simulate([0, ahead / rate], q=q, qdot=qdot, method="rk4", step=0.005)
+    # Each forecast sees a quarter of a second of raw angles, and goes on for as long again.
+    ahead = rate // 4
+    starts = np.arange(0, len(unseen) - 2 * ahead + 1, ahead)
+    pieces = unseen[np.arange(2 * ahead)[:, None] + starts]  # time, start, angle
+    past = pieces[:ahead]
+    path = model.forecast(np.arange(2 * ahead) / rate, past)
     for name, forecast in (
         ("The model", path.q[-1]),
-        ("Constant velocity", q + qdot * ahead / rate),
+        ("Constant velocity", path.q[ahead - 1] + path.qdot[ahead - 1] * ahead / rate),
     ):
-        error = np.median(np.abs(forecast - unseen[starts + ahead]))
+        error = np.median(np.abs(forecast - pieces[-1]))
         print(f"{name} misses by {error:.4f} rad after {ahead / rate:g} s.")
 
 
