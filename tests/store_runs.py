@@ -17,9 +17,11 @@ import yaml
 
 import nonholo
 from nonholo.storage.archive import FORMAT_VERSION
+from tests.lab import lab_table
 from tests.support import ROOT, metrics_of, stopping_when, train
 from tests.test_recordings import NARROW, recording_arguments, write_drive
 
+STORED = ROOT / "tests" / "stored_runs"
 TINY = [
     *(
         f"system.samples.{name}={count}"
@@ -51,6 +53,8 @@ RUNS = {
     "recording": [*DRIVE, "trainer.max_steps=20"],
     "recording_with_mass": [*DRIVE, "system.mass=[2,2,0.1]", "trainer.max_steps=20"],
     "recording_of_a_rail": [*RAIL, "conclusions=false", "trainer.max_steps=20"],
+    "formula": [*TINY, "noise=on", "model=formula"],
+    "formula_of_a_recording": [*recording_arguments("sleigh.csv"), "model=formula"],
     "stopped_in_search": [
         *TINY,
         *REPEATABLE,
@@ -69,11 +73,11 @@ def in_mid_trial(progress):
     return bool(search.incumbent) and len(search.losses) >= 5
 
 
-def late_in_guided_training(progress):
-    return bool(progress.guide) and progress.step >= 2700
+def late_in_training(progress):
+    return progress.step >= 2700
 
 
-STOPS = {"stopped_in_search": in_mid_trial, "stopped_recording": late_in_guided_training}
+STOPS = {"stopped_in_search": in_mid_trial, "stopped_recording": late_in_training}
 
 
 def write_runs(file, t, runs, names):
@@ -89,7 +93,7 @@ def write_rail(file):
 
 
 def write_swing(file):
-    """Jittery, and simple enough for a tiny guide to be of help."""
+    """Jittery, so that the second smoothing is of help."""
     t, random = np.arange(200) / 50, np.random.default_rng(0)
     runs = [
         size * np.cos(3 * t + phase) + random.normal(0, 1e-2, len(t))
@@ -102,6 +106,9 @@ RECORDINGS = {
     "drive.csv": lambda file: write_drive(file, seed=0, names=["x", "y", "heading"]),
     "rail.csv": write_rail,
     "swing.csv": write_swing,
+    "sleigh.csv": lambda file: lab_table("rubbing_sleigh").to_csv(
+        file, index=False, float_format="%.6g"
+    ),
 }
 
 
@@ -241,13 +248,16 @@ def make_saved_model(name, scratch):
 
 
 MAKERS = {"many_coordinates": make_saved_model} | dict.fromkeys(RUNS, make_run)
+# The kinds whose contents changed with the present format. The others stand in an earlier one.
+RENEWED = {"three_network", "formula", "formula_of_a_recording", *STOPS}
 
 
 def main():
-    version = ROOT / "tests" / "stored_runs" / f"v{FORMAT_VERSION}"
+    version = STORED / f"v{FORMAT_VERSION}"
     version.mkdir(exist_ok=True)
     for name, make in MAKERS.items():
-        if (version / name).exists():
+        stored = (version / name).exists() if name in RENEWED else any(STORED.glob(f"v*/{name}"))
+        if stored:
             continue
         # Made elsewhere, so that a failure leaves no half of a run to pass for a stored one.
         with tempfile.TemporaryDirectory() as temporary:

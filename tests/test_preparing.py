@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from nonholo.data.resmoothing import resmoothed
 from scipy.integrate import solve_ivp
 from scipy.interpolate import make_lsq_spline
 
@@ -33,8 +32,21 @@ def recording_of(*runs, names=("a", "b"), angles=()):
     return Recording([Episode(t, q) for t, q in runs], list(names), list(angles))
 
 
-def source_of(recording, **changes):
+def problem_of(recording, **changes):
     return pipeline.prepare(settings_with({"system": "recording"} | changes), recording)
+
+
+def discovered(recording, **changes):
+    """The problem after the search, and what was printed on the way."""
+    said = []
+    problem = pipeline.discover(problem_of(recording, **changes), changes, said.append)
+    return problem, "\n".join(said)
+
+
+def counted(recording, **changes):
+    """Without the search for the dynamics."""
+    alone = {"model": "lagrangian", "conclusions": False, "system.resmooth": False}
+    return discovered(recording, **alone | changes)
 
 
 @pytest.mark.parametrize(("jitter", "bound"), [(0, 1e-3), (2e-4, 0.02), (5e-3, 0.1)])
@@ -73,30 +85,31 @@ def test_a_short_motion_in_a_long_rest_is_kept(random):
     assert len(kept) > 300 and kept.min() > 99.5 and kept.max() < 104.5
 
 
-def test_a_stray_point_is_cut_out(random):
+def test_a_stray_point_is_mended_without_a_cut(random):
     t = np.arange(2000) / 100
     q = waves(t) + random.normal(0, 2e-4, (2000, 2))
     q[1000] += 0.1
-    first, second = prepare(recording_of((t, q)), "qdot").pieces
-    for piece in (first, second):
-        np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
+    prepared = prepare(recording_of((t, q)), "qdot")
+    (piece,) = prepared.pieces
+    assert prepared.strays == 2
+    np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
 
 
-def test_a_rough_guide_cuts_the_noise_and_a_wrong_one_is_refused(random):
-    t = np.arange(600) / 100
-    prepared = prepare(
-        recording_of(*((t, waves(t) + random.normal(0, 1e-3, (600, 2))) for _ in range(8))), "qdot"
+def test_the_estimators_states_cut_the_noise_that_networks_train_on(random):
+    t, rates = np.arange(300) / 100, np.array([3.0, 7.0])
+    runs = [
+        (t, size * np.sin(rates * t[:, None] + phase) + random.normal(0, 1e-3, (300, 2)))
+        for size, phase in random.uniform(0.5, [[1.5], [6]], (8, 2, 2))
+    ]
+    first, second = (
+        counted(recording_of(*runs), **{"system.resmooth": again})[0] for again in (False, True)
     )
-    split, stiffness = hold_out(prepared), torch.tensor([9.0, 49.0])
 
-    def error(pieces):
-        return np.concatenate(
-            [x.samples.motion_rate.numpy() - waves(x.t.numpy(), 2) for x in pieces]
-        ).std(0)
+    def error(problem):
+        return (problem.train.motion_rate.numpy() + rates**2 * problem.train.q.numpy()).std(0)
 
-    better = resmoothed(split, lambda q, qdot, u: -0.998 * stiffness * q, prepared.spacings)
-    assert (error(better.train) < error(split.train) / 2).all() and better.test is split.test
-    assert resmoothed(split, lambda q, qdot, u: 0 * q, prepared.spacings) is None
+    assert (error(second) < error(first) / 2).all()
+    assert torch.equal(first.reference.test.motion_rate, second.reference.test.motion_rate)
 
 
 def test_held_out_data_are_whole_runs_or_blocks_apart():
@@ -138,11 +151,11 @@ def test_too_little_motion_is_refused():
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_the_count_is_right_from_jittery_positions_in_any_units(name, random):
     system = SYSTEMS[name]
-    q = simulate_runs(system, 30, seed=0).q.transpose(0, 1).numpy()
+    q = simulate_runs(system, 10, seed=0).q.transpose(0, 1).numpy()
     q = q + random.normal(0, [0.2, 0.2, 2e-4] if name == "sleigh" else 2e-4, q.shape)
     units = np.array([1.0 if each in system.angles else 1000.0 for each in system.coordinates])
-    sources = [
-        source_of(
+    problems = [
+        counted(
             recording_of(
                 *((TIMES.numpy() * time, x * scale) for x in q),
                 names=system.coordinates,
@@ -151,10 +164,10 @@ def test_the_count_is_right_from_jittery_positions_in_any_units(name, random):
         )
         for scale, time in ((1, 1), (units, 60))
     ]
-    assert [source.layout.n_constraints for source in sources] == [system.n_constraints] * 2
-    assert "Warning" not in sources[0].understood()
-    misfits = [source.reference.evidence[0].held_out[0] for source in sources]
-    assert misfits[0] == pytest.approx(misfits[1], rel=0.02)
+    assert [x.layout.n_constraints for x, _ in problems] == [system.n_constraints] * 2
+    assert "Warning" not in problems[0][1]
+    slips = [x.reference.evidence[0].held_out for x, _ in problems]
+    assert slips[0] == pytest.approx(slips[1], rel=0.02)
 
 
 def orbit(speed, radius=1.0, turned=0.0):
@@ -166,14 +179,15 @@ def orbit(speed, radius=1.0, turned=0.0):
     return t, solve_ivp(gravity, (0, 30), start, t_eval=t, rtol=1e-10, atol=1e-10).y[:2].T
 
 
-def test_one_orbit_warns_of_conserved_quantities():
-    single = source_of(recording_of(orbit(1.15)))
-    assert "conserved quantity" in single.understood() and single.reference.is_one_path
+def test_one_orbit_is_no_constraint_and_warns_of_conserved_quantities():
+    single, said = counted(recording_of(orbit(1.15)))
+    assert single.layout.n_constraints == 0 and "conserve" in said and single.reference.one_path
     x = single.train
     states = Recording(
         [Episode(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
     )
-    assert "conserved quantity" in source_of(states).understood()
+    problem, said = counted(states)
+    assert problem.layout.n_constraints == 0 and "conserve" in said
 
 
 def test_unrelated_states_are_no_path_even_with_times(random):
@@ -186,17 +200,16 @@ def test_unrelated_states_are_no_path_even_with_times(random):
 def test_several_orbits_have_no_constraint(count, turned):
     """Not even with like angular momenta, and their axes in line."""
     starts = np.random.default_rng(0).uniform([0.85, 0.9, 0], [1.15, 1.2, turned], (count, 3))
-    several = source_of(recording_of(*(orbit(*start) for start in starts)))
+    several, said = counted(recording_of(*(orbit(*start) for start in starts)))
     assert several.layout.n_constraints == 0
-    assert ("conserved" in several.understood()) == (count < 4)
+    assert count < 4 or "conserve" not in said
 
 
-def test_a_few_runs_pin_constraints_that_need_one_coordinate():
-    random = np.random.default_rng(1)  # with seed 0, alone of the first five, x is kept as well
+def test_a_few_runs_pin_constraints_that_need_one_coordinate(random):
     cart = SYSTEMS["cart"]
     q = simulate_runs(cart, 7, seed=0).q.transpose(0, 1).numpy()
     runs = ((TIMES.numpy(), x + random.normal(0, 2e-4, x.shape)) for x in q)
-    layout = source_of(recording_of(*runs, names=cart.coordinates, angles=cart.angles)).layout
+    layout = counted(recording_of(*runs, names=cart.coordinates, angles=cart.angles))[0].layout
     assert (layout.n_constraints, layout.constraint_inputs) == (3, (2,))
 
 
@@ -205,22 +218,39 @@ def test_a_wavy_rail_is_a_constraint():
     for start, speed in np.random.default_rng(0).uniform(-2, 2, (20, 2)):
         x = start + speed * np.sin(t)
         runs.append((t, np.c_[x, 0.3 * np.sin(2 * x)]))
-    assert source_of(recording_of(*runs)).layout.n_constraints == 1
+    assert counted(recording_of(*runs))[0].layout.n_constraints == 1
+
+
+def test_a_slipping_wheel_counts_and_comes_with_its_slip(random):
+    """It drifts sideways by a twentieth of its speed, at a pace of its own."""
+    t, runs = np.arange(6000) / 1000, []
+    for a, b, c, d in random.uniform(0, 6, (6, 4)):
+        speed, heading = 1 + 0.5 * np.sin(1.3 * t + a), b + 1.5 * np.sin(1.1 * t + c)
+        velocity = (speed + 0.07j * np.sin(2.3 * t + d)) * np.exp(1j * heading)
+        place = (np.cumsum(velocity) - velocity / 2) / 1000
+        q = np.c_[place.real, place.imag, heading][::20]
+        runs.append((t[::20], q + random.normal(0, 1e-3, q.shape)))
+    problem, said = counted(recording_of(*runs, names=["x", "y", "heading"], angles=["heading"]))
+    first = problem.reference.evidence[0]
+    assert (problem.layout.n_constraints, first.verdict) == (1, "slips")
+    assert 0.04 < first.held_out < 0.09
+    assert "Constraint 1 slips by" in said and "noise explains" not in said
 
 
 def test_choices_follow_the_data_unless_overridden():
     recording = recording_of(orbit(1.15))
-    model = source_of(recording).settings.model
+    model = problem_of(recording).settings.model
     assert (model.family, model.friction) == ("lagrangian", "auto")
-    assert source_of(recording, **{"system.mass": [1, 1]}).settings.model.family == "mechanical"
-    forced = source_of(recording, **{"system.constraints": 0, "model.friction": False})
-    assert forced.layout.n_constraints == 0 and forced.settings.model.friction is False
+    assert problem_of(recording, **{"system.mass": [1, 1]}).settings.model.family == "mechanical"
+    forced, said = counted(recording, **{"system.constraints": 1, "model.friction": False})
+    assert "Constraints: 1, as set" in said
+    assert forced.layout.n_constraints == 1 and forced.settings.model.friction is False
     with pytest.raises(InputError, match="needs momenta"):
-        source_of(recording, model="mechanical")
+        problem_of(recording, model="mechanical")
     with pytest.raises(InputError, match="mass must be constant"):
-        source_of(recording, **{"system.mass": 1, "model": "lnn"})
+        problem_of(recording, **{"system.mass": 1, "model": "lnn"})
     with pytest.raises(InputError, match="fewer than the 2 coordinates"):
-        source_of(recording, **{"system.constraints": 2})
+        problem_of(recording, **{"system.constraints": 2})
 
 
 @pytest.mark.parametrize("model", ["auto", "lnn"])

@@ -134,7 +134,7 @@ def test_a_run_from_python_remembers_how_its_file_was_read(tmp_path):
     resume = f"resume={folder}", f"system.path={moved}", "trainer.max_steps=8"
     assert train(tmp_path / "unused", *resume, figures=False).status == 0
     assert metrics_of(folder)["steps"] == 8
-    assert mended(["system.angles=[θ, x (m)]"]) == ["system.angles=['θ', 'x (m)']"]
+    assert mended(["system.angles=[θ, x (m)]"]) == ["system.angles=['θ','x (m)']"]
 
 
 def write_swings(file, length_unit=1.0):
@@ -146,17 +146,20 @@ def write_swings(file, length_unit=1.0):
     pd.concat(runs).to_csv(file, index=False)
 
 
-def test_a_guided_run_resumes_exactly_and_gives_forces_in_real_units(tmp_path):
+def test_a_resmoothed_run_resumes_exactly_and_gives_forces_in_real_units(tmp_path):
     write_swings(file := tmp_path / "swings.csv", length_unit=1000)
     common = ["system=recording", f"system.path={file}", "system.mass=2", "conclusions=false"]
     common += ["trainer.max_steps=300"]
-    with mock.patch.multiple("nonholo.learning.guide", ROUND_STEPS=500, ROUNDS_IN_A_BUDGET=0.5):
+    with mock.patch("nonholo.stages.discovering.LEAST_STEPS", 300):
         assert train(tmp_path / "whole", *common, figures=False).status == 0
-        with stopping_when(lambda progress: progress.step >= 250):
+        with stopping_when(lambda progress: progress.step >= 150):
             assert train(tmp_path / "parts", *common, figures=False).status == 128 + signal.SIGTERM
+    assert last_checkpoint(tmp_path / "parts").step < 300
+    # Under today's limit this run would not be smoothed again, so only its stored samples can do.
     assert train(tmp_path / "unused", f"resume={tmp_path / 'parts'}", figures=False).status == 0
     whole, parts = (last_checkpoint(tmp_path / name) for name in ("whole", "parts"))
-    assert whole.progress.guide and same_weights(whole.weights, parts.weights)
+    assert (tmp_path / "parts" / "checkpoints" / "formula.ckpt").exists()
+    assert same_weights(whole.weights, parts.weights)
     _, force = nonholo.load(tmp_path / "whole").vector_field([1200], [0])
     assert force == pytest.approx([-2 * 9 * 200], rel=0.01)
 
@@ -170,7 +173,7 @@ def test_fit_on_states_leaves_nothing_behind_and_saves(tmp_path, monkeypatch, ca
     )
     assert not list(tmp_path.iterdir()) and capsys.readouterr() == ("", "")
     assert (model.family, model.n_constraints, model.metrics["dynamics_learned"]) == (
-        "mechanical",
+        "formula",
         1,
         True,
     )
