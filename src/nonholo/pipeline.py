@@ -102,7 +102,7 @@ def choose(problem: Problem, last: Checkpoint) -> Checkpoint:
     best, formula = concluding.with_friction_decided(problem, last.best()), problem.formula
     if problem.recorded and formula and formula.estimate and formula.estimate.choice:
         return choosing.better_of(
-            formula, best, problem.recorded.split.validation, problem.validation
+            formula, best, problem.recorded.split.validation, problem.recorded.split.pooled()[1]
         )
     return best
 

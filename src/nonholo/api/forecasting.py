@@ -52,7 +52,7 @@ def forecast(
         )
         for at in np.ndindex(*batch)
     ]
-    states = states_along(model, estimate, episodes, [times - times[0]] * len(episodes))
+    states = states_along(model, estimate, episodes)
     so_far = [
         t.new_tensor(x).unflatten(0, (-1, past)).movedim(1, 0).reshape(q.shape) for x in states[:2]
     ]

@@ -13,7 +13,7 @@ from nonholo.data.recording import Episode
 
 STRAY = 12.0  # times the median distance from the neighbours' cubic, which is eight deviations
 NEARBY = 41  # samples, over which fast motion may raise that median
-PASSES = 3  # each takes the worst of several strays side by side
+PASSES = 4  # each takes the worst of several strays side by side
 
 
 def marked(episode: Episode) -> Episode:
@@ -45,27 +45,31 @@ def filled(episode: Episode) -> Episode:
 
 
 def _without_strays(t: np.ndarray, values: np.ndarray) -> np.ndarray:
-    values = values.copy()
+    kept = np.isfinite(values)
     for _ in range(PASSES):
-        if len(seen := np.flatnonzero(np.isfinite(values))) < NEARBY / 2:
+        if not len(strays := _worst(t, values, np.flatnonzero(kept))):
             break
-        times, own = (sliding_window_view(x[seen], 5) for x in (t, values))
-        apart = (
-            times[:, :, None]
-            - times[:, None]
-            + np.eye(5) * (times[:, -1] - times[:, 0])[:, None, None] / 4
-        )
-        weights = 1 / apart.prod(2)  # of the fourth divided difference
-        sizes = np.abs((weights * (own - own[:, 2:3])).sum(1)) / np.linalg.norm(weights, axis=1)
-        steps = np.abs(np.diff(values[seen]))
-        resolution = steps[steps > 0].min(initial=np.inf)  # one count of an encoder is no stray
-        usual = np.maximum(median_filter(sizes, NEARBY, mode="mirror"), np.median(sizes))
-        peaks = (sizes > np.maximum(STRAY * usual, 2 * resolution)) & (
-            sizes == maximum_filter1d(sizes, 5)
-        )
-        if not peaks.any():
-            break
-        values[seen[2:-2][peaks]] = np.nan
-        # A peak in the first or last window may come from any of the samples beyond it.
-        values[seen[: 2 * peaks[0]]] = values[seen[len(seen) - 2 * peaks[-1] :]] = np.nan
-    return values
+        kept[strays] = False
+    else:  # what dropping does not mend is a kink or a jump in the motion itself
+        unmended = np.zeros(len(t), bool)
+        unmended[_worst(t, values, np.flatnonzero(kept))] = True
+        kept |= maximum_filter1d(unmended, 4 * PASSES + 1)
+    return np.where(kept, values, np.nan)
+
+
+def _worst(t: np.ndarray, values: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Those of the samples `seen` that stand out, and more than their neighbours do."""
+    if len(seen) < NEARBY / 2:
+        return seen[:0]
+    times, own = (sliding_window_view(x[seen], 5) for x in (t, values))
+    times = (times - times[:, :1]) / (times[:, -1:] - times[:, :1])
+    weights = 1 / (times[:, :, None] - times[:, None] + np.eye(5)).prod(2)  # a fourth difference
+    sizes = np.abs((weights * (own - own[:, 2:3])).sum(1)) / np.linalg.norm(weights, axis=1)
+    steps = np.abs(np.diff(values[seen]))
+    resolution = steps[steps > 0].min(initial=np.inf)  # one count of an encoder is no stray
+    usual = np.maximum(median_filter(sizes, NEARBY, mode="mirror"), np.median(sizes))
+    peaks = (sizes > np.maximum(STRAY * usual, 2 * resolution)) & (
+        sizes == maximum_filter1d(sizes, 5)
+    )
+    # A peak in the first or last window may come from any of the samples beyond it.
+    return np.asarray(seen[np.pad(peaks, 2, "edge")])

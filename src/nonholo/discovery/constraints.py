@@ -12,6 +12,7 @@ from nonholo.discovery.term_search import F, TermSearch
 from nonholo.models.terms import Equations, Term
 
 MOST_SLIP = 0.15  # of the usual speed: more is no constraint
+RAIL_SLIP = 0.02  # a rail cannot slip: this allows for a formula that only nearly has its shape
 ALIKE = 5.0  # the largest ratio between the slips of one system's constraints
 ENOUGH_RUNS = 3  # to tell a constraint from a quantity that each run conserves
 Verdict = Literal["holds", "slips", "conserved", "path", "loose", "explained", "fails"]
@@ -38,10 +39,11 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Constraints(Generic[F]):
-    """`fits[k]` has the first k candidates."""
+    """`fits[k]` has the first k candidates. On `one_path`, position alone gives the velocity."""
 
     evidence: list[Evidence]
     fits: list[F]
+    one_path: bool = False
 
     @property
     def count(self) -> int:
@@ -78,9 +80,13 @@ def judge(
         found.evidence.append(evidence)
         found.fits.extend(filter(None, [longer]))
         if longer is None or not (stated or evidence.counts):
-            break
+            last = len(found.evidence) == fit.equations.n - 1 > 1 and evidence.verdict in DOUBTS[:2]
+            return replace(found, one_path=last and runs < ENOUGH_RUNS)
         candidates.accept(candidate)
-    return found
+    on_rail = runs < ENOUGH_RUNS and len(found.evidence) == fit.equations.n - 1 > 0
+    return replace(
+        found, one_path=on_rail and candidates.candidate(affine=True).slip < ALIKE * RAIL_SLIP
+    )
 
 
 def _with_constraint(fit: F, candidate: Candidate, search: TermSearch) -> F:
@@ -105,7 +111,10 @@ def _verdict(
     affine = any(x.number == number and not x.monomials[0].velocities for x in equations.terms)
     if affine and (runs < ENOUGH_RUNS or not exact):
         return "conserved"
-    if runs < ENOUGH_RUNS and 0 < number == equations.n - 2:
+    # One degree of freedom is left. That may be a rail, but any one path looks like it too.
+    if number == equations.n - 2 and (
+        (runs < ENOUGH_RUNS and number) or (not exact and slip > RAIL_SLIP)
+    ):
         return "path"
     if not exact and earlier and slip > ALIKE * max(x.held_out for x in earlier):
         return "loose"

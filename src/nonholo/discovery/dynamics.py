@@ -12,6 +12,7 @@ from nonholo.estimation.state_fit import StateFit
 from nonholo.models.terms import Equations, Term, lagrangian_term
 
 START_STATES = 400
+SPLINE_ERROR = 0.02  # of the acceleration, at most
 SIZES = 3
 
 
@@ -53,9 +54,12 @@ def find_dynamics(
 
 
 def _resolved(fit: F, search: TermSearch) -> F:
+    """What little stays unexplained may be the spline's own error, in a brief, fast motion."""
     with suppress(np.linalg.LinAlgError):
-        if (finer := fit.resolved()) is not fit:
-            return search.converged(finer)
+        if 0 < fit.unexplained < SPLINE_ERROR and (finer := fit.finer()) is not fit:
+            finer = search.converged(finer, 3)
+            if finer.unexplained < fit.unexplained / 2:
+                return finer
     return fit
 
 

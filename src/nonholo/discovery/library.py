@@ -137,7 +137,9 @@ class Library:
 
     def _factors(self, index: int) -> list[Factor]:
         """A lean may be an angle without being declared one, if its values could be radians."""
-        values, kinds = np.r_[self.states.q, self.positions][:, index], ["q"]
+        values, kinds = np.r_[self.states.q, self.positions][:, index], list[str]()
+        if not self.is_angle[index] or np.ptp(values) < 2 * np.pi:  # else it turns right round
+            kinds += ["q"]
         size = np.abs(values)
         if self.is_angle[index] or (np.ptp(values) > 0.1 and size.max() < 4 * np.pi):
             kinds += ["sin", "cos"]

@@ -29,6 +29,7 @@ class Found:
     evidence: list[Evidence]
     count: int
     fit: Fit
+    one_path: bool
 
     @classmethod
     def of(cls, discovery: Discovery, with_dynamics: bool) -> Self:
@@ -53,7 +54,14 @@ class Found:
             _path_noise(fit) if isinstance(fit, PathFit) else None,
         )
         stated = discovery.question.constraints
-        return cls(equations, estimate, evidence, equations.m if stated is None else stated, fit)
+        return cls(
+            equations,
+            estimate,
+            evidence,
+            equations.m if stated is None else stated,
+            fit,
+            discovery.constraints.one_path,
+        )
 
     def formula_layout(self, layout: Layout) -> Layout:
         mass = summed(self.equations, self.fit.states.thinned(500).q).mass

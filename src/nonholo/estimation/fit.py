@@ -76,8 +76,8 @@ class Fit(ABC):
     def settled(self) -> Self:
         """After a Gauss–Newton step on the states alone."""
 
-    def resolved(self) -> Self:
-        """With the states described finely enough."""
+    def finer(self) -> Self:
+        """With the states described more finely, where that is possible."""
         return self
 
     @abstractmethod

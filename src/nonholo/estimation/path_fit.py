@@ -112,16 +112,10 @@ class PathFit(Fit):
     def settled(self) -> Self:
         return self.moved(self.equations, self.solution.step)
 
-    def resolved(self) -> Self:
-        """With twice the knots, if what seems unexplained may be the spline's own error."""
-        measured, level = self.measured, self.unexplained
-        if not level or measured.spacing < 0.6 * sample_step(measured.episodes):
-            return self
-        between = measured.for_constraints
-        states = self._states_at(between, measured.inputs_at(between))
-        defect = Defect(self.equations, states[:3], states.u, self.scale)
-        assert self.defect is not None
-        if np.mean(defect.values**2) < np.mean(self.defect.values**2) * 1.2 + (level / 3) ** 2:
+    def finer(self) -> Self:
+        """With twice the knots, unless they are already denser than the samples."""
+        measured = self.measured
+        if measured.spacing < sample_step(measured.episodes) * 1.2 / 2:
             return self
         other = self._copy()
         other.measured = finer = Measurements(measured.episodes, measured.spacing / 2)

@@ -54,11 +54,17 @@ class _FitOfFunction(PathFit):
 
 
 def tracked(
-    episodes: Sequence[Episode], model: Equations | Acceleration, estimate: Estimate | None
+    episodes: Sequence[Episode],
+    model: Equations | Acceleration,
+    estimate: Estimate | None,
+    free_levels: bool = False,
 ) -> PathFit:
-    """With the noise model of `estimate`. What that lacks comes from these measurements."""
+    """With the noise model of `estimate`. What that lacks comes from these measurements.
+
+    With `free_levels`, so does how tightly the equations hold.
+    """
     known = estimate and estimate.on_paths
-    levels = known.levels if known and isinstance(model, Equations) else None
+    levels = known.levels if known and isinstance(model, Equations) and not free_levels else None
     measured = Measurements(episodes, known.spacing if known else sample_step(episodes))
     # The noise of single states says nothing of a tracker's.
     noise = np.maximum(estimate.noise, RESOLUTION * measured.spread) if estimate and known else None
@@ -77,6 +83,6 @@ def tracked(
                 fit.slip_levels, fit.defect_level = own[:-1], own[-1]
             fit = fit.settled() if levels else fit.with_likely_noise(measurements=False).settled()
             fit = fit.with_outliers_weighed()
-            if step > 3 and np.abs((fit.path - before) / fit.noise).max() < 0.05:
+            if step > (3 if levels else 1) and np.abs((fit.path - before) / fit.noise).max() < 0.05:
                 break
     return fit

@@ -10,7 +10,7 @@ ADVICE = {
     "may be a quantity that each run conserves, such as a momentum. Record four or more runs at "
     f"clearly different speeds, {OVERRIDE}.",
     "path": "Warning: the data cannot decide on one more relation, which holds to {slip}. It may "
-    f"only trace this path. Record four or more runs along different paths, {OVERRIDE}.",
+    f"only trace these paths. Record four or more runs along different paths, {OVERRIDE}.",
     "loose": "Warning: the data cannot decide on one more relation, which holds to {slip}, far "
     f"less well than the others. Record more varied motion, {OVERRIDE}.",
     "explained": "One more relation holds to {slip}, but the dynamics explain the motion "

@@ -5,22 +5,52 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from nonholo.data.preparing import SHORTEST_PIECE, Piece
 from nonholo.data.recording import Episode
 from nonholo.data.sampling import Points
 from nonholo.estimation.estimate import Estimate
 from nonholo.estimation.fit import States
+from nonholo.estimation.smoothing import excerpts
 from nonholo.estimation.tracking import tracked
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
+
+SCORED_KNOTS = 2000
+
+
+def as_episodes(pieces: Sequence[Piece]) -> list[Episode]:
+    return [
+        Episode(
+            x.t.numpy(), x.measured.numpy(), u=x.samples.u.numpy() if x.samples.u.shape[1] else None
+        )
+        for x in pieces
+    ]
+
+
+def errors_beyond_noise(
+    model: FittedModel, estimate: Estimate | None, pieces: Sequence[Piece]
+) -> list[float] | None:
+    """Each constraint's slip and the unexplained acceleration that this motion shows, as shares.
+
+    For a formula of paths alone. Unlike a comparison with smoothed rates, they hold no noise.
+    """
+    equations, pieces = equations_of(model), [x for x in pieces if len(x) >= SHORTEST_PIECE]
+    if not (equations and estimate and estimate.on_paths and pieces):
+        return None
+    episodes = excerpts(as_episodes(pieces), SCORED_KNOTS * estimate.on_paths.spacing)
+    fit = tracked(episodes, equations, estimate, free_levels=True)
+    if fit.defect is None:
+        return None
+    return [*fit.slip_levels.tolist(), float(fit.defect_level)]
 
 
 def states_along(
     model: FittedModel,
     estimate: Estimate | None,
     episodes: Sequence[Episode],
-    times: Sequence[np.ndarray],
+    free_levels: bool = False,
 ) -> States:
-    """At `times`, which has an array for each episode."""
+    """At the episodes' own times."""
 
     @torch.no_grad()
     def acceleration(*arrays: np.ndarray) -> np.ndarray:
@@ -32,4 +62,5 @@ def states_along(
             )
         return torch.cat(parts).cpu().numpy()
 
-    return tracked(episodes, equations_of(model) or acceleration, estimate).states_at(times)
+    fit = tracked(episodes, equations_of(model) or acceleration, estimate, free_levels)
+    return fit.states_at([x.t for x in episodes if x.t is not None])

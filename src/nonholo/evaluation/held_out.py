@@ -82,11 +82,6 @@ class HeldOut:
     def test(self) -> Samples:
         return pooled(self.pieces, MOST_SCORED)
 
-    def with_evidence(self, evidence: list[Evidence]) -> Self:
-        last = len(evidence) == self.excerpt.measured.shape[1] - 1 > 1
-        traced = self.few_paths and last and evidence[-1].verdict in ("path", "conserved")
-        return replace(self, evidence=evidence, one_path=traced)
-
     def write(self, path: Path) -> None:
         parts = {
             "evidence": [asdict(each) for each in self.evidence],

@@ -29,7 +29,7 @@ HELD_KEYS = [
     "held_learned_constraint_deviation",
     "held_rollout_error",
 ]
-KEYS += HELD_KEYS
+KEYS += [*HELD_KEYS, "error_beyond_noise"]
 GROWTH_FIT_FROM = 0.3  # of the horizon
 
 

@@ -11,6 +11,7 @@ from nonholo.data.samples import Samples
 from nonholo.data.sampling import Points
 from nonholo.evaluation import metrics
 from nonholo.evaluation.constraint_evidence import count_sentences
+from nonholo.evaluation.following import errors_beyond_noise
 from nonholo.evaluation.forecasts import Forecasts, forecast
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.held_out import HeldOut
@@ -64,8 +65,15 @@ class RecordingEvaluation(Results):
         return self._states(self.held_out.validation)
 
     @cached_property
+    def beyond_noise(self) -> float | None:
+        errors = errors_beyond_noise(self.model, self.estimate, self.held_out.pieces)
+        return errors[-1] if errors else None
+
+    @cached_property
     def unexplained(self) -> float:
         """The worse of the two sets, so that scoring the training data cannot lift the verdict."""
+        if self.beyond_noise is not None and self.estimate is not None:
+            return max(self.beyond_noise, self.estimate.unexplained or 0.0)
         return max(
             self._unexplained(self.test, self.held_out.test),
             self._unexplained(self.validation, self.held_out.validation),
@@ -89,16 +97,14 @@ class RecordingEvaluation(Results):
 
     @property
     def learned_dynamics(self) -> bool:
-        """A formula that is right needs no test against accelerations, which may be all noise."""
-        exact = equations_of(self.model) and self.estimate and self.estimate.unexplained == 0
-        return bool(exact or self.unexplained <= UNLEARNED_ABOVE) and not self.held_out.one_path
+        return self.unexplained <= UNLEARNED_ABOVE and not self.held_out.one_path
 
     @property
     def formulas(self) -> list[Formula]:
         return [x for x in super().formulas if self.learned_dynamics or x.solved is not None]
 
     def _overfits(self) -> bool:
-        last = self.history[-1] if self.history else {}
+        last = self.history[-1] if self.history and not equations_of(self.model) else {}
         return last.get("val/loss", 0) > OVERFIT * last.get("train/loss", math.inf)
 
     def own_metrics(self) -> Metrics:
@@ -107,6 +113,7 @@ class RecordingEvaluation(Results):
         values: Metrics = {
             "acceleration_error" if self.is_lagrangian else "momentum_rate_error": error,
             "constraint_residual": root_mean_square(self.slips),
+            "error_beyond_noise": self.beyond_noise,
             "dynamics_learned": self.learned_dynamics,
             "val_error": metrics.field_error(validation, recorded),
         }
@@ -124,6 +131,7 @@ class RecordingEvaluation(Results):
     def shown_metrics(self) -> list[str]:
         keys = ["n_constraints", "constraint_residual", "acceleration_error", "momentum_rate_error"]
         keys += [
+            "error_beyond_noise",
             "forecast_error",
             "baseline_error",
             "horizon",
@@ -143,7 +151,7 @@ class RecordingEvaluation(Results):
         return count + super().findings()
 
     def notes(self) -> list[str]:
-        notes = ["Errors are against the recording, so they include its noise."]
+        notes = ["Errors are against the smoothed recording, so they include its noise."]
         if root_mean_square(self.slips) > max(
             [BROKEN_ABOVE, *(2 * x.held_out for x in self.held_out.evidence if x.counts)]
         ):

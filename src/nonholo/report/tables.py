@@ -10,6 +10,7 @@ LABELS = {
     "force_error": "Force error",
     "energy_error_percent": "Energy error, %",
     "acceleration_error": "Acceleration error",
+    "error_beyond_noise": "The same, beyond the noise",
     "test_loss": "Test loss, as in the LNN tutorial",
     "forecast_error": "Median forecast error",
     "baseline_error": "The same at constant velocity",

@@ -6,11 +6,13 @@ import torch
 
 from nonholo.data.preparing import Piece
 from nonholo.data.samples import Samples
-from nonholo.evaluation.conclusions import rate_error
+from nonholo.data.sampling import Points
+from nonholo.evaluation.reference import States
 from nonholo.evaluation.forecasts import forecast
 from nonholo.models.fitted import FittedModel
 from nonholo.storage.checkpoint import Checkpoint
 
+NOISE_MARGIN = 1.1  # smoothed rates are mostly noise, which networks can learn and a formula cannot
 ENOUGH = 2e-3  # of a constant velocity's forecast error: networks do no better on a recording
 
 
@@ -28,8 +30,8 @@ def verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:
         and errors[0] <= ENOUGH * errors[1]
     ):
         return True, (
-            f"The formula won: its forecasts miss by {errors[0] / errors[1]:.2%} of what a constant "
-            "velocity does, so it needs no networks."
+            f"The formula won: its forecasts miss by {errors[0] / errors[1]:.2%} of what a "
+            "constant velocity does, so it needs no networks."
         )
     return (
         False,
@@ -41,30 +43,36 @@ def verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:
 def better_of(
     formula: Checkpoint, networks: Checkpoint, pieces: list[Piece], validation: Samples
 ) -> Checkpoint:
-    """By forecasts of the validation motion, or by its rates where it has no times."""
+    """The formula has to do as well in the rates and, where there are times, in its forecasts."""
     assert formula.estimate is not None and networks.estimate is not None
     models = formula.model(), networks.model()
-    paths = (
-        [_forecast_errors(model, pieces) for model in models]
-        if formula.estimate.on_paths
-        else [None]
-    )
-    errors = [x[0] for x in paths if x] or [rate_error(model, validation) for model in models]
-    won = errors[0] <= errors[1]
+    rates = [_median_rate_error(model, validation) for model in models]
+    # The formula has seen this motion, so it is not credited with less than it leaves unexplained.
+    left = min(formula.estimate.unexplained or 0, 1)
+    rates[0] = max(rates[0], left if formula.estimate.on_paths else 0)
+    won, scores = rates[0] <= NOISE_MARGIN * rates[1], {"the rates": rates}
+    if formula.estimate.on_paths and all(paths := [_forecast_errors(x, pieces) for x in models]):
+        scores["forecasts"] = errors = [x[0] for x in paths if x]
+        won &= errors[0] <= errors[1]
+    each = " and ".join(f"{a:.3g} against {b:.3g} in {name}" for name, (a, b) in scores.items())
     choice = (
-        f"The {'formula' if won else 'networks'} won. On the validation motion, the "
-        f"{'median forecast error' if paths[0] else 'error of the rates'} is {errors[0]:.3g} "
-        f"with the formula and {errors[1]:.3g} with the "
-        f"{networks.settings.model.family} networks."
+        f"The {'formula' if won else 'networks'} won. On the validation motion, the median error of "
+        f"the formula and of the {networks.settings.model.family} networks is {each}."
     )
     if won:
         return replace(formula, progress=None, estimate=replace(formula.estimate, choice=choice))
-    left = min(formula.estimate.unexplained or 0, 1)
     choice += (
         f" No short formula is complete: the best leaves {left:.2%}"
         " of the acceleration unexplained."
     )
     return replace(networks, estimate=replace(networks.estimate, choice=choice))
+
+
+def _median_rate_error(model: FittedModel, samples: Samples) -> float:
+    rates = States.of(model, Points(samples.q, samples.motion, samples.u)).motion_rate
+    both = (rates - samples.motion_rate).nan_to_num(torch.inf), samples.motion_rate
+    miss, size = ((x / model.scaling.force).norm(dim=1).median() for x in both)
+    return float(miss / size)
 
 
 def _forecast_errors(model: FittedModel, pieces: list[Piece]) -> tuple[float, float] | None:

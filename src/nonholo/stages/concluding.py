@@ -6,6 +6,8 @@ from nonholo.data.samples import thinned
 from nonholo.discovery.equations import SingleStates
 from nonholo.discovery.result import Found
 from nonholo.evaluation.conclusions import Conclusions
+from nonholo.evaluation.following import errors_beyond_noise
+from nonholo.evaluation.held_out import HeldOut
 from nonholo.learning.friction_choice import without_needless_friction
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
@@ -37,6 +39,11 @@ def with_conclusions(problem: Problem, best: Checkpoint) -> Checkpoint:
     else:
         equations, formula = _describing(problem)
     found = Conclusions.of(model, equations, formula, problem.validation, problem.reference.test)
+    if formula is model and isinstance(problem.reference, HeldOut):
+        errors = errors_beyond_noise(model, best.estimate, problem.reference.pieces)
+        if errors is not None:
+            own = zip(found.formulas, errors, strict=True)
+            found = replace(found, formulas=[replace(x, error=error) for x, error in own])
     return replace(best, conclusions=found.plain())
 
 

@@ -6,18 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 
-from nonholo.data.mass import with_momenta
-from nonholo.data.preparing import Piece
 from nonholo.data.samples import Samples
 from nonholo.discovery.equations import Discovery, Paths, Question, SingleStates
 from nonholo.discovery.polynomial_constraints import with_affordable_degree
 from nonholo.discovery.result import Found
-from nonholo.discovery.term_search import HOPELESS
 from nonholo.errors import InputError
 from nonholo.estimation.fit import Fit
-from nonholo.estimation.path_fit import PathFit
 from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.learning.family_choice import with_formula_family
@@ -26,7 +21,8 @@ from nonholo.models.formula import FormulaInMomenta, FormulaModel
 from nonholo.models.layers import copy_weights
 from nonholo.settings import RecordingSettings
 from nonholo.stages.choosing import verdict_on
-from nonholo.stages.problem import Problem, Recorded
+from nonholo.stages.problem import Problem
+from nonholo.stages.resmoothing import resmoothed
 from nonholo.storage.checkpoint import Checkpoint
 
 Say = Callable[[str], None]
@@ -115,12 +111,7 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
         data = Paths([episode for _, episode in recorded.raw])
     budget = settings.step_budget or math.inf, settings.trainer.max_time or math.inf
     resmooth = own.resmooth and budget[0] >= LEAST_STEPS and budget[1] >= LEAST_SECONDS
-    dynamics = (
-        formula_first
-        or not problem.needs_networks
-        or settings.conclusions
-        or (resmooth and isinstance(data, Paths))
-    )
+    dynamics = formula_first or not problem.needs_networks or settings.conclusions
     stated = None if own.constraints == "auto" else own.constraints
     found = Found.of(search(problem, data, stated, watch), dynamics)
     say(
@@ -129,7 +120,11 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
         )
     )
     formula = formula_of(problem, found, watch.seconds) if dynamics else None
-    problem = replace(problem, reference=held_out.with_evidence(found.evidence), formula=formula)
+    problem = replace(
+        problem,
+        reference=replace(held_out, evidence=found.evidence, one_path=found.one_path),
+        formula=formula,
+    )
     if not problem.needs_networks:
         _require_constraints(found)
     elif formula is not None and formula_first and found.equations.m == found.count:
@@ -142,16 +137,10 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
         say(reason)
     if formula is not None and not problem.needs_networks:
         return replace(problem, layout=formula.layout)
-    if (
-        resmooth
-        and dynamics
-        and isinstance(found.fit, PathFit)
-        and found.fit.unexplained < HOPELESS
-    ):
-        problem = _resmoothed(problem, recorded, found.fit)
     layout = with_affordable_degree(found.network_layout(problem.layout))
     noise = replace(found.estimate, covariance=[], determined=[], unexplained=None)
-    return replace(problem, layout=layout, estimate=noise)
+    problem = replace(problem, layout=layout, estimate=noise)
+    return resmoothed(problem) if resmooth and isinstance(data, Paths) else problem
 
 
 def _require_constraints(found: Found) -> None:
@@ -160,36 +149,3 @@ def _require_constraints(found: Found) -> None:
             f"Only {found.equations.m} independent constraints have a formula: expected "
             f"{found.count}. Give fewer, or use model=lagrangian or mechanical."
         )
-
-
-def _resmoothed(problem: Problem, recorded: Recorded, fit: PathFit) -> Problem:
-    """With the estimator's states: even an incomplete formula keeps much noise out of them."""
-    episodes = [episode for _, episode in recorded.raw]
-    if len(episodes) != len(fit.measured.episodes) or any(
-        a is not b for a, b in zip(episodes, fit.measured.episodes, strict=True)
-    ):
-        return problem  # so long a recording averages its noise out
-    times = [x.t for x in episodes if x.t is not None]
-    states, starts = fit.states_at(times), np.cumsum([0, *map(len, times)])
-    of_run: dict[int, list[int]] = {}
-    for index, (run, _) in enumerate(recorded.raw):
-        of_run.setdefault(run, []).append(index)
-
-    def estimated(piece: Piece) -> Piece:
-        t = piece.t.numpy()
-        for index in of_run.get(piece.run, []):
-            if times[index][0] <= t[0] and t[-1] <= times[index][-1]:
-                rows = starts[index] + np.searchsorted(times[index], t)
-                q, qdot, qddot = (torch.from_numpy(x[rows]) for x in states[:3])
-                samples = Samples(q, qdot, qdot, qddot, piece.samples.u)
-                return replace(
-                    piece,
-                    samples=with_momenta(samples, recorded.mass) if recorded.mass else samples,
-                )
-        return piece
-
-    split = recorded.split
-    train, validation = split._replace(
-        train=[*map(estimated, split.train)], validation=[*map(estimated, split.validation)]
-    ).pooled()
-    return replace(problem, train=train, validation=validation)

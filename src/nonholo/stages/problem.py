@@ -31,6 +31,7 @@ class Recorded:
     that was measured. `runs` counts the independent starts, and `asked` are the user's settings."""
 
     split: Split
+    in_velocities: Split
     raw: Numbered
     runs: float
     smoothed: bool
@@ -99,7 +100,9 @@ def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None)
     if own.constraints != "auto" and own.constraints >= n:
         raise InputError(f"constraints={own.constraints}: expected fewer than the {n} coordinates.")
     require_memory(settings, n, MOST_TRAINING_SAMPLES)
-    split = hold_out(prepared := prepare(recording, form, mass))
+    own_mass = mass if form == "p" else None
+    plain = prepare(recording, "qdot" if own_mass else form)
+    split = hold_out(prepared := plain.with_momenta(own_mass) if own_mass else plain)
     train, validation = split.pooled()
     if settings.trainer.world_size > len(validation):
         raise InputError(
@@ -108,10 +111,11 @@ def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None)
     runs = len({x.run for x in split.train + split.validation}) if prepared.paths else torch.inf
     recorded = Recorded(
         split,
+        hold_out(plain),
         raw_episodes(prepared, split),
         runs,
         bool(prepared.spacings),
-        mass if form == "p" else None,
+        own_mass,
         asked,
     )
     held_out = HeldOut.of(recording, prepared, split, validation)
