@@ -92,19 +92,31 @@ class TermSearch:
         """Without new terms."""
         fit = fit.with_likely_noise()
         for _ in range(steps if fit.equations.free else 0):
-            terms, before = fit.equations.free, self.cost(fit)
-            step = _Step(
-                fit, terms, self.prices(terms, fit.equations) * pruning, self.library.positions
-            )
-            selection, size = step.selection(CAUTIOUS if pruning else BOLD, self.most_terms)
-            choice = selection.polished(list(range(len(terms))), adding=False)
-            saved = selection.prices.sum() - selection.prices[choice.chosen].sum()
-            moved = step.taken(choice.coefficients / size, saved + 0.02 * fit.chi_square)
-            with suppress(np.linalg.LinAlgError):
-                fit = (moved or fit.settled()).with_likely_noise()
+            before, fit = self.cost(fit), self._stepped(fit, pruning)
             self.progress(fit)
-            if abs(before - self.cost(fit)) < enough:
-                break
+            if abs(before - self.cost(fit)) >= enough:
+                continue
+            # Loose equations give rough coefficients, which in turn seem to need loose equations.
+            with suppress(np.linalg.LinAlgError):
+                if (tight := fit.tightened()) is not fit:
+                    tight = self._stepped(tight, pruning)
+                    if self.cost(tight) < self.cost(fit) - enough:
+                        fit = tight
+                        continue
+            break
+        return fit
+
+    def _stepped(self, fit: F, pruning: bool) -> F:
+        terms = fit.equations.free
+        step = _Step(
+            fit, terms, self.prices(terms, fit.equations) * pruning, self.library.positions
+        )
+        selection, size = step.selection(CAUTIOUS if pruning else BOLD, self.most_terms)
+        choice = selection.polished(list(range(len(terms))), adding=False)
+        saved = selection.prices.sum() - selection.prices[choice.chosen].sum()
+        moved = step.taken(choice.coefficients / size, saved + 0.02 * fit.chi_square)
+        with suppress(np.linalg.LinAlgError):
+            return (moved or fit.settled()).with_likely_noise()
         return fit
 
     def searched(self, fit: F, offered: Callable[[Library, Equations], list[Term]]) -> F:

@@ -76,6 +76,10 @@ class Fit(ABC):
     def settled(self) -> Self:
         """After a Gauss–Newton step on the states alone."""
 
+    def tightened(self) -> Self:
+        """With the equations held more tightly, where little is amiss but something is."""
+        return self
+
     def finer(self) -> Self:
         """With the states described more finely, where that is possible."""
         return self

@@ -33,6 +33,7 @@ from nonholo.models.terms import Equations, Term
 # How much tighter than the measurements the equations may be held. At these ratios they bind a
 # path over hundreds of knots, and the banded factor still has digits to spare.
 TIGHTEST_SLIP, TIGHTEST_DEFECT = 1e-3, 1e-4
+SLIGHT = 0.01  # a level this low may come from the estimator itself
 SIGNIFICANT = 25.0  # in the deviance
 
 
@@ -111,6 +112,16 @@ class PathFit(Fit):
 
     def settled(self) -> Self:
         return self.moved(self.equations, self.solution.step)
+
+    def tightened(self) -> Self:
+        amiss = np.r_[self.slips, self.unexplained]
+        if not (slight := (amiss > 0) & (amiss < SLIGHT)).any():
+            return self
+        other = self._copy()
+        levels = np.r_[self.slip_levels, self.defect_level] * np.where(slight, 0.1, 1)
+        other.slip_levels, other.defect_level = levels[:-1], levels[-1]
+        other._solve()
+        return other
 
     def finer(self) -> Self:
         """With twice the knots, unless they are already denser than the samples."""

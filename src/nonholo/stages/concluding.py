@@ -37,7 +37,9 @@ def with_conclusions(problem: Problem, best: Checkpoint) -> Checkpoint:
     if equations := equations_of(model):
         formula: FittedModel | None = model
     else:
-        equations, formula = _describing(problem)
+        equations, formula = _describing(
+            replace(problem, layout=replace(problem.layout, form=model.form))
+        )
     found = Conclusions.of(model, equations, formula, problem.validation, problem.reference.test)
     if formula is model and isinstance(problem.reference, HeldOut):
         errors = errors_beyond_noise(model, best.estimate, problem.reference.pieces)
