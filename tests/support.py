@@ -33,6 +33,7 @@ SMALL = (
     "system.horizon=0.5",
     "conclusions=false",
 )
+BRIEF = "system.horizon=0.01", "conclusions=false"  # for a test that looks at neither
 
 
 class Outcome(NamedTuple):

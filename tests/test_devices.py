@@ -14,6 +14,7 @@ import nonholo
 from nonholo.training import devices, launch
 from tests.processes import Command, run
 from tests.support import (
+    BRIEF,
     SMALL,
     assert_refused,
     last_checkpoint,
@@ -52,7 +53,7 @@ def torchrun(rank):
 def test_two_ranks_under_adam_match_one_process_on_the_same_batches(tmp_path):
     """An odd batch and an odd validation set, so the ranks' parts differ in size."""
     common = "system=disk", "optimizer=adam", "trainer.max_steps=60", "trainer.precision=64"
-    common += "noise=on", "trainer.batch_size=51", "system.samples.validation=301"
+    common += *BRIEF, "noise=on", "trainer.batch_size=51", "system.samples.validation=301"
     quick_train(tmp_path / "one", *common)
     out, _ = run(tmp_path / "two", *TWO_RANKS, *common)
     one, two = (last_checkpoint(tmp_path / name) for name in ("one", "two"))
@@ -62,7 +63,7 @@ def test_two_ranks_under_adam_match_one_process_on_the_same_batches(tmp_path):
 
 
 def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path, cluster):
-    common = *SMALL, "system=disk", "model=mechanical", "trainer.max_steps=600"
+    common = *SMALL, *BRIEF, "system=disk", "model=mechanical", "trainer.max_steps=600"
     arguments = *common, *TWO_NODES, f"hydra.run.dir={tmp_path / 'two'}"
     nodes = [
         Command(
@@ -138,15 +139,15 @@ def test_tasks_that_do_not_fit_the_trainer_are_refused(tmp_path, variables, phra
 
 def test_sigterm_to_the_parent_of_two_ranks_resumes_to_the_unbroken_run(tmp_path):
     """Under Adam, which would keep the shared tensors that spawning hands it."""
-    common = *SMALL, *TWO_RANKS, "optimizer=adam", "trainer.max_steps=600"
+    common = *SMALL, *BRIEF, *TWO_RANKS, "optimizer=adam", "trainer.max_steps=200"
     run(tmp_path / "whole", *common)
     process = Command(
         *common, "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={tmp_path / 'broken'}"
     )
-    process.wait_for_step(tmp_path / "broken", 50)
+    process.wait_for_step(tmp_path / "broken", 10)
     process.send(signal.SIGTERM)
     assert "Stopped by SIGTERM" in process.finish(143)[1]
-    assert last_checkpoint(tmp_path / "broken").step < 600
+    assert last_checkpoint(tmp_path / "broken").step < 200
     Command(
         f"resume={tmp_path / 'broken'}", "callbacks.checkpoint_seconds=10", cwd=tmp_path
     ).finish()

@@ -10,6 +10,7 @@ from nonholo.data.sampling import draw_points, observe, training_sets
 from nonholo.data.streams import Stream
 from nonholo.learning.losses import STANDARD_LOSS, TERMS, Loss
 from tests.support import (
+    BRIEF,
     ROOT,
     SMALL,
     command,
@@ -29,7 +30,6 @@ from tests.test_sweeps import summary, sweep
 
 PENDULUM = ("system=double_pendulum", "system.samples.train=500", "system.samples.test=100")
 PENDULUM += ("system.samples.validation=100", "system.horizon=0.5")
-BRIEF = "system.horizon=0.01", "conclusions=false"  # for a test that looks at neither
 ROBOT = system_for("robot", "system.drag=1")
 ACCELERATION = TERMS.index("acceleration")
 
@@ -47,7 +47,7 @@ def robot_run(tmp_path_factory):
 
 
 def test_the_pendulum_picks_a_lagrangian_model_learns_and_is_animated(tmp_path):
-    outcome = train(tmp_path, *PENDULUM, "trainer.max_steps=2000")
+    outcome = train(tmp_path, *PENDULUM, "trainer.max_steps=2000", "conclusions=false")
     metrics, page = metrics_of(tmp_path), (tmp_path / "report.html").read_text()
     assert metrics["model"] == "lagrangian" and metrics["acceleration_error"] < 0.01
     assert metrics["forecast_error"] < 0.01 and metrics["energy_drift_percent"] < 0.5
@@ -159,6 +159,6 @@ def test_a_lagrangian_run_resumes_exactly(tmp_path):
 
 
 def test_a_sweep_over_both_forms_ranks_by_acceleration(tmp_path):
-    outcome = sweep(tmp_path, "model=lagrangian,mechanical", "trainer.max_steps=50", *BRIEF)
+    outcome = sweep(tmp_path, "model=lagrangian,mechanical", "trainer.max_steps=50")
     assert "relative error of the acceleration" in outcome.out
     assert [row["rank"] for row in summary(tmp_path)] == ["2", "1"]

@@ -95,7 +95,7 @@ def test_a_stray_point_is_mended_without_a_cut(random):
     np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
 
 
-def test_the_estimators_states_cut_the_noise_that_networks_train_on(random):
+def test_the_second_smoothing_cuts_the_noise_that_networks_train_on(random):
     t, rates = np.arange(300) / 100, np.array([3.0, 7.0])
     runs = [
         (t, size * np.sin(rates * t[:, None] + phase) + random.normal(0, 1e-3, (300, 2)))

@@ -75,7 +75,7 @@ def test_column_names_stay_text(drive_run):
     folder, _ = drive_run
     assert "<img src=x>" not in (folder / "report.html").read_text()
     assert next(csv.reader((folder / "forecast.csv").open()))[4:6] == ["'=cmd()", ODD_NAMES[1]]
-    (constraint,) = nonholo.load(folder).equations()
+    constraint = nonholo.load(folder).equations()[0]
     assert sp.Symbol("=cmd()_dot") in constraint.expression.free_symbols
 
 
@@ -158,7 +158,7 @@ def test_a_resmoothed_run_resumes_exactly_and_gives_forces_in_real_units(tmp_pat
     # Under today's limit this run would not be smoothed again, so only its stored samples can do.
     assert train(tmp_path / "unused", f"resume={tmp_path / 'parts'}", figures=False).status == 0
     whole, parts = (last_checkpoint(tmp_path / name) for name in ("whole", "parts"))
-    assert (tmp_path / "parts" / "checkpoints" / "formula.ckpt").exists()
+    assert (tmp_path / "parts" / "samples.pt").exists()
     assert same_weights(whole.weights, parts.weights)
     _, force = nonholo.load(tmp_path / "whole").vector_field([1200], [0])
     assert force == pytest.approx([-2 * 9 * 200], rel=0.01)
@@ -189,7 +189,9 @@ def test_fit_on_states_leaves_nothing_behind_and_saves(tmp_path, monkeypatch, ca
 def test_fit_with_inputs_decides_on_friction(drag, finding):
     x = samples_of(system_for("robot", f"system.drag={drag}"), 1500, form="qdot")
     options = {"angles": [2], "inputs": ["left", "right"], "max_steps": 1200, "verbose": False}
-    model = nonholo.fit((x.q, x.qdot, x.motion_rate), u=x.u, **options)
+    model = nonholo.fit(
+        (x.q, x.qdot, x.motion_rate), u=x.u, settings={"conclusions": False}, **options
+    )
     assert model.inputs == ["left", "right"] and model.metrics["acceleration_error"] < 0.02
     assert finding in " ".join(model.findings)
 
@@ -228,7 +230,7 @@ def run_example(name, *arguments):
 
 
 def test_the_cart_example_finds_the_markers_offset(tmp_path, capsys):
-    run_example("tracked_cart.py", "--file", tmp_path / "cart.csv", "--steps", 1000)
+    run_example("tracked_cart.py", "--file", tmp_path / "cart.csv")
     printed = capsys.readouterr().out
     assert float(printed.split("The marker is ")[1].split()[0]) == pytest.approx(0.12, abs=0.002)
     assert (

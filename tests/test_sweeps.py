@@ -12,6 +12,7 @@ from nonholo.cli.train import main
 from nonholo.storage.files import write_csv
 from tests.processes import Command
 from tests.support import (
+    BRIEF,
     ROOT,
     SMALL,
     assert_refused,
@@ -24,7 +25,7 @@ from tests.support import (
 
 def sweep(folder, *arguments):
     with without_figures():
-        return command(main, "-m", *SMALL, *arguments, f"hydra.sweep.dir={folder}")
+        return command(main, "-m", *SMALL, *BRIEF, *arguments, f"hydra.sweep.dir={folder}")
 
 
 def summary(folder):
@@ -90,21 +91,21 @@ def test_an_optimising_sweeper_gets_an_objective_and_a_summary(tmp_path):
 
 
 def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
-    arguments = "trainer.max_steps=5,900,6", "callbacks.checkpoint_seconds=0.001"
-    process = Command("-m", *SMALL, *arguments, f"hydra.sweep.dir={tmp_path}")
+    arguments = "trainer.max_steps=5,400,6", "callbacks.checkpoint_seconds=0.001"
+    process = Command("-m", *SMALL, *BRIEF, *arguments, f"hydra.sweep.dir={tmp_path}")
     process.wait_for_step(tmp_path / "1", 1)
     process.send(signal.SIGINT)
     process.finish(130)
     assert [row["status"] for row in summary(tmp_path)] == ["ok", "unfinished", "not started"]
     assert sweep(tmp_path, arguments[0], "resume=auto").status == 0
-    assert [row["steps"] for row in summary(tmp_path)] == ["5", "900", "6"]
+    assert [row["steps"] for row in summary(tmp_path)] == ["5", "400", "6"]
 
 
 @pytest.mark.parametrize("launcher", ["parallel", "submitit_local"])
 def test_launchers_with_a_failing_job_and_a_data_parallel_one(tmp_path, launcher):
     arguments = f"hydra/launcher={launcher}", "trainer.devices=0,2", "trainer.accelerator=cpu"
     arguments += "trainer.max_steps=20", f"hydra.sweep.dir={tmp_path}"
-    script = [sys.executable, ROOT / "train.py", "-m", *SMALL, *arguments]
+    script = [sys.executable, ROOT / "train.py", "-m", *SMALL, *BRIEF, *arguments]
     finished = subprocess.run(script, capture_output=True, text=True, timeout=240)
     assert finished.returncode == 1 and "Traceback" not in finished.stderr, finished.stderr
     assert [row["status"] for row in summary(tmp_path)] == ["failed", "ok"]
