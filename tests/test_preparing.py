@@ -95,14 +95,15 @@ def test_a_stray_point_is_mended_without_a_cut(random):
     np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
 
 
-def test_the_second_smoothing_cuts_the_noise_that_networks_train_on(random):
+def test_smoothing_again_along_a_formula_cuts_the_noise_that_networks_train_on(random):
     t, rates = np.arange(300) / 100, np.array([3.0, 7.0])
     runs = [
         (t, size * np.sin(rates * t[:, None] + phase) + random.normal(0, 1e-3, (300, 2)))
         for size, phase in random.uniform(0.5, [[1.5], [6]], (8, 2, 2))
     ]
     first, second = (
-        counted(recording_of(*runs), **{"system.resmooth": again})[0] for again in (False, True)
+        counted(recording_of(*runs), conclusions=again, **{"system.resmooth": again})[0]
+        for again in (False, True)
     )
 
     def error(problem):
