@@ -56,8 +56,6 @@ def find_dynamics(
 def _resolved(fit: F, search: TermSearch) -> F:
     """What little stays unexplained may be the spline's own error, in a brief, fast motion."""
     with suppress(np.linalg.LinAlgError):
-        if 0 < fit.unexplained < SPLINE_ERROR:
-            fit = search.converged(fit)
         if 0 < fit.unexplained < SPLINE_ERROR and (finer := fit.finer()) is not fit:
             finer = search.converged(finer, 3)
             if finer.unexplained < fit.unexplained / 2:

@@ -130,7 +130,9 @@ class TermSearch:
             tried = (self.converged(x, 5) for x in self._proposals(fit, terms))
             better = next((x for x in tried if self.cost(x) < self.cost(fit) - 0.1), None)
             if better is None:
-                break
+                better = self.converged(fit)  # it has had only a few steps
+                if self.cost(better) > self.cost(fit) - PRICE or not better.unexplained:
+                    return min(fit, better, key=self.cost)
             before, fit = fit, better
             if fit.unexplained > max(HOPELESS, 0.9 * before.unexplained):
                 break

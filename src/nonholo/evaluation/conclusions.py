@@ -57,7 +57,7 @@ class Conclusions:
             error, own = rate_error(formula, test), rate_error(model, validation)
             if formula is model:
                 formulas.append(lagrangian_formula(equations, error))
-            elif rate_error(formula, validation) <= min(
+            elif error <= WORST_ERROR and rate_error(formula, validation) <= min(
                 max(3 * own, 1e-4), 1.1 * own + 0.01, WORST_ERROR
             ):
                 hamiltonian = model.form == "p" and hamiltonian_formula(equations, error)
