@@ -93,18 +93,22 @@ def perturbed(equations: Equations, seed: int) -> Equations:
 
 
 class GivenTerms:
-    """A fit from `start`, to the very runs that `nonholo.fit` would train on."""
+    """A fit from `start`, to the very runs that `nonholo.fit` would train on.
 
-    def __init__(self, recording: Recording, start: Equations) -> None:
+    With `pruning`, it drops the terms that the constraints make redundant.
+    """
+
+    def __init__(self, recording: Recording, start: Equations, pruning: bool = False) -> None:
         settings = settings_with({"system": "recording", "model": "formula"})
         self.problem = problem = prepare(settings, recording)
         assert problem.recorded is not None
         paths = Paths([episode for _, episode in problem.recorded.raw])
         fit = paths.fit(start, whole=True)
         search = TermSearch(Library(problem.layout.is_angle, fit.states, paths.positions()))
-        fit = search.converged(fit, steps=30, pruning=False, enough=0.1)
-        if (finer := fit.resolved()) is not fit:
-            fit = search.converged(finer, steps=30, pruning=False, enough=0.1)
+        fit = search.converged(fit, steps=30, pruning=pruning, enough=0.1)
+        if fit.unexplained and (finer := fit.finer()) is not fit:
+            finer = search.converged(finer, steps=30, pruning=False, enough=0.1)
+            fit = finer if finer.unexplained < fit.unexplained / 2 else fit
         self.fit: PathFit = fit
 
     def model(self, equations: Equations | None = None) -> nonholo.Model:
@@ -113,5 +117,5 @@ class GivenTerms:
         levels = np.r_[fit.slip_levels, fit.defect_level].tolist()
         noise = PathNoise(fit.measured.spacing, fit.speed.tolist(), fit.scale.tolist(), levels)
         estimate = Estimate(fit.noise.tolist(), [], [], fit.unexplained, noise)
-        found = Found(equations or fit.equations, estimate, [], fit.equations.m, fit)
+        found = Found(equations or fit.equations, estimate, [], fit.equations.m, fit, False)
         return nonholo.Model(formula_of(self.problem, found, 0), Path())

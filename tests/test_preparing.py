@@ -203,7 +203,7 @@ def test_several_orbits_have_no_constraint(count, turned):
     starts = np.random.default_rng(0).uniform([0.85, 0.9, 0], [1.15, 1.2, turned], (count, 3))
     several, said = counted(recording_of(*(orbit(*start) for start in starts)))
     assert several.layout.n_constraints == 0
-    assert count < 4 or "conserve" not in said
+    assert count < 4 or "four or more" not in said.lower()
 
 
 def test_a_few_runs_pin_constraints_that_need_one_coordinate(random):

@@ -67,7 +67,9 @@ def judge(
         verdict: Verdict = "fails"
         if (plausible := slip <= MOST_SLIP and candidate.score < 0) or (stated and not only_short):
             with suppress(np.linalg.LinAlgError):
-                fit = _with_constraint(found.fits[-1], candidate, search)
+                fit = _with_constraint(
+                    found.fits[-1], candidate, search, _is_loose(slip, found.evidence)
+                )
                 if plausible:
                     verdict = _verdict(fit.equations, not fit.slips[-1], slip, found.evidence, runs)
         return candidate, fit, Evidence(candidate.slip, candidate.held_out, verdict)
@@ -84,17 +86,20 @@ def judge(
             return replace(found, one_path=last and runs < ENOUGH_RUNS)
         candidates.accept(candidate)
     on_rail = runs < ENOUGH_RUNS and len(found.evidence) == fit.equations.n - 1 > 0
-    return replace(
-        found, one_path=on_rail and candidates.candidate(affine=True).slip < ALIKE * RAIL_SLIP
-    )
+    if on_rail and candidates.candidate(affine=True).slip < ALIKE * RAIL_SLIP:
+        found.evidence[-1] = replace(found.evidence[-1], verdict="path")
+        return replace(found, one_path=True)
+    return found
 
 
-def _with_constraint(fit: F, candidate: Candidate, search: TermSearch) -> F:
+def _with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: bool) -> F:
     """Other terms are taken only if they make it exact: enough of them would fit any slip."""
     short = search.converged(fit.moved(fit.equations.with_values(candidate.values)), pruning=False)
     number = fit.equations.m
     if not short.slips[-1]:
         return search.converged(short)
+    if loose:
+        return short
 
     def offered(library: Library, equations: Equations) -> list[Term]:
         return [x for x in library.neighbours(equations) if x.number == number]
@@ -102,6 +107,10 @@ def _with_constraint(fit: F, candidate: Candidate, search: TermSearch) -> F:
     most = len(fit.equations.terms) + min(len(candidate.values) + 2, MOST_TERMS)
     other = replace(search, most_terms=most, rounds=2).searched(short, offered)
     return short if other.slips[-1] else other
+
+
+def _is_loose(slip: float, earlier: list[Evidence]) -> bool:
+    return bool(earlier) and slip > ALIKE * max(x.held_out for x in earlier)
 
 
 def _verdict(
@@ -116,6 +125,6 @@ def _verdict(
         (runs < ENOUGH_RUNS and number) or (not exact and slip > RAIL_SLIP)
     ):
         return "path"
-    if not exact and earlier and slip > ALIKE * max(x.held_out for x in earlier):
+    if not exact and _is_loose(slip, earlier):
         return "loose"
     return "holds" if exact else "slips"

@@ -39,7 +39,7 @@ def find_dynamics(
             with suppress(np.linalg.LinAlgError):
                 terms = search.library.suited_to((best or fit).equations).terms(size)
                 other = search.converged(_start(fit.equations, best or fit, terms, mass), 3)
-                other = search.searched(other, listed)
+                other = replace(search, rounds=3).searched(other, listed)
                 if best is None or search.cost(other) < search.cost(best):
                     best = search.searched(_resolved(other, search), grown)
         if best is not None:

@@ -19,8 +19,9 @@ class Residuals:
         self.normal = (jacobian.T @ jacobian).tocoo()
         row, column = self.normal.coords
         lower = row >= column
-        self.band = np.zeros((width, jacobian.shape[1]), order="F")
-        self.band[(row - column)[lower], column[lower]] = self.normal.data[lower]
+        # Its places in a band matrix of this width, column by column.
+        self.width, self.entries = width, self.normal.data[lower]
+        self.places = (column * np.intp(width - 1) + row)[lower]
         self.gradient = jacobian.T @ values
 
 
@@ -30,7 +31,11 @@ class Solution:
     def __init__(self, groups: Sequence[Residuals], levels: np.ndarray) -> None:
         self.groups, self.levels = groups, levels
         pairs = list(zip(groups, levels**-2.0, strict=True))
-        band = sum(group.band * weight for group, weight in pairs)
+        width = groups[0].width
+        flat = np.zeros(width * groups[0].jacobian.shape[1])
+        for group, weight in pairs:
+            np.add.at(flat, group.places, group.entries * weight)
+        band = flat.reshape(-1, width).T
         self.root = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
         self.step = -self.solve(np.sum([group.gradient * weight for group, weight in pairs], 0))
 
@@ -87,6 +92,8 @@ class Solution:
             # Where the data cannot tell, the lower level is the plainer explanation.
             return np.inf if own is None else own.deviance + 0.3 * np.log(own.levels[index])
 
+        if self.levels[index] < 1.2 * lowest and deviance(1) > deviance(0) - 0.1:
+            return self
         middle, way = 0, -1 if deviance(-1) < deviance(0) else 1
         while deviance(middle + way) < deviance(middle):
             middle += way

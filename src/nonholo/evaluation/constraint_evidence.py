@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 
-from nonholo.discovery.constraints import Evidence
+from nonholo.discovery.constraints import DOUBTS, Evidence
 
 OVERRIDE = "or set constraints={count}"
 ADVICE = {
     "conserved": "Warning: the data cannot decide on one more relation, which holds to {slip}. It "
-    "may be a quantity that each run conserves, such as a momentum. Record four or more runs at "
+    "may be a quantity that each run conserves, such as a momentum. Record more runs, at "
     f"clearly different speeds, {OVERRIDE}.",
     "path": "Warning: the data cannot decide on one more relation, which holds to {slip}. It may "
-    f"only trace these paths. Record four or more runs along different paths, {OVERRIDE}.",
+    f"only trace these paths, or what they conserve. Record four or more runs along different "
+    f"paths, {OVERRIDE}.",
     "loose": "Warning: the data cannot decide on one more relation, which holds to {slip}, far "
     f"less well than the others. Record more varied motion, {OVERRIDE}.",
     "explained": "One more relation holds to {slip}, but the dynamics explain the motion "
     "without it.",
 }
+UNLIKELY = 0.03  # over many runs, a doubtful relation that slips more is not worth a warning
 NEARLY = 0.25  # a candidate that fails by less than this may be a constraint in poor data
 
 
@@ -36,6 +38,8 @@ def count_sentences(
         elif number <= used:
             noise = ", which the noise explains" * (each.verdict == "holds")
             lines[0] += f" Constraint {number} slips by {slip}{noise}."
+        elif each.verdict in DOUBTS and not few_runs and each.held_out > UNLIKELY:
+            lines[0] += f" The best {'further ' * bool(used)}candidate slips by {slip}."
         elif each.verdict in ADVICE:
             lines.append(ADVICE[each.verdict].format(slip=slip, count=number))
         elif each.counts:

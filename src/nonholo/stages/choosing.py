@@ -7,8 +7,8 @@ import torch
 from nonholo.data.preparing import Piece
 from nonholo.data.samples import Samples
 from nonholo.data.sampling import Points
-from nonholo.evaluation.reference import States
 from nonholo.evaluation.forecasts import forecast
+from nonholo.evaluation.reference import States
 from nonholo.models.fitted import FittedModel
 from nonholo.storage.checkpoint import Checkpoint
 
