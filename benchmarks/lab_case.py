@@ -36,9 +36,8 @@ def by_nonholo(family: str | None, system: LabSystem, recording: Recording, seed
 
 def by_true_terms(system: LabSystem, recording: Recording, seed: int) -> Fitted:
     start = perturbed(true_equations(system), seed)
-    return GivenTerms(
-        recording, start, pruning=len(system.constraints) > 2
-    ).model().acceleration, {}
+    fitted = GivenTerms(recording, start, pruning=len(system.constraints) > 2)
+    return fitted.model().acceleration, {}
 
 
 def by_sindy(weak: bool, system: LabSystem, recording: Recording, seed: int) -> Fitted:

@@ -20,7 +20,7 @@ from nonholo.evaluation.stored_run import results_of
 from nonholo.learning.family_choice import tries_formula_first
 from nonholo.report.run_report import write_results
 from nonholo.settings import Settings, SystemSettings
-from nonholo.stages import choosing, concluding, discovering, keeping
+from nonholo.stages import choosing, concluding, discovering, keeping, resmoothing
 from nonholo.stages.problem import Problem, of_files, of_recording, of_system
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
@@ -52,6 +52,9 @@ def discover(problem: Problem, given: Collection[str], say: discovering.Say) -> 
         say("\n".join(problem.reference.description))
         formula_first = tries_formula_first(problem.recorded.asked, given)
         problem = discovering.for_recording(problem, formula_first, say)
+        if formula_first:
+            problem = choosing.with_family(problem, say)
+        problem = resmoothing.resmoothed(problem)
     say(f"Model: {problem.settings.model.family}.")
     return problem
 

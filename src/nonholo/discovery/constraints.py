@@ -58,14 +58,14 @@ def judge(
     stated: int | None,
     only_short: bool,
 ) -> Constraints[F]:
-    """Up to the first that does not count, or to a `stated` number whatever their verdicts."""
+    """Up to the first that does not count, but at least to a `stated` number."""
     found = Constraints([], [fit])
 
-    def judged(affine: bool) -> tuple[Candidate, F | None, Evidence]:
+    def judged(affine: bool, forced: bool) -> tuple[Candidate, F | None, Evidence]:
         candidate, fit = candidates.candidate(affine), None
         slip = max(candidate.slip, candidate.held_out)
         verdict: Verdict = "fails"
-        if (plausible := slip <= MOST_SLIP and candidate.score < 0) or (stated and not only_short):
+        if (plausible := slip <= MOST_SLIP and candidate.score < 0) or (forced and not only_short):
             with suppress(np.linalg.LinAlgError):
                 fit = _with_constraint(
                     found.fits[-1], candidate, search, _is_loose(slip, found.evidence)
@@ -74,18 +74,20 @@ def judge(
                     verdict = _verdict(fit.equations, not fit.slips[-1], slip, found.evidence, runs)
         return candidate, fit, Evidence(candidate.slip, candidate.held_out, verdict)
 
-    for _ in range(fit.equations.n - 1 if stated is None else stated):
-        best = judged(search.library.affine)
-        if best[2].verdict == "conserved" and (other := judged(affine=False))[2].counts:
+    most = fit.equations.n - 1
+    for number in range(most if stated is None else min(most, stated + (not only_short))):
+        forced = number < (stated or 0)
+        best = judged(search.library.affine, forced)
+        if best[2].verdict == "conserved" and (other := judged(False, forced))[2].counts:
             best = other
         candidate, longer, evidence = best
         found.evidence.append(evidence)
         found.fits.extend(filter(None, [longer]))
-        if longer is None or not (stated or evidence.counts):
-            last = len(found.evidence) == fit.equations.n - 1 > 1 and evidence.verdict in DOUBTS[:2]
+        if longer is None or not (forced or evidence.counts):
+            last = len(found.evidence) == most > 1 and evidence.verdict in ("conserved", "path")
             return replace(found, one_path=last and runs < ENOUGH_RUNS)
         candidates.accept(candidate)
-    on_rail = runs < ENOUGH_RUNS and len(found.evidence) == fit.equations.n - 1 > 0
+    on_rail = runs < ENOUGH_RUNS and len(found.evidence) == most > 0
     if on_rail and candidates.candidate(affine=True).slip < ALIKE * RAIL_SLIP:
         found.evidence[-1] = replace(found.evidence[-1], verdict="path")
         return replace(found, one_path=True)

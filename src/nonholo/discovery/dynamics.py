@@ -50,7 +50,9 @@ def find_dynamics(
                 or not search.progress(best)
             ):
                 break
-    return best or search.converged(fit.moved(unit_masses(fit.equations, fit.speed)))
+    if best is None:
+        raise np.linalg.LinAlgError
+    return best
 
 
 def _resolved(fit: F, search: TermSearch) -> F:

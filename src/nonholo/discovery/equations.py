@@ -136,7 +136,10 @@ class Discovery:
         loose = count and (best.unexplained or evidence[count - 1].held_out > NEARLY_CONSERVED)
         in_doubt = best.unexplained and count + 1 < len(fits) and not fits[count + 1].slips.any()
         for other in [count - 1] * bool(loose) + [count + 1] * bool(in_doubt):
-            fit = find_dynamics(fits[other], self.search, mass, sizes=1)
+            try:
+                fit = find_dynamics(fits[other], self.search, mass, sizes=1)
+            except np.linalg.LinAlgError:
+                continue
             assert isinstance(fit, PathFit)
             if not fit.unexplained and (best.unexplained or self._cost(fit) < self._cost(best)):
                 best, last = fit, min(count, other)

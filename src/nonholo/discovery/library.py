@@ -16,7 +16,6 @@ from nonholo.models.terms import (
     Monomial,
     Product,
     Term,
-    constraint_term,
     lagrangian_term,
 )
 
@@ -97,11 +96,6 @@ class Library:
         functions = dict.fromkeys(self._products(factors, (-1, 1)) + powers)
         return sorted(functions, key=self.degree)[: MOST_TERMS // (self.n + 1)]
 
-    def constraint_terms(self, m: int) -> list[Term]:
-        velocities: list[tuple[int, ...]] = [(i,) for i in range(self.n)] + [()] * self.affine
-        plain = [(), *((x,) for x in self._usual)]
-        return [constraint_term(k, x, *v) for k in range(m) for x in plain for v in velocities]
-
     def neighbours(self, equations: Equations) -> list[Term]:
         """Each term with another function of one of the coordinates: so the library grows."""
         found = [x for term in equations.free for x in self._neighbours(term)]
@@ -136,7 +130,7 @@ class Library:
         return [Factor(kind, index) for index, own in enumerate(kinds) for kind in own]
 
     def _factors(self, index: int) -> list[Factor]:
-        """A lean may be an angle without being declared one, if its values could be radians."""
+        """A tilt may be an angle without being declared one, if its values could be radians."""
         values, kinds = np.r_[self.states.q, self.positions][:, index], list[str]()
         if not self.is_angle[index] or np.ptp(values) < 2 * np.pi:  # else it turns right round
             kinds += ["q"]

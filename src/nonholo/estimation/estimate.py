@@ -18,7 +18,7 @@ class PathNoise:
 class Estimate:
     """`noise` is each position's, and `unexplained` a share of the acceleration.
 
-    A network has only the noise. `on_paths` is None for single states, whose `unexplained`
+    A network has only the noise. `path_noise` is None for single states, whose `unexplained`
     includes their noise. `choice` says why model=auto took this family.
     """
 
@@ -26,8 +26,9 @@ class Estimate:
     covariance: list[list[float]]
     determined: list[bool]
     unexplained: float | None = None
-    on_paths: PathNoise | None = None
+    path_noise: PathNoise | None = None
     choice: str = ""
+    cut_short: bool = False  # by the time limit
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
@@ -35,5 +36,5 @@ class Estimate:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         return replace(
-            cls(**values), on_paths=values["on_paths"] and PathNoise(**values["on_paths"])
+            cls(**values), path_noise=values["path_noise"] and PathNoise(**values["path_noise"])
         )

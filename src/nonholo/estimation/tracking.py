@@ -63,7 +63,7 @@ def tracked(
 
     With `free_levels`, so does how tightly the equations hold.
     """
-    known = estimate and estimate.on_paths
+    known = estimate and estimate.path_noise
     levels = known.levels if known and isinstance(model, Equations) and not free_levels else None
     measured = Measurements(episodes, known.spacing if known else sample_step(episodes))
     # The noise of single states says nothing of a tracker's.

@@ -1,6 +1,7 @@
 """The coefficients' covariance, once the scales that no motion shows have been fixed."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,23 +12,34 @@ from nonholo.models.terms import Equations, Term
 PRIOR_SHARE = 0.05  # of a coefficient's variance: more than this comes from the prior alone
 
 
-def normalised(fit: Fit, units: dict[Term, float]) -> tuple[Equations, np.ndarray, np.ndarray]:
-    """The equations with each of `units` fixed at its value, by scaling its constraint or L.
+class Scale(NamedTuple):
+    """`terms` may be scaled together, so that `unit` has this `value`.
 
-    Also the covariance of all the coefficients, and which of them the data determine.
+    A second scale of L is no mere convention: its ratio to the first is not `determined`.
     """
+
+    terms: list[Term]
+    unit: Term
+    value: float
+    determined: bool = True
+
+
+def normalised(fit: Fit, scales: list[Scale]) -> tuple[Equations, np.ndarray, np.ndarray]:
+    """The equations in these scales, their covariance, and which coefficients are determined."""
     equations, terms = fit.equations, fit.equations.terms
     coefficients, change = equations.coefficients.copy(), np.eye(len(terms))
-    owner = np.array([term.number if term.role == "constraint" else -1 for term in terms])
-    for term, value in units.items():
-        own, unit = owner == owner[place := terms.index(term)], equations.coefficients[place]
-        change[own, place] -= coefficients[own] / unit
-        change[own] *= value / unit
-        coefficients[own] *= value / unit
-        coefficients[place], change[place] = value, 0
-    scaled = replace(equations, coefficients=coefficients, fixed=equations.fixed | {*units})
+    determined = np.ones(len(terms), bool)
+    for scale in scales:
+        own, place = [*map(terms.index, scale.terms)], terms.index(scale.unit)
+        factor = scale.value / coefficients[place]
+        change[own, place] -= coefficients[own] / coefficients[place]
+        change[own] *= factor
+        coefficients[own] *= factor
+        coefficients[place], change[place], determined[place] = scale.value, 0, scale.determined
+    fixed = equations.fixed | {scale.unit for scale in scales}
+    scaled = replace(equations, coefficients=coefficients, fixed=fixed)
     if not (free := equations.free):
-        return scaled, 0 * change, np.ones(len(terms), bool)
+        return scaled, 0 * change, determined
     hessian, gauge = fit.reduced(free).hessian, Gauge.of(fit, free)
     hessian = hessian + gauge.scales + gauge.changes  # a weak prior, for what the data leave open
     size = np.sqrt(np.diag(hessian)).clip(1e-300)
@@ -36,4 +48,5 @@ def normalised(fit: Fit, units: dict[Term, float]) -> tuple[Equations, np.ndarra
     response = change / size @ inverse / size
     covariance = response @ change.T
     from_prior = ((response @ gauge.changes) * response).sum(1)
-    return scaled, (covariance + covariance.T) / 2, from_prior <= PRIOR_SHARE * np.diag(covariance)
+    determined &= from_prior <= PRIOR_SHARE * np.diag(covariance)
+    return scaled, (covariance + covariance.T) / 2, determined

@@ -35,9 +35,9 @@ def errors_beyond_noise(
     For a formula of paths alone. Unlike a comparison with smoothed rates, they hold no noise.
     """
     equations, pieces = equations_of(model), [x for x in pieces if len(x) >= SHORTEST_PIECE]
-    if not (equations and estimate and estimate.on_paths and pieces):
+    if not (equations and estimate and estimate.path_noise and pieces):
         return None
-    episodes = excerpts(as_episodes(pieces), SCORED_KNOTS * estimate.on_paths.spacing)
+    episodes = excerpts(as_episodes(pieces), SCORED_KNOTS * estimate.path_noise.spacing)
     fit = tracked(episodes, equations, estimate, free_levels=True)
     if fit.defect is None:
         return None

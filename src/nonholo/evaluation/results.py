@@ -88,7 +88,7 @@ class Results(ABC):
         if (own := self.estimate) is None:
             return []
         lines = []
-        if own.on_paths is not None:
+        if own.path_noise is not None:
             each = (
                 f"{x} {noise:.2g}"
                 for x, noise in zip(self.model.coordinates, own.noise, strict=True)
@@ -96,7 +96,7 @@ class Results(ABC):
             lines.append(f"Measurement noise: {', '.join(each)}.")
         if self.equations is not None and own.unexplained == 0:
             lines.append("The formula explains the motion to within its noise.")
-        elif self.equations is not None and own.on_paths is None:
+        elif self.equations is not None and own.path_noise is None:
             lines.append(
                 f"The formula misses the samples' rates by {own.unexplained:.1e}, with their noise."
             )
@@ -106,6 +106,10 @@ class Results(ABC):
                 f"{min(own.unexplained or 0, 1):.2%} of the acceleration stays unexplained, so the "
                 "system has terms that the library lacks, or the noise is not white. "
                 "The coefficients' errors leave that out."
+            )
+        if own.cut_short and self.equations is not None:
+            lines.append(
+                "Warning: trainer.max_time ended the search for terms. Fit again with more."
             )
         return lines + [own.choice] * bool(own.choice)
 

@@ -1,5 +1,6 @@
 """Whether model=auto keeps the formula or the networks. The test motion has no say."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -10,13 +11,27 @@ from nonholo.data.sampling import Points
 from nonholo.evaluation.forecasts import forecast
 from nonholo.evaluation.reference import States
 from nonholo.models.fitted import FittedModel
+from nonholo.stages.problem import Problem
 from nonholo.storage.checkpoint import Checkpoint
 
 NOISE_MARGIN = 1.1  # smoothed rates are mostly noise, which networks can learn and a formula cannot
 ENOUGH = 2e-3  # of a constant velocity's forecast error: networks do no better on a recording
 
 
-def verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:
+def with_family(problem: Problem, say: Callable[[str], None]) -> Problem:
+    """model=auto is the formula if that is enough. Else the formula is kept as a rival."""
+    formula, recorded = problem.formula, problem.recorded
+    if not (formula and formula.estimate and recorded):
+        return problem
+    enough, reason = _verdict_on(formula, recorded.split.validation)
+    say(reason)
+    formula = replace(formula, estimate=replace(formula.estimate, choice=reason))
+    if enough:
+        return replace(problem, formula=formula, settings=formula.settings, layout=formula.layout)
+    return replace(problem, formula=formula)
+
+
+def _verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:
     """Whether networks are needless, and why."""
     assert formula.estimate is not None and formula.estimate.unexplained is not None
     if not (unexplained := formula.estimate.unexplained):
@@ -25,7 +40,7 @@ def verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:
             "The formula won: it leaves only noise, and needs no networks.",
         )
     if (
-        formula.estimate.on_paths
+        formula.estimate.path_noise
         and (errors := _forecast_errors(formula.model(), pieces))
         and errors[0] <= ENOUGH * errors[1]
     ):
@@ -49,15 +64,15 @@ def better_of(
     rates = [_median_rate_error(model, validation) for model in models]
     # The formula has seen this motion, so it is not credited with less than it leaves unexplained.
     left = min(formula.estimate.unexplained or 0, 1)
-    rates[0] = max(rates[0], left if formula.estimate.on_paths else 0)
+    rates[0] = max(rates[0], left if formula.estimate.path_noise else 0)
     won, scores = rates[0] <= NOISE_MARGIN * rates[1], {"the rates": rates}
-    if formula.estimate.on_paths and all(paths := [_forecast_errors(x, pieces) for x in models]):
+    if formula.estimate.path_noise and all(paths := [_forecast_errors(x, pieces) for x in models]):
         scores["forecasts"] = errors = [x[0] for x in paths if x]
         won &= errors[0] <= errors[1]
     each = " and ".join(f"{a:.3g} against {b:.3g} in {name}" for name, (a, b) in scores.items())
     choice = (
-        f"The {'formula' if won else 'networks'} won. On the validation motion, the median error of "
-        f"the formula and of the {networks.settings.model.family} networks is {each}."
+        f"The {'formula' if won else 'networks'} won. On the validation motion, the median error "
+        f"of the formula and of the {networks.settings.model.family} networks is {each}."
     )
     if won:
         return replace(formula, progress=None, estimate=replace(formula.estimate, choice=choice))

@@ -1,6 +1,9 @@
 """What a fitted model says about its system: friction, short formulas, and holonomy."""
 
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
 
 from nonholo.data.samples import thinned
 from nonholo.discovery.equations import SingleStates
@@ -60,5 +63,8 @@ def _describing(problem: Problem) -> tuple[Equations | None, FittedModel | None]
     data = SingleStates(thinned(problem.train, DESCRIBING_SAMPLES), problem.layout.form == "p")
     discovery = search(problem, data, count, watch, only_short=True)
     whole = len(discovery.constraints.fits) > count
-    found = Found.of(discovery, with_dynamics=whole)
-    return found.equations, formula_of(problem, found, 0.0).model() if whole else None
+    if whole:
+        with suppress(np.linalg.LinAlgError):
+            found = Found.of(discovery, with_dynamics=True)
+            return found.equations, formula_of(problem, found, 0.0).model()
+    return Found.of(discovery, with_dynamics=False).equations, None

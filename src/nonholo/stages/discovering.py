@@ -1,8 +1,9 @@
-"""The constraints and the formula, and what follows from them for the networks."""
+"""The search for the constraints and the formula."""
 
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,15 +21,12 @@ from nonholo.learning.progress import Progress
 from nonholo.models.formula import FormulaInMomenta, FormulaModel
 from nonholo.models.layers import copy_weights
 from nonholo.settings import RecordingSettings
-from nonholo.stages.choosing import verdict_on
 from nonholo.stages.problem import Problem
-from nonholo.stages.resmoothing import resmoothed
 from nonholo.storage.checkpoint import Checkpoint
 
 Say = Callable[[str], None]
 LINE_SECONDS = 3.0
-# With a smaller budget than this, networks get no second smoothing.
-LEAST_STEPS, LEAST_SECONDS = 3000, 30
+SHARE_OF_TIME = 1 / 3  # of trainer.max_time, where networks may follow
 
 
 class Watch:
@@ -86,66 +84,54 @@ def for_system(problem: Problem, say: Say) -> Problem:
     """The networks of a known system need no search."""
     if problem.needs_networks:
         return problem
-    watch, count = Watch(say, problem.settings.trainer.max_time), problem.layout.n_constraints
-    found = Found.of(
-        search(problem, SingleStates(problem.train, problem.layout.form == "p"), count, watch), True
-    )
-    _require_constraints(found)
-    formula = formula_of(problem, found, watch.seconds)
-    return replace(problem, layout=formula.layout, formula=formula)
+    watch, data = _watch(problem, say), SingleStates(problem.train, problem.layout.form == "p")
+    discovery = search(problem, data, problem.layout.n_constraints, watch)
+    return _with_formula(problem, discovery, watch)[0]
 
 
 def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
-    settings, recorded, held_out = problem.settings, problem.recorded, problem.reference
-    own, watch = (
-        settings.system,
-        Watch(
-            say if settings.callbacks.progress_bar else lambda _: None, settings.trainer.max_time
-        ),
-    )
+    """With the layout of the family that the settings have so far."""
+    own, recorded, held_out = problem.settings.system, problem.recorded, problem.reference
     assert isinstance(own, RecordingSettings) and isinstance(held_out, HeldOut) and recorded
-    data: Paths | SingleStates = SingleStates(
-        Samples.joined([problem.train, problem.validation]), problem.layout.form == "p"
-    )
+    samples = Samples.joined([problem.train, problem.validation])
+    data: Paths | SingleStates = SingleStates(samples, problem.layout.form == "p")
     if recorded.raw and (recorded.mass is None or problem.layout.mass is not None):
         data = Paths([episode for _, episode in recorded.raw])
-    budget = settings.step_budget or math.inf, settings.trainer.max_time or math.inf
-    resmooth = own.resmooth and budget[0] >= LEAST_STEPS and budget[1] >= LEAST_SECONDS
-    dynamics = formula_first or not problem.needs_networks or settings.conclusions
-    stated = None if own.constraints == "auto" else own.constraints
-    found = Found.of(search(problem, data, stated, watch), dynamics)
-    say(
-        "\n".join(
-            count_sentences(found.evidence, found.count, stated is not None, held_out.few_paths)
-        )
-    )
-    formula = formula_of(problem, found, watch.seconds) if dynamics else None
-    problem = replace(
-        problem,
-        reference=replace(held_out, evidence=found.evidence, one_path=found.one_path),
-        formula=formula,
-    )
+    watch, stated = _watch(problem, say), None if own.constraints == "auto" else own.constraints
+    discovery = search(problem, data, stated, watch)
+    if formula_first or not problem.needs_networks or problem.settings.conclusions:
+        problem, found = _with_formula(problem, discovery, watch)
+    else:
+        found = Found.of(discovery, with_dynamics=False)
+    lines = count_sentences(found.evidence, found.count, stated is not None, held_out.few_paths)
+    say("\n".join(lines))
+    held_out = replace(held_out, evidence=found.evidence, one_path=found.one_path)
     if not problem.needs_networks:
-        _require_constraints(found)
-    elif formula is not None and formula_first and found.equations.m == found.count:
-        enough, reason = verdict_on(formula, recorded.split.validation)
-        problem = replace(
-            problem,
-            formula=(formula := replace(formula, estimate=replace(found.estimate, choice=reason))),
-        )
-        problem = replace(problem, settings=formula.settings) if enough else problem
-        say(reason)
-    if formula is not None and not problem.needs_networks:
-        return replace(problem, layout=formula.layout)
+        return replace(problem, reference=held_out)
     layout = with_affordable_degree(found.network_layout(problem.layout))
     noise = replace(found.estimate, covariance=[], determined=[], unexplained=None)
-    problem = replace(problem, layout=layout, estimate=noise)
-    return resmoothed(problem) if resmooth and isinstance(data, Paths) else problem
+    return replace(problem, reference=held_out, layout=layout, estimate=noise)
 
 
-def _require_constraints(found: Found) -> None:
-    if found.equations.m < found.count:
+def _watch(problem: Problem, say: Say) -> Watch:
+    """Ranks must find the same, so no clock may stop them."""
+    trainer, share = problem.settings.trainer, SHARE_OF_TIME if problem.needs_networks else 1
+    limit = share * trainer.max_time if trainer.max_time and trainer.world_size == 1 else None
+    return Watch(say if problem.settings.callbacks.progress_bar else lambda _: None, limit)
+
+
+def _with_formula(problem: Problem, discovery: Discovery, watch: Watch) -> tuple[Problem, Found]:
+    """Networks can do without one."""
+    with suppress(np.linalg.LinAlgError):
+        found = Found.of(discovery, with_dynamics=True)
+        if found.equations.m == found.count:
+            estimate = replace(found.estimate, cut_short=watch.seconds >= watch.limit)
+            formula = formula_of(problem, replace(found, estimate=estimate), watch.seconds)
+            layout = problem.layout if problem.needs_networks else formula.layout
+            return replace(problem, formula=formula, layout=layout), found
+    if not problem.needs_networks:
         raise InputError(
-            f"Only {found.equations.m} independent constraints have a formula: expected "
-            f"{found.count}. Give fewer, or use model=lagrangian or mechanical."
+            f"No formula with {discovery.count} constraints and a positive mass fits this motion. "
+            "Check the columns, the angles and constraints=, or use model=lagrangian."
         )
+    return problem, Found.of(discovery, with_dynamics=False)

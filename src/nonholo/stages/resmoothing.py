@@ -1,5 +1,6 @@
 """Cleaner samples for the networks: the states that the estimator finds with a rough model."""
 
+import math
 from dataclasses import replace
 
 import torch
@@ -17,6 +18,7 @@ from nonholo.models.formula import in_form
 from nonholo.stages.problem import Problem
 
 ROUNDS, ROUND_STEPS = 2, 1000
+LEAST_STEPS, LEAST_SECONDS = 3000, 30  # a smaller budget is all left to the main training
 LEAST_INSIDE = 0.25
 MOST_SAMPLES = 100_000  # a longer recording averages its noise out
 
@@ -25,7 +27,11 @@ def resmoothed(problem: Problem) -> Problem:
     """The rough model is the formula if that is complete, and else a briefly trained network."""
     assert problem.recorded is not None
     split, formula, settings = problem.recorded.in_velocities, problem.formula, problem.settings
-    if len(problem.train) > MOST_SAMPLES:
+    ample = (settings.step_budget or math.inf) >= LEAST_STEPS
+    ample &= (settings.trainer.max_time or math.inf) >= LEAST_SECONDS
+    of_paths = problem.estimate is not None and problem.estimate.path_noise is not None
+    wanted = getattr(settings.system, "resmooth", False) and problem.needs_networks
+    if not (wanted and of_paths and ample) or len(problem.train) > MOST_SAMPLES:
         return problem
     train = split.train
 

@@ -37,7 +37,9 @@ def _from_1(contents: Contents) -> Contents:
             for name, value in holder[key].items()
         }
     if progress:
-        del progress["guide"], progress["samples"]  # a resumed run smooths its recording anew
+        del progress["samples"]
+        if progress.pop("guide"):  # a resumed run has noisier samples, so its losses do not compare
+            progress["best"]["loss"], progress["plateaus"] = math.inf, {}
         _add_trials(contents)
     return contents
 
