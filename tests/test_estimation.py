@@ -12,6 +12,7 @@ from nonholo import Mechanism
 from nonholo.data.samples import Layout
 from nonholo.estimation.banded import Residuals, Solution
 from nonholo.estimation.columns import CHUNK, Columns, jacobian
+from nonholo.estimation.fit import States
 from nonholo.estimation.residuals import Defect, Slip, summed
 from nonholo.estimation.splines import SplineSpace
 from nonholo.models.formula import FormulaModel
@@ -135,9 +136,9 @@ def test_the_defect_vanishes_on_true_motion_and_has_its_slopes(states):
     *motion, u = states
 
     def values(x, equations=EQUATIONS):
-        return Defect(equations, np.split(x, 3, 1), u, SCALE).values
+        return Defect(equations, States(*np.split(x, 3, 1), u), SCALE, SCALE).values
 
-    x, defect = np.concatenate(motion, 1), Defect(EQUATIONS, motion, u, SCALE)
+    x, defect = np.concatenate(motion, 1), Defect(EQUATIONS, States(*motion, u), SCALE, SCALE)
     assert np.abs(defect.values).max() < 1e-10 < 0.1 < np.abs(values(1.1 * x)).max()
     by_states = defect.slopes().reshape(-1, 3, 9)
     np.testing.assert_allclose(by_states, by_differences(values, x), atol=1e-6)
@@ -165,7 +166,9 @@ def test_no_rescaling_of_the_equations_shrinks_a_residual(states):
     q, qdot, qddot, u = states
     factors = [-7 if term.role == "constraint" else 1e-3 for term in EQUATIONS.terms]
     both = EQUATIONS, with_coefficients(EQUATIONS.coefficients * factors)
-    np.testing.assert_allclose(*(Defect(x, (q, qdot, 2 * qddot), u, SCALE).values for x in both))
+    np.testing.assert_allclose(
+        *(Defect(x, States(q, qdot, 2 * qddot, u), SCALE, SCALE).values for x in both)
+    )
     np.testing.assert_allclose(*(Slip(x, q, 2 * qdot, SCALE).values ** 2 for x in both))
 
 

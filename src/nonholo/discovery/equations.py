@@ -151,6 +151,9 @@ class Discovery:
             evidence = [
                 replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
             ]
+        for number in np.flatnonzero(best.slips == 0):
+            if evidence[number].verdict == "slips" and not best.unexplained:
+                evidence[number] = replace(evidence[number], verdict="holds")
         return self.on_all_data(best), evidence
 
     def _cost(self, fit: PathFit) -> float:

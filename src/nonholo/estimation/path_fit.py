@@ -224,7 +224,7 @@ class PathFit(Fit):
         slip = Slip(self.equations, q, qdot, self.speed)
         if not self.equations.has_dynamics:
             return slip, None
-        return slip, Defect(self.equations, self.states[:3], self.u, self.scale)
+        return slip, Defect(self.equations, self.states, self.speed, self.scale)
 
     def _solve(self) -> None:
         """Without dynamics, the first smoothing's penalty on roughness takes their place."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nonholo.estimation.columns import Columns, jacobian
+from nonholo.estimation.fit import States
 from nonholo.models.terms import Equations, Term
 
 
@@ -55,16 +56,21 @@ class Slip:
 
 
 class Defect:
-    """The admissible acceleration that the equations do not explain, in units of `scale`."""
+    """The admissible acceleration that the equations do not explain, in units of `scale`.
+
+    It is taken at the nearest admissible velocity, or a term could turn slip into force.
+    """
 
     def __init__(
         self,
         equations: Equations,
-        state: tuple[np.ndarray, np.ndarray, np.ndarray],
-        u: np.ndarray,
+        states: States,
+        speed: np.ndarray,
         scale: np.ndarray,
     ) -> None:
-        self.equations, (self.q, self.qdot, qddot), self.u = equations, state, u
+        self.equations, (self.q, qdot, qddot, self.u), self.speed = equations, states, speed
+        self.slip = Slip(equations, self.q, qdot, speed)
+        self.qdot, u = self.slip.nearest, self.u
         self.at, n = summed(equations, self.q), equations.n
         self.rank = n - equations.m
         inverse = np.linalg.inv(saddle_matrix(self.at))
@@ -94,6 +100,13 @@ class Defect:
             return self._imbalance(summed(self.equations, x[:, :n]), x[:, n:], *held)
 
         by_state = self.response @ jacobian(imbalance, np.c_[self.q, self.qdot], *self._held)
+        if m := self.equations.m:
+            moves = (
+                self.speed[:, None] ** 2
+                * self.slip.normals.mT
+                @ self.slip.slopes().reshape(-1, m, 2 * n)
+            )
+            by_state -= by_state[..., n:] @ moves
         by_qddot = self.response[..., :n] @ self.at.mass
         return np.concatenate([by_state, by_qddot], 2).reshape(-1, n, 3, n)
 
