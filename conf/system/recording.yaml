@@ -6,7 +6,7 @@ angles: []
 inputs: []  # columns such as motor torques
 constraints: auto  # or their number
 mass: null  # the mass matrix or its diagonal, for forces in real units
-resmooth: true  # smooth positions a second time, guided by a short first training
+resmooth: true  # for networks: estimate the states again, under a rough model
 rate: null  # frames a second, where a file has no times
 time: null  # the time column, if its name is unusual
 run: null  # the column that labels the runs, if it is not named run
