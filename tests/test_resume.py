@@ -119,7 +119,7 @@ def test_nothing_overwrites_a_run(particle_run, tmp_path):
 
 
 def test_a_run_killed_before_its_first_checkpoint_starts_again(tmp_path):
-    with mock.patch("nonholo.pipeline.fit", side_effect=KeyboardInterrupt):
+    with mock.patch("nonholo.training.fitting.fit", side_effect=KeyboardInterrupt):
         assert train(tmp_path, *SMALL, "seed=4", "trainer.max_steps=10").status == 130
     assert train(tmp_path / "unused", f"resume={tmp_path}", figures=False).status == 0
     assert (last_checkpoint(tmp_path).settings.seed, metrics_of(tmp_path)["steps"]) == (4, 10)
@@ -130,7 +130,7 @@ def test_a_signal_whose_exception_is_swallowed_still_stops_the_run(tmp_path):
         with contextlib.suppress(Exception):
             signal.raise_signal(signal.SIGTERM)
 
-    with mock.patch("nonholo.pipeline.require_memory", swallowing):
+    with mock.patch("nonholo.stages.problem.require_memory", swallowing):
         assert train(tmp_path, *SMALL, "trainer.max_steps=1000").status == 143
     assert last_checkpoint(tmp_path).step < 1000
 

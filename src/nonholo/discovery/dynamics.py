@@ -7,7 +7,7 @@ import numpy as np
 
 from nonholo.discovery.convex_start import convex_start, unit_masses
 from nonholo.discovery.library import Library
-from nonholo.discovery.term_search import HOPELESS, F, TermSearch
+from nonholo.discovery.term_search import HOPELESS, F, TermSearch, is_overgrown
 from nonholo.estimation.state_fit import StateFit
 from nonholo.models.terms import Equations, Term, lagrangian_term
 
@@ -47,6 +47,7 @@ def find_dynamics(
             if (
                 not best.unexplained
                 or (size and best.unexplained > HOPELESS)
+                or is_overgrown(best)
                 or not search.progress(best)
             ):
                 break

@@ -19,10 +19,18 @@ PRICE_OF_COMPLEXITY = 3.0
 # open, and the linearisation would take a vanishing mass for a perfect fit.
 CAUTIOUS, BOLD = 1000.0, 20.0
 HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
+TERMS_FOR_A_COORDINATE = 10
 F = TypeVar("F", bound=Fit)
 
 
 Progress = Callable[[Fit], bool]  # is shown each fit, and says whether there is time to search on
+
+
+def is_overgrown(fit: Fit) -> bool:
+    """So many terms that still fall short only memorise the paths."""
+    return (
+        fit.unexplained > 0 and len(fit.equations.terms) >= TERMS_FOR_A_COORDINATE * fit.equations.n
+    )
 
 
 @dataclass
@@ -134,7 +142,7 @@ class TermSearch:
                 if self.cost(better) > self.cost(fit) - PRICE or not better.unexplained:
                     return min(fit, better, key=self.cost)
             before, fit = fit, better
-            if fit.unexplained > max(HOPELESS, 0.9 * before.unexplained):
+            if fit.unexplained > max(HOPELESS, 0.9 * before.unexplained) or is_overgrown(fit):
                 break
         return fit
 

@@ -92,24 +92,35 @@ class Defect:
             return force
         return np.concatenate([force - at.reaction(multipliers), -at.constraint(excess, False)], 1)
 
-    def slopes(self) -> np.ndarray:
-        """(states, n, 3, n), by q, q̇ and q̈."""
+    @cached_property
+    def _by_state(self) -> np.ndarray:
+        """By q and by the nearest admissible velocity."""
         n = self.equations.n
 
         def imbalance(x: np.ndarray, *held: np.ndarray) -> np.ndarray:
             return self._imbalance(summed(self.equations, x[:, :n]), x[:, n:], *held)
 
-        by_state = self.response @ jacobian(imbalance, np.c_[self.q, self.qdot], *self._held)
+        return np.asarray(
+            self.response @ jacobian(imbalance, np.c_[self.q, self.qdot], *self._held)
+        )
+
+    @cached_property
+    def _by_slip(self) -> np.ndarray:
+        """More slip moves the nearest admissible velocity back."""
+        moves = self.speed[:, None] ** 2 * self.slip.normals.mT
+        return np.asarray(-self._by_state[..., self.equations.n :] @ moves)
+
+    def slopes(self) -> np.ndarray:
+        """(states, n, 3, n), by q, q̇ and q̈."""
+        n, by_state = self.equations.n, self._by_state
         if m := self.equations.m:
-            moves = (
-                self.speed[:, None] ** 2
-                * self.slip.normals.mT
-                @ self.slip.slopes().reshape(-1, m, 2 * n)
-            )
-            by_state -= by_state[..., n:] @ moves
+            by_state = by_state + self._by_slip @ self.slip.slopes().reshape(-1, m, 2 * n)
         by_qddot = self.response[..., :n] @ self.at.mass
         return np.concatenate([by_state, by_qddot], 2).reshape(-1, n, 3, n)
 
     def columns(self, terms: Sequence[Term]) -> np.ndarray:
         at = Columns(terms, self.equations.m, self.q)
-        return np.asarray(self.response @ self._imbalance(at, self.qdot, *self._held))
+        columns = np.asarray(self.response @ self._imbalance(at, self.qdot, *self._held))
+        if own := [index for index, term in enumerate(terms) if term.role == "constraint"]:
+            columns[..., own] += self._by_slip @ self.slip.columns([terms[index] for index in own])
+        return columns
