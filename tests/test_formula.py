@@ -329,3 +329,16 @@ def test_a_formula_run_is_evaluated_and_resumed_without_a_new_search(formula_run
     assert outcome.status == 0, outcome.err
     assert metrics_of(folder) == metrics_of(formula_run[0])
     assert nonholo.load(folder).coefficients == nonholo.load(formula_run[0]).coefficients
+
+
+def test_a_known_mass_finds_a_spring_far_from_zero_and_other_units_get_a_warning(capfd):
+    """Neither x nor x² helps without the other."""
+    t, random = np.arange(300) / 50, np.random.default_rng(0)
+    sizes, phases = random.uniform([20, 0], [60, 6], (5, 2)).T[..., None]
+    x = 250 + sizes * np.cos(6 * t + phases) + random.normal(0, 0.3, (5, 300))
+    model = nonholo.fit(t, x[..., None], coordinates=["x"], mass=[0.5], verbose=False)
+    assert model.coefficients["L: x^2"].value == pytest.approx(-0.5 * 36 / 2, rel=1e-3)
+    assert model.coefficients["L: x"].value == pytest.approx(0.5 * 36 * 250, rel=1e-3)
+    assert capfd.readouterr() == ("", "")
+    with pytest.warns(UserWarning, match="misses the measurements of x"):
+        model.forecast(t, 25.4 * x[0, :100])

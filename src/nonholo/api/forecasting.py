@@ -1,5 +1,6 @@
 """From the measurements so far to the states behind them, and on into the future."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +19,7 @@ from nonholo.mechanics.simulation import simulate
 from nonholo.models.fitted import FittedModel
 
 ArrayT = TypeVar("ArrayT")
+MISFIT = 20.0  # times the noise
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def forecast(
         for at in np.ndindex(*batch)
     ]
     states = states_along(model, estimate, episodes)
+    _warn_of_misfit(states.q - np.concatenate([x.q for x in episodes]), estimate, model.coordinates)
     so_far = [
         t.new_tensor(x).unflatten(0, (-1, past)).movedim(1, 0).reshape(q.shape) for x in states[:2]
     ]
@@ -74,6 +77,20 @@ def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) 
         raise InputError(
             f"q has {seen.min()} finite values of {names[seen.argmin()]}: expected two or more. "
             "Give a longer past."
+        )
+
+
+def _warn_of_misfit(misses: np.ndarray, estimate: Estimate | None, names: tuple[str, ...]) -> None:
+    if estimate is None or estimate.path_noise is None:
+        return
+    usual = np.nanmedian(np.abs(misses), 0)
+    if (ratios := usual / estimate.noise).max() > MISFIT:
+        index = ratios.argmax()
+        warnings.warn(
+            f"The model misses the measurements of {names[index]} by {usual[index]:.2g}: expected "
+            f"about its noise, {estimate.noise[index]:.2g}. Check that q is in the order of "
+            "model.coordinates, with angles in radians and lengths as in the recording.",
+            stacklevel=2,
         )
 
 

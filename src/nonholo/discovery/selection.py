@@ -94,9 +94,8 @@ class Selection:
         right = self.now[self._used] @ self._used_rows - self.gradient
         on = np.arange(len(right))
         # At first a plain term may be as large as those in use, and others less so.
-        prior = np.exp(self.prices / self.prices.min() * 10 - 10) / np.mean(
-            self.now[self._used] ** 2
-        )
+        usual = np.mean(self.now[self._used] ** 2) if len(self._used) else np.max(right**2)
+        prior = np.exp(self.prices / self.prices.min() * 10 - 10) / usual
         for _ in range(25):
             prior = prior.clip(1e3 * RIDGE)
             root = _inverse_root(self.hessian[np.ix_(on, on)] + np.diag(prior))
@@ -110,6 +109,8 @@ class Selection:
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    if not len(matrix):
+        return matrix
     for ridge in RIDGE * 100.0 ** np.arange(8):
         root, failed = lapack.dpotrf(matrix + ridge * np.eye(len(matrix)), lower=True)
         if not failed:

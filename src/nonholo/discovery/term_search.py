@@ -156,7 +156,7 @@ class TermSearch:
         kinds = np.array([*map(hash, keys)])
         for caution in (BOLD, CAUTIOUS):
             selection, size = step.selection(caution, self.most_terms)
-            starts = [sorted(seen[0])] + [selection.relevant()] * bool(seen[0])
+            starts = [sorted(seen[0]), selection.relevant()]
             choices: list[Choice] = [selection.swapped(start, kinds) for start in starts]
             choices = [x for x in choices if x.cost < selection.prices[starts[0]].sum()]
             if all(set(x.chosen) == seen[0] for x in choices):

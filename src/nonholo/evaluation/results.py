@@ -93,7 +93,10 @@ class Results(ABC):
                 f"{x} {noise:.2g}"
                 for x, noise in zip(self.model.coordinates, own.noise, strict=True)
             )
-            lines.append(f"Measurement noise: {', '.join(each)}.")
+            lines.append(
+                f"Measurement noise{', angles in radians' * bool(self.model.angles)}: "
+                f"{', '.join(each)}."
+            )
         if self.equations is not None and own.unexplained == 0:
             lines.append("The formula explains the motion to within its noise.")
         elif self.equations is not None and own.path_noise is None:
