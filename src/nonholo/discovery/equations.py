@@ -138,6 +138,8 @@ class Discovery:
         for other in [count - 1] * bool(loose) + [count + 1] * bool(in_doubt):
             try:
                 fit = find_dynamics(fits[other], self.search, mass, sizes=1)
+                if 0 < fit.unexplained < best.unexplained / 2:  # promising enough for all terms
+                    fit = find_dynamics(fits[other], self.search, mass)
             except np.linalg.LinAlgError:
                 continue
             assert isinstance(fit, PathFit)
