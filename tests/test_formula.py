@@ -342,3 +342,11 @@ def test_a_known_mass_finds_a_spring_far_from_zero_and_other_units_get_a_warning
     assert capfd.readouterr() == ("", "")
     with pytest.warns(UserWarning, match="misses the measurements of x"):
         model.forecast(t, 25.4 * x[0, :100])
+
+
+def test_a_stated_constraint_that_single_states_break_gets_a_warning():
+    q, qdot = np.random.default_rng(0).normal(size=(2, 600, 2))
+    qdot[:, 1] = qdot[:, 0] * np.tanh(3 * q[:, 0]) + 0.3 * qdot[:, 1]
+    options = {"constraints": 1, "max_steps": 1, "settings": {"conclusions": False}}
+    model = nonholo.fit(q, qdot, -q, verbose=False, **options)
+    assert model.n_constraints == 1 and "no short formula holds" in " ".join(model.findings)

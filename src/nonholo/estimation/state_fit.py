@@ -70,6 +70,8 @@ class StateFit(Fit):
     @property
     def unexplained(self) -> float:
         """Single states cannot tell it from noise, so it includes that."""
+        if not self.equations.has_dynamics:
+            return 0.0
         m, n = self.equations.m, self.equations.n
         share = float(np.sqrt(np.mean((self.misses[:, m:][:, -n:] / self.size[-n:]) ** 2)))
         return share if share > 30 * RESOLUTION else 0.0
