@@ -143,7 +143,9 @@ class Discovery:
             except np.linalg.LinAlgError:
                 continue
             assert isinstance(fit, PathFit)
-            if not fit.unexplained and (best.unexplained or self._cost(fit) < self._cost(best)):
+            exact = not fit.unexplained and (best.unexplained or self._cost(fit) < self._cost(best))
+            needless = other < count and best.slips[-1] and fit.unexplained < best.unexplained / 2
+            if exact or needless:
                 best, last = fit, min(count, other)
                 evidence[last:] = [
                     replace(evidence[last], verdict="holds" if other > count else "explained")
