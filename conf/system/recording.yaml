@@ -5,6 +5,7 @@ coordinates: null  # the columns of positions; needed only where a file has othe
 angles: []
 inputs: []  # columns such as motor torques
 constraints: auto  # or their number
+physics: null  # a YAML file with what you know of the equations; see docs/physics.md
 mass: null  # the mass matrix or its diagonal, for forces in real units
 resmooth: true  # for networks: estimate the states again, under a rough model
 rate: null  # frames a second, where a file has no times

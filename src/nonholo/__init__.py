@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nonholo.api.forecasting import Forecast
     from nonholo.api.mechanism import Mechanism
     from nonholo.api.model import Model, load
+    from nonholo.api.physics import Physics
     from nonholo.data.recording import Recording
     from nonholo.mechanics.simulation import Trajectory
     from nonholo.systems import LagrangianSystem, System, matrix, vector
@@ -22,6 +23,7 @@ __all__ = [
     "Mechanism",
     "Model",
     "NonholoError",
+    "Physics",
     "Recording",
     "SingularMassWarning",
     "System",
@@ -39,6 +41,7 @@ _LAZY = {
     "api.forecasting": ["Forecast"],
     "data.recording": ["Recording"],
     "api.mechanism": ["Mechanism"],
+    "api.physics": ["Physics"],
     "systems": ["LagrangianSystem", "System", "matrix", "vector"],
 }
 

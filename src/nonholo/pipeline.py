@@ -1,4 +1,4 @@
-"""The method, stage by stage: prepare, discover, learn, choose, conclude, evaluate, report.
+"""The method, stage by stage: prepare, discover, learn, choose, conclude, calibrate, report.
 
 `train.py` and `fit` both call `prepare`, which refuses whatever cannot run, `discover`, and `run`.
 Only the last writes anything.
@@ -20,7 +20,7 @@ from nonholo.evaluation.stored_run import results_of
 from nonholo.learning.family_choice import tries_formula_first
 from nonholo.report.run_report import write_results
 from nonholo.settings import Settings, SystemSettings
-from nonholo.stages import choosing, concluding, discovering, keeping, resmoothing
+from nonholo.stages import calibrating, choosing, concluding, discovering, keeping, resmoothing
 from nonholo.stages.problem import Problem, of_files, of_recording, of_system
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
@@ -71,6 +71,7 @@ def run(
         keeping.keep(problem, folder)
         last = learn(problem, folder, resumed)
         best = concluding.with_conclusions(problem, choose(problem, last))
+        best = calibrating.with_calibrated_bands(problem, best)
         results = results_of(best, last.progress, problem.reference, problem.system)
         # The verdict is stored with the model, which is never passed on without its caveats.
         replace(best, summary=results.summary()).write(folder.best)

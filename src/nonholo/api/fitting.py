@@ -18,6 +18,7 @@ from omegaconf import OmegaConf
 from torch import Tensor
 
 from nonholo.api.model import Model, load
+from nonholo.api.physics import Physics
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError, StoppedError, offer
 from nonholo.reading.binary import table_of_arrays
@@ -68,6 +69,7 @@ def fit(
     model: str | None = None,
     friction: bool | str | None = None,
     mass: Any = None,
+    physics: Physics | Mapping[str, Any] | Place | None = None,
     resmooth: bool | None = None,
     seed: int | None = None,
     max_steps: int | None = None,
@@ -82,6 +84,7 @@ def fit(
     `t` may be the time step alone.
     Arrays may also be named, with `u=` for inputs and `run=` for each sample's run. `angles` are
     names or column numbers. `mass` is a diagonal, a matrix, or a torch function of q.
+    `physics` is what you know of the equations: a `Physics`, or a YAML file of its arguments.
     `settings` takes any other key of train.py. With a `folder`, the run and its report are kept.
     Whatever is left at None is chosen as train.py would.
     """
@@ -110,6 +113,7 @@ def fit(
         "callbacks": None if verbose else "quiet",
     }
     choices = {"constraints": constraints, "mass": plain_mass, "resmooth": resmooth}
+    choices["physics"] = physics.settings() if isinstance(physics, Physics) else physics
     origin = recording.origin | ({"path": None} if callable(mass) else {})
     checksum = origin.pop("file_sha256", None)
     own = {f"system.{key}": value for key, value in (origin | names | choices).items()}

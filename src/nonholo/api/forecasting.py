@@ -1,21 +1,18 @@
 """From the measurements so far to the states behind them, and on into the future."""
 
+import math
 import warnings
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from nonholo.data.mending import marked
-from nonholo.data.recording import Episode
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
-from nonholo.evaluation.following import states_along
-from nonholo.mechanics.inputs import signal
+from nonholo.evaluation.bands import Prediction
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import simulate
 from nonholo.models.fitted import FittedModel
 
 ArrayT = TypeVar("ArrayT")
@@ -26,44 +23,45 @@ MISFIT = 20.0  # times the noise
 class Forecast(Generic[ArrayT]):
     """A row for every time: estimates where there were measurements, and then the forecast.
 
+    A measurement falls between `lower` and `upper` with the probability that was asked for.
     `status` and `left_data_at` are those of the forecast, as in a `Trajectory`.
     """
 
     t: ArrayT
     q: ArrayT
     qdot: ArrayT
+    lower: ArrayT
+    upper: ArrayT
     status: Any
     left_data_at: Any
 
 
 def forecast(
-    model: FittedModel, estimate: Estimate | None, t: Tensor, q: Tensor, u: Tensor
+    model: FittedModel, estimate: Estimate | None, t: Tensor, q: Tensor, u: Tensor, level: float
 ) -> Forecast[Tensor]:
     """`q` is (past, ..., n), and `u` (time, ..., k)."""
     past, batch = len(q), q.shape[1:-1]
     times, measured = t[:past].detach().cpu().numpy(), q.detach().cpu().numpy()
     _check(times, len(t), measured, model.coordinates)
-    inputs = u[:past].detach().cpu().expand(past, *batch, -1).numpy()
-    episodes = [
-        marked(
-            Episode(
-                times - times[0],
-                _unwrapped(measured[:, *at], model),
-                u=inputs[:, *at] if model.inputs else None,
-            )
-        )
-        for at in np.ndindex(*batch)
-    ]
-    states = states_along(model, estimate, episodes)
-    _warn_of_misfit(states.q - np.concatenate([x.q for x in episodes]), estimate, model.coordinates)
-    so_far = [
-        t.new_tensor(x).unflatten(0, (-1, past)).movedim(1, 0).reshape(q.shape) for x in states[:2]
-    ]
-    now, future = [x[-1] for x in so_far], t[past - 1 :]
-    drive = signal(future, u[past - 1 :]) if model.inputs else None
-    path = simulate(model, future, now[0], model.motion_of(*now).detach(), Solver(), True, drive)
-    whole = (torch.cat([x[:-1], y]) for x, y in zip(so_far, (path.q, path.qdot), strict=True))
-    return Forecast(t, next(whole), next(whole), path.status, path.left_data_at)
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"level={level!r}: expected a probability between 0 and 1, such as 0.9.")
+    count, n = math.prod(batch), q.shape[-1]
+    measured = np.stack(
+        [_unwrapped(x, model) for x in measured.reshape(past, count, n).swapaxes(0, 1)], 1
+    )
+    u = u.expand(len(t), *batch, -1).reshape(len(t), count, len(model.inputs))
+    own = Prediction.of(model, estimate, t, measured, u, Solver())
+    _warn_of_misfit(
+        (own.q[:past].detach().cpu().numpy() - measured).reshape(-1, n), estimate, model.coordinates
+    )
+    reach = t.new_tensor(own.half_width(level, estimate))
+    arrays = [x.reshape(len(t), *batch, n) for x in (own.q, own.qdot, own.q - reach, own.q + reach)]
+    times = t.detach().cpu().numpy()
+    status, left = own.path.status.reshape(batch), own.path.left_data_at.reshape(batch)
+    left = np.r_[times, np.nan][np.searchsorted(times, left)]
+    if not batch:
+        status, left = status.item(), None if np.isnan(left) else float(left)
+    return Forecast(t, arrays[0], arrays[1], arrays[2], arrays[3], status, left)
 
 
 def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) -> None:

@@ -11,6 +11,7 @@ import torch
 from nonholo.api.arrays import Array, as_tensor, in_seconds, like
 from nonholo.api.forecasting import Forecast, forecast
 from nonholo.api.mechanism import Mechanism, no_grad_for_inference
+from nonholo.api.physics import Physics
 from nonholo.errors import InputError
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.symmetries import unused_inputs
@@ -74,17 +75,29 @@ class Model(Mechanism):
         return np.array(estimate.covariance if estimate and count else []).reshape(count, count)
 
     @property
+    def physics(self) -> Physics:
+        """A formula model as a `Physics`, to read, edit and fit again. Its values are the guesses."""
+        if (equations := equations_of(self._dynamics)) is None:
+            raise InputError(f"A {self.family} model has no physics. Fit with model='formula'.")
+        own = self._checkpoint
+        stated = getattr(own.settings.system, "physics", None)
+        return Physics.of_model(equations, own.estimate, stated, self.coordinates, self.inputs)
+
+    @property
     def noise(self) -> np.ndarray:
         """Each coordinate's measurement noise, as one standard deviation. NaN if not estimated."""
         estimate = self._checkpoint.estimate
         return np.array(estimate.noise) if estimate else np.full(len(self.coordinates), np.nan)
 
     @no_grad_for_inference()
-    def forecast(self, t: Array, q: Array, u: Array | None = None) -> Forecast[Any]:
+    def forecast(
+        self, t: Array, q: Array, u: Array | None = None, level: float = 0.9
+    ) -> Forecast[Any]:
         """Estimate the states behind the measurements `q`, and follow them to the end of `t`.
 
         `q` has a row for each of the first times, with NaN for a missing cell, and `u` one for
-        every time. A batch may follow the time axis.
+        every time. A batch may follow the time axis. The band holds a measurement with the
+        probability `level`.
         """
         times = as_tensor("t", in_seconds(t), self._device)
         check_times(times)
@@ -117,8 +130,11 @@ class Model(Mechanism):
         if inputs.ndim == 2:
             inputs = inputs.reshape(len(times), *[1] * len(batch), len(self.inputs))
         model: Any = self._forms.get("qdot", self._dynamics)
-        path = forecast(model, self._checkpoint.estimate, times, measured, inputs)
-        return replace(path, **{k: like(getattr(path, k), q, u, t) for k in ("t", "q", "qdot")})
+        path = forecast(model, self._checkpoint.estimate, times, measured, inputs, level)
+        return replace(
+            path,
+            **{k: like(getattr(path, k), q, u, t) for k in ("t", "q", "qdot", "lower", "upper")},
+        )
 
     def equations(self, forces: bool = False) -> list[Equation]:
         """Short SymPy formulas for the constraints and for H or L, each with its held-out error.

@@ -8,7 +8,9 @@ import numpy as np
 
 from nonholo.discovery.constraint_search import MOST_TERMS, Candidate, ConstraintSearch
 from nonholo.discovery.library import Library
+from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_search import F, TermSearch
+from nonholo.estimation.residuals import Slip
 from nonholo.models.terms import Equations, Term
 
 MOST_SLIP = 0.15  # of the usual speed: more is no constraint
@@ -92,6 +94,21 @@ def judge(
         found.evidence[-1] = replace(found.evidence[-1], verdict="path")
         return replace(found, one_path=True)
     return found
+
+
+def as_stated(fit: F, search: TermSearch, count: int) -> Constraints[F]:
+    """The user's own are kept however they slip."""
+    if not count:
+        return Constraints([], [fit])
+    own = search.converged(
+        fit.moved(stated_start(fit, fit.equations, dynamics=False)), pruning=False
+    )
+    slips = np.sqrt((Slip(own.equations, *fit.states[:2], fit.speed).values ** 2).mean(0))
+    evidence = [
+        Evidence(slip, slip, "holds" if not beyond else "slips" if slip < MOST_SLIP else "fails")
+        for slip, beyond in zip(slips.tolist(), own.slips, strict=True)
+    ]
+    return Constraints(evidence, [fit] * count + [own])
 
 
 def _with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: bool) -> F:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nonholo.discovery.convex_start import convex_start, unit_masses
 from nonholo.discovery.library import Library
+from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_search import HOPELESS, F, TermSearch, is_overgrown
 from nonholo.estimation.state_fit import StateFit
 from nonholo.models.terms import Equations, Term, lagrangian_term
@@ -21,6 +22,11 @@ def find_dynamics(
 ) -> F:
     """`fit` has the constraints alone. `mass` is a known, constant mass matrix."""
     best, from_scratch = None, mass is None and not fit.has_momenta
+    if (stated := fit.equations.stated) and stated.statement.has_lagrangian:
+        first = fit.moved(stated_start(fit, fit.equations, dynamics=True))
+        best, from_scratch = _resolved(search.converged(first, 30), search), False
+        if not (search.library.lagrangian or best.equations.free):
+            return best
     for size in range(1 if fit.slips.any() else sizes):  # slip is an error that no term mends
 
         def listed(library: Library, equations: Equations, size: int = size) -> list[Term]:
@@ -73,7 +79,15 @@ def _start(constraints: Equations, fit: F, terms: list[Term], mass: np.ndarray |
         return fit.moved(
             replace(constraints.with_values(known), fixed=constraints.fixed | {*known})
         )
+    stated = constraints.stated
+    forces = []
+    if stated is not None:  # their coefficients are free at first
+        own = stated.statement.tangent(stated.values, dynamics=True)[0]
+        forces = [x for x in own if x.role == "force"]
     if isinstance(fit, StateFit) and fit.has_momenta:
-        return fit.moved(unit_masses(constraints, np.sqrt(fit.speed / fit.usual_momenta)))
-    states = fit.states.thinned(START_STATES)
-    return fit.moved(convex_start(constraints, terms, states, fit.speed))
+        first = unit_masses(constraints, np.sqrt(fit.speed / fit.usual_momenta))
+    else:
+        first = convex_start(
+            constraints, terms + forces, fit.states.thinned(START_STATES), fit.speed
+        )
+    return fit.moved(stated_start(fit, first, dynamics=True) if forces else first)

@@ -3,22 +3,34 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nonholo.data.recording import Episode
 from nonholo.data.samples import Samples, thinned
 from nonholo.discovery.constraint_search import ConstraintSearch
-from nonholo.discovery.constraints import DOUBTS, ENOUGH_RUNS, Constraints, Evidence, judge
+from nonholo.discovery.constraints import (
+    DOUBTS,
+    ENOUGH_RUNS,
+    Constraints,
+    Evidence,
+    as_stated,
+    judge,
+)
 from nonholo.discovery.dynamics import SIZES, find_dynamics
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
-from nonholo.discovery.term_search import PRICE, Progress, TermSearch
+from nonholo.discovery.network import with_network
+from nonholo.discovery.term_search import PRICE, F, Progress, TermSearch
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.path_fit import PathFit
 from nonholo.estimation.smoothing import Measurements, excerpts, knot_spacing, smooth
 from nonholo.estimation.state_fit import StateFit
-from nonholo.models.terms import Equations
+from nonholo.models.terms import Equations, Stated
+
+if TYPE_CHECKING:
+    from nonholo.models.statement import Statement
 
 SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
 MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
@@ -32,7 +44,7 @@ class Question:
     """What the user states. `runs` is infinite for states that lie on no paths.
 
     With `only_short`, a stated constraint without a short formula ends the search, and the library
-    stays small.
+    stays small. With `network`, one learns what the formula leaves unexplained.
     """
 
     is_angle: Sequence[bool]
@@ -42,6 +54,8 @@ class Question:
     affine: bool = True
     mass: np.ndarray | None = None
     only_short: bool = False
+    statement: "Statement | None" = None
+    network: bool = False
 
 
 class Paths:
@@ -92,17 +106,26 @@ class Discovery:
 
     @classmethod
     def of(cls, data: Paths | SingleStates, question: Question, progress: Progress) -> "Discovery":
-        fit = data.fit(Equations(len(question.is_angle), (), np.zeros(0)), whole=False)
-        known = question.mass is not None
+        own = question.statement
+        stated = own and Stated(own, np.ones(len(own.names)))
+        fit = data.fit(
+            Equations(len(question.is_angle), (), np.zeros(0), stated=stated), whole=False
+        )
+        searches_rest = own is None or own.physics.rest == "formula"
         library = Library(
             question.is_angle,
             fit.states,
             data.positions(),
             question.friction,
             question.affine,
-            known,
+            known_mass=question.mass is not None,
+            lagrangian=searches_rest or not (own and own.has_lagrangian),
+            forces=searches_rest,
         )
-        search, products = TermSearch(library, progress), library.constraint_functions()
+        search = TermSearch(library, progress)
+        if own and own.has_constraints:
+            return cls(data, question, search, as_stated(fit, search, question.constraints or 0))
+        products = library.constraint_functions()
         if isinstance(fit, PathFit):
             width = WINDOW * float(np.median(fit.start.time_scales(fit.measured)))
             increments = Increments.of_paths(fit.measured, fit.start, products, width)
@@ -131,7 +154,7 @@ class Discovery:
             fits[count], self.search, mass, 1 if self.question.only_short else SIZES
         )
         if self.question.constraints is not None or not isinstance(best, PathFit):
-            return self.on_all_data(best), evidence
+            return self.on_all_data(self._with_rest(best)), evidence
         # What varies by less than this between runs, noise may pass off as a constraint.
         loose = count and (best.unexplained or evidence[count - 1].held_out > NEARLY_CONSERVED)
         in_doubt = best.unexplained and count + 1 < len(fits) and not fits[count + 1].slips.any()
@@ -151,6 +174,7 @@ class Discovery:
                     replace(evidence[last], verdict="holds" if other > count else "explained")
                 ]
                 break
+        best = self._with_rest(best)
         if not best.unexplained and self.question.runs >= ENOUGH_RUNS:
             evidence = [
                 replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
@@ -159,6 +183,13 @@ class Discovery:
             if evidence[number].verdict == "slips" and not best.unexplained:
                 evidence[number] = replace(evidence[number], verdict="holds")
         return self.on_all_data(best), evidence
+
+    def _with_rest(self, fit: F) -> F:
+        """Unasked, a network is for what no search can mend: neither noise nor a slip."""
+        asked, amiss = self.question.statement, fit.unexplained and not fit.slips.any()
+        if self.question.network and (asked or (amiss and isinstance(fit, PathFit))):
+            return with_network(fit, self.search)
+        return fit
 
     def _cost(self, fit: PathFit) -> float:
         """Of exact equations. Each constraint spares one number in each episode's start."""
@@ -170,7 +201,9 @@ class Discovery:
             whole = self.data.fit(fit.equations, whole=True, like=fit)
             return self.search.converged(
                 whole,
-                2 if whole is fit or isinstance(whole, StateFit) else 8,
+                2
+                if (whole is fit or isinstance(whole, StateFit)) and not fit.equations.stated
+                else 8,
                 pruning=False,
                 enough=0.5,
             )

@@ -29,7 +29,8 @@ Direction = tuple[Monomial, ...]
 class Library:
     """For motion like `states`, which also reaches `positions`.
 
-    With `known_mass`, the kinetic energy is not sought."""
+    With `known_mass`, the kinetic energy is not sought. Without `lagrangian` nothing of L is, and
+    without `forces` neither friction nor inputs."""
 
     is_angle: Sequence[bool]
     states: States
@@ -37,6 +38,8 @@ class Library:
     friction: bool = True
     affine: bool = True
     known_mass: bool = False
+    lagrangian: bool = True
+    forces: bool = True
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
 
     @property
@@ -79,7 +82,8 @@ class Library:
             terms += [Term("input", x, number) for x in self._directions() + pushed]
         if self.friction:
             terms += [x for along in self._directions() for x in self._frictions(along)]
-        return self._plainest(terms)
+        sought = (x for x in terms if (self.lagrangian if x.role == "lagrangian" else self.forces))
+        return self._plainest([*sought])
 
     def suited_to(self, equations: Equations) -> "Library":
         """A coordinate whose sine or cosine these equations need is taken for an angle."""

@@ -8,13 +8,14 @@ import numpy as np
 from nonholo.data.samples import Layout
 from nonholo.discovery.constraints import Evidence
 from nonholo.discovery.equations import Discovery
+from nonholo.discovery.library import Library
 from nonholo.discovery.scales import scales_of
 from nonholo.estimation.estimate import Estimate, PathNoise
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.path_fit import PathFit
 from nonholo.estimation.residuals import summed
-from nonholo.estimation.uncertainty import normalised
-from nonholo.models.terms import ROLES, Equations, Term
+from nonholo.estimation.uncertainty import Uncertainty
+from nonholo.models.terms import ORIGINS, ROLES, Equations, Term, as_plain
 
 REGULAR = 1e-6  # the least eigenvalue of a mass matrix with a unit diagonal
 
@@ -37,22 +38,8 @@ class Found:
         else:
             fits, evidence = discovery.constraints.fits, discovery.constraints.evidence
             fit = fits[min(discovery.count, len(fits) - 1)]
-        scales = scales_of(fit, discovery.search.library)
-        equations, covariance, determined = normalised(fit, scales)
-        terms, complexity = equations.terms, discovery.search.library.complexity
-        order = sorted(range(len(terms)), key=lambda k: _place(terms[k], complexity(terms[k])))
-        equations = replace(
-            equations,
-            terms=tuple(terms[k] for k in order),
-            coefficients=equations.coefficients[order],
-        )
-        estimate = Estimate(
-            fit.noise.tolist(),
-            covariance[np.ix_(order, order)].tolist(),
-            determined[order].tolist(),
-            float(fit.unexplained) if with_dynamics else None,
-            _path_noise(fit) if isinstance(fit, PathFit) else None,
-        )
+        equations, estimate = estimated(fit, discovery.search.library)
+        estimate = replace(estimate, unexplained=float(fit.unexplained) if with_dynamics else None)
         stated = discovery.question.constraints
         return cls(
             equations,
@@ -101,6 +88,41 @@ class Found:
         )
 
 
+def estimated(fit: Fit, library: Library) -> tuple[Equations, Estimate]:
+    """With the terms in the order in which they are printed."""
+    scales = scales_of(fit, library)
+    uncertainty = Uncertainty(fit, scales)
+    values, stated = uncertainty.equations.values(), fit.equations.stated
+    terms = sorted(values, key=lambda x: _place(x, library.complexity(x)))
+    found, own = [x for x in terms if not x.origin], uncertainty.of_parameters
+    slopes = np.vstack([own, *(uncertainty.of_terms[x] for x in found)])
+    root, determined = uncertainty.root(slopes), uncertainty.determined(slopes)
+    for scale in (x for x in scales if not x.determined):
+        determined[len(own) + found.index(scale.unit)] = False
+    parameters = None
+    if stated is not None:
+        from nonholo.discovery.identifiability import parameters_of  # SymPy is slow to import
+
+        parameters = parameters_of(stated, uncertainty, determined[: len(own)])
+        determined[[*map(stated.statement.names.index, parameters.rivals)]] = False
+    estimate = Estimate(
+        fit.noise.tolist(),
+        (root @ root.T).tolist(),
+        determined.tolist(),
+        float(fit.unexplained),
+        _path_noise(fit) if isinstance(fit, PathFit) else None,
+        parameters=parameters,
+        root=[
+            (as_plain(x), uncertainty.root(row).tolist())
+            for x, row in uncertainty.of_terms.items()
+            if row.any()
+        ],
+        widening=uncertainty.widening(slopes[determined]) if uncertainty.correlated else None,
+    )
+    coefficients = np.array([values[x] for x in terms])
+    return replace(uncertainty.equations, terms=(*terms,), coefficients=coefficients), estimate
+
+
 def _path_noise(fit: PathFit) -> PathNoise:
     levels = np.r_[fit.slip_levels, fit.defect_level].tolist()
     return PathNoise(float(fit.measured.spacing), fit.speed.tolist(), fit.scale.tolist(), levels)
@@ -109,4 +131,5 @@ def _path_noise(fit: PathFit) -> PathNoise:
 def _place(term: Term, complexity: float) -> tuple[object, ...]:
     """L first, and its kinetic energy before the potential."""
     velocities = term.monomials[0].velocities
-    return ROLES.index(term.role), term.number, -len(velocities), complexity, velocities, term
+    kind = ROLES.index(term.role), term.number, ORIGINS.index(term.origin)
+    return *kind, -len(velocities), complexity, velocities, term

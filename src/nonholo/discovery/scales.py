@@ -12,8 +12,11 @@ from nonholo.models.terms import Equations, Term
 
 
 def scales_of(fit: Fit, library: Library) -> list[Scale]:
-    masses = _of_masses(fit.equations, library) if has_free_scale(fit) else []
-    return _of_constraints(fit, library) + masses
+    """What a user has stated keeps the user's scale."""
+    own = fit.equations
+    constraints = [] if own.states("constraint") else _of_constraints(fit, library)
+    free = has_free_scale(fit) and not own.states("lagrangian")
+    return constraints + (_of_masses(own, library) if free else [])
 
 
 def _of_constraints(fit: Fit, library: Library) -> list[Scale]:
@@ -52,7 +55,12 @@ def _of_masses(equations: Equations, library: Library) -> list[Scale]:
         terms = [term for term in place if part[place[term]] == label]
         unit = min(
             (term for term in terms if term.is_mass),
-            key=lambda x: (values[x] < 0, library.complexity(x), x.monomials[0].velocities),
+            key=lambda x: (
+                x.origin,
+                values[x] < 0,
+                library.complexity(x),
+                x.monomials[0].velocities,
+            ),
         )
         scales.append(Scale(terms, unit, float(np.copysign(0.5, values[unit])), not scales))
     return scales

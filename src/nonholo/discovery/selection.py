@@ -22,7 +22,7 @@ class Selection:
     """Coefficients `now` + δ cost δᵀ H δ + 2 gᵀ δ, and each term in use costs its price.
 
     H has a unit diagonal. The coefficients marked `positive` may not be negative, and
-    a search keeps at most `most` terms.
+    a search keeps at most `most` terms. The first `kept` unknowns are no terms: they always stay.
     """
 
     hessian: np.ndarray
@@ -31,6 +31,7 @@ class Selection:
     prices: np.ndarray
     positive: np.ndarray
     most: int
+    kept: int = 0
 
     @cached_property
     def _used(self) -> np.ndarray:
@@ -56,7 +57,9 @@ class Selection:
             values = self.now[chosen] - root.T @ whitened
             worth = values**2 / (root**2).sum(0) - self.prices[chosen]
             worth[self.positive[chosen] & (values < 0)] = -np.inf
-            if len(chosen) > 1 and (worth.min() < 0 or (adding and len(chosen) > self.most)):
+            worth[np.array(chosen, int) < self.kept] = np.inf
+            count = len(chosen) - self.kept
+            if len(chosen) > 1 and (worth.min() < 0 or (adding and count > self.most)):
                 refused.append(chosen[worth.argmin()])
                 chosen = [index for index in chosen if index != refused[-1]]
                 continue
@@ -64,7 +67,7 @@ class Selection:
             slope, own = slope - whitened @ reach, 1 - (reach**2).sum(0)
             gain = slope**2 / own.clip(DEPENDENT) * (own > DEPENDENT) - self.prices
             gain[[*chosen, *refused]] = gain[self.positive & (slope > 0)] = 0
-            if not adding or gain.max() <= 0 or len(chosen) >= self.most:
+            if not adding or gain.max() <= 0 or count >= self.most:
                 coefficients = np.zeros(len(self.now))
                 coefficients[chosen] = values
                 return Choice(float(cost), chosen, coefficients)
@@ -74,11 +77,10 @@ class Selection:
         """Also tries to do without each term, and to choose all those of one kind afresh."""
         best, tried = self.polished(chosen), set[tuple[int, ...]]()
         while len(tried) < 3 * self.most:
-            alike = [
-                tuple(sorted(x for x in best.chosen if kinds[x] == kinds[k])) for k in best.chosen
-            ]
+            terms = [x for x in best.chosen if x >= self.kept]
+            alike = [tuple(sorted(x for x in terms if kinds[x] == kinds[k])) for k in terms]
             moves = sorted(
-                {*alike, *((x,) for x in best.chosen)} - tried,
+                {*alike, *((x,) for x in terms)} - tried,
                 key=lambda x: -self.prices[[*x]].sum(),
             )
             if not moves:
@@ -95,13 +97,13 @@ class Selection:
         on = np.arange(len(right))
         # At first a plain term may be as large as those in use, and others less so.
         usual = np.mean(self.now[self._used] ** 2) if len(self._used) else np.max(right**2)
-        prior = np.exp(self.prices / self.prices.min() * 10 - 10) / usual
+        prior = np.exp(self.prices / self.prices[self.kept :].min() * 10 - 10) / usual
         for _ in range(25):
-            prior = prior.clip(1e3 * RIDGE)
+            prior = (prior * (on >= self.kept)).clip(1e3 * RIDGE)
             root = _inverse_root(self.hessian[np.ix_(on, on)] + np.diag(prior))
             values, known = root @ right[on] @ root, 1 - prior * (root**2).sum(0)
             least = np.quantile(known, 0.3) if len(on) > 3 * self.most else 1e-2
-            keep = (known > least) & ~(self.positive[on] & (values < 0))
+            keep = (known > least) & ~(self.positive[on] & (values < 0)) | (on < self.kept)
             on, prior = on[keep], (known / (values**2 + 1e-300))[keep]
             if not len(on):
                 return self._used.tolist()

@@ -9,8 +9,9 @@ import numpy as np
 
 from nonholo.discovery.library import Library
 from nonholo.discovery.selection import Choice, Selection
-from nonholo.estimation.fit import Fit, Reduced
-from nonholo.estimation.gauge import Gauge, require_positive_mass
+from nonholo.estimation.fit import Fit
+from nonholo.estimation.gauge import require_positive_mass
+from nonholo.estimation.unknowns import Unknowns
 from nonholo.models.terms import Equations, Term
 
 PRICE = 18.0  # what the plainest term must gain in χ²; chance gains that in 1 of 45,000 tries
@@ -29,53 +30,50 @@ Progress = Callable[[Fit], bool]  # is shown each fit, and says whether there is
 def is_overgrown(fit: Fit) -> bool:
     """So many terms that still fall short only memorise the paths."""
     return (
-        fit.unexplained > 0 and len(fit.equations.terms) >= TERMS_FOR_A_COORDINATE * fit.equations.n
+        fit.unexplained > 0
+        and len(fit.equations.free) + len(fit.equations.fixed)
+        >= TERMS_FOR_A_COORDINATE * fit.equations.n
     )
 
 
-@dataclass
-class _Step(Generic[F]):
-    """The quadratic model of χ² around `fit`, in the coefficients of `terms`."""
+class Step(Generic[F]):
+    """The quadratic model of χ² around `fit`, in its unknowns and the coefficients of `terms`."""
 
-    fit: F
-    terms: list[Term]
-    prices: np.ndarray
-    positions: np.ndarray
+    def __init__(self, fit: F, terms: list[Term], positions: np.ndarray) -> None:
+        self.fit, self.terms, self.positions = fit, terms, positions
+        self.unknowns = Unknowns(fit, terms)
 
-    def __post_init__(self) -> None:
-        fit, values = self.fit, self.fit.equations.values()
-        self.reduced: Reduced = fit.reduced(self.terms)
-        self.now = np.array([values.get(term, 0.0) for term in self.terms])
-        self.gauge = Gauge.of(fit, self.terms)
-
-    def selection(self, caution: float, most: int) -> tuple[Selection, np.ndarray]:
-        """With the size that gives each term a unit diagonal."""
-        hessian = self.reduced.hessian + caution * self.gauge.changes + self.gauge.scales
+    def selection(
+        self, caution: float, prices: np.ndarray, most: int
+    ) -> tuple[Selection, np.ndarray]:
+        """With the size that gives each unknown a unit diagonal."""
+        (hessian, gradient), kept = self.unknowns.quadratic(caution), self.unknowns.kept
         size = np.sqrt(np.diag(hessian).clip(1e-300))
         hessian = hessian / size / size[:, None]
         np.fill_diagonal(hessian, 1)
-        positive = np.array([term.is_friction for term in self.terms])
-        parts = hessian, self.reduced.gradient / size, self.now * size, self.prices, positive
-        return Selection(*parts, most), size
+        positive = np.array([False] * kept + [term.is_friction for term in self.terms])
+        parts = hessian, gradient / size, self.unknowns.now * size, np.r_[np.zeros(kept), prices]
+        return Selection(*parts, positive, most, kept), size
 
     def taken(self, target: np.ndarray, tolerance: float) -> F | None:
         """As far toward `target` as leaves the mass positive, and χ² within `tolerance`."""
-        before = self.fit.equations
+        before, whole = self.fit.equations, self.unknowns.within_bounds(target - self.unknowns.now)
         for part in (1, 0.5, 0.2, 0.05):
-            change = part * (target - self.now)
-            values = dict(zip(self.terms, (self.now + change).tolist(), strict=True))
-            equations = self.fit.equations.with_values(values)
+            equations = self.unknowns.after(change := part * whole)
             try:
                 if (equations.has_dynamics, equations.m) != (before.has_dynamics, before.m):
                     continue
-                moved = self.fit.moved(equations, self.reduced.follow(change))
+                moved = self.fit.moved(equations, self.unknowns.of_data.follow(change))
                 if equations.has_dynamics:
                     require_positive_mass(
                         equations, np.r_[moved.states.q, self.positions], moved.speed
                     )
             except np.linalg.LinAlgError:
                 continue
-            if moved.chi_square <= self.fit.chi_square + tolerance:
+            if (
+                moved.chi_square + equations.penalty
+                <= self.fit.chi_square + before.penalty + tolerance
+            ):
                 return moved
         return None
 
@@ -94,12 +92,12 @@ class TermSearch:
     def cost(self, fit: Fit) -> float:
         own = fit.equations
         angles = PRICE_OF_COMPLEXITY * len(self.library.suited_to(own).undeclared)
-        return fit.deviance + float(self.prices(own.free, own).sum()) + angles
+        return fit.deviance + own.penalty + float(self.prices(own.free, own).sum()) + angles
 
     def converged(self, fit: F, steps: int = 12, pruning: bool = True, enough: float = 3.0) -> F:
         """Without new terms."""
         fit = fit.with_likely_noise()
-        for _ in range(steps if fit.equations.free else 0):
+        for _ in range(steps if fit.equations.terms else 0):
             before, fit = self.cost(fit), self._stepped(fit, pruning)
             self.progress(fit)
             if abs(before - self.cost(fit)) >= enough:
@@ -116,11 +114,13 @@ class TermSearch:
 
     def _stepped(self, fit: F, pruning: bool) -> F:
         terms = fit.equations.free
-        step = _Step(
-            fit, terms, self.prices(terms, fit.equations) * pruning, self.library.positions
+        step, prices = Step(fit, terms, self.library.positions), self.prices(terms, fit.equations)
+        if not (count := len(step.unknowns.now)):
+            return fit.settled().with_likely_noise()
+        selection, size = step.selection(
+            CAUTIOUS if pruning else BOLD, prices * pruning, self.most_terms
         )
-        selection, size = step.selection(CAUTIOUS if pruning else BOLD, self.most_terms)
-        choice = selection.polished(list(range(len(terms))), adding=False)
+        choice = selection.polished(list(range(count)), adding=False)
         saved = selection.prices.sum() - selection.prices[choice.chosen].sum()
         moved = step.taken(choice.coefficients / size, saved + 0.02 * fit.chi_square)
         with suppress(np.linalg.LinAlgError):
@@ -148,14 +148,12 @@ class TermSearch:
 
     def _proposals(self, fit: F, terms: list[Term]) -> Iterator[F]:
         """A new set of terms needs a few steps before it can be judged, so χ² may rise here."""
-        step, seen = (
-            _Step(fit, terms, self.prices(terms, fit.equations), self.library.positions),
-            [set(range(len(fit.equations.free)))],
-        )
+        step, prices = Step(fit, terms, self.library.positions), self.prices(terms, fit.equations)
+        seen = [set(range(step.unknowns.kept + len(fit.equations.free)))]
         keys = [(x.role, x.number, x.monomials[0].velocities) for x in terms]
-        kinds = np.array([*map(hash, keys)])
+        kinds = np.array([0] * step.unknowns.kept + [*map(hash, keys)])
         for caution in (BOLD, CAUTIOUS):
-            selection, size = step.selection(caution, self.most_terms)
+            selection, size = step.selection(caution, prices, self.most_terms)
             starts = [sorted(seen[0]), selection.relevant()]
             choices: list[Choice] = [selection.swapped(start, kinds) for start in starts]
             choices = [x for x in choices if x.cost < selection.prices[starts[0]].sum()]

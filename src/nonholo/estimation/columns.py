@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from nonholo.models.functions import evaluated, expression_of, grouped, slope_of
 from nonholo.models.terms import FRICTION_LAWS, Product, Term
 
 STEP = 1e-30
@@ -19,6 +20,12 @@ class Functions:
     """Products of factors, with the batch last."""
 
     def __init__(self, products: Sequence[Product], n: int) -> None:
+        general = [row for row, x in enumerate(products) if x and x[0].text]
+        self.general = [
+            (text, np.array(general)[own], constants, {*products[general[own[0]]][0].coordinates})
+            for text, own, constants in grouped([products[row][0] for row in general])
+        ]
+        products = [() if x and x[0].text else x for x in products]
         self.factors = sorted({factor for product in products for factor in product})
         place = {factor: row for row, factor in enumerate(self.factors)}
         depth, one = max([1, *map(len, products)]), len(place)
@@ -47,7 +54,12 @@ class Functions:
 
     def values(self, q: np.ndarray) -> np.ndarray:
         """(products, states)"""
-        return np.asarray(self._factors(q)[0][self.rows].prod(0))
+        return self._with_general(self._factors(q)[0][self.rows].prod(0), q)
+
+    def _with_general(self, values: np.ndarray, q: np.ndarray) -> np.ndarray:
+        for text, rows, constants, _ in self.general:
+            values[rows] = evaluated(expression_of(text), np, constants, q=q).T
+        return values
 
     def with_gradients(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also (n, products, states)."""
@@ -59,7 +71,12 @@ class Functions:
             product, coordinate = self.arguments[rows].nonzero()
             signs = self.arguments[rows[product], coordinate, None]
             gradients[coordinate, product] += signs * partial[product]
-        return each.prod(0), gradients
+        for text, rows, constants, coordinates in self.general:
+            for index in coordinates:
+                gradients[index, rows] = evaluated(
+                    slope_of(text, f"q{index}"), np, constants, q=q
+                ).T
+        return self._with_general(each.prod(0), q), gradients
 
 
 class _Monomials:
@@ -69,7 +86,7 @@ class _Monomials:
         self, terms: Sequence[Term], roles: Sequence[str], place: dict[Product, int], n: int
     ) -> None:
         rows = [
-            (column, place[x.product], *(*x.velocities, n, n)[:2], x.sign, term.number)
+            (column, place.get(x.product, 0), *(*x.velocities, n, n)[:2], x.sign, term.number)
             for column, term in enumerate(terms)
             if term.role in roles
             for x in term.monomials
@@ -80,13 +97,15 @@ class _Monomials:
 
 class _Table:
     def __init__(self, terms: tuple[Term, ...], n: int) -> None:
-        products = list(dict.fromkeys(x.product for term in terms for x in term.monomials))
+        of_q = (term for term in terms if term.role != "force")
+        products = list(dict.fromkeys(x.product for term in of_q for x in term.monomials))
         place = {product: row for row, product in enumerate(products)}
         self.functions = Functions(products, n)
-        self.lagrangian, self.constraint, self.force = (
+        self.lagrangian, self.constraint, self.law, self.force = (
             _Monomials(terms, roles, place, n)
-            for roles in (["lagrangian"], ["constraint"], ["input", *FRICTION_LAWS])
+            for roles in (["lagrangian"], ["constraint"], ["force"], ["input", *FRICTION_LAWS])
         )
+        self.laws = grouped([term.factors[0] for term in terms if term.role == "force"])
         self.role = np.array([term.role for term in terms], str)
         self.number = np.array([term.number for term in terms], int)
         self.creep = np.array([term.creep for term in terms])[:, None]
@@ -105,7 +124,7 @@ class Columns:
         self, terms: Sequence[Term], m: int, q: np.ndarray, coefficients: np.ndarray | None = None
     ) -> None:
         self.n, self.m, self.count, self.coefficients = q.shape[1], m, len(terms), coefficients
-        self.table = _table(tuple(terms), self.n)
+        self.table, self.q = _table(tuple(terms), self.n), q
         self.g, self.gradients = self.table.functions.with_gradients(q)
 
     def momentum(self, qdot: np.ndarray) -> np.ndarray:
@@ -132,6 +151,14 @@ class Columns:
         total = self._sum(self.n, own, *slopes)
         if len(self.table.force.column):
             total = total + self._applied_force(v, u)
+        if self.table.laws:
+            own = self.table.law
+            values = np.zeros((len(own.column), len(qdot)), np.result_type(self.q, qdot, u))
+            for text, places, constants in self.table.laws:
+                values[places] = evaluated(
+                    expression_of(text), np, constants, q=self.q, v=qdot, u=u
+                ).T
+            total = total + self._sum(self.n, own, (own.first, values))
         return total
 
     def euler_lagrange(self, qdot: np.ndarray, qddot: np.ndarray, u: np.ndarray) -> np.ndarray:

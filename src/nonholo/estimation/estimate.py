@@ -1,6 +1,6 @@
 """What the estimator knows beside the equations: the noise model, and how sure it is."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 
@@ -15,8 +15,35 @@ class PathNoise:
 
 
 @dataclass(frozen=True)
+class Parameters:
+    """The unknowns of stated physics, by name.
+
+    Of undetermined ones, the data fix these `combinations`: each a text, a value and an error. The
+    sign of an `even` one has no effect, and `rivals` are the values of a second solution.
+    """
+
+    values: dict[str, float]
+    combinations: list[tuple[str, float, float]]
+    at_bounds: list[str]
+    even: list[str]
+    rivals: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """At each horizon, quantiles of forecasts' misses over the deviation that was expected."""
+
+    horizons: list[float]
+    quantiles: list[list[float]]
+
+
+@dataclass(frozen=True)
 class Estimate:
     """`noise` is each position's, and `unexplained` a share of the acceleration.
+
+    `covariance` and `determined` are of the `parameters`, and then of the library's terms. `root`
+    has every uncertain term with its row of R, where R Rᵀ is their covariance. `widening` is set
+    where correlated residuals have widened the errors.
 
     A network has only the noise. `path_noise` is None for single states, whose `unexplained`
     includes their noise. `choice` says why model=auto took this family.
@@ -29,12 +56,17 @@ class Estimate:
     path_noise: PathNoise | None = None
     choice: str = ""
     cut_short: bool = False  # by the time limit
+    parameters: Parameters | None = None
+    root: list[tuple[list[Any], list[float]]] = field(default_factory=list)
+    widening: float | None = None
+    calibration: Calibration | None = None
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
-        return replace(
-            cls(**values), path_noise=values["path_noise"] and PathNoise(**values["path_noise"])
+        kinds = {"path_noise": PathNoise, "parameters": Parameters, "calibration": Calibration}
+        return cls(
+            **values | {key: kind(**values[key]) for key, kind in kinds.items() if values.get(key)}
         )

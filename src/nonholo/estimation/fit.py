@@ -1,8 +1,9 @@
 """What the estimator offers, whether it is given paths or single states."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,12 +26,14 @@ class States(NamedTuple):
 class Reduced:
     """With the states eliminated, a change δ of the coefficients adds δᵀ H δ + 2 gᵀ δ to χ².
 
-    `follow(δ)` is the change of the states that goes with it.
+    `follow(δ)` is the change of the states that goes with it. `scores()` has a row for each
+    stretch of the data, with its share of g.
     """
 
     hessian: np.ndarray
     gradient: np.ndarray
     follow: Callable[[np.ndarray], np.ndarray]
+    scores: Callable[[], np.ndarray]
 
 
 class Fit(ABC):
@@ -38,6 +41,8 @@ class Fit(ABC):
 
     equations: Equations
     speed: np.ndarray  # the usual size of each velocity
+    scale: np.ndarray  # and of each acceleration, or of each momentum's rate
+    frequency: float  # of the motion
     noise: np.ndarray  # of each measured position
     has_momenta = False
 
@@ -64,6 +69,16 @@ class Fit(ABC):
     @abstractmethod
     def unexplained(self) -> float:
         """The share of the accelerations that neither the equations nor the noise account for."""
+
+    @property
+    def correlated(self) -> bool:
+        """Whether the residuals follow each other in time, which the noise model does not allow."""
+        return False
+
+    def with_priors(self, priors: Mapping[Term, float]) -> Self:
+        other = copy(self)
+        other.equations = replace(self.equations, priors=priors)
+        return other
 
     @abstractmethod
     def reduced(self, terms: Sequence[Term]) -> Reduced: ...

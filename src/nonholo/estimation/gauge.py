@@ -42,7 +42,7 @@ def relative_masses(shares: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 class Gauge:
     """Quadratic forms in a change of the coefficients.
 
-    `scales` holds the scales as they are. `changes` is the mean square of the relative change of
+    `scales` holds the scales as they are, unless a user's terms set them. `changes` is the mean square of the relative change of
     the mass and the constraints, which the data may leave open in further ways.
     """
 
@@ -58,7 +58,9 @@ class Gauge:
             masses, values = [terms[index] for index in own], equations.values()
             shares = Columns(masses, 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
             relative = relative_masses(shares, np.array([values.get(x, 0.0) for x in masses]))
-            gauge._add(own, relative, np.einsum("saak->k", relative))
+            gauge._add(
+                own, relative, np.einsum("saak->k", relative) * (not equations.states("lagrangian"))
+            )
         for number, normal in enumerate((summed(equations, q).A * fit.speed).transpose(1, 0, 2)):
             own = [i for i, x in enumerate(terms) if (x.role, x.number) == ("constraint", number)]
             size = np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-300)
@@ -66,7 +68,8 @@ class Gauge:
                 1 / size.repeat(equations.m, 1)
             )
             relative = shares * fit.speed[:, None]
-            gauge._add(own, relative, np.einsum("sa,sak->k", normal / size, relative))
+            growth = np.einsum("sa,sak->k", normal / size, relative)
+            gauge._add(own, relative, growth * (not equations.states("constraint")))
         return gauge
 
     def _add(self, own: list[int], relative: np.ndarray, growth: np.ndarray) -> None:

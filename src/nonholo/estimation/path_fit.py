@@ -35,6 +35,7 @@ from nonholo.models.terms import Equations, Term
 TIGHTEST_SLIP, TIGHTEST_DEFECT = 1e-3, 1e-4
 SLIGHT = 0.01  # a level this low may come from the estimator itself
 SIGNIFICANT = 25.0  # in the deviance
+STRETCHES = 10  # of the paths, long enough for their residuals to be independent
 
 
 def _rms(values: np.ndarray) -> np.ndarray:
@@ -49,8 +50,8 @@ class PathFit(Fit):
         _, qdot, qddot, _ = self.states
         self.speed = np.maximum(_rms(qdot), RESOLUTION * measured.spread / measured.spacing)
         # A coordinate that coasts still needs a scale for its acceleration.
-        frequency = np.median(_rms(qddot) / self.speed)
-        self.scale = np.maximum(_rms(qddot), 0.3 * max(frequency, RESOLUTION) * self.speed)
+        self.frequency = max(float(np.median(_rms(qddot) / self.speed)), RESOLUTION)
+        self.scale = np.maximum(_rms(qddot), 0.3 * self.frequency * self.speed)
         self.slip_levels, self.defect_level = np.zeros(0), 0.1
         self._linearise(equations)
 
@@ -93,6 +94,15 @@ class PathFit(Fit):
     @cached_property
     def unexplained(self) -> float:
         return 0.0 if self.defect is None else self._excess(self.equations.m)
+
+    @property
+    def correlated(self) -> bool:
+        """Equations that are amiss leave such residuals. Else it is Box and Pierce's test."""
+        misses = np.nan_to_num(self.measured.misses(self.path)) * self.weights
+        misses = misses / _rms(misses).clip(1e-300)
+        lagged = np.array([(misses[lag:] * misses[:-lag]).sum(0) for lag in (1, 2, 3)])
+        excess = (lagged.clip(0) ** 2).sum(0).max() / len(misses)
+        return bool(self.unexplained or self.slips.any() or excess > SIGNIFICANT)
 
     def _excess(self, index: int) -> float:
         """A level, or zero if the lowest one would do as well."""
@@ -178,8 +188,16 @@ class PathFit(Fit):
         # As sums of squares, in which the rounding of `follow` counts only to second order.
         columns += jacobian @ follow
         hessian = columns.T @ columns + follow.T @ (normal @ follow)
-        gradient = columns.T @ np.concatenate(solution.remaining[first:]) + follow.T @ pull
-        return Reduced(hessian, gradient, lambda change: solution.step + follow @ change)
+        left = np.concatenate(solution.remaining[first:])
+
+        def scores() -> np.ndarray:
+            stretch = np.arange(len(pull)) * STRETCHES // len(pull)
+            within = stretch == np.arange(STRETCHES)[:, None]
+            middles = jacobian.indices[(jacobian.indptr[:-1] + jacobian.indptr[1:]) // 2]
+            return np.asarray(within[:, middles] * left @ columns + within * pull @ follow)
+
+        gradient = columns.T @ left + follow.T @ pull
+        return Reduced(hessian, gradient, lambda change: solution.step + follow @ change, scores)
 
     def _copy(self) -> Self:
         other = copy(self)

@@ -40,7 +40,8 @@ class StateFit(Fit):
         # A rate that is always zero takes its scale from the others, through a frequency.
         n, own = equations.n, self.size[-equations.n :]
         base = self.size[-2 * n : -n] if self.has_momenta else self.size[n : 2 * n]
-        self.size[-n:] = np.maximum(size[-n:], 0.03 * np.median(own / base) * base)
+        self.frequency = float(np.median(own / base))
+        self.scale = self.size[-n:] = np.maximum(size[-n:], 0.03 * self.frequency * base)
         self.speed, self.usual_momenta = self.size[n : 2 * n], base
         self.variances: np.ndarray = np.full(
             (2, len(size)), 1e-4
@@ -53,6 +54,11 @@ class StateFit(Fit):
     def states(self) -> States:
         q, qdot, u = self._split(self.latent)
         return States(q, qdot, self.measured[:, -q.shape[1] :], u)
+
+    def thinned_momenta(self, most: int) -> np.ndarray:
+        """At the states that `states.thinned` keeps."""
+        n = self.equations.n
+        return self.states._replace(q=self.measured[:, -2 * n : -n]).thinned(most).q
 
     @property
     def chi_square(self) -> float:
@@ -102,19 +108,24 @@ class StateFit(Fit):
         other._whiten()
         return other
 
-    def reduced(self, terms: Sequence[Term]) -> Reduced:
+    def columns(self, terms: Sequence[Term]) -> np.ndarray:
+        """(states, rows, terms): each term's share in the slips, and then in the rates."""
         columns = self.slip.columns(terms)
-        if self.equations.has_dynamics:
-            q, qdot, u = self._split(self.latent)
-            parts = self._parts(Columns(terms, self.equations.m, q), qdot, u, self.solved)
-            columns = np.concatenate([columns, self.response @ parts], 1)
-        columns = self.whitening @ columns
+        if not self.equations.has_dynamics:
+            return columns
+        q, qdot, u = self._split(self.latent)
+        parts = self._parts(Columns(terms, self.equations.m, q), qdot, u, self.solved)
+        return np.concatenate([columns, self.response @ parts], 1)
+
+    def reduced(self, terms: Sequence[Term]) -> Reduced:
+        columns = self.whitening @ self.columns(terms)
         flat = columns.reshape(-1, len(terms))
 
         def follow(change: np.ndarray) -> np.ndarray:
             return self._toward(self.residuals + columns @ change)
 
-        return Reduced(flat.T @ flat, flat.T @ self.residuals.ravel(), follow)
+        gradient = flat.T @ self.residuals.ravel()
+        return Reduced(flat.T @ flat, gradient, follow, lambda: matvec(columns.mT, self.residuals))
 
     @cached_property
     def _shapes(self) -> np.ndarray:

@@ -17,23 +17,28 @@ Acceleration = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of 
 MOST_STEPS = 12
 
 
-class _DefectOfFunction(Defect):
-    """For a network, whose Jacobian comes from central differences."""
+def slopes_of(
+    function: Acceleration, states: States, speed: np.ndarray, spacing: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A network's acceleration, and its Jacobian by q and q̇ from central differences."""
+    q, qdot, _, u = states
+    (count, n), steps = q.shape, 1e-5 * np.r_[speed * spacing, speed]
+    shifts = np.r_[np.zeros((1, 2 * n)), np.diag(steps), -np.diag(steps)]
+    shifted = (np.c_[q, qdot] + shifts[:, None]).reshape(-1, 2 * n)
+    values = function(shifted[:, :n], shifted[:, n:], np.tile(u, (len(shifts), 1)))
+    if not np.isfinite(values).all():
+        raise np.linalg.LinAlgError
+    middle, ahead, behind = np.split(values.reshape(-1, count, n), [1, 1 + 2 * n])
+    return middle[0], ((ahead - behind) / (2 * steps[:, None, None])).transpose(1, 2, 0)
 
-    def __init__(
-        self, function: Acceleration, states: States, units: np.ndarray, scale: np.ndarray
-    ) -> None:
-        q, qdot, qddot, u = states
-        (count, n), steps = q.shape, 1e-5 * units
-        shifts = np.r_[np.zeros((1, 2 * n)), np.diag(steps), -np.diag(steps)]
-        shifted = (np.c_[q, qdot] + shifts[:, None]).reshape(-1, 2 * n)
-        values = function(shifted[:, :n], shifted[:, n:], np.tile(u, (len(shifts), 1)))
-        if not np.isfinite(values).all():
-            raise np.linalg.LinAlgError
-        middle, ahead, behind = np.split(values.reshape(-1, count, n), [1, 1 + 2 * n])
-        by_state = ((behind - ahead) / (2 * steps[:, None, None])).transpose(1, 2, 0)
-        slopes = np.concatenate([by_state, np.tile(np.eye(n), (count, 1, 1))], 2)
-        self.rank, self.values = n, (qddot - middle[0]) / scale
+
+class _DefectOfFunction(Defect):
+    def __init__(self, function: Acceleration, fit: PathFit) -> None:
+        states, scale = fit.states, fit.scale
+        values, by_state = slopes_of(function, states, fit.speed, fit.measured.spacing)
+        count, n = values.shape
+        slopes = np.concatenate([-by_state, np.tile(np.eye(n), (count, 1, 1))], 2)
+        self.rank, self.values = n, (states.qddot - values) / scale
         self._slopes = (slopes / scale[:, None]).reshape(count, n, 3, n)
 
     def slopes(self) -> np.ndarray:
@@ -44,13 +49,8 @@ class _FitOfFunction(PathFit):
     function: Acceleration | None = None
 
     def _residuals(self, q: np.ndarray, qdot: np.ndarray) -> tuple[Slip, Defect | None]:
-        slip, units = (
-            super()._residuals(q, qdot)[0],
-            np.r_[self.speed * self.measured.spacing, self.speed],
-        )
-        return slip, self.function and _DefectOfFunction(
-            self.function, self.states, units, self.scale
-        )
+        slip = super()._residuals(q, qdot)[0]
+        return slip, self.function and _DefectOfFunction(self.function, self)
 
 
 def tracked(

@@ -1,4 +1,4 @@
-"""The coefficients' covariance, once the scales that no motion shows have been fixed."""
+"""How sure the coefficients are, once the scales that no motion shows have been fixed."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nonholo.estimation.fit import Fit
-from nonholo.estimation.gauge import Gauge
-from nonholo.models.terms import Equations, Term
+from nonholo.estimation.unknowns import Unknowns
+from nonholo.models.terms import Term
 
-PRIOR_SHARE = 0.05  # of a coefficient's variance: more than this comes from the prior alone
+PRIOR_SHARE = 0.05  # of a variance: more than this comes from the prior alone
 
 
 class Scale(NamedTuple):
@@ -24,29 +24,56 @@ class Scale(NamedTuple):
     determined: bool = True
 
 
-def normalised(fit: Fit, scales: list[Scale]) -> tuple[Equations, np.ndarray, np.ndarray]:
-    """The equations in these scales, their covariance, and which coefficients are determined."""
-    equations, terms = fit.equations, fit.equations.terms
-    coefficients, change = equations.coefficients.copy(), np.eye(len(terms))
-    determined = np.ones(len(terms), bool)
-    for scale in scales:
-        own, place = [*map(terms.index, scale.terms)], terms.index(scale.unit)
-        factor = scale.value / coefficients[place]
-        change[own, place] -= coefficients[own] / coefficients[place]
-        change[own] *= factor
-        coefficients[own] *= factor
-        coefficients[place], change[place], determined[place] = scale.value, 0, scale.determined
-    fixed = equations.fixed | {scale.unit for scale in scales}
-    scaled = replace(equations, coefficients=coefficients, fixed=fixed)
-    if not (free := equations.free):
-        return scaled, 0 * change, determined
-    hessian, gauge = fit.reduced(free).hessian, Gauge.of(fit, free)
-    hessian = hessian + gauge.scales + gauge.changes  # a weak prior, for what the data leave open
-    size = np.sqrt(np.diag(hessian)).clip(1e-300)
-    inverse = np.linalg.inv(hessian / size / size[:, None] + 1e-15 * np.eye(len(size)))
-    change = change[:, [terms.index(term) for term in free]]
-    response = change / size @ inverse / size
-    covariance = response @ change.T
-    from_prior = ((response @ gauge.changes) * response).sum(1)
-    determined &= from_prior <= PRIOR_SHARE * np.diag(covariance)
-    return scaled, (covariance + covariance.T) / 2, determined
+class Uncertainty:
+    """Of quantities that are given by their slopes: rows of derivatives by the unknowns.
+
+    `equations` are in these scales. `of_terms` has the slopes of each term's coefficient, and
+    `of_parameters` those of the stated parameters.
+    """
+
+    def __init__(self, fit: Fit, scales: list[Scale]) -> None:
+        equations, unknowns = fit.equations, Unknowns(fit, fit.equations.free)
+        values, count = equations.values(), len(unknowns.now)
+        slopes = dict.fromkeys(values, np.zeros(count))
+        slopes |= zip(unknowns.terms, unknowns.jacobian.toarray(), strict=True)
+        for terms, unit, value, _ in scales:
+            factor, of_unit = value / values[unit], slopes[unit] / values[unit]
+            slopes |= {x: factor * (slopes[x] - values[x] * of_unit) for x in terms}
+            values |= {x: factor * values[x] for x in terms} | {unit: value}
+            slopes[unit] = np.zeros(count)
+        fixed = equations.fixed | {scale.unit for scale in scales}
+        self.equations = replace(equations, coefficients=np.array([*values.values()]), fixed=fixed)
+        self.of_terms, self.of_parameters = slopes, np.eye(unknowns.parameters, count)
+        self.sizes, self.correlated = unknowns.sizes, fit.correlated
+        self._white = self._root = self._prior = np.zeros((0, 0))
+        if count:
+            self._solve(unknowns)
+
+    def _solve(self, unknowns: Unknowns) -> None:
+        hessian = unknowns.of_data.hessian + unknowns.gauge.scales + unknowns.gauge.changes
+        hessian += np.diag(unknowns.precisions)
+        size = np.sqrt(np.diag(hessian)).clip(1e-300)[:, None]
+        curvatures, directions = np.linalg.eigh(hessian / size / size.T)
+        self._white = self._root = directions / np.sqrt(curvatures.clip(1e-15)) / size
+        prior = unknowns.gauge.changes + np.diag(unknowns.weak_prior)
+        self._prior = self._white.T @ prior @ self._white
+        if self.correlated:
+            # The sandwich estimate, from how stretches of the data disagree, where it is wider.
+            scores = unknowns.of_data.scores() @ self._white
+            spreads, directions = np.linalg.eigh(
+                scores.T @ scores * len(scores) / (len(scores) - 3)
+            )
+            self._root = self._white @ directions * np.sqrt(spreads.clip(1))
+
+    def root(self, slopes: np.ndarray) -> np.ndarray:
+        """R, where R Rᵀ is the covariance."""
+        return np.asarray(slopes @ self._root)
+
+    def determined(self, slopes: np.ndarray) -> np.ndarray:
+        white = slopes @ self._white
+        return np.asarray((white @ self._prior * white).sum(1) <= PRIOR_SHARE * (white**2).sum(1))
+
+    def widening(self, slopes: np.ndarray) -> float:
+        """The median factor by which the errors exceed those of white noise."""
+        white, own = (np.linalg.norm(slopes @ x, axis=1) for x in (self._white, self._root))
+        return float(np.median(own[white > 0] / white[white > 0])) if white.any() else 1.0

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from nonholo.discovery.constraints import DOUBTS, Evidence
+from nonholo.settings import RecordingSettings
 
 OVERRIDE = "or set constraints={count}"
 ADVICE = {
@@ -26,12 +27,19 @@ def _percent(share: float) -> str:
 
 
 def count_sentences(
-    evidence: Sequence[Evidence], used: int, stated: bool, few_runs: bool
+    evidence: Sequence[Evidence], used: int, settings: RecordingSettings, few_runs: bool
 ) -> list[str]:
+    written = settings.physics is not None and settings.physics.constraints is not None
+    stated = written or settings.constraints != "auto"
     lines = [f"Constraints: {used}{', as set' * stated}."]
     for number, each in enumerate(evidence, 1):
         slip = f"{_percent(each.held_out)} of the usual speed"
-        if number <= used and each.verdict == "fails":
+        if written and each.verdict == "fails":
+            lines.append(
+                f"Warning: the stated constraint {number} does not hold: it slips by {slip}. "
+                "Check it, or leave the constraints out to have them found."
+            )
+        elif number <= used and each.verdict == "fails":
             lines.append(
                 f"Warning: no short formula holds as constraint {number}: the best slips by {slip}."
             )

@@ -11,9 +11,10 @@ from nonholo.data.sampling import Points
 from nonholo.estimation.estimate import Estimate
 from nonholo.estimation.fit import States
 from nonholo.estimation.smoothing import excerpts
-from nonholo.estimation.tracking import tracked
+from nonholo.estimation.tracking import Acceleration, tracked
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
+from nonholo.models.terms import Equations
 
 SCORED_KNOTS = 2000
 
@@ -44,14 +45,7 @@ def errors_beyond_noise(
     return [*fit.slip_levels.tolist(), float(fit.defect_level)]
 
 
-def states_along(
-    model: FittedModel,
-    estimate: Estimate | None,
-    episodes: Sequence[Episode],
-    free_levels: bool = False,
-) -> States:
-    """At the episodes' own times."""
-
+def as_tracked(model: FittedModel) -> Equations | Acceleration:
     @torch.no_grad()
     def acceleration(*arrays: np.ndarray) -> np.ndarray:
         parts = []
@@ -62,5 +56,15 @@ def states_along(
             )
         return torch.cat(parts).cpu().numpy()
 
-    fit = tracked(episodes, equations_of(model) or acceleration, estimate, free_levels)
+    return equations_of(model) or acceleration
+
+
+def states_along(
+    model: FittedModel,
+    estimate: Estimate | None,
+    episodes: Sequence[Episode],
+    free_levels: bool = False,
+) -> States:
+    """At the episodes' own times."""
+    fit = tracked(episodes, as_tracked(model), estimate, free_levels)
     return fit.states_at([x.t for x in episodes if x.t is not None])

@@ -34,7 +34,7 @@ class Forecasts:
         return ((forecast - self.recorded) / unit).square().mean(-1).sqrt().nan_to_num(math.inf)
 
 
-def _resampled(piece: Piece, values: Tensor, times: Tensor) -> Tensor:
+def resampled(piece: Piece, values: Tensor, times: Tensor) -> Tensor:
     after = torch.searchsorted(piece.t.contiguous(), times).clamp(1, len(piece) - 1)
     share = (times - piece.t[after - 1]) / (piece.t[after] - piece.t[after - 1])
     return torch.lerp(values[after - 1], values[after], share[:, None])
@@ -72,7 +72,7 @@ def forecast(
         for name in ("q", "motion", "qdot")
     )
     recorded, inputs = (
-        torch.stack([_resampled(x, getattr(x.samples, name), x.t[i] + t) for x, i in starts], 1)
+        torch.stack([resampled(x, getattr(x.samples, name), x.t[i] + t) for x, i in starts], 1)
         for name in ("q", "u")
     )
     drive: Drive = signal(t, inputs)

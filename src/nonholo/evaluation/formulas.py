@@ -7,7 +7,16 @@ import numpy as np
 
 from nonholo.data.samples import Samples
 from nonholo.estimation.columns import Columns
-from nonholo.models.terms import FACTOR_KINDS, Equations, Factor, Monomial, Product, Term
+from nonholo.models.terms import (
+    FACTOR_KINDS,
+    Equations,
+    Factor,
+    Monomial,
+    Product,
+    Term,
+    with_motion,
+    factor_from_plain,
+)
 
 OF_MOTION = ("qdot", "p")
 
@@ -16,7 +25,8 @@ OF_MOTION = ("qdot", "p")
 class Formula:
     """`subject` = Σ coefficient · product / `divisor`, with its relative error on held-out data.
 
-    The subject is "qdot", the velocity of the coordinate `solved`; or else "H" or "L".
+    The subject is "qdot", the velocity of the coordinate `solved`; or else "H" or "L". The last
+    `units` of the products are a network's.
     """
 
     subject: str
@@ -25,6 +35,7 @@ class Formula:
     products: tuple[Product, ...]
     coefficients: tuple[float, ...]
     error: float
+    units: int = 0
 
     def plain(self) -> dict[str, Any]:
         products = [[tuple(factor) for factor in x] for x in (self.divisor, *self.products)]
@@ -33,7 +44,7 @@ class Formula:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         products = [
-            tuple(Factor(*x) for x in own) for own in (values["divisor"], *values["products"])
+            tuple(map(factor_from_plain, own)) for own in (values["divisor"], *values["products"])
         ]
         for kind in {factor.kind for own in products for factor in own} - {
             *FACTOR_KINDS,
@@ -43,19 +54,19 @@ class Formula:
         return replace(cls(**values), divisor=products[0], products=tuple(products[1:]))
 
 
-def with_motion(monomial: Monomial, kind: str = "qdot") -> Product:
-    return (*monomial.product, *(Factor(kind, index) for index in monomial.velocities))
-
-
 def constraint_formulas(equations: Equations, test: Samples) -> list[Formula]:
-    """Each is solved for the velocity of its fixed term."""
+    """Each is solved for the velocity of its fixed term, or else of its plainest large one."""
     formulas, values = [], equations.values()
     columns = Columns(equations.terms, equations.m, test.q.numpy()).constraint(test.qdot.numpy())
     for number in range(equations.m):
         own = [x for x in values if (x.role, x.number) == ("constraint", number)]
-        pivot = next(x for x in own if x in equations.fixed)
-        rest, shares = [x for x in own if x != pivot], columns[:, number] * equations.coefficients
-        size = np.linalg.norm(shares[:, equations.terms.index(pivot)]) or 1.0
+        shares = columns[:, number] * equations.coefficients
+        sizes = dict(zip(equations.terms, np.linalg.norm(shares, axis=0), strict=True))
+        moving = [x for x in own if x.monomials[0].velocities]
+        pivot = max(
+            moving, key=lambda x: (x in equations.fixed, sizes[x] * (1 if x.factors else 10))
+        )
+        rest, size = [x for x in own if x != pivot], sizes[pivot] or 1.0
         divisor, (solved,), _ = pivot.monomials[0]
         products = tuple(with_motion(x.monomials[0]) for x in rest)
         coefficients = tuple(-values[x] / values[pivot] for x in rest)
@@ -65,8 +76,10 @@ def constraint_formulas(equations: Equations, test: Samples) -> list[Formula]:
 
 
 def lagrangian_formula(equations: Equations, error: float) -> Formula:
-    own = {x.monomials[0]: c for x, c in equations.values().items() if x.role == "lagrangian"}
-    return Formula("L", None, (), tuple(map(with_motion, own)), tuple(own.values()), error)
+    own = {x: c for x, c in equations.values().items() if x.role == "lagrangian"}
+    products = tuple(with_motion(x.monomials[0]) for x in own)
+    units = sum(x.origin == "network" for x in own)
+    return Formula("L", None, (), products, tuple(own.values()), error, units)
 
 
 def hamiltonian_formula(equations: Equations, error: float) -> Formula | None:
@@ -74,6 +87,8 @@ def hamiltonian_formula(equations: Equations, error: float) -> Formula | None:
     mass, potential = np.zeros((equations.n, equations.n)), {}
     for term, value in equations.values().items():
         product, velocities, _ = term.monomials[0]
+        if term.origin:
+            return None
         if term.role == "lagrangian" and not velocities:
             potential[product] = -value
         elif term.is_mass and not product:
@@ -97,7 +112,7 @@ def forces_on(equations: Equations, index: int) -> list[tuple[float, Product, Te
     return [
         (value * x.sign * (-1 if term.is_friction else 1), x.product, term)
         for term, value in equations.values().items()
-        if term.is_friction or term.role == "input"
+        if term.role not in ("lagrangian", "constraint")
         for x in term.monomials
         if x.velocities == (index,)
     ]

@@ -19,6 +19,7 @@ from nonholo.evaluation.reference import States
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.mechanics.geometry import root_mean_square
 from nonholo.models.formula import equations_of
+from nonholo.settings import RecordingSettings
 
 DOUBTFUL_ABOVE = 0.1
 BROKEN_ABOVE = 0.1  # of the velocities' spread
@@ -97,7 +98,9 @@ class RecordingEvaluation(Results):
 
     @property
     def learned_dynamics(self) -> bool:
-        return self.unexplained <= UNLEARNED_ABOVE and not self.held_out.one_path
+        return self.unexplained <= UNLEARNED_ABOVE and not (
+            self.held_out.one_path and not self.stated_lagrangian
+        )
 
     @property
     def formulas(self) -> list[Formula]:
@@ -146,8 +149,9 @@ class RecordingEvaluation(Results):
         return self.held_out.description
 
     def findings(self) -> list[str]:
-        own, stated = self.held_out, getattr(self.settings.system, "constraints", None) != "auto"
-        count = count_sentences(own.evidence, self.model.n_constraints, stated, own.few_paths)
+        own, system = self.held_out, self.settings.system
+        assert isinstance(system, RecordingSettings)
+        count = count_sentences(own.evidence, self.model.n_constraints, system, own.few_paths)
         return count + super().findings()
 
     def notes(self) -> list[str]:

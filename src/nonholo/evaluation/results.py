@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from nonholo.estimation.estimate import Estimate
-from nonholo.evaluation import metrics, symmetries
+from nonholo.evaluation import estimate_findings, metrics, symmetries
 from nonholo.evaluation.conclusions import Conclusions
 from nonholo.evaluation.formulas import Formula
 from nonholo.learning.progress import Progress, Record
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
 from nonholo.models.terms import Equations
-from nonholo.settings import Settings
+from nonholo.settings import PhysicsSettings, Settings
 
 Metrics = dict[str, float | int | str | None]
 
@@ -58,6 +58,14 @@ class Results(ABC):
         """Of a formula model whose dynamics are worth showing."""
         return equations_of(self.model) if self.metrics["dynamics_learned"] is not False else None
 
+    @property
+    def physics(self) -> PhysicsSettings | None:
+        return getattr(self.settings.system, "physics", None)
+
+    @property
+    def stated_lagrangian(self) -> bool:
+        return self.physics is not None and self.physics.lagrangian is not None
+
     @cached_property
     def metrics(self) -> Metrics:
         m = self.model.n_constraints
@@ -77,7 +85,8 @@ class Results(ABC):
     def findings(self) -> list[str]:
         lines = [] if self.conclusions is None else self.conclusions.sentences(self.model)
         friction = self.model.has_friction
-        if friction is not None and self.metrics["dynamics_learned"] is not False:
+        sought = self.physics is None or self.physics.rest == "formula"
+        if friction is not None and sought and self.metrics["dynamics_learned"] is not False:
             lines.append("Friction was learned." if friction else "The data show no friction.")
         lines += self._of_the_estimate()
         return lines + symmetries.findings(
@@ -87,39 +96,15 @@ class Results(ABC):
     def _of_the_estimate(self) -> list[str]:
         if (own := self.estimate) is None:
             return []
-        lines = []
-        if own.path_noise is not None:
-            each = (
-                f"{x} {noise:.2g}"
-                for x, noise in zip(self.model.coordinates, own.noise, strict=True)
-            )
-            lines.append(
-                f"Measurement noise{', angles in radians' * bool(self.model.angles)}: "
-                f"{', '.join(each)}."
-            )
-        if self.equations is not None and own.unexplained == 0:
-            lines.append("The formula explains the motion to within its noise.")
-        elif self.equations is not None and own.path_noise is None:
-            lines.append(
-                f"The formula misses the samples' rates by {own.unexplained:.1e}, with their noise."
-            )
-        elif self.equations is not None:
-            lines.append(
-                f"Warning: the formula is incomplete. Beyond the noise, "
-                f"{min(own.unexplained or 0, 1):.2%} of the acceleration stays unexplained, so the "
-                "system has terms that the library lacks, or the noise is not white. "
-                "The coefficients' errors leave that out."
-            )
-        if own.cut_short and self.equations is not None:
-            lines.append(
-                "Warning: trainer.max_time ended the search for terms. Fit again with more."
-            )
+        lines = estimate_findings.of_noise(self.model, own)
+        if self.equations is not None:
+            lines += estimate_findings.of_formula(self.model, self.equations, own, self.physics)
         return lines + [own.choice] * bool(own.choice)
 
     def notes(self) -> list[str]:
         """What a reader must know to take the figures rightly."""
         notes = []
-        if self.is_lagrangian and self.model.layout.mass is None:
+        if self.is_lagrangian and self.model.layout.mass is None and not self.stated_lagrangian:
             notes.append(
                 "This is one of many Lagrangians with the same motion. Its accelerations and "
                 "trajectories are determined by the data; its energy, masses and forces are not."

@@ -11,14 +11,33 @@ from nonholo.mechanics.calculus import matvec, solve
 from nonholo.mechanics.dynamics import Form, VectorField
 from nonholo.mechanics.lagrangian import LagrangianDynamics, solve_constrained
 from nonholo.models.fitted import FittedModel
+from nonholo.models.functions import evaluated, expression_of, grouped
 from nonholo.models.terms import FACTOR_KINDS, FRICTION_LAWS, Equations, Factor, Term
 from nonholo.settings import ModelSettings
 
 FUNCTIONS = {"q": torch.positive, "sin": torch.sin, "cos": torch.cos, "inverse": torch.reciprocal}
 
 
+class _Function(nn.Module):
+    """One text, with a row of constants for each output."""
+
+    constants: Tensor
+
+    def __init__(self, text: str, constants: np.ndarray) -> None:
+        super().__init__()
+        self.expression = expression_of(text)
+        self.register_buffer("constants", torch.from_numpy(constants), persistent=False)
+
+    def forward(self, **variables: Tensor) -> Tensor:
+        values: Tensor = evaluated(self.expression, torch, self.constants, **variables)
+        return values
+
+
 class WeightedProducts(nn.Module):
-    """Σ weight · product, where each factor is a function of a linear form in the variables."""
+    """Σ weight · product, where a factor is a function of a linear form in the variables.
+
+    Factors with a text read the variables as q, and `others` beside them.
+    """
 
     arguments: Tensor
     choices: Tensor
@@ -32,9 +51,11 @@ class WeightedProducts(nn.Module):
             {x for product, _ in parts for x in product},
             key=lambda x: (FACTOR_KINDS.index(x.kind), x),
         )
-        self.counts = [sum(x.kind == kind for x in factors) for kind in FACTOR_KINDS]
-        arguments = np.zeros((size, len(factors)))
-        for column, factor in enumerate(factors):
+        self.counts = [sum(x.kind == kind for x in factors) for kind in FUNCTIONS]
+        general = grouped(factors[sum(self.counts) :])
+        self.functions = nn.ModuleList(_Function(text, own) for text, _, own in general)
+        arguments = np.zeros((size, sum(self.counts)))
+        for column, factor in enumerate(factors[: sum(self.counts)]):
             arguments[factor.index, column] = 1
             arguments[factor.other, column] += factor.sign
         depth = max([1, *(len(product) for product, _ in parts)])
@@ -46,11 +67,10 @@ class WeightedProducts(nn.Module):
         for name, values in (("arguments", arguments), ("choices", choices), ("weights", weights)):
             self.register_buffer(name, torch.from_numpy(values), persistent=False)
 
-    def forward(self, variables: Tensor) -> Tensor:
-        arguments = zip(
-            FACTOR_KINDS, (variables @ self.arguments).split(self.counts, -1), strict=True
-        )
+    def forward(self, variables: Tensor, **others: Tensor) -> Tensor:
+        arguments = zip(FUNCTIONS, (variables @ self.arguments).split(self.counts, -1), strict=True)
         parts = [FUNCTIONS[kind](x) for kind, x in arguments if x.shape[-1]]
+        parts += [function(q=variables, **others) for function in self.functions]
         values = torch.cat([*parts, torch.ones_like(variables[..., :1])], -1)
         products = values @ self.choices[0]
         for choice in self.choices[1:]:
@@ -86,6 +106,12 @@ class FormulaModel(FittedModel, LagrangianDynamics):
         ]
         self.energies = WeightedProducts(energies, 2 * n, 1)
         self.matrix = constraint_matrix(equations)
+        laws = [
+            (term.factors, value * np.eye(n)[term.monomials[0].velocities])
+            for term, value in values.items()
+            if term.role == "force"
+        ]
+        self.laws = WeightedProducts(laws, n, n) if laws else None
         self.forces = [x for x in values if x.role in ("input", *FRICTION_LAWS)]
         places = np.eye(len(self.forces) * n).reshape(len(self.forces), n, len(self.forces) * n)
         directions = [
@@ -99,6 +125,8 @@ class FormulaModel(FittedModel, LagrangianDynamics):
 
     @property
     def has_friction(self) -> bool | None:
+        if any(term.role == "force" for term in self.equations.terms):
+            return None
         return any(term.is_friction for term in self.forces) if self.settings.friction else None
 
     def inputs_used(self) -> dict[str, Tensor]:
@@ -121,12 +149,13 @@ class FormulaModel(FittedModel, LagrangianDynamics):
         return matrix[..., :-1], -matrix[..., -1]
 
     def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor, /) -> Tensor:
+        general = torch.zeros_like(q) if self.laws is None else self.laws(q, v=qdot, u=u)
         if not self.forces:
-            return torch.zeros_like(q)
+            return general
         along = self.directions(q).unflatten(-1, (len(self.forces), q.shape[-1]))
         speeds = zip(self.forces, matvec(along, qdot).unbind(-1), strict=True)
         sizes = torch.stack([_size(term, speed, u) for term, speed in speeds], -1)
-        return matvec(along.mT, self.strengths * sizes)
+        return general + matvec(along.mT, self.strengths * sizes)
 
     def mass_matrix(self, q: Tensor) -> Tensor:
         return self.euler_lagrange(q, torch.zeros_like(q)).mass

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from nonholo.estimation.estimate import Estimate
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
-from nonholo.report.formulas import TEXT, Notation
+from nonholo.models.notation import TEXT, Notation
 
 
 class Coefficient(NamedTuple):
@@ -32,10 +32,14 @@ class Coefficients(dict[str, Coefficient]):
         if (equations := equations_of(model)) is None or estimate is None:
             return cls()
         name = Notation(TEXT, model.coordinates, model.inputs).term
-        own = zip(equations.values().items(), estimate.covariance, estimate.determined, strict=True)
+        values = dict(estimate.parameters.values) if estimate.parameters else {}
+        values |= {
+            name(term): value for term, value in equations.values().items() if not term.origin
+        }
+        own = zip(values.items(), estimate.covariance, estimate.determined, strict=True)
         return cls(
-            (name(term), Coefficient(value, max(row[k], 0) ** 0.5 if known else math.inf, known))
-            for k, ((term, value), row, known) in enumerate(own)
+            (key, Coefficient(value, max(row[k], 0) ** 0.5 if known else math.inf, known))
+            for k, ((key, value), row, known) in enumerate(own)
         )
 
     def rows(self) -> list[list[str]]:
@@ -47,7 +51,7 @@ class Coefficients(dict[str, Coefficient]):
 
     def __repr__(self) -> str:
         if not self:
-            return "No coefficients: only a formula model has them."
+            return "No coefficients: only a formula model with unknowns has them."
         width = max(map(len, [*self, self.HEADER[0]]))
         return "\n".join(f"{a:<{width}}  {b:>12}  {c}" for a, b, c in [self.HEADER, *self.rows()])
 

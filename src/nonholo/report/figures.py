@@ -12,7 +12,7 @@ from nonholo.evaluation.known_system import Evaluation
 from nonholo.evaluation.metrics import GROWTH_FIT_FROM, determined_part
 from nonholo.evaluation.results import Results
 from nonholo.learning.losses import TERMS
-from nonholo.report import lagrangian_figures, recording_figures
+from nonholo.report import lagrangian_figures, network_figure, recording_figures
 from nonholo.report.style import (
     COLOURS,
     LEARNED,
@@ -176,10 +176,12 @@ FIGURES: dict[str, list[Callable[[Any], Figure | None]]] = {
         losses,
     ],
     "recording": [
+        network_figure.network,
         recording_figures.smoothing,
         recording_figures.evidence,
         recording_figures.residuals,
         recording_figures.forecast,
+        recording_figures.bands,
         recording_figures.forecast_errors,
         losses,
     ],

@@ -1,13 +1,13 @@
 """A formula as text, as MathML and as SymPy. A name is always built into it, never parsed."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
 
-from nonholo.evaluation.formulas import Formula, forces_on, with_motion
-from nonholo.models.terms import Equations, Factor, Product, Term
+from nonholo.evaluation.formulas import Formula, forces_on
+from nonholo.models.functions import expression_of
+from nonholo.models.notation import TEXT, Notation
+from nonholo.models.terms import Equations, Factor, Product, Term, with_motion
 
 
 class Equation(NamedTuple):
@@ -37,27 +37,11 @@ def _fenced(inside: str, left: str = "(", right: str = ")") -> str:
     return f'<mo stretchy="false">{left}</mo>{inside}<mo stretchy="false">{right}</mo>'
 
 
-TEXT = {
-    "name": "{}",
-    "number": "{}",
-    "sign": " {} ",
-    "times": " ",
-    "power": "{}^{}",
-    "q": "{}",
-    "qdot": "{}_dot",
-    "p": "p_{}",
-    "force": "Q_{}",
-    "sin": "sin({})",
-    "cos": "cos({})",
-    "inverse": "(1/{})",
-    "group": "({})",
-    "abs": "|{}|",
-    "tanh": "tanh({}/{})",
-}
 MATHML = {
     "name": "<mi>{}</mi>",
     "number": "<mn>{}</mn>",
     "sign": '<mo form="infix">{}</mo>',
+    "comma": "<mo>,</mo>",
     "times": '<mspace width="0.2em"/>',
     "power": "<msup>{}<mn>{}</mn></msup>",
     "q": "{}",
@@ -69,88 +53,50 @@ MATHML = {
     "inverse": "<mfrac><mn>1</mn>{}</mfrac>",
     "group": _fenced("{}"),
     "abs": _fenced("{}", "|", "|"),
+    "call": f"<mrow><mi>{{}}</mi>{_fenced('{}')}</mrow>",
+    "raised": "<msup><mrow>{}</mrow><mrow>{}</mrow></msup>",
     "tanh": f"<mi>tanh</mi>{_fenced('{}<mo>/</mo>{}')}",
 }
 
 
-@dataclass(frozen=True)
-class Notation:
-    """Writes in these `patterns`. An equation comes in pieces, between which a line may break."""
+class Printer(Notation):
+    """An equation comes in pieces, between which a line may break. A network is only named."""
 
-    patterns: dict[str, str]
-    coordinates: Sequence[str]
-    inputs: Sequence[str] = ()
+    def name(self, name: str) -> str:
+        return super().name(escape(name) if self.patterns is MATHML else name)
 
     def formula(self, formula: Formula) -> list[str]:
         """A divisor is shown as a factor on the left, where its zeros do no harm."""
-        left = self._name(formula.subject)
+        left, count = self.name(formula.subject), len(formula.products) - formula.units
         if formula.solved is not None:
-            left = self._product((*formula.divisor, Factor("qdot", formula.solved)))
-        return self._equation(
-            left, zip(formula.coefficients, map(self._product, formula.products), strict=True)
-        )
+            left = self.product((*formula.divisor, Factor("qdot", formula.solved)))
+        terms = zip(formula.coefficients, map(self.product, formula.products[:count]), strict=False)
+        return self._equation(left, [*terms], formula.products[count:])
 
     def forces(self, equations: Equations) -> list[list[str]]:
         return [
             self._equation(
-                self._write("force", self._name(name)),
-                ((c, self._times(self._product(x), self._size(term))) for c, x, term in own),
+                self.write("force", self.name(name)),
+                [
+                    (c, self.times(self.product(x), self.size(term)))
+                    for c, x, term in own
+                    if term.origin != "network"
+                ],
+                [x for _, x, term in own if term.origin == "network"],
             )
             for index, name in enumerate(self.coordinates)
             if (own := forces_on(equations, index))
         ]
 
-    def term(self, term: Term) -> str:
-        """The name of its coefficient."""
-        if term.role in ("lagrangian", "constraint"):
-            owner = "L" if term.role == "lagrangian" else f"constraint {term.number + 1}"
-            return f"{owner}: {self._speed(term)}"
-        force = self.inputs[term.number] if term.role == "input" else f"{term.role} friction"
-        return f"{force} along {self._speed(term)}"
+    def _equation(
+        self, left: str, terms: list[tuple[float, str]], units: Iterable[Product]
+    ) -> list[str]:
+        def named(function: Factor, *velocities: Factor) -> str:
+            inside = self.patterns["comma"].join(self.variable(*x) for x in function.variables)
+            return self.times(self.write("call", "network", inside), self.product(velocities))
 
-    def _write(self, pattern: str, *parts: object) -> str:
-        return self.patterns[pattern].format(*parts)
-
-    def _name(self, name: str) -> str:
-        return self._write("name", escape(name) if self.patterns is MATHML else name)
-
-    def _times(self, *parts: str) -> str:
-        return self.patterns["times"].join(filter(None, parts))
-
-    def _product(self, product: Product) -> str:
-        parts = []
-        for factor, power in Counter(product).items():
-            sign = self._write("sign", "+" if factor.sign > 0 else "−")
-            names = (self._name(self.coordinates[index]) for index in factor.coordinates)
-            own = self._write(factor.kind, sign.join(names))
-            parts.append(self._write("power", own, power) if power > 1 else own)
-        return self._times(*parts)
-
-    def _sum(self, terms: Iterable[tuple[float, str]]) -> list[str]:
-        pieces: list[str] = []
-        for coefficient, rest in terms:
-            digits = f"{abs(coefficient):.5g}"
-            sign = self._write("sign", "−" if coefficient < 0 else "+") * (
-                coefficient < 0 or bool(pieces)
-            )
-            number = "" if digits == "1" and rest else self._write("number", digits)
-            pieces.append(sign + self._times(number, rest))
-        return pieces or [self._write("number", 0)]
-
-    def _equation(self, left: str, terms: Iterable[tuple[float, str]]) -> list[str]:
-        return [left + self._write("sign", "="), *self._sum(terms)]
-
-    def _speed(self, term: Term) -> str:
-        return "".join(self._sum((x.sign, self._product(with_motion(x))) for x in term.monomials))
-
-    def _size(self, term: Term) -> str:
-        if term.role == "input":
-            return self._name(self.inputs[term.number])
-        speed = self._speed(term)
-        group = self._write("group", speed) if len(term.monomials) > 1 else speed
-        if term.role == "dry":
-            return self._write("tanh", group, self._write("number", f"{term.creep:.3g}"))
-        return self._times(group, self._write("abs", speed) * (term.role == "quadratic"))
+        networks = [(1.0, x) for x in dict.fromkeys(named(*unit) for unit in units)]
+        return [left + self.write("sign", "="), *self.sum(terms + networks)]
 
 
 def as_line(pieces: list[str]) -> str:
@@ -161,10 +107,18 @@ def as_mathml(pieces: list[str]) -> list[str]:
     return [f'<math displaystyle="true">{piece}</math>' for piece in pieces]
 
 
-def _sympy_product(names: Sequence[str]) -> Callable[[Product], Any]:
-    import sympy  # slow to import, and needed nowhere else
+def _sympy_product(names: Sequence[str], inputs: Sequence[str] = ()) -> Callable[[Product], Any]:
+    import sympy  # slow to import
+
+    from nonholo.models.parsing import with_sympy_functions
 
     def value(factor: Factor) -> Any:
+        if factor.text:
+            spelled = Notation(TEXT, names, inputs).variable
+            own = {f"{kind}{k}": sympy.Symbol(spelled(kind, k)) for kind, k in factor.variables}
+            own |= {f"c{k}": sympy.Float(c) for k, c in enumerate(factor.constants)}
+            symbols = {sympy.Symbol(name): x for name, x in own.items()}
+            return with_sympy_functions(expression_of(factor.text).xreplace(symbols))
         if factor.kind in ("qdot", "p"):
             return sympy.Symbol(TEXT[factor.kind].format(names[factor.index]))
         q = sympy.Symbol(names[factor.index]) + factor.sign * sympy.Symbol(names[factor.other])
@@ -189,9 +143,11 @@ def forces_as_sympy(
 ) -> list[Equation]:
     import sympy
 
-    value = _sympy_product(names)
+    value = _sympy_product(names, inputs)
 
     def size(term: Term) -> Any:
+        if term.role == "force":
+            return 1
         if term.role == "input":
             return sympy.Symbol(inputs[term.number])
         speed = sympy.Add(*(x.sign * value(with_motion(x)) for x in term.monomials))

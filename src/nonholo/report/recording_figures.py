@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nonholo.discovery.constraints import MOST_SLIP
+from nonholo.evaluation.bands import Trials
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.report.style import COLOURS, LEARNED, TIME, TRUE, panels, symbol
 
@@ -93,6 +94,30 @@ def forecast(results: RecordingEvaluation) -> Figure | None:
         axes.plot(forecasts.t, forecasts.baseline[:, typical, index], **BASELINE)
         axes.set(xlabel=TIME, ylabel=symbol(name))
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def bands(results: RecordingEvaluation) -> Figure | None:
+    """How far held-out measurements fall from a forecast, and its 90 % band. It starts from the
+    measurements before zero, and is the one whose band is of median width. Each title has the
+    share of later measurements within the bands of all such forecasts."""
+    held_out, names = results.held_out, results.model.coordinates
+    if not held_out.timed or not (
+        trials := Trials.of(results.model, results.estimate, held_out.pieces)
+    ):
+        return None
+    t, misses = trials.prediction.ahead, trials.misses
+    reach = trials.prediction.half_width(0.9, results.estimate)
+    widths = (reach[-1] / results.coordinate_units.numpy()).sum(1)
+    typical, inside = widths.argsort()[len(widths) // 2], (np.abs(misses) <= reach)[t > 0]
+    figure, all_axes = panels(len(names), height=2.1)
+    for index, (axes, name) in enumerate(zip(all_axes, names, strict=True)):
+        own = reach[:, typical, index]
+        axes.fill_between(t, -own, own, color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes.plot(t, misses[:, typical, index], color="0.3", **DOTS)
+        axes.axvline(0, color="0.5", linewidth=0.6)
+        axes.set(xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}")
+        axes.set_title(f"{inside[..., index].mean():.0%} within", fontsize=9)
     return figure
 
 

@@ -9,7 +9,7 @@ from nonholo.evaluation.results import Results
 from nonholo.report.animation import animate
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.figures import draw_figures
-from nonholo.report.formulas import MATHML, Notation, as_mathml
+from nonholo.report.formulas import MATHML, Printer, as_mathml
 from nonholo.report.pages import render
 from nonholo.report.style import Picture
 from nonholo.report.tables import metrics_table
@@ -29,7 +29,7 @@ def write_results(results: Results, folder: RunFolder) -> list[Picture]:
         write_atomically(folder.figures / "animation.svg", animation)
     if isinstance(results, RecordingEvaluation) and results.forecasts is not None:
         _write_forecasts(folder.forecast, results.forecasts, names)
-    notation = Notation(MATHML, names, results.model.inputs)
+    notation = Printer(MATHML, names, results.model.inputs)
     page = render(
         "report.html.jinja",
         table=metrics_table(results),

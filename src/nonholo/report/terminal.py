@@ -6,7 +6,8 @@ from rich.table import Table as RichTable
 
 from nonholo.evaluation.results import Results
 from nonholo.report.coefficients import Coefficients
-from nonholo.report.formulas import TEXT, Notation, as_line
+from nonholo.models.notation import TEXT
+from nonholo.report.formulas import Printer, as_line
 from nonholo.report.tables import Table, metrics_table
 from nonholo.storage.run_folder import RunFolder
 
@@ -28,7 +29,7 @@ def print_table(table: Table) -> None:
 
 def print_results(results: Results, folder: RunFolder | None) -> None:
     table = metrics_table(results)
-    notation, coefficients = Notation(TEXT, results.model.coordinates, results.model.inputs), []
+    notation, coefficients = Printer(TEXT, results.model.coordinates, results.model.inputs), []
     formulas = [
         f"  {as_line(notation.formula(x))}    (held-out error {x.error:.1e})"
         for x in results.formulas

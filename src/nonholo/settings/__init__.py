@@ -7,6 +7,7 @@ from nonholo.settings.loss import LossSettings
 from nonholo.settings.model import LAGRANGIAN_FAMILIES, ModelSettings, NetworkSettings
 from nonholo.settings.noise import NoiseSettings
 from nonholo.settings.optimizer import OptimizerSettings
+from nonholo.settings.physics import PhysicsSettings
 from nonholo.settings.run import Settings
 from nonholo.settings.scheduler import (
     ConstantSchedule,
@@ -33,6 +34,7 @@ __all__ = [
     "NoiseSettings",
     "NonNegative",
     "OptimizerSettings",
+    "PhysicsSettings",
     "PlateauSchedule",
     "Positive",
     "ReadSettings",

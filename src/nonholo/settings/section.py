@@ -78,7 +78,9 @@ def explain(error: ValidationError, prefix: str = "") -> str:
         key = prefix + ".".join(path)
         expected = problem["msg"].replace("Input should be", "expected")
         expected = expected.removeprefix("Value error, ")
-        if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            lines.append(str(cause))
+        elif problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             lines.append(f"{key} is not a setting. Remove it, or check its spelling.")
         elif problem["type"].startswith("missing"):
             lines.append(f"{key} is missing. Give it a value.")

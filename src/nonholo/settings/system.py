@@ -1,9 +1,12 @@
 """The keys of `system`: a known system, or a recording."""
 
-from typing import Annotated, Literal
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from nonholo.settings.physics import PhysicsSettings
 from nonholo.settings.section import Name, Names, Positive, Section, either
 
 
@@ -38,6 +41,13 @@ class ReadSettings(Section):
     sheet: Name | None
 
 
+def _physics(value: Any) -> Any:
+    """A file is read at once, so that a run holds what it said."""
+    if isinstance(value, str | os.PathLike):
+        return PhysicsSettings.read(Path(value))
+    return PhysicsSettings.of(value) if isinstance(value, dict) else value
+
+
 class RecordingSettings(ReadSettings):
     name: Literal["recording"]
     path: Names | None
@@ -46,6 +56,7 @@ class RecordingSettings(ReadSettings):
         Annotated[int, Field(ge=0, strict=True)] | Literal["auto"], either("a count or auto")
     ]
     resmooth: bool
+    physics: Annotated[PhysicsSettings | None, BeforeValidator(_physics)] = None
     mass: Annotated[
         float | list[float] | list[list[float]] | None, either("numbers, or rows of them")
     ]

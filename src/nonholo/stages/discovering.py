@@ -13,6 +13,7 @@ from nonholo.discovery.equations import Discovery, Paths, Question, SingleStates
 from nonholo.discovery.polynomial_constraints import with_affordable_degree
 from nonholo.discovery.result import Found
 from nonholo.errors import InputError
+from nonholo.estimation.estimate import Estimate
 from nonholo.estimation.fit import Fit
 from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.held_out import HeldOut
@@ -58,15 +59,25 @@ def search(
     count: int | None,
     watch: Watch,
     only_short: bool = False,
+    network: bool = False,
 ) -> Discovery:
     layout, recorded = problem.layout, problem.recorded
     model = (recorded.asked if recorded else problem.settings).model
     known = layout.mass is not None and not (isinstance(data, SingleStates) and data.momenta)
     runs, mass = recorded.runs if recorded else math.inf, np.array(layout.mass) if known else None
-    question = Question(
-        layout.is_angle, runs, count, bool(model.friction), model.affine, mass, only_short
-    )
-    return Discovery.of(data, question, watch)
+    statement = recorded and recorded.statement
+    network = statement.physics.rest == "network" if statement else network
+    kinds = bool(model.friction), model.affine
+    question = Question(layout.is_angle, runs, count, *kinds, mass, only_short, statement, network)
+    try:
+        return Discovery.of(data, question, watch)
+    except np.linalg.LinAlgError:
+        if statement is None:
+            raise
+        raise InputError(
+            "No values were found at which the stated constraints are finite and independent all "
+            "over this motion. Check them for one that follows from the others, or give guesses."
+        ) from None
 
 
 def formula_of(problem: Problem, found: Found, seconds: float) -> Checkpoint:
@@ -98,18 +109,20 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
     if recorded.raw and (recorded.mass is None or problem.layout.mass is not None):
         data = Paths([episode for _, episode in recorded.raw])
     watch, stated = _watch(problem, say), None if own.constraints == "auto" else own.constraints
-    discovery = search(problem, data, stated, watch)
+    if own.physics and own.physics.constraints is not None:
+        stated = len(own.physics.constraints)
+    discovery = search(problem, data, stated, watch, network=formula_first)
     if formula_first or not problem.needs_networks or problem.settings.conclusions:
         problem, found = _with_formula(problem, discovery, watch)
     else:
         found = Found.of(discovery, with_dynamics=False)
-    lines = count_sentences(found.evidence, found.count, stated is not None, held_out.few_paths)
+    lines = count_sentences(found.evidence, found.count, own, held_out.few_paths)
     say("\n".join(lines))
     held_out = replace(held_out, evidence=found.evidence, one_path=found.one_path)
     if not problem.needs_networks:
         return replace(problem, reference=held_out)
     layout = with_affordable_degree(found.network_layout(problem.layout))
-    noise = replace(found.estimate, covariance=[], determined=[], unexplained=None)
+    noise = Estimate(found.estimate.noise, [], [], path_noise=found.estimate.path_noise)
     return replace(problem, reference=held_out, layout=layout, estimate=noise)
 
 
@@ -129,6 +142,12 @@ def _with_formula(problem: Problem, discovery: Discovery, watch: Watch) -> tuple
             formula = formula_of(problem, replace(found, estimate=estimate), watch.seconds)
             layout = problem.layout if problem.needs_networks else formula.layout
             return replace(problem, formula=formula, layout=layout), found
+    if (statement := discovery.question.statement) and statement.has_lagrangian:
+        raise InputError(
+            "No values were found at which the stated lagrangian is finite and has a positive mass "
+            "all over this motion. Check that each coordinate has kinetic energy, check the signs, "
+            "the known values and the bounds, or give guesses."
+        )
     if not problem.needs_networks:
         raise InputError(
             f"No formula with {discovery.count} constraints and a positive mass fits this motion. "

@@ -1,6 +1,7 @@
 """What there is to learn from: samples of a known system, or a recording."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -17,12 +18,15 @@ from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.evaluation.reference import Reference
-from nonholo.learning.family_choice import for_recording, with_network_family
+from nonholo.learning.family_choice import for_recording, with_formula_family, with_network_family
 from nonholo.learning.memory import require_memory
 from nonholo.settings import RecordingSettings, Settings, SystemSettings
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.systems import KnownSystem
 from nonholo.systems.loading import build_system
+
+if TYPE_CHECKING:
+    from nonholo.models.statement import Statement
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Recorded:
     smoothed: bool
     mass: MassMatrix | None
     asked: Settings
+    statement: "Statement | None"
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,8 @@ def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None)
     own, n = asked.system, len(recording.coordinates)
     assert isinstance(own, RecordingSettings)
     mass = mass or constant_mass(own.mass, n)
+    if statement := _statement(asked, own, recording, mass):
+        asked = with_formula_family(asked)
     settings, form = for_recording(asked, recording, mass)
     names = tuple(recording.coordinates), tuple(recording.angles)
     layout = Layout(*names, 0, tuple(recording.inputs), form=form)
@@ -117,6 +124,32 @@ def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None)
         bool(prepared.spacings),
         own_mass,
         asked,
+        statement,
     )
     held_out = HeldOut.of(recording, prepared, split, validation)
     return Problem(settings, layout, train, validation, held_out, recorded=recorded)
+
+
+def _statement(
+    asked: Settings, own: RecordingSettings, recording: Recording, mass: MassMatrix | None
+) -> "Statement | None":
+    """Refuses the settings that the physics contradicts."""
+    if own.physics is None:
+        return None
+    from nonholo.models.statement import Statement  # SymPy is slow to import
+
+    if asked.model.family not in ("auto", "formula"):
+        raise InputError(
+            f"model={asked.model.family} cannot use physics: expected model=formula or auto. "
+            "For a network beside the stated physics, set its rest to 'network'."
+        )
+    if mass is not None:
+        raise InputError("Got both mass and physics. Leave out mass, and put it in the lagrangian.")
+    if (listed := own.physics.constraints) is not None and own.constraints not in (
+        "auto",
+        len(listed),
+    ):
+        raise InputError(
+            f"constraints={own.constraints}, but the physics lists {len(listed)}. Leave out either."
+        )
+    return Statement.of(own.physics, recording.coordinates, recording.inputs)

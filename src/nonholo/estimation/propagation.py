@@ -1,0 +1,142 @@
+"""How far a forecast may be off: its errors, carried along it by the linearised equations.
+
+They come from the starting state, from the coefficients, and from the levels at which the noise
+model lets the equations fail.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nonholo.estimation.estimate import Estimate
+from nonholo.estimation.fit import States
+from nonholo.estimation.path_fit import PathFit
+from nonholo.estimation.state_fit import StateFit
+from nonholo.estimation.tracking import Acceleration, slopes_of
+from nonholo.models.terms import Equations, Term, term_from_plain
+
+PAST_TIMES = 24  # at which the variance is exact
+CHUNK = 4000  # states
+
+
+class Linearised(NamedTuple):
+    """For x = (q, q̇), and coefficients that are off by z standard deviations, with the batch first.
+
+    ẋ changes by `by_state` δx + `by_coefficients` z + white noise of this `density`. A start is
+    moved onto the constraints by `onto` (δx, z).
+    """
+
+    by_state: np.ndarray
+    by_coefficients: np.ndarray
+    density: np.ndarray
+    onto: np.ndarray
+
+
+class Propagation:
+    """From `fit`, whose episodes all have the times `t`."""
+
+    def __init__(
+        self,
+        fit: PathFit,
+        model: Equations | Acceleration,
+        estimate: Estimate | None,
+        t: np.ndarray,
+    ) -> None:
+        self.fit, self.model, self.t, self.n = fit, model, t, fit.equations.n
+        self.batch, self.terms, self.root = (
+            len(fit.measured.episodes),
+            list[Term](),
+            np.zeros((0, 0)),
+        )
+        if estimate and estimate.root and isinstance(model, Equations) and fit.defect is not None:
+            self.terms = [term_from_plain(self.n, *term) for term, _ in estimate.root]
+            self.root = np.array([row for _, row in estimate.root])
+        known = estimate and estimate.path_noise
+        self.level = known.levels[-1] if known else fit.defect_level
+        self.follow = np.zeros((fit.path.size, self.root.shape[1]))
+        if self.terms:
+            follow = fit.reduced(self.terms).follow
+            self.follow = np.stack([follow(x) - fit.solution.step for x in self.root.T], 1)
+
+    def _at(self, time: float, orders: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each episode's covariance of q, or of q and q̇, and their slopes by z."""
+        points, size = self.fit.measured.space.at([np.array([time])] * self.batch), orders * self.n
+        pick = np.tile(np.eye(size).reshape(size, orders, self.n), (self.batch, 1, 1, 1))
+        rows = points.chain(pick)
+        # The episodes are independent, so one right side serves them all.
+        right = rows.T @ sparse.vstack([sparse.eye_array(size)] * self.batch)
+        covariance = rows @ self.fit.solution.solve(right.toarray())
+        return covariance.reshape(-1, size, size), (rows @ self.follow).reshape(
+            self.batch, size, -1
+        )
+
+    def past(self) -> np.ndarray:
+        """The variances (time, batch, n) of the estimated positions."""
+        turns = np.linspace(0, np.pi, PAST_TIMES)  # closer at the ends, where they change most
+        rows = np.unique(((1 - np.cos(turns)) / 2 * (len(self.t) - 1)).round().astype(int))
+        known = np.stack([self._variance(*self._at(time, 1)) for time in self.t[rows]])
+        return interpolated(self.t, self.t[rows], known)
+
+    def future(self, t: np.ndarray, path: States) -> np.ndarray:
+        """The same along a `path` (time, batch, ·) from the last state, by the trapezoidal rule."""
+        (covariance, slopes), size = self._at(self.t[-1], 2), 2 * self.n
+        steps, eye = self._along(path), np.eye(size)
+        before = next(steps)
+        onto = before.onto[..., :size]
+        covariance, slopes = onto @ covariance @ onto.mT, onto @ slopes + before.onto[..., size:]
+        variances = [self._variance(covariance, slopes)]
+        for half, now in zip(np.diff(t) / 2, steps, strict=True):
+            back, forth = np.linalg.inv(eye - half * now.by_state), eye + half * before.by_state
+            slopes = back @ (forth @ slopes + half * (before.by_coefficients + now.by_coefficients))
+            covariance = forth @ covariance @ forth.mT + half * (before.density + now.density)
+            covariance, before = back @ covariance @ back.mT, now
+            variances.append(self._variance(covariance, slopes))
+        return np.stack(variances)
+
+    def _variance(self, covariance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        return np.asarray(np.diagonal(covariance, 0, 1, 2) + (slopes**2).sum(2))[:, : self.n]
+
+    def _along(self, path: States) -> Iterator[Linearised]:
+        count = max(1, CHUNK // self.batch)
+        for first in range(0, len(path.q), count):
+            parts = [x[first : first + count] for x in path]
+            flat = States(*(x.reshape(len(x) * self.batch, x.shape[2]) for x in parts))
+            own = (
+                x.reshape(len(parts[0]), self.batch, *x.shape[1:]) for x in self._linearised(flat)
+            )
+            yield from map(Linearised, *own)
+
+    def _linearised(self, states: States) -> Linearised:
+        fit, n, count, k = self.fit, self.n, len(states.q), self.root.shape[1]
+        slopes, density = np.zeros((count, 2 * n, 2 * n + k)), np.zeros((count, 2 * n, 2 * n))
+        onto = np.tile(np.eye(2 * n, 2 * n + k), (count, 1, 1))
+        slopes[:, :n, n : 2 * n], kicks = np.eye(n), np.diag(self.level * fit.scale)
+        if isinstance(self.model, Equations):
+            at, m = (
+                StateFit(states.q, states.qdot, states.u, states.qddot, self.model),
+                self.model.m,
+            )
+            columns = at.columns(self.terms) @ self.root if k else at.slopes[..., :0]
+            rows = np.concatenate([at.slopes[..., : 2 * n], columns], 2)
+            moves = at.speed[:, None] ** 2 * at.slip.normals.mT
+            slopes[:, n:], onto[:, n:] = rows[:, m:], onto[:, n:] - moves @ rows[:, :m]
+            kicks = kicks - moves @ at.slip.normals @ kicks
+            drifts = fit.speed[:, None] ** 2 * at.slip.normals.mT
+            drifts = drifts / np.linalg.norm(drifts / fit.speed[:, None], axis=1, keepdims=True)
+            density[:, :n, :n] = drifts * np.resize(fit.slip_levels, m) ** 2 @ drifts.mT
+        else:
+            slopes[:, n:] = slopes_of(self.model, states, fit.speed, fit.measured.spacing)[1]
+        density[:, n:, n:] = kicks @ kicks.mT
+        return Linearised(
+            slopes[..., : 2 * n], slopes[..., 2 * n :], density * fit.measured.spacing, onto
+        )
+
+
+def interpolated(t: np.ndarray, known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Along the first axis, and level beyond the ends."""
+    place = np.interp(t, known, np.arange(len(known)))
+    share = (place % 1).reshape(-1, *[1] * (values.ndim - 1))
+    below, above = values[place.astype(int)], values[np.ceil(place).astype(int)]
+    return np.asarray(below + share * (above - below))

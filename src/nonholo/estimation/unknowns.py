@@ -1,0 +1,136 @@
+"""All that a step may change: stated parameters, a network's weights, and terms' coefficients."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from nonholo.estimation.columns import Columns
+from nonholo.estimation.fit import Fit, Reduced
+from nonholo.estimation.gauge import STATES, Gauge
+from nonholo.models.terms import Equations, Term
+
+ROUNDING = 1e-11  # of the Hessian: a weaker prior would be lost in it
+
+
+def gross_sizes(fit: Fit, terms: Sequence[Term], m: int) -> np.ndarray:
+    """Of each term with a coefficient of one: a power, or a constraint's value. Nothing cancels."""
+    q, qdot, _, u = fit.states.thinned(STATES)
+    at = Columns(terms, m, q)
+    forces = np.hypot(fit.frequency * at.momentum(qdot), at.force(qdot, u)) * fit.speed[:, None]
+    return np.asarray(
+        np.sqrt((np.concatenate([forces, at.constraint(qdot)], 1) ** 2).sum(1).mean(0))
+    )
+
+
+def owners(terms: Sequence[Term]) -> np.ndarray:
+    """Zero for the dynamics, and from one up for the constraints. Each has a scale of its own."""
+    return np.array([1 + x.number if x.role == "constraint" else 0 for x in terms], int)
+
+
+class Unknowns:
+    """In order: the change of each stated parameter, the network's weights, and `searched`.
+
+    The first `kept` are never dropped. A change of the unknowns adds `jacobian` times it to the
+    coefficients of `terms`.
+    """
+
+    def __init__(self, fit: Fit, searched: Sequence[Term]) -> None:
+        self.fit, equations = fit, fit.equations
+        self.own, values = [*equations.priors, *searched], equations.values()
+        self.stated, self.slopes = list[Term](), np.zeros((0, 0))
+        if (stated := equations.stated) is not None:
+            self.stated, self.slopes = stated.statement.tangent(
+                stated.values, equations.has_dynamics
+            )
+        self.parameters, self.terms = self.slopes.shape[1], self.stated + self.own
+        self.kept = self.parameters + len(equations.priors)
+        self.now = np.r_[np.zeros(self.parameters), [values.get(x, 0.0) for x in self.own]]
+        parts = sparse.csr_array(self.slopes), sparse.eye_array(len(self.own))
+        self.jacobian = sparse.block_diag(parts, "csr")
+
+    @cached_property
+    def of_data(self) -> Reduced:
+        reduced = self.fit.reduced(self.terms)
+        return Reduced(
+            self._carried(reduced.hessian),
+            self.jacobian.T @ reduced.gradient,
+            lambda change: reduced.follow(self.jacobian @ change),
+            lambda: reduced.scores() @ self.jacobian,
+        )
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        own = Gauge.of(self.fit, self.terms)
+        return Gauge(self._carried(own.scales), self._carried(own.changes))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The change of each parameter that would alter the equations by their own size.
+
+        Within a function, it is at most the change that would so alter that function.
+        """
+        if not (self.parameters and (stated := self.fit.equations.stated)):
+            return np.zeros(0)
+        values = self.fit.equations.values()
+        terms = [*dict.fromkeys([*self.stated, *values])]
+        gross, owner = gross_sizes(self.fit, terms, self.fit.equations.m), owners(terms)
+        totals = np.bincount(owner, gross * np.abs([values.get(x, 0.0) for x in terms]))
+        effect = (gross / totals[owner])[: len(self.stated)] @ np.abs(self.slopes)
+        size = dict(zip(terms, gross, strict=True))
+        for k, term, slope in stated.statement.shapes(
+            stated.values, self.fit.equations.has_dynamics
+        ):
+            effect[k] = max(effect[k], size[slope] / (size[term] or np.inf))
+        return np.asarray(1 / np.where(effect > 0, effect, 1.0))
+
+    @cached_property
+    def weak_prior(self) -> np.ndarray:
+        """The precision with which parameters that the data leave open stay as they are."""
+        strongest = (np.diag(self.of_data.hessian)[: self.parameters] * self.sizes**2).max(
+            initial=0
+        )
+        return np.r_[max(1, ROUNDING * strongest) / self.sizes**2, np.zeros(len(self.own))]
+
+    @cached_property
+    def precisions(self) -> np.ndarray:
+        """Of all the priors, which are centred on zero."""
+        own = self.weak_prior.copy()
+        own[self.parameters : self.kept] = [*self.fit.equations.priors.values()]
+        return own
+
+    def quadratic(self, caution: float) -> tuple[np.ndarray, np.ndarray]:
+        """The Hessian and the gradient. A parameter that presses against its bound is held."""
+        hessian = self.of_data.hessian + caution * self.gauge.changes + self.gauge.scales
+        hessian[np.diag_indices_from(hessian)] += self.precisions
+        gradient = self.of_data.gradient + self.precisions * self.now
+        if (stated := self.fit.equations.stated) is not None:
+            at_low, at_high = stated.values == stated.statement.bounds
+            slope = gradient[: self.parameters]
+            held = np.flatnonzero((at_low & (slope > 0)) | (at_high & (slope < 0)))
+            hessian[held], hessian[:, held], gradient[held] = 0, 0, 0
+            hessian[held, held] = 1
+        return hessian, gradient
+
+    def within_bounds(self, change: np.ndarray) -> np.ndarray:
+        """Shortened, so that it ends on the first bound that it meets."""
+        if (stated := self.fit.equations.stated) is None:
+            return change
+        own, (low, high) = change[: self.parameters], stated.statement.bounds - stated.values
+        room = np.abs(np.where(own < 0, low, high))
+        meets = (room > 0) & (np.abs(own) > room)
+        return np.asarray(change * (room[meets] / np.abs(own[meets]) * (1 + 1e-9)).min(initial=1))
+
+    def after(self, change: np.ndarray) -> Equations:
+        own = (self.now + change)[self.parameters :].tolist()
+        equations = self.fit.equations.with_values(dict(zip(self.own, own, strict=True)))
+        if (stated := equations.stated) is None:
+            return equations
+        values = (stated.values + change[: self.parameters]).clip(*stated.statement.bounds)
+        return stated.statement.within(equations, values, equations.has_dynamics)
+
+    def _carried(self, form: np.ndarray) -> np.ndarray:
+        if not (self.stated or self.parameters):
+            return form
+        return np.asarray(self.jacobian.T @ form @ self.jacobian)

@@ -1,0 +1,163 @@
+"""A formula's text as a SymPy expression. The text is data: nothing in it is ever run."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import sympy
+
+from nonholo.errors import InputError, offer
+
+LONGEST, DEEPEST, HIGHEST_POWER = 10_000, 30, 12
+NAME = r"[^\W\d]\w*"
+TOKEN = re.compile(rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{NAME}|\*\*|\S")
+SPELLINGS = {"^": "**", "−": "-", "·": "*", "×": "*"}
+EXCERPT = 30  # characters on each side of a fault
+
+# Unlike SymPy's own, these two take their argument for real, and have no impulse for a slope.
+sign = type("sign", (sympy.Function,), {"fdiff": lambda self, index=1: sympy.S.Zero})
+absolute = type("abs", (sympy.Function,), {"fdiff": lambda self, index=1: sign(*self.args)})
+OF_ONE = "sin cos tan asin acos atan sinh cosh tanh exp log sqrt"
+FUNCTIONS: dict[str, Callable[..., Any]] = {x: getattr(sympy, x) for x in OF_ONE.split()} | {
+    "abs": absolute,
+    "sign": sign,
+    "max": lambda a, b: (a + b + absolute(a - b)) / 2,
+    "min": lambda a, b: (a + b - absolute(a - b)) / 2,
+}
+SYNONYMS = {"Abs": "abs", "Max": "max", "Min": "min", "ln": "log"}
+SYNONYMS |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")}
+
+
+def with_sympy_functions(expression: Any) -> Any:
+    return expression.replace(absolute, sympy.Abs).replace(sign, sympy.sign)
+
+
+class Parsed:
+    """`expression` is what `text` says, and `places` has where each name first stands.
+
+    A message calls the text `label`.
+    """
+
+    def __init__(self, text: str, label: str) -> None:
+        if len(text) > LONGEST:
+            raise InputError(
+                f"{label} has {len(text):,} characters: expected at most {LONGEST:,}. Shorten it."
+            )
+        self.text, self.label, self.places = text, label, dict[str, int]()
+        found = [(SPELLINGS.get(x[0], x[0]), x.start()) for x in TOKEN.finditer(text)]
+        self._left = [("", len(text)), *reversed(found)]
+        self.expression = self._sum(0)
+        if self._next:
+            self._unexpected("an operator such as *")
+
+    def refuse(self, place: int, problem: str) -> NoReturn:
+        first = max(0, place - EXCERPT)
+        shown = "".join(x if x.isprintable() else " " for x in self.text[first : place + EXCERPT])
+        pointer = " " * (place - first) + "^"
+        raise InputError(
+            f"{self.label}, character {place + 1}: {problem}\n    {shown}\n    {pointer}"
+        )
+
+    @property
+    def _next(self) -> str:
+        return self._left[-1][0]
+
+    def _unexpected(self, expected: str) -> NoReturn:
+        token, place = self._left[-1]
+        remedy = {
+            "=": " Write one side alone; a constraint is what equals zero.",
+            ",": " Decimals take a point.",
+            "'": " The velocity of x is x_dot.",
+            ".": " Write a function without its module, as in sin(x).",
+        }.get(token, "")
+        self.refuse(
+            place, f"got {repr(token) if token else 'the end'}, expected {expected}.{remedy}"
+        )
+
+    def _sum(self, depth: int) -> Any:
+        parts, place = [self._product(depth)], self._left[-1][1]
+        while self._next in ("+", "-"):
+            parts.append(self._product(depth))
+        return self._checked(sympy.Add(*parts), place)
+
+    def _product(self, depth: int) -> Any:
+        place, parts = self._left[-1][1], [self._power(depth)]
+        while self._next in ("*", "/"):
+            divides = self._left.pop()[0] == "/"
+            parts.append(self._power(depth) ** (-1 if divides else 1))
+        return self._checked(sympy.Mul(*parts), place)
+
+    def _power(self, depth: int) -> Any:
+        if depth > DEEPEST:
+            self.refuse(self._left[-1][1], f"nested over {DEEPEST} deep. Write it more flatly.")
+        if self._next in ("+", "-"):
+            return (-1 if self._left.pop()[0] == "-" else 1) * self._power(depth + 1)
+        base = self._atom(depth)
+        if self._next != "**":
+            return base
+        place, exponent = self._left.pop()[1], self._power(depth + 1)
+        if exponent.is_number and abs(exponent) > HIGHEST_POWER:
+            self.refuse(
+                place,
+                f"got the power {float(exponent):g}, expected at most {HIGHEST_POWER} in size. "
+                "Write a large or small number as in 1e-15.",
+            )
+        return self._checked(base**exponent, place)
+
+    def _atom(self, depth: int) -> Any:
+        token, place = self._left[-1]
+        if token == "(":
+            return self._arguments(depth, 1)[0]
+        if re.match(r"\.?[0-9]", token):
+            self._left.pop()
+            return self._number(float(token), place)
+        if not token.isidentifier():
+            self._unexpected("a number, a name or (")
+        self._left.pop()
+        name = SYNONYMS.get(token, token)
+        if self._next == "(":
+            if name not in FUNCTIONS:
+                self.refuse(
+                    place, f"'{token}' is no function, or lacks a *. {offer(token, FUNCTIONS)}"
+                )
+            arguments = self._arguments(depth, 1 + (name in ("max", "min")))
+            return self._checked(FUNCTIONS[name](*arguments), place)
+        if name in FUNCTIONS:
+            self._unexpected(f"( after the function {token}")
+        if token in ("pi", "π"):
+            return sympy.Float(math.pi)
+        self.places.setdefault(token, place)
+        return sympy.Symbol(token)
+
+    def _arguments(self, depth: int, count: int) -> list[Any]:
+        found = []
+        for closing in [","] * (count - 1) + [")"]:
+            self._left.pop()
+            found.append(self._sum(depth + 1))
+            if self._next != closing:
+                self._unexpected(f"'{closing}', or an operator such as *")
+        self._left.pop()
+        return found
+
+    def _number(self, value: complex, place: int) -> Any:
+        if value.imag or not math.isfinite(value.real):
+            self.refuse(place, "this is no finite, real number. Look for a division by zero.")
+        whole = value.real.is_integer() and abs(value) < 1e6
+        return sympy.Integer(int(value.real)) if whole else sympy.Float(value.real)
+
+    def _checked(self, expression: Any, place: int) -> Any:
+        """At each step, so that no tower of powers can grow."""
+        if not expression.free_symbols and not expression.is_Rational:
+            finite = not expression.has(sympy.zoo, sympy.nan)
+            value = complex(with_sympy_functions(expression)) if finite else math.nan
+            return self._number(value, place)
+        for number in expression.atoms() - expression.free_symbols:
+            self._number(complex(number) if number.is_finite else math.nan, place)
+            if number.is_Rational and number.q > 1e15:
+                expression = expression.xreplace({number: sympy.Float(number)})
+        if any(
+            x.exp.is_number and abs(x.exp) > HIGHEST_POWER + 1 for x in expression.atoms(sympy.Pow)
+        ):
+            self.refuse(place, f"the powers here come to more than {HIGHEST_POWER}. Lower them.")
+        return expression

@@ -1,0 +1,77 @@
+"""The keys of `system.physics`, which are the arguments of `nonholo.Physics`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BeforeValidator, ValidationError, model_validator
+
+from nonholo.errors import InputError, offer
+from nonholo.settings.section import Name, Names, Section, either, explain
+
+LARGEST_FILE = 200_000  # bytes
+
+
+def _open(value: Any) -> Any:
+    return None if value in ("None", "none", "inf", "-inf", math.inf, -math.inf) else value
+
+
+Empty = BeforeValidator(lambda value: {} if value is None else value)
+Limit = Annotated[float | None, BeforeValidator(_open)]
+Bounds = Annotated[tuple[Limit, Limit], either("a lower and an upper bound, as in [0, null]")]
+
+
+class PhysicsSettings(Section):
+    lagrangian: Name | None = None
+    constraints: Names | None = None
+    forces: Annotated[dict[Name, Name], Empty] = {}
+    known: Annotated[dict[str, float], Empty] = {}
+    guess: Annotated[dict[str, float], Empty] = {}
+    bounds: Annotated[dict[str, Bounds], Empty] = {}
+    rest: Annotated[
+        Literal["none", "formula", "network"], BeforeValidator(lambda value: value or "none")
+    ] = "none"
+
+    @model_validator(mode="after")
+    def _values_fit_their_bounds(self) -> Self:
+        for name, (low, high) in self.bounds.items():
+            low, high = -math.inf if low is None else low, math.inf if high is None else high
+            if low >= high:
+                raise ValueError(
+                    f"the bounds of {name} are {low:g} and {high:g}: expected the lower first. "
+                    "A fixed value belongs in known"
+                )
+            if not low <= (value := (self.guess | self.known).get(name, low)) <= high:
+                raise ValueError(f"{name}={value:g} is outside its bounds, {low:g} to {high:g}")
+        return self
+
+    @classmethod
+    def of(cls, values: dict[str, Any], label: str = "physics") -> Self:
+        for key in sorted(map(str, values.keys() - cls.model_fields.keys())):
+            raise InputError(f"{label} has the unknown key '{key}'. {offer(key, cls.model_fields)}")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"{label}: {explain(error)}") from None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            with path.expanduser().open("rb") as file:
+                if len(data := file.read(LARGEST_FILE + 1)) > LARGEST_FILE:
+                    raise yaml.YAMLError(f"it has over {LARGEST_FILE:,} bytes")
+                if any(isinstance(x, yaml.AliasToken) for x in yaml.scan(data)):
+                    raise yaml.YAMLError("a value begins with *")
+                file.seek(0)
+                values = OmegaConf.to_container(OmegaConf.load(file))
+        except (OSError, yaml.YAMLError, OmegaConfBaseException, RecursionError) as error:
+            raise InputError(
+                f"Cannot read the physics in {path}: {' '.join(str(error).split())}. Expected a "
+                'YAML file in UTF-8, with lines such as lagrangian: "m/2*x_dot**2".'
+            ) from None
+        if not isinstance(values, dict) or not values:
+            raise InputError(f"{path} states nothing: expected keys such as lagrangian and forces.")
+        return cls.of({str(key): value for key, value in values.items()}, str(path))
