@@ -58,13 +58,18 @@ def forecast_errors(model: nonholo.Model, recording: Recording) -> list[float]:
     return list(np.median(np.nan_to_num(np.sqrt((misses**2).mean(-1)), nan=np.inf), 1))
 
 
-def run_case(recording: Recording, seed: int) -> dict[str, dict[str, Any]]:
-    # One piece from each fifth, since the swing dies down.
+def five_pieces(recording: Recording, seed: int) -> tuple[list[int], nonholo.Recording]:
+    """One from each fifth, since the swing dies down."""
     fifths = np.array_split(np.arange(len(recording.train)), PIECES)
     chosen = [*map(np.random.default_rng(seed).choice, fifths)]
     tables = [pd.DataFrame(recording.measured[index], columns=ANGLES) for index in chosen]
-    raw = read_runs([x.assign(t=x.index / recording.rate) for x in tables], list(ANGLES), [])
+    return chosen, read_runs(
+        [x.assign(t=x.index / recording.rate) for x in tables], list(ANGLES), []
+    )
 
+
+def run_case(recording: Recording, seed: int) -> dict[str, dict[str, Any]]:
+    chosen, raw = five_pieces(recording, seed)
     times = [time.monotonic()]
     formula = nonholo.fit(raw, model="formula", seed=seed, verbose=False)
     times.append(time.monotonic())
@@ -94,9 +99,7 @@ def main() -> None:
     parser.add_argument("--recordings", nargs="+", choices=readers, default=list(readers))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="choose the pieces")
     arguments = parser.parse_args()
-    for name in (measured_data.MULTIARM, *measured_data.IBM):
-        if not (arguments.folder / name).is_file():
-            parser.error(f"{arguments.folder / name} is missing.\n\n{measured_data.__doc__}")
+    measured_data.require(parser, arguments.folder)
     everything, rows = [], []
     for name in arguments.recordings:
         recording = readers[name](arguments.folder)

@@ -8,6 +8,7 @@ ibm-double-pendulum/0.csv, 1.csv and 2.csv
     As held in github.com/erwincoumans/tiny-differentiable-simulator at 8381b8c.
 """
 
+import argparse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,12 @@ class Recording(NamedTuple):
     test: list[Samples]
     measured: list[np.ndarray]  # the angles of the first two sets, before smoothing
     unseen: list[np.ndarray]  # and those of the test set
+
+
+def require(parser: argparse.ArgumentParser, folder: Path) -> None:
+    for name in (MULTIARM, *IBM):
+        if not (folder / name).is_file():
+            parser.error(f"{folder / name} is missing.\n\n{__doc__}")
 
 
 def _pieces(angles: np.ndarray, rate: int) -> list[np.ndarray]:

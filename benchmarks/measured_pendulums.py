@@ -121,9 +121,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
-    for name in (measured_data.MULTIARM, *measured_data.IBM):
-        if not (arguments.folder / name).is_file():
-            parser.error(f"{arguments.folder / name} is missing.\n\n{measured_data.__doc__}")
+    measured_data.require(parser, arguments.folder)
     torch.set_num_threads(1)
     errors: dict[str, dict[str, list[list[float]]]] = {}
     rows = []

@@ -9,7 +9,7 @@ from benchmarks.lab_systems import AHEAD, ASIDE, DENTED_PENDULUM, PLANAR, SYSTEM
 
 @dataclass(frozen=True)
 class Stated:
-    """The names in `known` fix the scale. `friction` names the terms that `forces` adds to `drive`."""
+    """The names in `known` fix the scale. `forces` are `drive` and the terms in `friction`."""
 
     system: LabSystem
     lagrangian: str
@@ -22,8 +22,9 @@ class Stated:
 
     def physics(self, **changes: Any) -> nonholo.Physics:
         known = {name: self.truth[name] for name in self.known.split()}
-        own = {"constraints": self.constraints, "forces": self.forces, "known": known}
-        return nonholo.Physics(**{"lagrangian": self.lagrangian} | own | changes)
+        own: dict[str, Any] = {"constraints": self.constraints, "forces": self.forces}
+        own |= {"lagrangian": self.lagrangian, "known": known, **changes}
+        return nonholo.Physics(**own)
 
 
 PLAIN_PENDULUM = "m*l**2/2*swing_dot**2 + m*g*l*cos(swing)"

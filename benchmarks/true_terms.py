@@ -41,8 +41,8 @@ def _monomials(expression: Any, q: list[Any], qdot: list[Any]) -> Iterator[tuple
             else:
                 slopes = [int(base.args[0].coeff(x)) for x in q]
                 first, *others = np.flatnonzero(slopes).tolist()
-                second = [x for other in others for x in (other, slopes[other])]
-                factors += [Factor(base.func.__name__, first, *second)] * power
+                other, sign = (others[0], slopes[others[0]]) if others else (0, 0)
+                factors += [Factor(base.func.__name__, first, other, sign)] * power
         yield Monomial(tuple(sorted(factors)), tuple(sorted(velocities))), float(coefficient)
 
 

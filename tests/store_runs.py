@@ -55,6 +55,15 @@ RUNS = {
     "recording_of_a_rail": [*RAIL, "conclusions=false", "trainer.max_steps=20"],
     "formula": [*TINY, "noise=on", "model=formula"],
     "formula_of_a_recording": [*recording_arguments("sleigh.csv"), "model=formula"],
+    "stated_physics": [
+        *recording_arguments("sleigh.csv"),
+        "+system.physics.lagrangian='(x_dot**2 + y_dot**2)/2 + I/2*heading_dot**2 + a*x'",
+        *(
+            f"+system.physics.forces.{x}='-c*{f}(heading)*(cos(heading)*x_dot+sin(heading)*y_dot)'"
+            for x, f in (("x", "cos"), ("y", "sin"))
+        ),
+        "+system.physics.rest=network",
+    ],
     "stopped_in_search": [
         *TINY,
         *REPEATABLE,
@@ -249,7 +258,7 @@ def make_saved_model(name, scratch):
 
 MAKERS = {"many_coordinates": make_saved_model} | dict.fromkeys(RUNS, make_run)
 # The kinds whose contents changed with the present format. The others stand in an earlier one.
-RENEWED = {"three_network", "formula", "formula_of_a_recording", *STOPS}
+RENEWED = {"three_network", "formula", "formula_of_a_recording", "stated_physics", *STOPS}
 
 
 def main():

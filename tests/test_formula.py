@@ -41,9 +41,9 @@ COEFFICIENTS = {
         "L: tilt_dot^2": 0.0375 / 1.3,
         "L: cos(tilt) x_dot tilt_dot": 0.15 / 1.3,
         "L: cos(tilt)": 1.4715 / 1.3,
-        "volts along x_dot": 3 / 1.3,
-        "viscous friction along x_dot": 0.8 / 1.3,
-        "viscous friction along tilt_dot": 0.01 / 1.3,
+        "volts on x": 3 / 1.3,
+        "viscous friction on x": 0.8 / 1.3,
+        "viscous friction on tilt": 0.01 / 1.3,
     },
     "rubbing_sleigh": {
         "L: x_dot^2": 0.5,
@@ -53,7 +53,7 @@ COEFFICIENTS = {
         "constraint 1: heading_dot": 1,
         "constraint 1: sin(heading) x_dot": 4,
         "constraint 1: cos(heading) y_dot": -4,
-        "viscous friction along heading_dot": 0.025,
+        "viscous friction on heading": 0.025,
         "viscous friction along cos(heading) x_dot + sin(heading) y_dot": 0.2,
     },
     "double_pendulum": {
@@ -298,7 +298,7 @@ def test_a_formula_run_has_a_whole_folder_where_names_stay_text(formula_run):
     assert (metrics["model"], metrics["unexplained"]) == ("formula", 0)
     assert board_of(folder).Tags()["scalars"] and (folder / "figures" / "forecast.png").exists()
     for text in (outcome.out, page):
-        assert "The formula won" in text and "viscous friction along =cmd()_dot" in text
+        assert "The formula won" in text and "viscous friction on =cmd()" in text
     assert "[/b]" in outcome.out and "&lt;script&gt;" in page
     assert "<img src=x>" not in page and "<script>" not in page
     push = nonholo.load(folder).equations(forces=True)[1]

@@ -76,7 +76,7 @@ class Model(Mechanism):
 
     @property
     def physics(self) -> Physics:
-        """A formula model as a `Physics`, to read, edit and fit again. Its values are the guesses."""
+        """A formula model as a `Physics`, to read, edit and fit again from its own values."""
         if (equations := equations_of(self._dynamics)) is None:
             raise InputError(f"A {self.family} model has no physics. Fit with model='formula'.")
         own = self._checkpoint

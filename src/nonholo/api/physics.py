@@ -91,7 +91,7 @@ class Physics:
             bounds |= {name: (0.0, None)} if term.is_friction else {}
 
         def summed(first: str | None, parts: list[tuple[float, str]]) -> str:
-            text = "".join(notation.sum([(1.0, first)] * bool(first) + parts))  # type: ignore[operator,arg-type]
+            text = "".join(notation.sum([(1.0, first), *parts] if first else parts))
             return text.replace("−", "-").replace("+ -", "- ").strip()
 
         def of(role: str, number: int = 0) -> list[tuple[float, str]]:

@@ -107,7 +107,7 @@ class Discovery:
     @classmethod
     def of(cls, data: Paths | SingleStates, question: Question, progress: Progress) -> "Discovery":
         own = question.statement
-        stated = own and Stated(own, np.ones(len(own.names)))
+        stated = Stated(own, np.ones(len(own.names))) if own else None
         fit = data.fit(
             Equations(len(question.is_angle), (), np.zeros(0), stated=stated), whole=False
         )
@@ -189,7 +189,7 @@ class Discovery:
         asked, amiss = self.question.statement, fit.unexplained and not fit.slips.any()
         if self.question.network and (asked or (amiss and isinstance(fit, PathFit))):
             return with_network(fit, self.search)
-        return fit
+        return self.search.supported(fit) if asked and asked.physics.rest == "formula" else fit
 
     def _cost(self, fit: PathFit) -> float:
         """Of exact equations. Each constraint spares one number in each episode's start."""

@@ -2,8 +2,9 @@
 
 It has one hidden layer of Gaussian units, in groups: each adds to the potential, to one entry of
 the mass or to one force, reads one or two variables, and has one width. Its output weights are
-coefficients like any other, with a Gaussian prior whose width the evidence chooses. A group is
-added only where it pays, so the network is zero where the formula is complete.
+coefficients like any other, with a Gaussian prior whose width the evidence chooses. A group, or a
+run of neighbours in it, is added only where it pays, so the network is zero where the formula is
+complete.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from itertools import combinations, combinations_with_replacement, product
 import numpy as np
 
 from nonholo.discovery.library import MOST_TERMS, Library
+from nonholo.discovery.selection import solved
 from nonholo.discovery.term_search import BOLD, PRICE, F, Step, TermSearch
 from nonholo.estimation.fit import Fit
 from nonholo.models.terms import Monomial, Term, function_of
@@ -27,10 +29,10 @@ def with_network(fit: F, search: TermSearch) -> F:
     groups, best, least = _groups(search.library), fit, search.cost(fit)
     for _ in range(ROUNDS):
         try:
-            priors, price = _chosen(fit, groups)
+            terms, priors, price = _chosen(fit, groups, search)
             if not (priors or fit.equations.priors):
                 break
-            fit = search.converged(_with_units(fit, priors, search), 4)
+            fit = search.converged(_with_units(fit, terms, priors, search), 4)
         except np.linalg.LinAlgError:
             break
         gain = least - (search.cost(fit) + price)
@@ -43,29 +45,28 @@ def with_network(fit: F, search: TermSearch) -> F:
     return best
 
 
-def _with_units(fit: F, priors: dict[Term, float], search: TermSearch) -> F:
+def _with_units(fit: F, terms: list[Term], priors: dict[Term, float], search: TermSearch) -> F:
     """One step, in which the other units go."""
     leaving = [x for x in fit.equations.priors if x not in priors]
-    step = Step(fit.with_priors(priors), fit.equations.free + leaving, search.library.positions)
-    hessian, gradient = step.unknowns.quadratic(BOLD)
-    change, stay = -step.unknowns.now, len(gradient) - len(leaving)
-    slope = gradient[:stay] + hessian[:stay, stay:] @ change[stay:]
-    change[:stay] = -_solved(hessian[:stay, :stay], slope[:, None])[:, 0]
-    if (moved := step.taken(step.unknowns.now + change, np.inf)) is None:
+    step = Step(
+        fit.with_priors(priors), fit.equations.free + terms + leaving, search.library.positions
+    )
+    if (moved := step.without(len(leaving))) is None:
         raise np.linalg.LinAlgError
     values = moved.equations.values()
     return moved.with_priors(priors | {x: fit.equations.priors[x] for x in leaving if x in values})
 
 
-def _solved(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    size = np.sqrt(np.diag(matrix)).clip(1e-300)[:, None]
-    unit = matrix / size / size.T + 1e-13 * np.eye(len(size))
-    return np.asarray(np.linalg.solve(unit, right / size) / size)
+def _chosen(
+    fit: Fit, groups: list[list[Term]], search: TermSearch
+) -> tuple[list[Term], dict[Term, float], float]:
+    """The precision of each unit that pays, and the price of them all in χ².
 
-
-def _chosen(fit: Fit, groups: list[list[Term]]) -> tuple[dict[Term, float], float]:
-    """The precision of each unit that pays, and the price of them all in χ²."""
-    units, free = [x for group in groups for x in group], fit.equations.free
+    Before them come the library's terms that do a part of the work more cheaply.
+    """
+    free, present = fit.equations.free, fit.equations.values()
+    rivals = [x for x in search.library.terms(0) if x not in present]
+    units = rivals + [x for group in groups for x in group]
     unknowns = Step(fit.with_priors({}), free + units, np.zeros(0)).unknowns
     hessian, gradient = unknowns.quadratic(BOLD)
     first = len(gradient) - len(units)
@@ -75,24 +76,40 @@ def _chosen(fit: Fit, groups: list[list[Term]]) -> tuple[dict[Term, float], floa
 
     def integrate_out(own: slice, precision: float) -> None:
         rows = table[own].copy()
-        table[:] -= rows[:, :-1].T @ _solved(rows[:, own] + precision * np.eye(len(rows)), rows)
+        table[:] -= rows[:, :-1].T @ solved(rows[:, own] + precision * np.eye(len(rows)), rows)
 
     gross = np.diag(hessian).copy()
     integrate_out(slice(first), 0.0)
-    edges = first + np.cumsum([0, *map(len, groups)])
-    places = {k: slice(edges[k], edges[k + 1]) for k in range(len(groups))}
-    priors, price = dict[Term, float](), 0.0
-    while places:
-        offers = {
-            k: _evidence(table[x, x], table[x, -1], gross[x].max()) for k, x in places.items()
-        }
-        k = max(offers, key=lambda k: offers[k][0])
-        gain, occam, precision = offers[k]
-        if gain < PRICE or len(priors) + len(groups[k]) > MOST_UNITS:
-            break
-        integrate_out(places.pop(k), precision)
-        priors, price = priors | dict.fromkeys(groups[k], precision), price + occam + PRICE
-    return priors, price
+    places = [slice(first + k, first + k + 1) for k in range(len(rivals))]
+    edges = first + len(rivals) + np.cumsum([0, *map(len, groups)])
+    places += [x for group, edge in zip(groups, edges, strict=False) for x in _runs(group, edge)]
+    terms, priors, price = list[Term](), dict[Term, float](), 0.0
+    while True:
+        allowed = [
+            x for x in places if not (units[x.start - first].is_friction and table[x.start, -1] > 0)
+        ]
+        offers = [(*_evidence(table[x, x], table[x, -1], gross[x].max()), x) for x in allowed]
+        gain, occam, precision, best = max(
+            offers, key=lambda x: x[0], default=(0, 0, 0, slice(0, 0))
+        )
+        own = units[best.start - first : best.stop - first]
+        if gain < PRICE or len(priors) + len(own) > MOST_UNITS:
+            return terms, priors, price
+        integrate_out(best, precision)
+        places = [x for x in places if x.stop <= best.start or x.start >= best.stop]
+        if own[0].origin:
+            priors, price = priors | dict.fromkeys(own, precision), price + occam + PRICE
+        else:
+            terms += own
+
+
+def _runs(group: list[Term], first: int) -> Iterator[slice]:
+    """The whole group and, along one variable, overlapping runs of a half, a quarter, and so on."""
+    length = count = len(group)
+    while length == count or (length >= 3 and len(group[0].factors[0].variables) == 1):
+        starts = {*range(0, count - length, max(1, length // 3)), count - length}
+        yield from (slice(first + x, first + x + length) for x in sorted(starts))
+        length //= 2
 
 
 def _evidence(
@@ -133,6 +150,7 @@ def _shapes(library: Library) -> Iterator[tuple[str, tuple[int, ...], list[Varia
                 ("lagrangian", (), [("q", a), ("q", b)], 6) for a, b in combinations(each, 2)
             )
             yield from (("force", (i,), [("q", i), ("v", i)], 6) for i in each)
+    yield from (("lagrangian", (), [("q", i)], count) for count in (17, 34) for i in each)
     yield from (("lagrangian", (i, i), [("q", k)], 20) for i in each for k in each)
     yield from (("lagrangian", (), [("q", a), ("q", b)], 12) for a, b in combinations(each, 2))
 

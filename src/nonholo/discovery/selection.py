@@ -110,6 +110,13 @@ class Selection:
         return on.tolist()
 
 
+def solved(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For columns `right`, whatever the units of the unknowns."""
+    size = np.sqrt(np.diag(hessian)).clip(1e-300)[:, None]
+    root = _inverse_root(hessian / size / size.T)
+    return np.asarray(root.T @ (root @ (right / size)) / size)
+
+
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     if not len(matrix):
         return matrix

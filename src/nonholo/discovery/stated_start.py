@@ -4,7 +4,7 @@ A start balances the terms, so that each is about as large as the others. From t
 fits the smoothed rates. Starts differ in their sizes, signs, and the parameters within functions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 STATES = 200
 FEWEST_STARTS, MOST_STARTS = 6, 60
 AGREEING = 3  # starts that reach the best misfit end the search, with twice as many for a shape
+OTHER_ROOTS = 16  # tries at other values that give the same coefficients
 SAME = 1e-4  # of the misfit
 Columned = tuple[np.ndarray, Callable[[Sequence[Term]], np.ndarray]]
 
@@ -50,7 +51,7 @@ def stated_start(fit: Fit, equations: Equations, dynamics: bool) -> Equations:
                 break
         if not best:
             raise np.linalg.LinAlgError
-        best = [*map(problem.plainest, best)]
+        best = [*map(problem.plainest, [*best, *problem.equivalents(best[0])])]
     chosen = min(best, key=problem.oddness)
     rivals = [(x - chosen)[:-1] for x in best if problem.oddness(x) == problem.oddness(chosen)]
     found = problem.equations(chosen)
@@ -93,10 +94,11 @@ class _Problem:
         values = np.where(low >= 0, np.abs(values), values)
         held = {k: self._inner_value(k) for k in self.inner}
         held |= {
-            k: random.uniform(low[k], high[k]) for k in np.flatnonzero(np.isfinite(high - low))
+            k: random.uniform(low[k], high[k])
+            for k in np.flatnonzero(np.isfinite(high - low)).tolist()
         }
         if not number % 2:
-            held |= {k: self.guess[k] for k in np.flatnonzero(np.isfinite(self.guess))}
+            held |= {k: self.guess[k] for k in np.flatnonzero(np.isfinite(self.guess)).tolist()}
         if number < MOST_STARTS // 4 or number % 2:
             held |= self.settled
         values[[*held]] = [*held.values()]
@@ -225,6 +227,29 @@ class _Problem:
             * size
         )
         return self.cost(x), x
+
+    def equivalents(self, x: np.ndarray) -> Iterator[np.ndarray]:
+        """Other roots of the equations that the terms' coefficients set for the parameters."""
+        free, most = sorted(self.used - {*self.inner}), self.cost(x) * (1 + SAME) + 1e-16
+        expressions = [part.coefficient for part in self.parts]
+        aims = self.statement.with_slopes(expressions, x[:-1])[0]
+        scales = np.eye(self.base.n)[owners([part.term for part in self.parts])]
+
+        def at(factors: np.ndarray) -> np.ndarray:
+            other = x.copy()
+            other[free] *= factors[: len(free)]
+            return other
+
+        def misses(factors: np.ndarray) -> np.ndarray:
+            own = self.statement.with_slopes(expressions, at(factors)[:-1])[0]
+            shares = own / np.where(aims, aims, 1) * (scales @ factors[len(free) :]) - (aims != 0)
+            return np.r_[np.nan_to_num(shares, nan=1e9).clip(-1e9, 1e9), 1e-9 * factors]
+
+        for _ in range(OTHER_ROOTS if free else 0):
+            start = np.r_[np.exp(self.random.normal(0, 1, len(free))), np.ones(self.base.n)]
+            other = at(least_squares(misses, start, method="lm", max_nfev=30 * len(start)).x)
+            if (other == other.clip(self.low, self.high)).all() and self.cost(other) <= most:
+                yield other
 
     def oddness(self, x: np.ndarray) -> int:
         """How many parameters are negative, or differ in sign from their guess."""

@@ -8,9 +8,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from nonholo.discovery.library import Library
-from nonholo.discovery.selection import Choice, Selection
+from nonholo.discovery.selection import Choice, Selection, solved
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.gauge import require_positive_mass
+from nonholo.estimation.uncertainty import Uncertainty
 from nonholo.estimation.unknowns import Unknowns
 from nonholo.models.terms import Equations, Term
 
@@ -54,6 +55,14 @@ class Step(Generic[F]):
         positive = np.array([False] * kept + [term.is_friction for term in self.terms])
         parts = hessian, gradient / size, self.unknowns.now * size, np.r_[np.zeros(kept), prices]
         return Selection(*parts, positive, most, kept), size
+
+    def without(self, count: int) -> F | None:
+        """A step in which the last `count` terms go."""
+        hessian, gradient = self.unknowns.quadratic(BOLD)
+        change, stay = -self.unknowns.now, len(gradient) - count
+        slope = gradient[:stay] + hessian[:stay, stay:] @ change[stay:]
+        change[:stay] = -solved(hessian[:stay, :stay], slope[:, None])[:, 0]
+        return self.taken(self.unknowns.now + change, np.inf)
 
     def taken(self, target: np.ndarray, tolerance: float) -> F | None:
         """As far toward `target` as leaves the mass positive, and χ² within `tolerance`."""
@@ -144,6 +153,26 @@ class TermSearch:
             before, fit = fit, better
             if fit.unexplained > max(HOPELESS, 0.9 * before.unexplained) or is_overgrown(fit):
                 break
+        return fit
+
+    def supported(self, fit: F) -> F:
+        """Without the terms on which stretches of the data disagree.
+
+        Where the residuals are correlated, χ² overstates what a term gains.
+        """
+        needed: set[Term] = set()
+        while fit.correlated and self.progress(fit):
+            own, values = Uncertainty(fit, [], hold_scale=True), fit.equations.values()
+            terms = [x for x in fit.equations.free if x.role != "constraint" and x not in needed]
+            gains = {x: values[x] ** 2 / (own.root(own.of_terms[x]) ** 2).sum() for x in terms}
+            if not gains or gains[weakest := min(gains, key=gains.__getitem__)] > PRICE:
+                break
+            rest = [x for x in fit.equations.free if x != weakest]
+            shorter = Step(fit, [*rest, weakest], self.library.positions).without(1)
+            if shorter is None or weakest in shorter.equations.terms:
+                needed.add(weakest)
+            else:
+                fit = self.converged(shorter, 2, pruning=False)
         return fit
 
     def _proposals(self, fit: F, terms: list[Term]) -> Iterator[F]:

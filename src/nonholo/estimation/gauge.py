@@ -42,15 +42,16 @@ def relative_masses(shares: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 class Gauge:
     """Quadratic forms in a change of the coefficients.
 
-    `scales` holds the scales as they are, unless a user's terms set them. `changes` is the mean square of the relative change of
-    the mass and the constraints, which the data may leave open in further ways.
+    `scales` holds the scales as they are, unless a user's terms set them. `changes` is the mean
+    square of the relative change of the mass and the constraints, which the data may leave open in
+    further ways.
     """
 
     scales: np.ndarray
     changes: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit, terms: Sequence[Term]) -> Self:
+    def of(cls, fit: Fit, terms: Sequence[Term], hold_mass: bool) -> Self:
         equations, q = fit.equations, fit.states.thinned(STATES).q
         gauge = cls(*np.zeros((2, len(terms), len(terms))))
         if has_free_scale(fit):
@@ -58,9 +59,7 @@ class Gauge:
             masses, values = [terms[index] for index in own], equations.values()
             shares = Columns(masses, 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
             relative = relative_masses(shares, np.array([values.get(x, 0.0) for x in masses]))
-            gauge._add(
-                own, relative, np.einsum("saak->k", relative) * (not equations.states("lagrangian"))
-            )
+            gauge._add(own, relative, np.einsum("saak->k", relative) * hold_mass)
         for number, normal in enumerate((summed(equations, q).A * fit.speed).transpose(1, 0, 2)):
             own = [i for i, x in enumerate(terms) if (x.role, x.number) == ("constraint", number)]
             size = np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-300)

@@ -191,7 +191,7 @@ class PathFit(Fit):
         left = np.concatenate(solution.remaining[first:])
 
         def scores() -> np.ndarray:
-            stretch = np.arange(len(pull)) * STRETCHES // len(pull)
+            stretch = np.arange(len(follow)) * STRETCHES // len(follow)
             within = stretch == np.arange(STRETCHES)[:, None]
             middles = jacobian.indices[(jacobian.indptr[:-1] + jacobian.indptr[1:]) // 2]
             return np.asarray(within[:, middles] * left @ columns + within * pull @ follow)

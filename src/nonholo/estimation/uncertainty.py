@@ -31,8 +31,8 @@ class Uncertainty:
     `of_parameters` those of the stated parameters.
     """
 
-    def __init__(self, fit: Fit, scales: list[Scale]) -> None:
-        equations, unknowns = fit.equations, Unknowns(fit, fit.equations.free)
+    def __init__(self, fit: Fit, scales: list[Scale], hold_scale: bool = False) -> None:
+        equations, unknowns = fit.equations, Unknowns(fit, fit.equations.free, hold_scale)
         values, count = equations.values(), len(unknowns.now)
         slopes = dict.fromkeys(values, np.zeros(count))
         slopes |= zip(unknowns.terms, unknowns.jacobian.toarray(), strict=True)

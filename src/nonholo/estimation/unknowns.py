@@ -33,10 +33,12 @@ class Unknowns:
     """In order: the change of each stated parameter, the network's weights, and `searched`.
 
     The first `kept` are never dropped. A change of the unknowns adds `jacobian` times it to the
-    coefficients of `terms`.
+    coefficients of `terms`. With `hold_scale`, a scale of L that the statement leaves free stays
+    as it is: else a step could drop any term by shrinking them all.
     """
 
-    def __init__(self, fit: Fit, searched: Sequence[Term]) -> None:
+    def __init__(self, fit: Fit, searched: Sequence[Term], hold_scale: bool = True) -> None:
+        self.hold_scale = hold_scale
         self.fit, equations = fit, fit.equations
         self.own, values = [*equations.priors, *searched], equations.values()
         self.stated, self.slopes = list[Term](), np.zeros((0, 0))
@@ -62,7 +64,10 @@ class Unknowns:
 
     @cached_property
     def gauge(self) -> Gauge:
-        own = Gauge.of(self.fit, self.terms)
+        stated = self.fit.equations.states("lagrangian")
+        own = Gauge.of(
+            self.fit, self.terms, not stated or (self.hold_scale and self._can_rescale())
+        )
         return Gauge(self._carried(own.scales), self._carried(own.changes))
 
     @cached_property
@@ -129,6 +134,15 @@ class Unknowns:
             return equations
         values = (stated.values + change[: self.parameters]).clip(*stated.statement.bounds)
         return stated.statement.within(equations, values, equations.has_dynamics)
+
+    def _can_rescale(self) -> bool:
+        """Whether the parameters can grow all the stated dynamics alike."""
+        values, rows = self.fit.equations.values(), owners(self.stated) == 0
+        gross = gross_sizes(self.fit, self.stated, self.fit.equations.m)
+        growth = gross * [values.get(x, 0.0) for x in self.stated] * rows
+        slopes = gross[:, None] * self.slopes * self.sizes
+        left = growth - slopes @ np.linalg.lstsq(slopes, growth)[0]
+        return bool(np.linalg.norm(left) < 1e-9 * np.linalg.norm(growth))
 
     def _carried(self, form: np.ndarray) -> np.ndarray:
         if not (self.stated or self.parameters):

@@ -25,7 +25,7 @@ from nonholo.mechanics.simulation import Trajectory, simulate
 from nonholo.models.fitted import FittedModel
 
 MOST_STEPS = 20_000  # of the errors' propagation
-WINDOWS, HORIZONS, POOLED = 48, 24, 4
+WINDOWS, HORIZONS, POOLED = 64, 24, 4
 LEVELS = np.array([0.5, 0.8, 0.9, 0.95])
 
 
@@ -112,6 +112,7 @@ class Trials:
 
     prediction: Prediction
     measured: np.ndarray
+    pieces: list[Piece]  # of each window
 
     @classmethod
     @torch.no_grad()
@@ -135,20 +136,33 @@ class Trials:
         starts = thinned(starts, WINDOWS)
         measured = torch.stack([resampled(x, x.measured, at + t) for x, at in starts], 1).numpy()
         u = torch.stack([resampled(x, x.samples.u, at + t) for x, at in starts], 1)
-        solver = Solver(rtol=1e-6, atol=1e-6)
-        return cls(Prediction.of(model, estimate, t, measured[:past], u, solver), measured)
+        solver = Solver(tolerance=1e-6)
+        return cls(
+            Prediction.of(model, estimate, t, measured[:past], u, solver),
+            measured,
+            [x for x, _ in starts],
+        )
 
     @property
     def misses(self) -> np.ndarray:
         return np.asarray(self.measured - self.prediction.q.numpy())
 
-    def calibration(self) -> Calibration:
-        """Groups of neighbouring horizons, which are longer further ahead."""
+    def calibration(self, held_out: Sequence[Piece]) -> Calibration:
+        """For groups of neighbouring horizons: the wider of all trials and of those `held_out`.
+
+        Those are the fairer test, but may be too few to have every kind of motion.
+        """
         ahead = self.prediction.ahead
         ratios = np.nan_to_num(np.abs(self.misses) / self.prediction.deviation, nan=1e9)[ahead > 0]
         edges = np.unique(
             (np.linspace(0, 1, HORIZONS // POOLED + 1) ** 2 * len(ratios)).astype(int)
         )
         horizons = [float(x.mean()) for x in np.split(ahead[ahead > 0], edges[1:-1])]
-        quantiles = [np.quantile(x, LEVELS).tolist() for x in np.split(ratios, edges[1:-1])]
+        fair = np.array([any(x is y for y in held_out) for x in self.pieces])
+        quantiles = [
+            np.maximum(
+                np.quantile(x, LEVELS), np.quantile(x[:, fair | ~fair.any()], LEVELS)
+            ).tolist()
+            for x in np.split(ratios, edges[1:-1])
+        ]
         return Calibration(horizons, quantiles)

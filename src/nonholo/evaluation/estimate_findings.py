@@ -18,13 +18,12 @@ def of_formula(
     model: FittedModel, equations: Equations, estimate: Estimate, physics: PhysicsSettings | None
 ) -> list[str]:
     notation = Notation(TEXT, model.coordinates, model.inputs)
-    lines = _of_the_rest(equations, notation, physics) + [
-        _completeness(equations, estimate, physics)
-    ]
+    lines = _of_the_rest(equations, notation, physics)
+    lines.append(_completeness(equations, estimate, physics))
     if estimate.widening is not None:
         lines.append(
-            "The residuals are correlated in time, so the errors are widened by how stretches of "
-            f"the data disagree: by a median factor of {estimate.widening:.2g}."
+            "The residuals are correlated in time, so the errors are widened to how stretches of "
+            f"the data disagree, where that is more: by a median factor of {estimate.widening:.1f}."
         )
     if estimate.parameters is not None:
         lines += _of_parameters(estimate.parameters, estimate.determined)
@@ -69,7 +68,8 @@ def _completeness(equations: Equations, estimate: Estimate, physics: PhysicsSett
         helped = any(x.origin == "network" for x in equations.terms)
         return f"The formula{' with its network' * helped} explains the motion to within its noise."
     if estimate.path_noise is None:
-        return f"The formula misses the samples' rates by {estimate.unexplained:.1e}, with their noise."
+        share = f"{estimate.unexplained:.1e}"
+        return f"The formula misses the samples' rates by {share}, with their noise."
     cause = "the system has terms that the library lacks, or the noise is not white."
     if physics and physics.rest == "none":
         cause = (
@@ -77,9 +77,9 @@ def _completeness(equations: Equations, estimate: Estimate, physics: PhysicsSett
             "Try rest='formula' or rest='network'."
         )
     return (
-        f"Warning: the formula is incomplete. Beyond the noise, {min(estimate.unexplained or 0, 1):.2%} of "
-        f"the acceleration stays unexplained, so {cause} A missing term may bias the coefficients "
-        "by more than their errors."
+        "Warning: the formula is incomplete. Beyond the noise, "
+        f"{min(estimate.unexplained or 0, 1):.2%} of the acceleration stays unexplained, so "
+        f"{cause} A missing term may bias the coefficients by more than their errors."
     )
 
 
@@ -92,14 +92,14 @@ def _of_parameters(own: Parameters, determined: list[bool]) -> list[str]:
     ]:
         each = [f"{text} = {value:.6g} ± {error:.2g}" for text, value, error in own.combinations]
         lines.append(
-            f"Warning: the data do not determine {', '.join(open_)}: other values give the same motion."
+            f"Warning: the data do not determine {', '.join(open_)}: other values fit as well."
             + f" They do determine {'; '.join(each)}." * bool(each)
             + " Give more values as known, such as one mass."
         )
     if own.rivals:
         others = ", ".join(f"{name} = {value:.4g}" for name, value in own.rivals.items())
         lines.append(
-            f"Warning: a second solution fits as well, with {others}. Choose with a guess or bounds."
+            f"Warning: a second solution fits as well, with {others}. Give a guess or bounds."
         )
     if own.even:
         lines.append(f"The sign of {', '.join(own.even)} has no effect, and is taken as positive.")

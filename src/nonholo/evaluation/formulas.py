@@ -10,12 +10,11 @@ from nonholo.estimation.columns import Columns
 from nonholo.models.terms import (
     FACTOR_KINDS,
     Equations,
-    Factor,
     Monomial,
     Product,
     Term,
-    with_motion,
     factor_from_plain,
+    with_motion,
 )
 
 OF_MOTION = ("qdot", "p")

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher, get_close_matches
 from nonholo.errors import InputError
 
 RATE = r"_?(d*dot|dt|d+|prime|rate|vel|speed|acc)"
-ALIKE = 0.79  # difflib's ratio of a name of five letters with one of them wrong
+ALIKE = 0.74  # difflib's ratio of a name of four letters with one of them wrong
 
 
 def spelled(name: str) -> str:

@@ -1,5 +1,6 @@
 """Terms in words and signs. A name is always built into them, never parsed."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -115,29 +116,22 @@ class Notation:
         """In brackets where it stands within a product (`binding` 1) or under a power (2)."""
         if x.is_Symbol and x.name[0] != "c":
             return self.variable(x.name[0], int(x.name[1:]))
-        x = x.xreplace({expression_of(f"c{k}"): c for k, c in enumerate(factor.constants)})
-        if isinstance(x, float) or not x.free_symbols or x.is_Add or x.is_Mul:
-            parts = (
-                [(x, 1)]
-                if isinstance(x, float)
-                else [y.as_coeff_Mul() for y in x.as_ordered_terms()]
-            )
+        x = x.subs({expression_of(f"c{k}"): c for k, c in enumerate(factor.constants)})
+        if not x.free_symbols or x.is_Add or x.is_Mul:
             terms = [
-                (
-                    float(c),
-                    ""
-                    if y == 1
-                    else self.times(*(self._written(z, factor, 1) for z in y.as_ordered_factors())),
-                )
-                for c, y in parts
-            ]  # type: ignore[attr-defined]
-            own, loose = "".join(self.sum(terms)).strip(), len(terms) > 1 or terms[0][0] < 0
-            return (
-                self.write("group", own)
-                if binding and (loose or (binding > 1 and terms[0][1]))
-                else own
-            )
+                (float(c), self.times(*(self._written(z, factor, 1) for z in rest)))
+                for c, rest in map(_number_and_factors, x.as_ordered_terms())
+            ]
+            loose = len(terms) > 1 or terms[0][0] < 0 or (binding > 1 and terms[0][1])
+            own = "".join(self.sum(terms)).strip()
+            return self.write("group", own) if binding and loose else own
         if x.is_Pow:
             return self.write("raised", *(self._written(y, factor, 2) for y in x.args))
         name, inside = type(x).__name__, self._written(x.args[0], factor, 0)
         return self.write("abs", inside) if name == "abs" else self.write("call", name, inside)
+
+
+def _number_and_factors(product: Any) -> tuple[Any, list[Any]]:
+    factors = product.as_ordered_factors()
+    number = math.prod(x for x in factors if not x.free_symbols)
+    return number, [x for x in factors if x.free_symbols]

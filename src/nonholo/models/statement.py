@@ -120,7 +120,7 @@ class Statement:
         return [x for x in self.parts if dynamics or x.term.role == "constraint"]
 
     def within(self, equations: Equations, values: np.ndarray, dynamics: bool) -> Equations:
-        """`equations` with the stated terms at these values. Without `dynamics`, the constraints."""
+        """`equations` with the stated terms at these values, or only the stated constraints."""
         parts, own = self.acting(dynamics), self.with_known(values)
         terms = {x: c for x, c in equations.values().items() if x.origin != "stated"}
         coefficients = self.with_slopes([x.coefficient for x in parts], values)[0]

@@ -1,5 +1,7 @@
 """What the network beside a formula has learned."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -47,7 +49,7 @@ def _draw(axes: Axes, terms: list[Term], weights: np.ndarray, notation: Notation
     }
     for (kind, index), own in zip(variables, grid, strict=True):
         at[kind][:, index] = own.ravel()
-    total = sum(
+    total: Any = sum(
         evaluated(expression_of(text), np, own, **at) @ weights[rows]
         for text, rows, own in grouped(factors)
     )

@@ -5,8 +5,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from nonholo.evaluation.results import Results
-from nonholo.report.coefficients import Coefficients
 from nonholo.models.notation import TEXT
+from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Printer, as_line
 from nonholo.report.tables import Table, metrics_table
 from nonholo.storage.run_folder import RunFolder

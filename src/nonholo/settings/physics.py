@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import BeforeValidator, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from nonholo.errors import InputError, offer
 from nonholo.settings.section import Name, Names, Section, either, explain
@@ -19,18 +19,25 @@ def _open(value: Any) -> Any:
     return None if value in ("None", "none", "inf", "-inf", math.inf, -math.inf) else value
 
 
+def _no_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_no_truth_value)]
 Empty = BeforeValidator(lambda value: {} if value is None else value)
-Limit = Annotated[float | None, BeforeValidator(_open)]
+Limit = Annotated[Number | None, BeforeValidator(_open)]
 Bounds = Annotated[tuple[Limit, Limit], either("a lower and an upper bound, as in [0, null]")]
 
 
 class PhysicsSettings(Section):
     lagrangian: Name | None = None
     constraints: Names | None = None
-    forces: Annotated[dict[Name, Name], Empty] = {}
-    known: Annotated[dict[str, float], Empty] = {}
-    guess: Annotated[dict[str, float], Empty] = {}
-    bounds: Annotated[dict[str, Bounds], Empty] = {}
+    forces: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
+    known: Annotated[dict[str, Number], Empty] = Field(default_factory=dict)
+    guess: Annotated[dict[str, Number], Empty] = Field(default_factory=dict)
+    bounds: Annotated[dict[str, Bounds], Empty] = Field(default_factory=dict)
     rest: Annotated[
         Literal["none", "formula", "network"], BeforeValidator(lambda value: value or "none")
     ] = "none"

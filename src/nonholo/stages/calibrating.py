@@ -8,14 +8,12 @@ from nonholo.storage.checkpoint import Checkpoint
 
 
 def with_calibrated_bands(problem: Problem, best: Checkpoint) -> Checkpoint:
-    """Networks are tried on their validation motion. A formula memorises none of its own."""
     recorded, estimate = problem.recorded, best.estimate
     if not (recorded and estimate and getattr(problem.reference, "timed", False)):
         return best
-    pieces = recorded.split.validation
-    if best.settings.model.family == "formula":
-        if estimate.path_noise and estimate.widening is None:
-            return best
-        pieces = recorded.split.train + pieces
-    trials = Trials.of(best.model().requires_grad_(False), estimate, pieces)
-    return replace(best, estimate=replace(estimate, calibration=trials and trials.calibration()))
+    formula, (train, validation, *_) = best.settings.model.family == "formula", recorded.split
+    if formula and estimate.path_noise and estimate.widening is None:
+        return best
+    trials = Trials.of(best.model().requires_grad_(False), estimate, train + validation)
+    calibration = trials.calibration([] if formula else validation) if trials else None
+    return replace(best, estimate=replace(estimate, calibration=calibration))

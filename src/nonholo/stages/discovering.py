@@ -65,7 +65,7 @@ def search(
     model = (recorded.asked if recorded else problem.settings).model
     known = layout.mass is not None and not (isinstance(data, SingleStates) and data.momenta)
     runs, mass = recorded.runs if recorded else math.inf, np.array(layout.mass) if known else None
-    statement = recorded and recorded.statement
+    statement = recorded.statement if recorded else None
     network = statement.physics.rest == "network" if statement else network
     kinds = bool(model.friction), model.affine
     question = Question(layout.is_angle, runs, count, *kinds, mass, only_short, statement, network)

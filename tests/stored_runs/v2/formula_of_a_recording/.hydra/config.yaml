@@ -18,6 +18,7 @@ system:
   file_sha256: 959d894f696c8459d9b8d83c31f9d4ae38a6f9b81a36dea71cdbd44a14d260ce
   constraints: auto
   resmooth: true
+  physics: null
   mass: null
 noise:
   sigma: 0.0
