@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nonholo.data.samples import Samples
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.models.functions import evaluated, expression_of, grouped
 from nonholo.models.notation import TEXT, Notation
@@ -17,7 +19,7 @@ POINTS = {1: 300, 2: 60}
 
 def network(results: RecordingEvaluation) -> Figure | None:
     """What the network adds to the formula, over the range of the data, with two standard errors.
-    Its units are those of L. Only differences of a potential matter, so its mean is zero."""
+    Its units are those of L. Only differences of a potential matter, so its band is about its mean."""
     if (equations := results.equations) is None or results.estimate is None:
         return None
     notation, parts = (
@@ -32,16 +34,23 @@ def network(results: RecordingEvaluation) -> Figure | None:
     values, (figure, all_axes) = equations.values(), panels(len(parts), columns=2, height=2.5)
     for axes, (title, terms) in zip(all_axes, parts.items(), strict=True):
         weights = np.array([[values[x], *roots[x]] for x in terms])
-        _draw(axes, terms, weights, notation)
+        _draw(axes, terms, weights, notation, _ranges(results, terms))
         axes.set_title(literal(title), fontsize=9)
     return figure
 
 
-def _draw(axes: Axes, terms: list[Term], weights: np.ndarray, notation: Notation) -> None:
+def _ranges(results: RecordingEvaluation, terms: list[Term]) -> np.ndarray:
+    """(2, variables)"""
+    scaling, own = results.model.scaling, Samples.joined([results.held_out.validation, results.held_out.test])
+    seen = {"q": torch.stack([scaling.low, scaling.high]), "v": own.qdot, "u": own.u}
+    return np.array([seen[kind][:, index].aminmax() for kind, index in terms[0].factors[0].variables]).T
+
+
+def _draw(axes: Axes, terms: list[Term], weights: np.ndarray, notation: Notation, ranges: np.ndarray) -> None:
     """`weights` has each unit's value, and then its row of the covariance's root."""
     factors = [x.factors[0] for x in terms]
-    variables, centres = factors[0].variables, np.array([x.constants[::2] for x in factors])
-    lines = np.linspace(centres.min(0), centres.max(0), POINTS[len(variables)]).T
+    variables = factors[0].variables
+    lines = np.linspace(ranges[0], ranges[1], POINTS[len(variables)]).T
     grid = np.meshgrid(*lines)
     at = {
         kind: np.zeros((grid[0].size, len(notation.coordinates) + len(notation.inputs)))
@@ -54,7 +63,7 @@ def _draw(axes: Axes, terms: list[Term], weights: np.ndarray, notation: Notation
         for text, rows, own in grouped(factors)
     )
     if not (velocities := terms[0].monomials[0].velocities):
-        total = total.mean(0) - total
+        total = np.c_[-total[:, 0], total[:, 1:] - total[:, 1:].mean(0)]
     elif terms[0].is_mass and velocities[0] == velocities[1]:
         total = 2 * total
     labels = [literal(notation.variable(*x)) for x in variables]
