@@ -78,6 +78,10 @@ def test_a_formula_that_misses_something_is_calibrated_on_its_forecasts():
     for level, low, high in ((0.5, 0.35, 0.65), (0.9, 0.8, 0.97)):
         path = model.forecast(new.t, q[:30], level=level)
         assert low < ((path.lower <= q) & (q <= path.upper))[30:].mean() < high
+    long = system.motion(2, runs=1, seconds=40)
+    q = np.where((abs(long.t - 21.3) < 1)[:, None], np.nan, system.measured(long, NOISE, 2)[0])
+    reach = (path := model.forecast(long.t, q)).upper[:, 0] - path.q[:, 0]
+    assert reach[np.searchsorted(long.t, 21.3)] > 2 * reach[np.searchsorted(long.t, [17, 26])].max()
 
 
 @pytest.mark.parametrize("level", [0, 90, "0.9"])

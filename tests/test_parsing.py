@@ -76,6 +76,12 @@ def test_a_fault_in_the_text_gets_its_place_and_a_remedy(text, phrase):
         nonholo.Physics(lagrangian=text)
 
 
+def test_nested_functions_stay_as_small_as_their_text():
+    for text in ("tanh(" * 25 + "q0" + ")" * 25, "max(" * 25 + "q0" + ", 0.1)" * 25):
+        assert len([*sp.preorder_traversal(expression_of(text))]) <= 51
+        assert evaluated(slope_of(text, "q0"), np, np.zeros((1, 0)), q=np.array([[X]])) > 0
+
+
 def test_words_of_python_and_sympy_are_plain_names():
     names = ["lambda", "I", "E", "S", "N", "gamma", "beta", "in", "θ0"]
     assert Parsed("*".join(names), "").expression == sp.Mul(*map(sp.Symbol, names))

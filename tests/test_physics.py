@@ -84,6 +84,28 @@ def test_a_second_solution_is_told_until_bounds_choose():
     assert_true_within_errors(fit_pendulum(text, bounds={"a": (2, 4)}), {"a": 2 + 0.076**0.5})
 
 
+def test_a_second_solution_of_another_sign_is_told_too_and_a_refit_does_not_choose():
+    model = fit_pendulum("(0.12 + (d - 0.05)**2)*swing_dot**2 + 3.924*cos(swing)")  # 0.25 or −0.15
+    assert not model.coefficients["d"].determined and "d" not in model.physics.guess
+    assert_true_within_errors(
+        fit_pendulum(model.physics.lagrangian, guess={"d": -0.1}), {"d": -0.15}
+    )
+
+
+@pytest.mark.parametrize("force", ["-swing_dot/a", "-exp(a)*swing_dot", "-a**2*swing_dot"])
+def test_a_constant_of_absent_friction_is_undetermined(force):
+    model = fit_pendulum(known={"m": 0.5, "g": 9.81}, forces={"swing": force})
+    assert not model.coefficients["a"].determined and model.coefficients["l"].determined
+
+
+def test_physics_that_cannot_describe_the_motion_determines_nothing():
+    model = fit_stated("rubbing_sleigh", constraints=[])
+    assert not any(x.determined for x in model.coefficients.values())
+    assert says(model, "does not describe this motion")
+    with pytest.raises(nonholo.InputError, match="follows from the others"):
+        fit_stated("rubbing_sleigh", constraints=SLEIGH.constraints * 2)
+
+
 def test_a_sign_without_effect_is_positive_and_a_negative_constant_is_found():
     model = fit_pendulum(
         "r**2*swing_dot**2 - w*cos(swing) + 5*cos(swing) + 0*r", known={"w": 1.076}
@@ -161,6 +183,23 @@ def test_a_found_model_can_be_edited_and_fitted_again():
 def test_the_network_stays_at_zero_where_nothing_is_missing():
     model = fit_pendulum(known={"m": 0.5, "g": 9.81}, rest="network")
     assert says(model, "stays at zero") and "exp" not in str(model.equations())
+
+
+@pytest.mark.parametrize(
+    ("mass", "force"), [("1", "0.8*(1 - x**2)*x_dot"), ("1 + 0.8*exp(-4*x**2)", "0")]
+)
+def test_a_network_does_not_cancel_a_known_mass(mass, force):
+    system = LabSystem("x", f"({mass})*x_dot**2/2 - 2.5*x**2", [1.5, 2], forces={"x": force})
+    physics = nonholo.Physics("m/2*x_dot**2 - k/2*x**2", [], known={"m": 1}, rest="network")
+    model = fit_table(system, table_of(system, system.motion(1)), physics=physics)
+    value, error, determined = model.coefficients["k"]
+    assert abs(value - 5) < 4 * error and (determined or mass != "1")
+    assert model.mass_matrix([0.0]).item() > 0.9
+
+
+def test_a_wrong_known_value_is_not_hidden_by_the_search():
+    model = fit_pendulum(known={"m": 0.5, "l": 0.8, "g": 9.0}, rest="formula")
+    assert says(model, "has cos(swing) already")
 
 
 def test_auto_adds_a_network_to_a_formula_that_falls_short():

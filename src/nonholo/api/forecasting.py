@@ -70,6 +70,8 @@ def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) 
             f"q has {len(q)} rows and t has {rows}: expected measurements at the first two or more "
             "of the times, with time as the first axis. To start from a known state, use simulate."
         )
+    if not q.size:
+        raise InputError(f"q has shape {q.shape}: expected one or more sets of measurements.")
     seen = np.isfinite(q).sum(0).reshape(-1, len(names)).min(0)
     if seen.min() < 2:
         raise InputError(

@@ -57,6 +57,10 @@ class Physics:
         for key in (x for x in ("guess", "bounds") if isinstance(getattr(self, x), _OfAModel)):
             inherited = getattr(self, key).inherited
             values[key] = {k: x for k, x in values[key].items() if k in words or k not in inherited}
+        if isinstance(self.guess, _OfAModel):  # and they yield to new bounds
+            bounds = PhysicsSettings.of({"bounds": values["bounds"]}, "Physics").bounds
+            for name in bounds.keys() & values["guess"].keys() & self.guess.inherited:
+                values["guess"][name] = float(np.clip(values["guess"][name], *bounds[name]))
         parsed_texts(settings := PhysicsSettings.of(values, "Physics"))
         return settings
 
@@ -79,13 +83,16 @@ class Physics:
             [[*map(spelled, x)] for x in (coordinates, inputs)],
         )
         notation, values = Notation(PYTHON, *spellings), equations.values()
-        guess = dict(estimate.parameters.values) if estimate and estimate.parameters else {}
+        fitted = estimate.parameters.values if estimate and estimate.parameters else {}
+        # A guess chooses between solutions, so a value that was only one of several gives none.
+        sure = zip(fitted.items(), estimate.determined if estimate else [], strict=False)
+        guess = stated.guess | {name: value for (name, value), known in sure if known}
         bounds, names = dict(stated.bounds), dict[Term, str]()
         for term in (x for x in values if not x.origin):
             if term in equations.fixed:
                 names[term] = repr(values[term])
                 continue
-            taken = {*guess, *stated.known, *spellings[0], *spellings[1]}
+            taken = {*guess, *fitted, *stated.known, *spellings[0], *spellings[1]}
             names[term] = name = next(x for x in _names_for(term) if x not in taken)
             guess[name] = values[term]
             bounds |= {name: (0.0, None)} if term.is_friction else {}

@@ -121,6 +121,7 @@ class Discovery:
             known_mass=question.mass is not None,
             lagrangian=searches_rest or not (own and own.has_lagrangian),
             forces=searches_rest,
+            known_terms=own.constant_masses if own else frozenset(),
         )
         search = TermSearch(library, progress)
         if own and own.has_constraints:

@@ -40,6 +40,7 @@ class Library:
     known_mass: bool = False
     lagrangian: bool = True
     forces: bool = True
+    known_terms: frozenset[Term] = frozenset()  # that a user has stated, and that stay as stated
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
 
     @property
@@ -125,7 +126,9 @@ class Library:
                     yield term._replace(monomials=along)
 
     def _plainest(self, terms: list[Term]) -> list[Term]:
-        return sorted(dict.fromkeys(terms), key=self.complexity)[:MOST_TERMS]
+        return sorted(
+            dict.fromkeys(x for x in terms if x not in self.known_terms), key=self.complexity
+        )[:MOST_TERMS]
 
     @cached_property
     def _usual(self) -> list[Factor]:

@@ -10,6 +10,7 @@ from nonholo.discovery.constraints import Evidence
 from nonholo.discovery.equations import Discovery
 from nonholo.discovery.library import Library
 from nonholo.discovery.scales import scales_of
+from nonholo.discovery.term_search import HOPELESS
 from nonholo.estimation.estimate import Estimate, PathNoise
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.path_fit import PathFit
@@ -97,14 +98,15 @@ def estimated(fit: Fit, library: Library) -> tuple[Equations, Estimate]:
     found, own = [x for x in terms if not x.origin], uncertainty.of_parameters
     slopes = np.vstack([own, *(uncertainty.of_terms[x] for x in found)])
     root, determined = uncertainty.root(slopes), uncertainty.determined(slopes)
+    root = np.c_[root, np.r_[uncertainty.of_scale, np.zeros(len(found))]]
     for scale in (x for x in scales if not x.determined):
         determined[len(own) + found.index(scale.unit)] = False
     parameters = None
     if stated is not None:
         from nonholo.discovery.identifiability import parameters_of  # SymPy is slow to import
 
-        parameters = parameters_of(stated, uncertainty, determined[: len(own)])
-        determined[[*map(stated.statement.names.index, parameters.rivals)]] = False
+        parameters, determined[: len(own)] = parameters_of(fit, uncertainty)
+        determined &= fit.unexplained <= HOPELESS
     estimate = Estimate(
         fit.noise.tolist(),
         (root @ root.T).tolist(),

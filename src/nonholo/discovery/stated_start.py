@@ -52,11 +52,10 @@ def stated_start(fit: Fit, equations: Equations, dynamics: bool) -> Equations:
         if not best:
             raise np.linalg.LinAlgError
         best = [*map(problem.plainest, [*best, *problem.equivalents(best[0])])]
-    chosen = min(best, key=problem.oddness)
-    rivals = [(x - chosen)[:-1] for x in best if problem.oddness(x) == problem.oddness(chosen)]
-    found = problem.equations(chosen)
+    best.sort(key=problem.oddness)
+    found = problem.equations(best[0])
     assert found.stated is not None
-    return replace(found, stated=replace(found.stated, rivals=tuple(rivals)))
+    return replace(found, stated=replace(found.stated, solutions=tuple(x[:-1] for x in best)))
 
 
 class _Problem:
@@ -164,6 +163,8 @@ class _Problem:
             raise np.linalg.LinAlgError
         if not self.dynamics:
             slip = Slip(equations, q, qdot, fit.speed)
+            if np.median(np.linalg.det(slip.normals * fit.speed**2 @ slip.normals.mT)) < 0.5:
+                raise np.linalg.LinAlgError  # one constraint follows from the others
             return slip.values, slip.columns
         require_positive_mass(equations, q, fit.speed)
         if not (isinstance(fit, StateFit) and fit.has_momenta):
@@ -251,9 +252,10 @@ class _Problem:
             if (other == other.clip(self.low, self.high)).all() and self.cost(other) <= most:
                 yield other
 
-    def oddness(self, x: np.ndarray) -> int:
-        """How many parameters are negative, or differ in sign from their guess."""
-        return int((x[:-1] * np.nan_to_num(self.guess, nan=1.0) < 0).sum())
+    def oddness(self, x: np.ndarray) -> tuple[float, int]:
+        """How far it is from the guesses, roughly, and how many parameters are negative."""
+        apart = np.abs(x[:-1] - self.guess) / (np.abs(x[:-1]) + np.abs(self.guess) + 1e-300)
+        return round(float(np.nansum(apart)), 2), int((x[:-1] < 0).sum())
 
     def plainest(self, x: np.ndarray) -> np.ndarray:
         """Of the values with the same motion: those with usual signs, and phases within a turn."""

@@ -19,7 +19,8 @@ class Parameters:
     """The unknowns of stated physics, by name.
 
     Of undetermined ones, the data fix these `combinations`: each a text, a value and an error. The
-    sign of an `even` one has no effect, and `rivals` are the values of a second solution.
+    sign of an `even` one has no effect, and `rivals` are the values of a second solution. The
+    data show too little of the terms that the `unfelt` ones are in.
     """
 
     values: dict[str, float]
@@ -27,6 +28,7 @@ class Parameters:
     at_bounds: list[str]
     even: list[str]
     rivals: dict[str, float]
+    unfelt: list[str]
 
 
 @dataclass(frozen=True)

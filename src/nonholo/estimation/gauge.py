@@ -27,6 +27,18 @@ def require_positive_mass(equations: Equations, q: np.ndarray, speed: np.ndarray
     np.linalg.cholesky(basis.mT @ summed(equations, q).mass @ basis)
 
 
+def share_of_the_rest(fit: Fit) -> float:
+    """The RMS share by which a network, or the terms of an incomplete search, change the mass."""
+    equations, q = fit.equations, fit.states.thinned(STATES).q
+    masses = {x: c for x, c in equations.values().items() if x.is_mass}
+    rest = ("network", "") if fit.unexplained else ("network",)
+    if not (own := np.array([c * (x.origin in rest) for x, c in masses.items()])).any():
+        return 0.0
+    shares = Columns([*masses], 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
+    relative = relative_masses(shares, np.array([*masses.values()])) @ own
+    return float(np.sqrt(np.mean(np.diagonal(relative, 0, 1, 2) ** 2, 0)).max())
+
+
 def relative_masses(shares: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """Each term's share (states, r, r, terms) of the mass, in a basis in which the whole is one.
 
@@ -59,7 +71,11 @@ class Gauge:
             masses, values = [terms[index] for index in own], equations.values()
             shares = Columns(masses, 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
             relative = relative_masses(shares, np.array([values.get(x, 0.0) for x in masses]))
-            gauge._add(own, relative, np.einsum("saak->k", relative) * hold_mass)
+            growth = np.einsum("saak->k", relative)
+            gauge._add(own, relative, growth * hold_mass)
+            if equations.states("lagrangian"):  # or a network could cancel a known mass
+                growth = growth * [x.origin == "network" for x in masses] / len(q)
+                gauge.scales[np.ix_(own, own)] += STIFF * np.outer(growth, growth)
         for number, normal in enumerate((summed(equations, q).A * fit.speed).transpose(1, 0, 2)):
             own = [i for i, x in enumerate(terms) if (x.role, x.number) == ("constraint", number)]
             size = np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-300)

@@ -76,8 +76,26 @@ class Propagation:
         """The variances (time, batch, n) of the estimated positions."""
         turns = np.linspace(0, np.pi, PAST_TIMES)  # closer at the ends, where they change most
         rows = np.unique(((1 - np.cos(turns)) / 2 * (len(self.t) - 1)).round().astype(int))
+        rows = np.union1d(rows, self._in_gaps())
         known = np.stack([self._variance(*self._at(time, 1)) for time in self.t[rows]])
         return interpolated(self.t, self.t[rows], known)
+
+    def _in_gaps(self) -> np.ndarray:
+        """Rows around and within the longest stretches in which a coordinate was not measured."""
+        seen, gaps = self.fit.weights.reshape(self.batch, len(self.t), self.n) > 0, set()
+        for column in np.unique(seen.swapaxes(1, 2).reshape(-1, len(self.t)), axis=0):
+            rows = np.unique(np.r_[0, np.flatnonzero(column), len(self.t) - 1])
+            long = np.diff(self.t[rows]) > 3 * self.fit.measured.spacing
+            gaps |= {*zip(rows[:-1][long].tolist(), rows[1:][long].tolist(), strict=True)}
+        longest = np.array(sorted(gaps, key=lambda x: x[0] - x[1])[:PAST_TIMES]).reshape(-1, 2)
+        shares = np.r_[-1, -0.2, np.linspace(0, 1, 9), 1.2, 2]
+        return (
+            (longest[:, :1] + np.diff(longest) * shares)
+            .round()
+            .clip(0, len(self.t) - 1)
+            .astype(int)
+            .ravel()
+        )
 
     def future(self, t: np.ndarray, path: States) -> np.ndarray:
         """The same along a `path` (time, batch, ·) from the last state, by the trapezoidal rule."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nonholo.estimation.fit import Fit
+from nonholo.estimation.gauge import has_free_scale, share_of_the_rest
 from nonholo.estimation.unknowns import Unknowns
 from nonholo.models.terms import Term
 
@@ -48,6 +49,12 @@ class Uncertainty:
         self._white = self._root = self._prior = np.zeros((0, 0))
         if count:
             self._solve(unknowns)
+        # Where the rest changes the mass, a known mass sets the scale only roughly.
+        self.of_scale = np.zeros(unknowns.parameters)
+        stated = any(x.is_mass for x in unknowns.stated)
+        if stated and has_free_scale(fit) and (share := share_of_the_rest(fit)):
+            change = unknowns.rescaling(with_masses=False)
+            self.of_scale += 0 if change is None else 2 * share * change
 
     def _solve(self, unknowns: Unknowns) -> None:
         hessian = unknowns.of_data.hessian + unknowns.gauge.scales + unknowns.gauge.changes
@@ -59,6 +66,7 @@ class Uncertainty:
         self._prior = self._white.T @ prior @ self._white
         if self.correlated:
             # The sandwich estimate, from how stretches of the data disagree, where it is wider.
+            # Few stretches understate that: the factor is the variance of Student's t.
             scores = unknowns.of_data.scores() @ self._white
             spreads, directions = np.linalg.eigh(
                 scores.T @ scores * len(scores) / (len(scores) - 3)

@@ -66,7 +66,7 @@ class Unknowns:
     def gauge(self) -> Gauge:
         stated = self.fit.equations.states("lagrangian")
         own = Gauge.of(
-            self.fit, self.terms, not stated or (self.hold_scale and self._can_rescale())
+            self.fit, self.terms, not stated or (self.hold_scale and self.rescaling() is not None)
         )
         return Gauge(self._carried(own.scales), self._carried(own.changes))
 
@@ -135,14 +135,19 @@ class Unknowns:
         values = (stated.values + change[: self.parameters]).clip(*stated.statement.bounds)
         return stated.statement.within(equations, values, equations.has_dynamics)
 
-    def _can_rescale(self) -> bool:
-        """Whether the parameters can grow all the stated dynamics alike."""
+    def rescaling(self, with_masses: bool = True) -> np.ndarray | None:
+        """The change of the parameters that doubles the stated dynamics, to first order, if any does.
+
+        Unless `with_masses`, the masses follow only as far as they can.
+        """
         values, rows = self.fit.equations.values(), owners(self.stated) == 0
         gross = gross_sizes(self.fit, self.stated, self.fit.equations.m)
+        gross *= [1 if with_masses or not x.is_mass else 1e-6 for x in self.stated]
         growth = gross * [values.get(x, 0.0) for x in self.stated] * rows
         slopes = gross[:, None] * self.slopes * self.sizes
-        left = growth - slopes @ np.linalg.lstsq(slopes, growth)[0]
-        return bool(np.linalg.norm(left) < 1e-9 * np.linalg.norm(growth))
+        change = np.linalg.lstsq(slopes, growth)[0]
+        left = np.linalg.norm(growth - slopes @ change)
+        return change * self.sizes if left < 1e-5 * np.linalg.norm(growth) else None
 
     def _carried(self, form: np.ndarray) -> np.ndarray:
         if not (self.stated or self.parameters):

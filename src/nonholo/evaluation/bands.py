@@ -1,6 +1,5 @@
 """Forecasts from raw measurements, with bands in which the next ones will fall."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,22 +9,18 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from nonholo.data.mending import marked
-from nonholo.data.preparing import Piece
 from nonholo.data.recording import Episode
-from nonholo.data.samples import thinned
-from nonholo.estimation.estimate import Calibration, Estimate
+from nonholo.estimation.estimate import Estimate
 from nonholo.estimation.fit import States
 from nonholo.estimation.propagation import Propagation, interpolated
 from nonholo.estimation.tracking import tracked
 from nonholo.evaluation.following import as_tracked
-from nonholo.evaluation.forecasts import POINTS, SECONDS, resampled
 from nonholo.mechanics.inputs import signal
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import Trajectory, simulate
 from nonholo.models.fitted import FittedModel
 
 MOST_STEPS = 20_000  # of the errors' propagation
-WINDOWS, HORIZONS, POOLED = 64, 24, 4
 LEVELS = np.array([0.5, 0.8, 0.9, 0.95])
 
 
@@ -75,7 +70,9 @@ class Prediction:
         errors = Propagation(fit, own, estimate, since)
         with np.errstate(over="ignore", invalid="ignore"):
             try:
-                variance = errors.future(fine[grid], States(along[0], along[1], along[1], driven))
+                variance = errors.future(
+                    fine[grid], States(along[0], along[1], 0 * along[1], driven)
+                )
             except np.linalg.LinAlgError:  # the model is singular on the way
                 variance = np.full(along[0].shape, np.inf)
             variance = np.r_[errors.past(), interpolated(future[1:], fine[grid], variance)]
@@ -104,65 +101,3 @@ def _subdivided(t: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray, np.
     fine = np.interp(np.arange(asked[-1] + 1), asked, t)
     grid = np.searchsorted(fine, np.arange(t[0], t[-1], step))
     return fine, asked, np.unique(np.r_[grid.clip(0, asked[-1]), asked[-1]])
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Forecasts of recorded motion, each from the first fifth of a window."""
-
-    prediction: Prediction
-    measured: np.ndarray
-    pieces: list[Piece]  # of each window
-
-    @classmethod
-    @torch.no_grad()
-    def of(
-        cls, model: FittedModel, estimate: Estimate | None, pieces: Sequence[Piece]
-    ) -> Self | None:
-        """None where no piece is long enough."""
-        if not (pieces := [x for x in pieces if len(x) >= 2 * HORIZONS]):
-            return None
-        step = float(torch.cat([x.t.diff() for x in pieces]).median())
-        usual = float(np.quantile([float(x.t[-1] - x.t[0]) for x in pieces], 0.75))
-        rows = int(min(2.5 * max(SECONDS / step, POINTS / 2), 0.7 * usual / step))
-        t, past = step * torch.arange(rows, dtype=torch.float64), max(5, rows // 5)
-        starts = [
-            (x, start)
-            for x in pieces
-            for start in x.t[x.t + t[-1] <= x.t[-1]][:: max(1, rows // 12)]
-        ]
-        if not starts or rows < HORIZONS:
-            return None
-        starts = thinned(starts, WINDOWS)
-        measured = torch.stack([resampled(x, x.measured, at + t) for x, at in starts], 1).numpy()
-        u = torch.stack([resampled(x, x.samples.u, at + t) for x, at in starts], 1)
-        solver = Solver(tolerance=1e-6)
-        return cls(
-            Prediction.of(model, estimate, t, measured[:past], u, solver),
-            measured,
-            [x for x, _ in starts],
-        )
-
-    @property
-    def misses(self) -> np.ndarray:
-        return np.asarray(self.measured - self.prediction.q.numpy())
-
-    def calibration(self, held_out: Sequence[Piece]) -> Calibration:
-        """For groups of neighbouring horizons: the wider of all trials and of those `held_out`.
-
-        Those are the fairer test, but may be too few to have every kind of motion.
-        """
-        ahead = self.prediction.ahead
-        ratios = np.nan_to_num(np.abs(self.misses) / self.prediction.deviation, nan=1e9)[ahead > 0]
-        edges = np.unique(
-            (np.linspace(0, 1, HORIZONS // POOLED + 1) ** 2 * len(ratios)).astype(int)
-        )
-        horizons = [float(x.mean()) for x in np.split(ahead[ahead > 0], edges[1:-1])]
-        fair = np.array([any(x is y for y in held_out) for x in self.pieces])
-        quantiles = [
-            np.maximum(
-                np.quantile(x, LEVELS), np.quantile(x[:, fair | ~fair.any()], LEVELS)
-            ).tolist()
-            for x in np.split(ratios, edges[1:-1])
-        ]
-        return Calibration(horizons, quantiles)

@@ -1,5 +1,6 @@
 """What the estimator has to say of a fit, in sentences."""
 
+from nonholo.discovery.term_search import HOPELESS
 from nonholo.estimation.estimate import Estimate, Parameters
 from nonholo.models.fitted import FittedModel
 from nonholo.models.notation import TEXT, Notation
@@ -25,7 +26,12 @@ def of_formula(
             "The residuals are correlated in time, so the errors are widened to how stretches of "
             f"the data disagree, where that is more: by a median factor of {estimate.widening:.1f}."
         )
-    if estimate.parameters is not None:
+    if estimate.parameters is not None and (estimate.unexplained or 0) > HOPELESS:
+        lines.append(
+            "Warning: the stated physics does not describe this motion, so no coefficient counts "
+            "as determined. Check its constraints, signs, known values and units."
+        )
+    elif estimate.parameters is not None:
         lines += _of_parameters(estimate.parameters, estimate.determined)
     if estimate.cut_short:
         lines.append("Warning: trainer.max_time ended the search for terms. Fit again with more.")
@@ -56,6 +62,23 @@ def _of_the_rest(
             if missing
             else "No term is missing from the stated physics, of those that the library has."
         )
+        stated = {
+            notation.product_of(x)
+            for x in equations.terms
+            if (x.origin, x.role) == ("stated", "lagrangian")
+        }
+        found = (notation.product_of(x) for x in equations.free if x.role == "lagrangian")
+        if again := [x for x in found if x in stated]:
+            lines.append(
+                f"Warning: the lagrangian has {', '.join(again)} already, but at another size. So a "
+                "known value is off, and the constants that rest on it are too."
+            )
+    if (
+        any(x.origin == "network" and x.is_mass for x in equations.terms)
+        and physics
+        and physics.known
+    ):
+        lines.append("The network changes the mass, so a known mass sets the scale only roughly.")
     if parts := dict.fromkeys(notation.term(x) for x in equations.terms if x.origin == "network"):
         lines.append(f"A network adds to {'; and to '.join(parts)}.")
     elif physics and physics.rest == "network":
@@ -88,16 +111,21 @@ def _of_parameters(own: Parameters, determined: list[bool]) -> list[str]:
     if open_ := [
         x
         for x, known in zip(own.values, determined, strict=False)
-        if not known and x not in own.rivals
+        if not known and x not in [*own.rivals, *own.unfelt]
     ]:
         each = [f"{text} = {value:.6g} ± {error:.2g}" for text, value, error in own.combinations]
         lines.append(
             f"Warning: the data do not determine {', '.join(open_)}: other values fit as well."
             + f" They do determine {'; '.join(each)}." * bool(each)
-            + " Give more values as known, such as one mass."
+            + " Give more of them as known."
+        )
+    if own.unfelt:
+        lines.append(
+            f"Warning: the data show too little of the terms with {', '.join(own.unfelt)} to "
+            "determine those. Leave such a term out, or record motion in which it matters."
         )
     if own.rivals:
-        others = ", ".join(f"{name} = {value:.4g}" for name, value in own.rivals.items())
+        others = ", ".join(f"{name} ≈ {value:.2g}" for name, value in own.rivals.items())
         lines.append(
             f"Warning: a second solution fits as well, with {others}. Give a guess or bounds."
         )

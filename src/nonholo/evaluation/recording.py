@@ -186,6 +186,8 @@ class RecordingEvaluation(Results):
             if self.unexplained > UNLEARNED_ABOVE
             else "the recording is one path, which a model can memorise"
         )
+        if self.stated_lagrangian:
+            return [*notes, f"Warning: {cause}, so do not trust the energy or forecasts."]
         return [
             *notes,
             f"The dynamics could not be learned: {cause}, so do not trust the energy or forecasts. "

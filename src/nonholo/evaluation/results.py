@@ -97,8 +97,8 @@ class Results(ABC):
         if (own := self.estimate) is None:
             return []
         lines = estimate_findings.of_noise(self.model, own)
-        if self.equations is not None:
-            lines += estimate_findings.of_formula(self.model, self.equations, own, self.physics)
+        if equations := equations_of(self.model) if self.physics else self.equations:
+            lines += estimate_findings.of_formula(self.model, equations, own, self.physics)
         return lines + [own.choice] * bool(own.choice)
 
     def notes(self) -> list[str]:

@@ -30,7 +30,7 @@ def slope_of(text: str, variable: str) -> Any:
 
 @lru_cache(4096)
 def compiled(expression: Any) -> Compiled:
-    if not expression.free_symbols:
+    if expression.is_Number:
         number = int(expression) if expression.is_Integer else float(expression)
         return lambda xp, variables: number
     if expression.is_Symbol:
@@ -42,6 +42,11 @@ def compiled(expression: Any) -> Compiled:
 
     def call(xp: Any, variables: Mapping[str, Any]) -> Any:
         x = parts[0](xp, variables)
+        if isinstance(x, int | float) and len(parts) == 1:
+            return float(np.sign(x) * x if name == "abs" else getattr(np, name)(x))
+        if name in ("max", "min"):
+            gap = parts[1](xp, variables) - x
+            return x + gap * (1 + (1 if name == "max" else -1) * xp.sign(gap.real)) / 2
         if name in ("abs", "sign"):
             return xp.sign(x.real) * (x if name == "abs" else 1)
         return getattr(xp, name)(x)
@@ -62,3 +67,14 @@ def evaluated(expression: Any, xp: Any, constants: Any, **variables: Any) -> Any
     own = {kind: values[..., None, :] for kind, values in variables.items()}
     blank = xp.zeros_like(variables["q"][..., :1]) + 0 * constants.sum(-1)
     return compiled(expression)(xp, own | {"c": constants}) + blank
+
+
+def with_constants(expression: Any, constants: Sequence[float]) -> Any:
+    """With numbers for them, and for each function of them alone."""
+    import sympy
+
+    own = expression.xreplace(
+        {sympy.Symbol(f"c{k}"): sympy.Float(c) for k, c in enumerate(constants)}
+    )
+    calls = (x for x in own.atoms(sympy.Function) if not x.free_symbols)
+    return own.xreplace({x: sympy.Float(compiled(x)(np, {})) for x in calls})

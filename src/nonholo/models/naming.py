@@ -27,6 +27,8 @@ def variables_of(coordinates: Sequence[str], inputs: Sequence[str]) -> dict[str,
     ]
     if twice := [name for name, count in Counter(x for x, _ in pairs).items() if count > 1]:
         raise InputError(f"Two columns would both be '{twice[0]}' in a formula. Rename one.")
+    if any(name in ("pi", "π") for name, _ in pairs):
+        raise InputError("A column is named pi, which in a formula is the number. Rename it.")
     return dict(pairs)
 
 

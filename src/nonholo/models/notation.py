@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nonholo.models.functions import expression_of
+from nonholo.models.functions import expression_of, with_constants
 from nonholo.models.terms import Factor, Product, Term, with_motion
 
 TEXT = {
@@ -116,7 +116,7 @@ class Notation:
         """In brackets where it stands within a product (`binding` 1) or under a power (2)."""
         if x.is_Symbol and x.name[0] != "c":
             return self.variable(x.name[0], int(x.name[1:]))
-        x = x.subs({expression_of(f"c{k}"): c for k, c in enumerate(factor.constants)})
+        x = with_constants(x, factor.constants)
         if not x.free_symbols or x.is_Add or x.is_Mul:
             terms = [
                 (float(c), self.times(*(self._written(z, factor, 1) for z in rest)))
@@ -127,7 +127,8 @@ class Notation:
             return self.write("group", own) if binding and loose else own
         if x.is_Pow:
             return self.write("raised", *(self._written(y, factor, 2) for y in x.args))
-        name, inside = type(x).__name__, self._written(x.args[0], factor, 0)
+        name = type(x).__name__
+        inside = self.patterns["comma"].join(self._written(y, factor, 0) for y in x.args)
         return self.write("abs", inside) if name == "abs" else self.write("call", name, inside)
 
 

@@ -15,22 +15,46 @@ TOKEN = re.compile(rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{NAME}|\*
 SPELLINGS = {"^": "**", "−": "-", "·": "*", "×": "*"}
 EXCERPT = 30  # characters on each side of a fault
 
-# Unlike SymPy's own, these two take their argument for real, and have no impulse for a slope.
-sign = type("sign", (sympy.Function,), {"fdiff": lambda self, index=1: sympy.S.Zero})
-absolute = type("abs", (sympy.Function,), {"fdiff": lambda self, index=1: sign(*self.args)})
-OF_ONE = "sin cos tan asin acos atan sinh cosh tanh exp log sqrt"
-FUNCTIONS: dict[str, Callable[..., Any]] = {x: getattr(sympy, x) for x in OF_ONE.split()} | {
-    "abs": absolute,
-    "sign": sign,
-    "max": lambda a, b: (a + b + absolute(a - b)) / 2,
-    "min": lambda a, b: (a + b - absolute(a - b)) / 2,
+# Each function's derivatives by its arguments. SymPy's own functions would take them for complex,
+# and simplify without limit.
+SLOPES: dict[str, Callable[..., list[Any]]] = {
+    "sin": lambda x: [FUNCTIONS["cos"](x)],
+    "cos": lambda x: [-FUNCTIONS["sin"](x)],
+    "tan": lambda x: [1 + FUNCTIONS["tan"](x) ** 2],
+    "asin": lambda x: [1 / sympy.sqrt(1 - x**2)],
+    "acos": lambda x: [-1 / sympy.sqrt(1 - x**2)],
+    "atan": lambda x: [1 / (1 + x**2)],
+    "sinh": lambda x: [FUNCTIONS["cosh"](x)],
+    "cosh": lambda x: [FUNCTIONS["sinh"](x)],
+    "tanh": lambda x: [1 - FUNCTIONS["tanh"](x) ** 2],
+    "exp": lambda x: [FUNCTIONS["exp"](x)],
+    "log": lambda x: [1 / x],
+    "abs": lambda x: [FUNCTIONS["sign"](x)],
+    "sign": lambda x: [sympy.S.Zero],
+    "max": lambda a, b: [(1 + k * FUNCTIONS["sign"](a - b)) / 2 for k in (1, -1)],
+    "min": lambda a, b: [(1 - k * FUNCTIONS["sign"](a - b)) / 2 for k in (1, -1)],
+}
+
+
+class _Inert(sympy.Function):  # type: ignore[misc]
+    def fdiff(self, argindex: int = 1) -> Any:
+        return SLOPES[type(self).__name__](*self.args)[argindex - 1]
+
+
+FUNCTIONS: dict[str, Any] = {name: type(name, (_Inert,), {}) for name in SLOPES} | {
+    "sqrt": sympy.sqrt
 }
 SYNONYMS = {"Abs": "abs", "Max": "max", "Min": "min", "ln": "log"}
 SYNONYMS |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")}
 
 
 def with_sympy_functions(expression: Any) -> Any:
-    return expression.replace(absolute, sympy.Abs).replace(sign, sympy.sign)
+    def own(call: Any) -> Any:
+        name = type(call).__name__
+        function = getattr(sympy, name.title() if name.title() in SYNONYMS else name)
+        return function(*call.args, evaluate=not call.free_symbols)
+
+    return expression.replace(lambda x: isinstance(x, _Inert), own)
 
 
 class Parsed:

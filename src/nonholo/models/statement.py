@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
@@ -48,7 +49,8 @@ def parsed_texts(physics: PhysicsSettings) -> list[tuple[str, int | str, Parsed]
     names = {name for *_, text in texts for name in text.places}
     for key in ("known", "guess", "bounds"):
         for name in sorted(getattr(physics, key).keys() - names):
-            hint = offer(name, names) if names else "Remove it."
+            nearest = get_close_matches(name, names, 1)
+            hint = f"Did you mean '{nearest[0]}'?" if nearest else "Remove it."
             raise InputError(f"{key} has '{name}', which is in none of the formulas. {hint}")
     return texts
 
@@ -95,6 +97,13 @@ class Statement:
     def has_dynamics(self) -> bool:
         return any(x.term.role != "constraint" for x in self.parts)
 
+    @property
+    def constant_masses(self) -> frozenset[Term]:
+        """As the library has them."""
+        return frozenset(
+            x.term._replace(origin="") for x in self.parts if x.term.is_mass and x.text == "1"
+        )
+
     @cached_property
     def bounds(self) -> np.ndarray:
         """(2, unknowns)"""
@@ -125,12 +134,12 @@ class Statement:
         terms = {x: c for x, c in equations.values().items() if x.origin != "stated"}
         coefficients = self.with_slopes([x.coefficient for x in parts], values)[0]
         terms |= {x.bound(own): c for x, c in zip(parts, coefficients, strict=True)}
-        rivals = equations.stated.rivals if equations.stated else ()
+        solutions = equations.stated.solutions if equations.stated else ()
         return replace(
             equations,
             terms=(*terms,),
             coefficients=np.array([*terms.values()]),
-            stated=Stated(self, values, rivals),
+            stated=Stated(self, values, solutions),
         )
 
     def tangent(self, values: np.ndarray, dynamics: bool) -> tuple[list[Term], np.ndarray]:
@@ -151,7 +160,7 @@ class Statement:
         own = self.with_known(values)
         for part in self.acting(dynamics):
             for k in (k for k in part.inner if k < len(values)):
-                yield k, part.bound(own), part.bound(own, _text(slope_of(part.text, f"c{k}")))
+                yield k, part.bound(own), part.bound(own, str(slope_of(part.text, f"c{k}")))
 
     def is_even_in(self, k: int) -> bool:
         symbol = sympy.Symbol(f"c{k}")
@@ -200,6 +209,9 @@ def _unknown_names(
             if meant := mistaken_for(name, variables):
                 problem = f"the recording has no '{name}'. Did you mean '{meant}'?"
                 text.refuse(text.places[name], f"{problem} {remedy}")
+            powers = text.expression.atoms(sympy.Pow)
+            if name == "e" and any(str(x.base) == "e" and not x.exp.is_Number for x in powers):
+                text.refuse(text.places[name], f"write the exponential as exp(…). {remedy}")
             if name in ("t", "time"):
                 problem = "a formula cannot depend on time. Record what varies, as an input."
                 text.refuse(text.places[name], f"{problem} {remedy}")
@@ -223,7 +235,7 @@ def _parts(expression: Any, role: str, number: int, label: str) -> Iterator[Part
         if coefficient != 0 and (velocities or function != 1 or role != "lagrangian"):
             along = (Monomial((), tuple(sorted(velocities))),)
             term = Term(role, along, number * (role == "constraint"), origin="stated")
-            yield Part(term, coefficient, _text(function), _indices(function, "c"))
+            yield Part(term, coefficient, str(function), _indices(function, "c"))
 
 
 def _separated(expression: Any, label: str) -> dict[Any, Any]:
@@ -258,10 +270,6 @@ def _separated(expression: Any, label: str) -> dict[Any, Any]:
 
 def _indices(expression: Any, kinds: str) -> tuple[int, ...]:
     return tuple(sorted(int(x.name[1:]) for x in expression.free_symbols if x.name[0] in kinds))
-
-
-def _text(expression: Any) -> str:
-    return str(expression.xreplace({sympy.E: sympy.E.evalf(17)}))
 
 
 def _too_long(label: str) -> InputError:

@@ -100,11 +100,11 @@ def constraint_term(number: int, product: Product, *velocity: int) -> Term:
 
 @dataclass(frozen=True)
 class Stated:
-    """The `values` of a statement's unknowns. Each of the `rivals`, added to them, does as well."""
+    """The `values` of a statement's unknowns. They started from the first of equal `solutions`."""
 
     statement: "Statement"
     values: np.ndarray
-    rivals: tuple[np.ndarray, ...] = ()
+    solutions: tuple[np.ndarray, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ POINTS = {1: 300, 2: 60}
 
 
 def network(results: RecordingEvaluation) -> Figure | None:
-    """What the network adds to the formula, over the range of the data, with two standard errors.
-    Its units are those of L. Only differences of a potential matter, so its band is about its mean."""
+    """What the network adds to the formula, over the range of the data, in the units of the
+    stated physics. A curve has two standard errors, which for a potential are about its mean."""
     if (equations := results.equations) is None or results.estimate is None:
         return None
     notation, parts = (
@@ -41,12 +41,19 @@ def network(results: RecordingEvaluation) -> Figure | None:
 
 def _ranges(results: RecordingEvaluation, terms: list[Term]) -> np.ndarray:
     """(2, variables)"""
-    scaling, own = results.model.scaling, Samples.joined([results.held_out.validation, results.held_out.test])
+    scaling, own = (
+        results.model.scaling,
+        Samples.joined([results.held_out.validation, results.held_out.test]),
+    )
     seen = {"q": torch.stack([scaling.low, scaling.high]), "v": own.qdot, "u": own.u}
-    return np.array([seen[kind][:, index].aminmax() for kind, index in terms[0].factors[0].variables]).T
+    return np.array(
+        [seen[kind][:, index].aminmax() for kind, index in terms[0].factors[0].variables]
+    ).T
 
 
-def _draw(axes: Axes, terms: list[Term], weights: np.ndarray, notation: Notation, ranges: np.ndarray) -> None:
+def _draw(
+    axes: Axes, terms: list[Term], weights: np.ndarray, notation: Notation, ranges: np.ndarray
+) -> None:
     """`weights` has each unit's value, and then its row of the covariance's root."""
     factors = [x.factors[0] for x in terms]
     variables = factors[0].variables

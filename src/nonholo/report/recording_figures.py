@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nonholo.discovery.constraints import MOST_SLIP
-from nonholo.evaluation.bands import Trials
 from nonholo.evaluation.recording import RecordingEvaluation
+from nonholo.evaluation.trials import Trials
 from nonholo.report.style import COLOURS, LEARNED, TIME, TRUE, panels, symbol
 
 DOTS: dict[str, Any] = {"marker": ".", "linestyle": "none", "markersize": 2, "rasterized": True}

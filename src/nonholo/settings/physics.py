@@ -62,7 +62,8 @@ class PhysicsSettings(Section):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(f"{label}: {explain(error)}") from None
+            hint = " Write values as in {m: 9.81}, with a space and a point." * (label != "Physics")
+            raise InputError(f"{label}: {explain(error)}{hint}") from None
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -76,8 +77,8 @@ class PhysicsSettings(Section):
                 values = OmegaConf.to_container(OmegaConf.load(file))
         except (OSError, yaml.YAMLError, OmegaConfBaseException, RecursionError) as error:
             raise InputError(
-                f"Cannot read the physics in {path}: {' '.join(str(error).split())}. Expected a "
-                'YAML file in UTF-8, with lines such as lagrangian: "m/2*x_dot**2".'
+                f"Cannot read the physics in {path}: {' '.join(str(error).split())}. Expected YAML "
+                'in UTF-8, with each formula in quotes, as in x: "- c*x_dot".'
             ) from None
         if not isinstance(values, dict) or not values:
             raise InputError(f"{path} states nothing: expected keys such as lagrangian and forces.")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nonholo.evaluation.bands import Trials
+from nonholo.evaluation.trials import Trials
 from nonholo.stages.problem import Problem
 from nonholo.storage.checkpoint import Checkpoint
 
