@@ -20,7 +20,7 @@ from nonholo.evaluation.stored_run import results_of
 from nonholo.learning.family_choice import tries_formula_first
 from nonholo.report.run_report import write_results
 from nonholo.settings import Settings, SystemSettings
-from nonholo.stages import calibrating, choosing, concluding, discovering, keeping, resmoothing
+from nonholo.stages import calibrating, choosing, concluding, discovering, driving, keeping, resmoothing
 from nonholo.stages.problem import Problem, of_files, of_recording, of_system
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
@@ -51,9 +51,13 @@ def discover(problem: Problem, given: Collection[str], say: discovering.Say) -> 
         assert isinstance(problem.reference, HeldOut)
         say("\n".join(problem.reference.description))
         formula_first = tries_formula_first(problem.recorded.asked, given)
-        problem = discovering.for_recording(problem, formula_first, say)
+        if problem.settings.model.family == "vehicle":
+            problem = driving.as_vehicle(problem, say)
+        else:
+            problem = discovering.for_recording(problem, formula_first, say)
         if formula_first:
-            problem = choosing.with_family(problem, say)
+            problem = driving.with_vehicle_if_better(choosing.with_family(problem), say)
+            choosing.announce(problem, say)
         problem = resmoothing.resmoothed(problem)
     say(f"Model: {problem.settings.model.family}.")
     return problem

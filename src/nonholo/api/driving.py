@@ -41,7 +41,7 @@ def as_drive(
             state = [like(x.clone(), *given) for x in (q, qdot)] if feedback else []
             return checked(converted(u(float(time.detach()), *state)))
 
-        return Drive(law)
+        return Drive(law, feedback=feedback)
     values = converted(u)
     if values.ndim == 0 or (values.ndim == 1 and (len(names) > 1 or len(values) == 1)):
         return constant(checked(values))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
-from nonholo.evaluation.bands import Prediction
+from nonholo.evaluation.predicting import predicted
 from nonholo.mechanics.integration import Solver
 from nonholo.models.fitted import FittedModel
 
@@ -50,14 +50,14 @@ def forecast(
         [_unwrapped(x, model) for x in measured.reshape(past, count, n).swapaxes(0, 1)], 1
     )
     u = u.expand(len(t), *batch, -1).reshape(len(t), count, len(model.inputs))
-    own = Prediction.of(model, estimate, t, measured, u, Solver())
+    own = predicted(model, estimate, t, measured, u, Solver())
     _warn_of_misfit(
         (own.q[:past].detach().cpu().numpy() - measured).reshape(-1, n), estimate, model.coordinates
     )
     reach = t.new_tensor(own.half_width(level, estimate))
     arrays = [x.reshape(len(t), *batch, n) for x in (own.q, own.qdot, own.q - reach, own.q + reach)]
     times = t.detach().cpu().numpy()
-    status, left = own.path.status.reshape(batch), own.path.left_data_at.reshape(batch)
+    status, left = own.status.reshape(batch), own.left_data_at.reshape(batch)
     left = np.r_[times, np.nan][np.searchsorted(times, left)]
     if not batch:
         status, left = status.item(), None if np.isnan(left) else float(left)
@@ -81,14 +81,15 @@ def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) 
 
 
 def _warn_of_misfit(misses: np.ndarray, estimate: Estimate | None, names: tuple[str, ...]) -> None:
-    if estimate is None or estimate.path_noise is None:
+    if estimate is None or not (estimate.path_noise or estimate.vehicle):
         return
     usual = np.nanmedian(np.abs(misses), 0)
-    if (ratios := usual / estimate.noise).max() > MISFIT:
+    noise = np.maximum(estimate.noise, estimate.vehicle.misses[0] if estimate.vehicle else 0)
+    if (ratios := usual / noise).max() > MISFIT:
         index = ratios.argmax()
         warnings.warn(
             f"The model misses the measurements of {names[index]} by {usual[index]:.2g}: expected "
-            f"about its noise, {estimate.noise[index]:.2g}. Check that q is in the order of "
+            f"about its noise, {noise[index]:.2g}. Check that q is in the order of "
             "model.coordinates, with angles in radians and lengths as in the recording.",
             stacklevel=2,
         )

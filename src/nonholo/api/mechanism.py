@@ -12,11 +12,13 @@ from torch import Tensor
 from nonholo.api.arrays import Array, as_tensor, by_label, in_seconds, like
 from nonholo.api.driving import Law, as_drive
 from nonholo.errors import InputError
+from nonholo.mechanics.actuators import simulate_with_actuators
 from nonholo.mechanics.calculus import detached_unless_tracked
 from nonholo.mechanics.dynamics import Dynamics, motion_names
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import Trajectory, check_times, simulate
 
+OF_INPUTS = ("u", "actuators")
 CHUNK = 1024  # NumPy input goes through in pieces, which bounds the memory of the derivatives
 
 
@@ -37,7 +39,8 @@ class Mechanism:
     differentiable float64 tensor out, on the same device. Hamiltonian dynamics take `p`, and
     Lagrangian ones `qdot=`, with `u=` where they have inputs; a formula takes either.
     A pandas Series or DataFrame is
-    read by its labels.
+    read by its labels. Where inputs act late, `actuators=` are the states that they have reached;
+    by default those have settled on `u`.
     """
 
     def __init__(self, dynamics: Dynamics, device: torch.device | None = None) -> None:
@@ -70,26 +73,26 @@ class Mechanism:
         return self._call(dynamics.energy, state)
 
     def multipliers(
-        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
+        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None, actuators: Array | None = None
     ) -> Any:
         """λ (..., m), for the A that `constraints` gives."""
         dynamics, state = self._state(q, p, qdot)
-        return self._call(dynamics.multipliers, state | self._inputs(u))
+        return self._driven(dynamics.multipliers, state, u, actuators)
 
     def constraint_force(
-        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None
+        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None, actuators: Array | None = None
     ) -> Any:
         """Aᵀλ (..., n)."""
         dynamics, state = self._state(q, p, qdot)
-        return self._call(dynamics.constraint_force, state | self._inputs(u))
+        return self._driven(dynamics.constraint_force, state, u, actuators)
 
-    def vector_field(self, q: Array, p: Array, u: Array | None = None) -> tuple[Any, Any]:
+    def vector_field(self, q: Array, p: Array, u: Array | None = None, *, actuators: Array | None = None) -> tuple[Any, Any]:
         """(q̇, ṗ)."""
         if "p" not in self._forms:
             raise InputError("A Lagrangian model has no momenta. Use acceleration(q, qdot).")
-        return self._call(self._forms["p"].vector_field, {"q": q, "p": p} | self._inputs(u))
+        return self._driven(self._forms["p"].vector_field, {"q": q, "p": p}, u, actuators)
 
-    def acceleration(self, q: Array, qdot: Array, u: Array | None = None) -> Any:
+    def acceleration(self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None) -> Any:
         """q̈ (..., n)."""
         dynamics = self._forms.get("qdot", self._dynamics)
 
@@ -97,7 +100,7 @@ class Mechanism:
             motion = dynamics.motion_of(q, qdot)
             return dynamics.rate_as("qdot", q, motion, *dynamics.vector_field(q, motion, u))
 
-        return self._call(acceleration, {"q": q, "qdot": qdot} | self._inputs(u))
+        return self._driven(acceleration, {"q": q, "qdot": qdot}, u, actuators)
 
     def project(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
         """p or q̇, after the impulse that makes it satisfy the constraints."""
@@ -118,6 +121,7 @@ class Mechanism:
         step: float | None = None,
         max_steps: int | None = Solver.max_steps,
         project: bool | None = None,
+        actuators: Array | None = None,
     ) -> Trajectory[Any]:
         """Follow the state, given at t[0], through the times `t`.
 
@@ -126,15 +130,21 @@ class Mechanism:
         adapts to `tolerance`, or "rk4", whose steps are at most `step`. A trajectory that would
         need more than `max_steps` ends as "stalled". The motion starts and stays on the
         constraints; with `project=False` it follows the plain vector field from the given state.
+        `actuators` are their states at t[0], where the model has any; by default they have settled.
         """
-        given = (q, p, qdot, u, t)
+        given = (q, p, qdot, u, t, actuators)
         times = as_tensor("t", in_seconds(t), self._device)
         check_times(times)
         dynamics, state = self._state(q, p, qdot)
         q0, motion = self._tensors(state)
         drive = as_drive(u, self.inputs, times, q0.shape[:-1], given) if self._inputs(u) else None
         solver = Solver(method, tolerance, in_seconds(step), max_steps)
-        path = simulate(dynamics, times, q0, motion, solver, project is None or project, drive)
+        held, start = project is None or project, self._actuators(actuators)
+        if drive is not None and dynamics.responses:
+            first = self._tensors(state | start)[-1] if start else None
+            path = simulate_with_actuators(dynamics, times, q0, motion, solver, held, drive, first)
+        else:
+            path = simulate(dynamics, times, q0, motion, solver, held, drive)
         arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
         return replace(path, **{k: like(x, *given) for k, x in arrays.items() if x is not None})
 
@@ -154,6 +164,20 @@ class Mechanism:
             f"Got {' and '.join(given) or 'q alone'}, but this model is {kind}: "
             f"expected q and {form}=." + " From a velocity, p is M(q) q̇." * (form == "p")
         )
+
+    def _actuators(self, actuators: Array | None) -> dict[str, Any]:
+        if actuators is not None and not self._dynamics.responses:
+            raise InputError("Got actuators=, but this model's inputs act at once. Give them as u=.")
+        return {} if actuators is None else {"actuators": actuators}
+
+    def _driven(self, method: Callable[..., Any], state: dict[str, Array], u: Array | None, actuators: Array | None) -> Any:
+        if own := self._actuators(actuators):
+            return self._call(method, state | own)
+
+        def settled(q: Tensor, motion: Tensor, *u: Tensor) -> Any:
+            return method(q, motion, *map(self._dynamics.settled, u))
+
+        return self._call(settled, state | self._inputs(u))
 
     def _inputs(self, u: Any) -> dict[str, Any]:
         if self.inputs and u is None:
@@ -180,7 +204,7 @@ class Mechanism:
         """Checked, and with one batch shape."""
         tensors = {name: self._tensor(name, array) for name, array in arrays.items()}
         for name, tensor in tensors.items():
-            names = self.inputs if name == "u" else self.coordinates
+            names = self.inputs if name in OF_INPUTS else self.coordinates
             if tensor.shape[-1:] != (len(names),):
                 raise InputError(
                     f"{name} has shape {tuple(tensor.shape)}: expected (..., {len(names)}), "
@@ -194,7 +218,7 @@ class Mechanism:
         return [x.expand(*batch, -1) for x in tensors.values()]
 
     def _tensor(self, name: str, array: Array) -> Tensor:
-        spellings = [self.inputs if name == "u" else self.coordinates]
+        spellings = [self.inputs if name in OF_INPUTS else self.coordinates]
         if name in ("p", "qdot"):
             spellings.insert(0, motion_names(self.coordinates, "p" if name == "p" else "qdot"))
         return as_tensor(name, by_label(name, array, *spellings), self._device)

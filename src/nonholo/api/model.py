@@ -18,8 +18,10 @@ from nonholo.evaluation.symmetries import unused_inputs
 from nonholo.mechanics.simulation import check_times
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of, in_form
+from nonholo.models.vehicle import VehicleModel
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Equation, as_sympy, forces_as_sympy
+from nonholo.report.vehicle_formulas import vehicle_as_sympy
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 
@@ -82,6 +84,14 @@ class Model(Mechanism):
         own = self._checkpoint
         stated = getattr(own.settings.system, "physics", None)
         return Physics.of_model(equations, own.estimate, stated, self.coordinates, self.inputs)
+
+    @property
+    def response_times(self) -> dict[str, float]:
+        """For each input, in seconds: its delay and its lag, and a vehicle's own settling time."""
+        if facts := self._checkpoint.estimate and self._checkpoint.estimate.vehicle:
+            return {name: x[1] for name, x in zip(self.inputs, facts.responses, strict=True)}
+        own = self._dynamics.responses or [(0.0, 0.0)] * len(self.inputs)
+        return {name: sum(x) for name, x in zip(self.inputs, own, strict=True)}
 
     @property
     def noise(self) -> np.ndarray:
@@ -148,6 +158,10 @@ class Model(Mechanism):
                 "unless it had conclusions=false."
             )
         found = [as_sympy(formula, self.coordinates) for formula in self._conclusions.formulas]
+        if isinstance(own := self._dynamics, VehicleModel):
+            facts = self._checkpoint.estimate and self._checkpoint.estimate.vehicle
+            error = facts.share_missed if facts else np.nan
+            found += vehicle_as_sympy(own.vehicle, self.coordinates, self.inputs, error)
         if forces and (equations := equations_of(self._dynamics)):
             found += forces_as_sympy(equations, self.coordinates, self.inputs, found[-1].error)
         return found

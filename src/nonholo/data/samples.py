@@ -63,6 +63,8 @@ class Layout:
     equations: dict[str, Any] | None = None
     form: Literal["p", "qdot"] = "qdot"  # of a formula model's data
     regular_mass: bool = True  # whether its M is positive across the constraints too
+    vehicle: dict[str, Any] | None = None  # its equations, as plain data
+    vehicle_range: list[list[float]] | None = None  # the least and the greatest speed and turn rate
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:

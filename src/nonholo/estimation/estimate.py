@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+LEVELS = (0.5, 0.8, 0.9, 0.95)  # of a calibration's quantiles
+
 
 @dataclass(frozen=True)
 class PathNoise:
@@ -40,6 +42,26 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class VehicleEstimate:
+    """The `textbook` model of this `kind` is its baseline.
+
+    `responses` has, for each input, the goal that it moves most, its total response time and that
+    one's error. `mishaps` are runs with times. `slip_limit` and `extremes` are each a speed and a
+    side acceleration. `misses` (steps ahead, n) are the usual ones, and `share_missed` is of what a
+    constant velocity misses.
+    """
+
+    kind: str
+    textbook: dict[str, Any]
+    responses: list[list[float]]
+    mishaps: list[list[float]]
+    slip_limit: list[float]
+    extremes: list[float]
+    misses: list[list[float]]
+    share_missed: float
+
+
+@dataclass(frozen=True)
 class Estimate:
     """`noise` is each position's, and `unexplained` a share of the acceleration.
 
@@ -62,6 +84,7 @@ class Estimate:
     root: list[tuple[list[Any], list[float]]] = field(default_factory=list)
     widening: float | None = None
     calibration: Calibration | None = None
+    vehicle: VehicleEstimate | None = None
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
@@ -69,6 +92,7 @@ class Estimate:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         kinds = {"path_noise": PathNoise, "parameters": Parameters, "calibration": Calibration}
+        kinds["vehicle"] = VehicleEstimate
         return cls(
             **values | {key: kind(**values[key]) for key, kind in kinds.items() if values.get(key)}
         )

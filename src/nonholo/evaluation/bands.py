@@ -10,32 +10,32 @@ from torch import Tensor
 
 from nonholo.data.mending import marked
 from nonholo.data.recording import Episode
-from nonholo.estimation.estimate import Estimate
+from nonholo.estimation.estimate import LEVELS, Estimate
 from nonholo.estimation.fit import States
 from nonholo.estimation.propagation import Propagation, interpolated
 from nonholo.estimation.tracking import tracked
 from nonholo.evaluation.following import as_tracked
 from nonholo.mechanics.inputs import signal
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import Trajectory, simulate
+from nonholo.mechanics.simulation import simulate
 from nonholo.models.fitted import FittedModel
 
 MOST_STEPS = 20_000  # of the errors' propagation
-LEVELS = np.array([0.5, 0.8, 0.9, 0.95])
 
 
 @dataclass(frozen=True)
 class Prediction:
     """Arrays (time, batch, n), `ahead` seconds after the last measurement.
 
-    `deviation` is a measurement's under the noise model, and `path` the simulated part.
+    `deviation` is a measurement's under the noise model, and the rest is as in a `Trajectory`.
     """
 
     ahead: np.ndarray
     q: Tensor
     qdot: Tensor
     deviation: np.ndarray
-    path: Trajectory[Tensor]
+    status: np.ndarray
+    left_data_at: np.ndarray
 
     @classmethod
     def of(
@@ -80,13 +80,13 @@ class Prediction:
         whole = [
             torch.cat([x[:-1], y[asked]]) for x, y in zip(so_far, (path.q, path.qdot), strict=True)
         ]
-        return cls(times - future[0], whole[0], whole[1], deviation, path)
+        return cls(times - future[0], whole[0], whole[1], deviation, path.status, path.left_data_at)
 
     def half_width(self, level: float, estimate: Estimate | None) -> np.ndarray:
         normal = ndtri((1 + level) / 2)
         if estimate is None or (own := estimate.calibration) is None:
             return np.asarray(normal * self.deviation)
-        normals = np.r_[0, ndtri((1 + LEVELS) / 2)]
+        normals = np.r_[0, ndtri((1 + np.array(LEVELS)) / 2)]
         beyond = max(1, normal / normals[-1]) ** 2  # real errors have exponential tails
         quantiles = [np.interp(normal, normals, [0, *row]) * beyond for row in own.quantiles]
         # A lasting error of the model outgrows the white one that the noise model has.

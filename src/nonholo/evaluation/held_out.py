@@ -6,8 +6,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
+import torch
+
+from nonholo.data.cutting import Numbered
+from nonholo.data.drives import cut, spans_of, whole_drives
 from nonholo.data.preparing import Piece, Prepared, pooled
-from nonholo.data.recording import Recording
+from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
 from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split
 from nonholo.discovery.constraints import Evidence
@@ -22,6 +26,8 @@ EXCERPT = 3000
 class HeldOut:
     """`pieces` are the test motion. `excerpt` is the start of the data, for the report.
 
+    `drives` are the test motion as it was measured, where there are inputs.
+
     On `one_path`, position alone gives the velocity, so that any dynamics would fit the motion.
     """
 
@@ -34,6 +40,7 @@ class HeldOut:
     validation: Samples
     pieces: list[Piece]
     excerpt: Piece
+    drives: Numbered
 
     @classmethod
     def of(
@@ -66,6 +73,7 @@ class HeldOut:
             validation,
             _kept(split.test),
             _excerpt(prepared),
+            _kept_drives(cut(whole_drives(prepared), spans_of(split.test, split.whole_runs), True)),
         )
 
     def tested_on(self, recording: Recording, prepared: Prepared) -> Self:
@@ -74,8 +82,9 @@ class HeldOut:
             "All of it is scored. That is a fair test only if the model never trained on it.",
         ]
         pieces, excerpt = _kept(prepared.pieces), _excerpt(prepared)
+        drives = _kept_drives(whole_drives(prepared))
         return replace(
-            self, description=description, timed=prepared.timed, pieces=pieces, excerpt=excerpt
+            self, description=description, timed=prepared.timed, pieces=pieces, excerpt=excerpt, drives=drives
         )
 
     @cached_property
@@ -88,6 +97,7 @@ class HeldOut:
             "validation": _own(self.validation.arrays()),
             "pieces": [_plain(piece) for piece in self.pieces],
             "excerpt": _plain(self.excerpt),
+            "drives": [[run, *map(torch.tensor, (x.t, x.q, x.u))] for run, x in self.drives],
         }
         scalars = {
             key: getattr(self, key)
@@ -109,6 +119,7 @@ class HeldOut:
                 Samples(**contents["validation"]),
                 [_piece(each) for each in contents["pieces"]],
                 _piece(contents["excerpt"]),
+                [(run, Episode(t.numpy(), q.numpy(), u=u.numpy())) for run, t, q, u in contents.get("drives", [])],
             )
 
 
@@ -135,6 +146,12 @@ def _kept(pieces: list[Piece]) -> list[Piece]:
         for x, total in zip(spread, before, strict=False)
         if total < MOST_KEPT
     ]
+
+
+def _kept_drives(drives: Numbered) -> Numbered:
+    before = accumulate((len(x.q) for _, x in drives), initial=0)
+    own = zip(drives, before, strict=False)
+    return [(run, x[: MOST_KEPT - total]) for (run, x), total in own if total < MOST_KEPT - 1]
 
 
 def _excerpt(prepared: Prepared) -> Piece:

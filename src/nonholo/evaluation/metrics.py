@@ -30,6 +30,7 @@ HELD_KEYS = [
     "held_rollout_error",
 ]
 KEYS += [*HELD_KEYS, "error_beyond_noise"]
+KEYS += [f"{x}{what}_error" for what in ("position", "heading") for x in ("", "textbook_")]
 GROWTH_FIT_FROM = 0.3  # of the horizon
 
 

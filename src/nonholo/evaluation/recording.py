@@ -122,6 +122,10 @@ class RecordingEvaluation(Results):
         }
         if self.is_lagrangian:
             values["val_acceleration_error"] = self._rate_error(validation, recorded)
+        return values | self.forecast_metrics()
+
+    def forecast_metrics(self) -> Metrics:
+        values: Metrics = {}
         if (forecasts := self.forecasts) is not None:
             values["horizon"] = float(forecasts.t[-1])
             for key, each in (

@@ -59,6 +59,10 @@ class Results(ABC):
         return equations_of(self.model) if self.metrics["dynamics_learned"] is not False else None
 
     @property
+    def shows_coefficients(self) -> bool:
+        return not self.settings.model.has_networks and self.metrics["dynamics_learned"] is not False
+
+    @property
     def physics(self) -> PhysicsSettings | None:
         return getattr(self.settings.system, "physics", None)
 

@@ -9,6 +9,7 @@ from nonholo.evaluation.known_system import Evaluation
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.reference import Reference, true_rollout
 from nonholo.evaluation.results import Metrics
+from nonholo.evaluation.vehicle import VehicleEvaluation
 from nonholo.learning.progress import Progress
 from nonholo.settings import RecordingSettings
 from nonholo.storage.checkpoint import Checkpoint
@@ -38,7 +39,8 @@ def results_of(
         best.estimate,
     )
     if isinstance(reference, HeldOut):
-        return RecordingEvaluation(*shared, reference)
+        kind = VehicleEvaluation if best.layout.vehicle else RecordingEvaluation
+        return kind(*shared, reference)
     return Evaluation(*shared, reference, system)
 
 

@@ -9,8 +9,9 @@ import torch
 
 from nonholo.data.preparing import Piece
 from nonholo.data.samples import thinned
-from nonholo.estimation.estimate import Calibration, Estimate
-from nonholo.evaluation.bands import LEVELS, Prediction
+from nonholo.estimation.estimate import LEVELS, Calibration, Estimate
+from nonholo.evaluation.bands import Prediction
+from nonholo.evaluation.predicting import predicted
 from nonholo.evaluation.forecasts import POINTS, SECONDS, resampled
 from nonholo.mechanics.integration import Solver
 from nonholo.models.fitted import FittedModel
@@ -50,7 +51,7 @@ class Trials:
         u = torch.stack([resampled(x, x.samples.u, at + t) for x, at in starts], 1)
         solver = Solver(tolerance=1e-6)
         return cls(
-            Prediction.of(model, estimate, t, measured[:past], u, solver),
+            predicted(model, estimate, t, measured[:past], u, solver),
             measured,
             [x for x, _ in starts],
         )

@@ -46,6 +46,10 @@ def for_recording(
     recorded_momenta = "p" in recording.quantities
     if mass is not None and recorded_momenta and settings.model.family == "formula":
         raise InputError(MASS_IGNORED)
+    if settings.model.family == "vehicle":
+        if mass is not None and settings.system.mass is None:
+            raise InputError("A vehicle's mass must be constant. Give numbers for it.")
+        return settings, "qdot"
     if settings.model.family == "formula":
         return settings, "p" if mass is not None or recorded_momenta else "qdot"
     has_momenta = (mass is not None or recorded_momenta) and not recording.inputs
@@ -64,9 +68,9 @@ def for_recording(
     return chosen, model.form
 
 
-def with_formula_family(settings: Settings) -> Settings:
+def with_formula_family(settings: Settings, family: str = "formula") -> Settings:
     values = settings.plain()
-    values["model"] |= {"family": "formula", "steps": None}
+    values["model"] |= {"family": family, "steps": None}
     values["loss"] = OmegaConf.to_container(OmegaConf.load(CONFIG_DIR / "loss" / "tuned.yaml"))
     return parse(Settings, values)
 

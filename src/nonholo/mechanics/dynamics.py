@@ -27,6 +27,9 @@ class Dynamics(ABC):
     inputs: tuple[str, ...] = ()
     n_constraints: int = 0
     keeps_constraints = True  # whether `vector_field` holds A q̇ − b constant by construction
+    # Each input's delay and lag, in seconds. With these, methods take actuators' states for `u`.
+    responses: tuple[tuple[float, float], ...] = ()
+    holds_inputs = False  # whether a sampled input is held until the next, and not joined to it
 
     @property
     def replayable(self) -> bool:
@@ -76,6 +79,10 @@ class Dynamics(ABC):
         The change is an impulse Aᵀμ, or falls on the k entries `solve_for`, which then answer for
         the first k constraints.
         """
+
+    def settled(self, u: Tensor) -> Tensor:
+        """The actuators' states under a constant input."""
+        return u
 
     def motion_as(self, form: Form, q: Tensor, motion: Tensor) -> Tensor:
         return self.momentum(q, motion) if form == "p" else self.velocity(q, motion)

@@ -8,10 +8,14 @@ from torch import Tensor
 
 
 class Drive(NamedTuple):
-    """`law(time, q, qdot)` gives u (..., k). With `kinked`, it has kinks at the outputs."""
+    """`law(time, q, qdot)` gives u (..., k). With `kinked`, it has kinks at the outputs.
+
+    With `feedback`, it may depend on the state.
+    """
 
     law: Callable[[Tensor, Tensor, Tensor], Tensor]
     kinked: bool = False
+    feedback: bool = False
 
 
 def constant(u: Tensor) -> Drive:

@@ -7,6 +7,8 @@ from nonholo.estimation.estimate import Estimate
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
 from nonholo.models.notation import TEXT, Notation
+from nonholo.models.vehicle import VehicleModel
+from nonholo.report.vehicle_formulas import VehiclePrinter
 
 
 class Coefficient(NamedTuple):
@@ -29,6 +31,8 @@ class Coefficients(dict[str, Coefficient]):
     @classmethod
     def of(cls, model: FittedModel, estimate: Estimate | None) -> Self:
         """Empty for a network."""
+        if isinstance(model, VehicleModel) and estimate is not None:
+            return cls._of_vehicle(model, estimate)
         if (equations := equations_of(model)) is None or estimate is None:
             return cls()
         name = Notation(TEXT, model.coordinates, model.inputs).term
@@ -41,6 +45,14 @@ class Coefficients(dict[str, Coefficient]):
             (key, Coefficient(value, max(row[k], 0) ** 0.5 if known else math.inf, known))
             for k, ((key, value), row, known) in enumerate(own)
         )
+
+    @classmethod
+    def _of_vehicle(cls, model: VehicleModel, estimate: Estimate) -> Self:
+        vehicle, found = model.vehicle, cls()
+        name = VehiclePrinter(TEXT, model.coordinates, model.inputs).coefficient
+        for k, key in enumerate(vehicle.listed):
+            found[name(vehicle, key)] = Coefficient(vehicle[key], estimate.covariance[k][k] ** 0.5, True)
+        return found
 
     def rows(self) -> list[list[str]]:
         words = {0.0: "fixed", math.inf: "undetermined"}

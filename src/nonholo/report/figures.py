@@ -12,7 +12,7 @@ from nonholo.evaluation.known_system import Evaluation
 from nonholo.evaluation.metrics import GROWTH_FIT_FROM, determined_part
 from nonholo.evaluation.results import Results
 from nonholo.learning.losses import TERMS
-from nonholo.report import lagrangian_figures, network_figure, recording_figures
+from nonholo.report import lagrangian_figures, network_figure, recording_figures, vehicle_figures
 from nonholo.report.style import (
     COLOURS,
     LEARNED,
@@ -139,7 +139,7 @@ def losses(evaluation: Results) -> Figure | None:
     """Left: the loss on the training and the validation data, and the kept checkpoint. Right: the
     terms of the validation loss. The symmetry search trains one network at a time, and its own
     checkpoints are not kept. On noisy data, later steps may only fit the noise."""
-    if not evaluation.history or evaluation.settings.model.family == "formula":
+    if not evaluation.history or not evaluation.settings.model.has_networks:
         return None
     figure, (total, terms) = panels(2, height=2.6)
 
@@ -175,6 +175,13 @@ FIGURES: dict[str, list[Callable[[Any], Figure | None]]] = {
         error_growth,
         losses,
     ],
+    "vehicle": [
+        vehicle_figures.paths,
+        recording_figures.forecast,
+        recording_figures.bands,
+        recording_figures.forecast_errors,
+        vehicle_figures.side_slip,
+    ],
     "recording": [
         network_figure.network,
         recording_figures.smoothing,
@@ -189,7 +196,8 @@ FIGURES: dict[str, list[Callable[[Any], Figure | None]]] = {
 
 
 def draw_figures(evaluation: Results) -> list[Picture]:
-    kind = evaluation.model.form if isinstance(evaluation, Evaluation) else "recording"
+    kind: str = evaluation.model.form if isinstance(evaluation, Evaluation) else "recording"
+    kind = "vehicle" if evaluation.settings.model.family == "vehicle" else kind
     with paper_style():
         figures = [(draw, draw(evaluation)) for draw in FIGURES[kind]]
         return [

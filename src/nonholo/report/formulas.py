@@ -16,7 +16,7 @@ class Equation(NamedTuple):
     The symbols are named as a recording's columns are: x, x_dot and p_x. Q_x is the force on x.
     """
 
-    kind: str  # "constraint", "hamiltonian", "lagrangian" or "force"
+    kind: str  # "constraint", "hamiltonian", "lagrangian", "force", "motion" or "actuator"
     lhs: Any
     rhs: Any
     error: float

@@ -13,6 +13,7 @@ from nonholo.report.formulas import MATHML, Printer, as_mathml
 from nonholo.report.pages import render
 from nonholo.report.style import Picture
 from nonholo.report.tables import metrics_table
+from nonholo.report.vehicle_formulas import further_equations
 from nonholo.storage.files import write_atomically, write_csv, write_json
 from nonholo.storage.run_folder import RunFolder
 
@@ -37,9 +38,9 @@ def write_results(results: Results, folder: RunFolder) -> list[Picture]:
         animation=animation,
         findings=results.findings(),
         formulas=[(as_mathml(notation.formula(x)), x.error) for x in results.formulas],
-        forces=[*map(as_mathml, notation.forces(results.equations))] if results.equations else [],
+        forces=[*map(as_mathml, further_equations(results, MATHML))],
         coefficients=Coefficients.of(results.model, results.estimate)
-        if results.equations
+        if results.shows_coefficients
         else None,
         introduction=results.introduction(),
         configuration=results.settings.as_yaml(),

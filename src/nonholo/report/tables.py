@@ -14,6 +14,10 @@ LABELS = {
     "test_loss": "Test loss, as in the LNN tutorial",
     "forecast_error": "Median forecast error",
     "baseline_error": "The same at constant velocity",
+    "position_error": "RMS error of the position",
+    "textbook_position_error": "The same for the textbook's model",
+    "heading_error": "RMS error of the heading, °",
+    "textbook_heading_error": "The same for the textbook's model",
     "horizon": "Horizon, s",
     "momentum_rate_error": "Error of the momenta's rates",
     "n_constraints": "Constraints",
@@ -63,7 +67,7 @@ def metrics_table(evaluation: Results) -> Table:
     parts = [settings.system.name, *data * isinstance(settings.system, SystemSettings)]
     title = ", ".join([*parts, settings.model.family, f"seed {settings.seed}"])
     keys = evaluation.shown_metrics()
-    if settings.model.family == "formula":
+    if not settings.model.has_networks:
         keys = [key for key in keys if key not in ("val_loss", "best_step", "steps")]
     rows = [[LABELS[key], _cell(key, evaluation.metrics[key])] for key in keys]
     published = None if evaluation.is_lagrangian else paper.published(settings)

@@ -9,6 +9,7 @@ from nonholo.models.notation import TEXT
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Printer, as_line
 from nonholo.report.tables import Table, metrics_table
+from nonholo.report.vehicle_formulas import further_equations
 from nonholo.storage.run_folder import RunFolder
 
 
@@ -34,8 +35,8 @@ def print_results(results: Results, folder: RunFolder | None) -> None:
         f"  {as_line(notation.formula(x))}    (held-out error {x.error:.1e})"
         for x in results.formulas
     ]
-    if results.equations is not None:
-        formulas += [f"  {as_line(pieces)}" for pieces in notation.forces(results.equations)]
+    formulas += [f"  {as_line(pieces)}" for pieces in further_equations(results, TEXT)]
+    if results.shows_coefficients:
         coefficients = [
             f"  {x}" for x in repr(Coefficients.of(results.model, results.estimate)).splitlines()
         ]

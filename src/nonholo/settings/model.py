@@ -20,7 +20,7 @@ class NetworkSettings(Section):
 
 
 class ModelSettings(Section):
-    family: Literal["auto", "three_network", "mechanical", "lagrangian", "lnn", "formula"]
+    family: Literal["auto", "three_network", "mechanical", "lagrangian", "lnn", "formula", "vehicle"]
     steps: Count | None
     scaled: bool
     shortcuts: bool
@@ -35,6 +35,11 @@ class ModelSettings(Section):
     def form(self) -> Literal["p", "qdot"]:
         """What a network reads beside q. A formula takes either, as its data have it."""
         return "qdot" if self.family in LAGRANGIAN_FAMILIES else "p"
+
+    @property
+    def has_networks(self) -> bool:
+        """Whether it is trained in steps, and not found by a search."""
+        return self.family not in ("formula", "vehicle")
 
     @model_validator(mode="after")
     def _has_its_networks(self) -> Self:

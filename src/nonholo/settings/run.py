@@ -54,6 +54,8 @@ class Settings(Section):
             raise ValueError(f"model={family} cannot learn friction. Use model=lagrangian or lnn")
         counts = [self.trainer.batch_size]
         if isinstance(self.system, SystemSettings):
+            if family == "vehicle":
+                raise ValueError("model=vehicle is for recordings. Use system=recording")
             counts += [self.system.samples.train, self.system.samples.validation]
         elif self.noise.sigma or loss == "next_step":
             raise ValueError("noise=on and loss=next_step are for known systems. Leave them out")

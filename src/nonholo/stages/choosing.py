@@ -18,17 +18,21 @@ NOISE_MARGIN = 1.1  # smoothed rates are mostly noise, which networks can learn 
 ENOUGH = 2e-3  # of a constant velocity's forecast error: networks do no better on a recording
 
 
-def with_family(problem: Problem, say: Callable[[str], None]) -> Problem:
+def with_family(problem: Problem) -> Problem:
     """model=auto is the formula if that is enough. Else the formula is kept as a rival."""
     formula, recorded = problem.formula, problem.recorded
     if not (formula and formula.estimate and recorded):
         return problem
     enough, reason = _verdict_on(formula, recorded.split.validation)
-    say(reason)
     formula = replace(formula, estimate=replace(formula.estimate, choice=reason))
     if enough:
         return replace(problem, formula=formula, settings=formula.settings, layout=formula.layout)
     return replace(problem, formula=formula)
+
+
+def announce(problem: Problem, say: Callable[[str], None]) -> None:
+    if problem.formula and problem.formula.estimate:
+        say(problem.formula.estimate.choice)
 
 
 def _verdict_on(formula: Checkpoint, pieces: list[Piece]) -> tuple[bool, str]:

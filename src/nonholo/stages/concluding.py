@@ -16,6 +16,7 @@ from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
 from nonholo.models.layers import copy_weights
 from nonholo.models.terms import Equations
+from nonholo.models.vehicle import VehicleModel, no_slip_constraints
 from nonholo.stages.discovering import Watch, formula_of, search
 from nonholo.stages.problem import Problem
 from nonholo.storage.checkpoint import Checkpoint
@@ -37,6 +38,10 @@ def with_conclusions(problem: Problem, best: Checkpoint) -> Checkpoint:
     model = best.model().requires_grad_(False)
     if not best.settings.conclusions:
         return best
+    if isinstance(model, VehicleModel):
+        own_constraints = no_slip_constraints(model.vehicle)
+        found = Conclusions.of(model, own_constraints, None, problem.validation, problem.reference.test)
+        return replace(best, conclusions=found.plain())
     if equations := equations_of(model):
         formula: FittedModel | None = model
     else:

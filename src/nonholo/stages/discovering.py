@@ -42,14 +42,17 @@ class Watch:
         return time.monotonic() - self.began
 
     def __call__(self, fit: Fit) -> bool:
+        own = fit.equations
+        if time.monotonic() - self.said < LINE_SECONDS:  # spares the cost of `unexplained`
+            return self.seconds < self.limit
+        state = f"{min(fit.unexplained, 1):.2%} unexplained" if own.has_dynamics else f"constraint {own.m}"
+        return self.tells(f"{len(own.terms)} terms, {state}")
+
+    def tells(self, state: str) -> bool:
+        """Whether there is time to search on."""
         if time.monotonic() - self.said >= LINE_SECONDS:
-            self.said, own = time.monotonic(), fit.equations
-            state = (
-                f"{min(fit.unexplained, 1):.2%} unexplained"
-                if own.has_dynamics
-                else f"constraint {own.m}"
-            )
-            self.say(f"{self.seconds:4.0f} s  {len(own.terms)} terms, {state}")
+            self.said = time.monotonic()
+            self.say(f"{self.seconds:4.0f} s  {state}")
         return self.seconds < self.limit
 
 
@@ -95,7 +98,7 @@ def for_system(problem: Problem, say: Say) -> Problem:
     """The networks of a known system need no search."""
     if problem.needs_networks:
         return problem
-    watch, data = _watch(problem, say), SingleStates(problem.train, problem.layout.form == "p")
+    watch, data = watch_of(problem, say), SingleStates(problem.train, problem.layout.form == "p")
     discovery = search(problem, data, problem.layout.n_constraints, watch)
     return _with_formula(problem, discovery, watch)[0]
 
@@ -108,7 +111,7 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
     data: Paths | SingleStates = SingleStates(samples, problem.layout.form == "p")
     if recorded.raw and (recorded.mass is None or problem.layout.mass is not None):
         data = Paths([episode for _, episode in recorded.raw])
-    watch, stated = _watch(problem, say), None if own.constraints == "auto" else own.constraints
+    watch, stated = watch_of(problem, say), None if own.constraints == "auto" else own.constraints
     if own.physics and own.physics.constraints is not None:
         stated = len(own.physics.constraints)
     discovery = search(problem, data, stated, watch, network=formula_first)
@@ -126,7 +129,7 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
     return replace(problem, reference=held_out, layout=layout, estimate=noise)
 
 
-def _watch(problem: Problem, say: Say) -> Watch:
+def watch_of(problem: Problem, say: Say) -> Watch:
     """Ranks must find the same, so no clock may stop them."""
     trainer, share = problem.settings.trainer, SHARE_OF_TIME if problem.needs_networks else 1
     limit = share * trainer.max_time if trainer.max_time and trainer.world_size == 1 else None

@@ -7,7 +7,7 @@ import torch
 
 from nonholo.data.cutting import Numbered
 from nonholo.data.mass import MassMatrix, constant_mass
-from nonholo.data.preparing import prepare
+from nonholo.data.preparing import Prepared, prepare
 from nonholo.data.recording import Recording
 from nonholo.data.samples import Layout, Samples
 from nonholo.data.sampling import draw_set, form_of_data, require_learnable, training_sets
@@ -42,6 +42,7 @@ class Recorded:
     mass: MassMatrix | None
     asked: Settings
     statement: "Statement | None"
+    prepared: Prepared
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Problem:
 
     @property
     def needs_networks(self) -> bool:
-        return self.settings.model.family != "formula"
+        return self.settings.model.has_networks
 
 
 def of_system(settings: Settings, own: SystemSettings) -> Problem:
@@ -97,7 +98,9 @@ def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None)
     own, n = asked.system, len(recording.coordinates)
     assert isinstance(own, RecordingSettings)
     mass = mass or constant_mass(own.mass, n)
-    if statement := _statement(asked, own, recording, mass):
+    statement = _statement(asked, own, recording, mass)
+    # Without its commands, a vehicle still has its constraint.
+    if statement or (asked.model.family == "vehicle" and not recording.inputs):
         asked = with_formula_family(asked)
     settings, form = for_recording(asked, recording, mass)
     names = tuple(recording.coordinates), tuple(recording.angles)
@@ -125,6 +128,7 @@ def of_recording(asked: Settings, recording: Recording, mass: MassMatrix | None)
         own_mass,
         asked,
         statement,
+        prepared,
     )
     held_out = HeldOut.of(recording, prepared, split, validation)
     return Problem(settings, layout, train, validation, held_out, recorded=recorded)

@@ -12,6 +12,7 @@ from nonholo.learning.progress import Progress
 from nonholo.models.families import LearnedModel, build_model
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import FormulaInMomenta, FormulaModel
+from nonholo.models.vehicle import VehicleModel
 from nonholo.settings import Settings, parse
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
@@ -31,7 +32,8 @@ class Checkpoint:
 
     def model(self) -> FittedModel:
         formula = FormulaInMomenta if self.layout.form == "p" else FormulaModel
-        build = formula if self.settings.model.family == "formula" else build_model
+        searched = {"formula": formula, "vehicle": VehicleModel}
+        build = searched.get(self.settings.model.family, build_model)
         model: FittedModel = build(self.layout, self.settings.model)
         model.load_state_dict(self.weights)
         return model

@@ -1,0 +1,124 @@
+"""Inputs that arrive after a delay, and are then followed with a first-order lag."""
+
+from bisect import bisect_right
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.inputs import Drive
+from nonholo.mechanics.integration import Solver
+from nonholo.mechanics.simulation import Trajectory, simulate
+from nonholo.mechanics.transforms import read
+
+SAMPLING = 0.005  # seconds, for a function of time
+APART = 1e-6  # seconds: closer stops are one
+
+
+class Actuators:
+    """Their exact states, for the commands so far. Before the first, that one has always held.
+
+    `start` are the states at the first time, if they have not settled by then.
+    """
+
+    def __init__(self, dynamics: Dynamics, time: float, u: Tensor, start: Tensor | None = None) -> None:
+        self.dynamics, own = dynamics, dynamics.settled(u)
+        self.delays, lags = zip(*dynamics.responses, strict=True)
+        self.lags, self.unsettled = u.new_tensor(lags), 0 if start is None else start - own
+        self.times, self.goals, self.states, self.slopes = [time], [own], [own], [0 * own]
+
+    def command(self, time: float, u: Tensor, held: bool) -> None:
+        goal, step = self.dynamics.settled(u), time - self.times[-1]
+        if not held:
+            self.slopes[-1] = (goal - self.goals[-1]) / step
+        self.states.append(self._after(len(self.times) - 1, step))
+        self.times.append(time)
+        self.goals.append(goal)
+        self.slopes.append(0 * goal)
+
+    def _after(self, index: int, since: float) -> Tensor:
+        trailing = self.goals[index] - self.lags * self.slopes[index]
+        fading = (self.states[index] - trailing) * torch.exp(-since / self.lags)
+        return trailing + since * self.slopes[index] + fading
+
+    def law(self, time: Tensor, q: Tensor, qdot: Tensor) -> Tensor:
+        now, parts = float(time.detach()), []
+        for number, delay in enumerate(self.delays):
+            sent = max(now - delay, self.times[0])
+            index = bisect_right(self.times, sent) - 1
+            parts.append(self._after(index, sent - self.times[index])[..., number])
+        fading = self.unsettled * torch.exp((self.times[0] - now) / self.lags)
+        return torch.stack(torch.broadcast_tensors(*parts), -1) + fading
+
+    def stops(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`t` with the times at which a command's jump arrives, and the places of `t` in that."""
+        first = max(1, bisect_right(self.times, t[0] - max(self.delays)))
+        arrivals = [
+            self.times[k] + delay
+            for k in range(first, len(self.times))
+            for number, delay in enumerate(self.delays)
+            if self.dynamics.holds_inputs and read(self.goals[k] != self.goals[k - 1])[..., number].any()
+        ]
+        own = np.unique(np.round(np.array(arrivals) / APART)) * APART
+        own = own[(own > t[0]) & (own < t[-1])]
+        after = np.searchsorted(t, own)
+        every = np.union1d(t, own[np.minimum(t[after] - own, own - t[after - 1]) > APART])
+        return every, np.searchsorted(every, t)
+
+
+def of_signal(dynamics: Dynamics, t: np.ndarray, u: Tensor, held: bool, start: Tensor | None = None) -> Actuators:
+    own = Actuators(dynamics, float(t[0]), u[0], start)
+    for time, value in zip(t[1:].tolist(), u[1:], strict=True):
+        own.command(time, value, held)
+    return own
+
+
+def simulate_with_actuators(
+    dynamics: Dynamics,
+    t: Tensor,
+    q: Tensor,
+    motion: Tensor,
+    solver: Solver,
+    project: bool,
+    drive: Drive,
+    start: Tensor | None,
+) -> Trajectory[Tensor]:
+    """A feedback law is asked at each of the times `t`, and held, as by a digital controller."""
+    times = read(t)
+
+    def followed(actuators: Actuators, span: np.ndarray, q: Tensor, motion: Tensor) -> Trajectory[Tensor]:
+        every, asked = actuators.stops(span)
+        own = Drive(actuators.law, drive.kinked or drive.feedback)
+        path = simulate(dynamics, t.new_tensor(every), q, motion, solver, project, own)
+        arrays = {key: x[asked] for key in ("t", "q", "p", "qdot") if (x := getattr(path, key)) is not None}
+        return replace(path, **arrays)
+
+    if not drive.feedback:
+        count = int(np.ceil(np.ptp(times) / SAMPLING)) + 1
+        sent = times if drive.kinked else np.linspace(times[0], times[-1], count)
+        u = torch.stack([drive.law(time, q, motion) for time in t.new_tensor(sent)])
+        return followed(of_signal(dynamics, sent, u, drive.kinked and dynamics.holds_inputs, start), times, q, motion)
+    motion = dynamics.project(q, motion) if project else motion
+    actuators = Actuators(dynamics, times[0], drive.law(t[0], q, dynamics.velocity(q, motion)), start)
+    parts = [followed(actuators, times[:1], q, motion)]
+    for index in range(1, len(t)):
+        last = followed(actuators, times[index - 1 : index + 1], q, motion)
+        parts.append(last)
+        q, motion = last.q[-1].nan_to_num(), last.motion[-1].nan_to_num()
+        actuators.command(times[index], drive.law(t[index], q, last.qdot[-1].nan_to_num()), held=True)
+    return _joined(parts, t)
+
+
+def _joined(parts: list[Trajectory[Tensor]], t: Tensor) -> Trajectory[Tensor]:
+    """The last state of each. A trajectory ends with its first failure."""
+    q, qdot, motion = (torch.stack([getattr(x, key)[-1] for x in parts]) for key in ("q", "qdot", "motion"))
+    lost = q.isnan().any(-1, keepdim=True).cumsum(0) > 0
+    q, qdot, motion = (x.masked_fill(lost, torch.nan) for x in (q, qdot, motion))
+    statuses = np.array([x.status for x in parts])
+    status = np.take_along_axis(statuses, (statuses != "ok").argmax(0)[None], 0)[0]
+    left = np.fmin.reduce(np.array([x.left_data_at for x in parts], float))
+    if q.ndim == 2:
+        status, left = str(status), None if np.isnan(left) else float(left)
+    return Trajectory(t, q, None if parts[0].p is None else motion, qdot, status, left)

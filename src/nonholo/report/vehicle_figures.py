@@ -1,0 +1,52 @@
+"""The figures of a vehicle. Each function's docstring is its caption."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nonholo.evaluation.vehicle import SLIP_ANGLE, VehicleEvaluation
+from nonholo.models.vehicle_equations import SIDE
+from nonholo.report.recording_figures import DOTS, RECORDED
+from nonholo.report.style import COLOURS, LEARNED, panels, symbol
+
+SHARES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.97)
+
+
+def paths(results: VehicleEvaluation) -> Figure | None:
+    """Held-out forecasts from above, each from the dot, beside the textbook's model. They are
+    chosen by our own miss, from a good one to nearly the worst. The thin line is the past."""
+    if (windows := results.windows) is None:
+        return None
+    plane, names = [*results.vehicle.pose[:2]], results.model.coordinates
+    ours, textbook = (x.states[windows.past :, plane].swapaxes(0, 1) for x in results.rollouts)
+    order = np.linalg.norm(ours[:, -1] - windows.recorded[plane, -1], axis=0).argsort()
+    figure, all_axes = panels(len(SHARES), height=2.2)
+    for axes, share in zip(all_axes, SHARES, strict=True):
+        k = order[int(share * len(order))]
+        axes.plot(*windows.seen[plane, :, k], color="0.72", linewidth=0.8)
+        axes.plot(*windows.recorded[plane, :, k], **RECORDED)
+        axes.plot(*textbook[..., k], ":", color=COLOURS[1], label=results.facts.kind)
+        axes.plot(*ours[..., k], **LEARNED)
+        axes.plot(*ours[:, 0, k], "ko", markersize=3)
+        axes.set(xlabel=symbol(names[plane[0]]), ylabel=symbol(names[plane[1]]))
+        axes.set_title(f"worse than {share:.0%}", fontsize=9)
+        axes.set_aspect("equal", "datalim")
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def side_slip(results: VehicleEvaluation) -> Figure:
+    """The side slip angle against the side acceleration on held-out motion, as smoothed from the
+    recording and as the model has it. Within the grey band, the no-slip constraint holds."""
+    vehicle, test = results.vehicle, results.held_out.test
+    q, qdot, (x, y, _, mirror) = test.q.numpy().T, test.qdot.numpy().T, vehicle.pose
+    (speed, turn), (cos, sin) = vehicle.motion_of(np, q, qdot), vehicle.direction(np, q)
+    recorded = mirror * qdot[y] * cos - qdot[x] * sin - vehicle["offset", 0] * turn
+    learned, moving = vehicle.sums(np, q, [speed, turn], None)[SIDE], np.abs(speed) > 0.3 * vehicle.usual[0]
+    figure, (axes,) = panels(1, height=2.6)
+    axes.axhspan(-np.degrees(SLIP_ANGLE), np.degrees(SLIP_ANGLE), color="0.93", zorder=0)
+    for slip, colour, label in ((recorded, "0.6", "recorded"), (learned, COLOURS[0], "learned")):
+        angle = np.degrees(np.arctan2(slip, np.abs(speed)))
+        axes.plot((speed * turn)[moving], angle[moving], color=colour, label=label, **DOTS)
+    axes.set(xlabel="side acceleration", ylabel="side slip (°)")
+    figure.legend(loc="outside upper center", ncols=2, markerscale=4)
+    return figure
