@@ -50,10 +50,16 @@ def score(model: nonholo.Model, test: nonholo.Recording) -> list[float]:
     path = model.forecast(t, q[:PAST], u)
     squares = ((path.q - q)[-1] ** 2).mean(0)
     inside = ((path.lower <= q) & (q <= path.upper))[PAST:].mean()
-    return [float(np.sqrt(squares[:2].sum())), float(np.degrees(np.sqrt(squares[2]))), float(100 * inside)]
+    return [
+        float(np.sqrt(squares[:2].sum())),
+        float(np.degrees(np.sqrt(squares[2]))),
+        float(100 * inside),
+    ]
 
 
-def run_case(name: str, train: nonholo.Recording, test: nonholo.Recording, model: str) -> dict[str, Any]:
+def run_case(
+    name: str, train: nonholo.Recording, test: nonholo.Recording, model: str
+) -> dict[str, Any]:
     began = time.monotonic()
     fitted = nonholo.fit(train, model=model, verbose=False)
     seconds = time.monotonic() - began
@@ -78,7 +84,10 @@ def simulated(seeds: list[int], model: str) -> Iterator[dict[str, Any]]:
             drives = plant.drives(seed, 5, 120), plant.drives(1000 + seed, 2, 60)
             train, test = (read_runs(x, plant.coordinates[2:], [*plant.ranges]) for x in drives)
             row = run_case(f"{name}, seed {seed}", train, test, model)
-            yield row | {"Response, s": f"{row['Response, s']} (true: {', '.join(map(str, plant.responses))})"}
+            yield row | {
+                "Response, s": f"{row['Response, s']} (true: "
+                "{', '.join(map(str, plant.responses))})"
+            }
 
 
 def real(files: list[Path], model: str) -> Iterator[dict[str, Any]]:
@@ -86,7 +95,12 @@ def real(files: list[Path], model: str) -> Iterator[dict[str, Any]]:
         return nonholo.read(own, POSE, POSE[2:], time="vicon time", inputs=COMMANDS)
 
     for name, file in zip(("slow", "middle", "fast"), files, strict=True):
-        yield run_case(f"real car, the {name} drive", read([x for x in files if x != file]), read([file]), model)
+        yield run_case(
+            f"real car, the {name} drive",
+            read([x for x in files if x != file]),
+            read([file]),
+            model,
+        )
 
 
 def main() -> None:
@@ -98,7 +112,9 @@ def main() -> None:
     files = sorted(arguments.car.glob("dart-car/*.csv")) if arguments.car else []
     if arguments.car and len(files) != 3:
         parser.error(f"{arguments.car} has {len(files)} of dart-car/*.csv: expected three.")
-    rows = list(real(files, arguments.model) if files else simulated(arguments.seeds, arguments.model))
+    rows = list(
+        real(files, arguments.model) if files else simulated(arguments.seeds, arguments.model)
+    )
     cells = [[x if isinstance(x, str) else f"{x:.3g}" for x in row.values()] for row in rows]
     print_markdown(list(rows[0]), cells)
     write_results("real_vehicle" if files else "vehicles", {"runs": rows})

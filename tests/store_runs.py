@@ -16,6 +16,7 @@ import torch
 import yaml
 
 import nonholo
+from benchmarks.vehicle_plants import PLANTS
 from nonholo.storage.archive import FORMAT_VERSION
 from tests.lab import lab_table
 from tests.support import ROOT, metrics_of, stopping_when, train
@@ -55,6 +56,7 @@ RUNS = {
     "recording_of_a_rail": [*RAIL, "conclusions=false", "trainer.max_steps=20"],
     "formula": [*TINY, "noise=on", "model=formula"],
     "formula_of_a_recording": [*recording_arguments("sleigh.csv"), "model=formula"],
+    "vehicle": [*recording_arguments("robot.csv"), "system.inputs=[ahead,about]", "model=vehicle"],
     "stated_physics": [
         *recording_arguments("sleigh.csv"),
         "+system.physics.lagrangian='(x_dot**2 + y_dot**2)/2 + I/2*heading_dot**2 + a*x'",
@@ -112,6 +114,9 @@ def write_swing(file):
 
 
 RECORDINGS = {
+    "robot.csv": lambda file: (
+        PLANTS["differential_drive"].drives(0, 1, 30)[0][::4].round(4).to_csv(file, index=False)
+    ),
     "drive.csv": lambda file: write_drive(file, seed=0, names=["x", "y", "heading"]),
     "rail.csv": write_rail,
     "swing.csv": write_swing,
@@ -258,7 +263,14 @@ def make_saved_model(name, scratch):
 
 MAKERS = {"many_coordinates": make_saved_model} | dict.fromkeys(RUNS, make_run)
 # The kinds whose contents changed with the present format. The others stand in an earlier one.
-RENEWED = {"three_network", "formula", "formula_of_a_recording", "stated_physics", *STOPS}
+RENEWED = {
+    "three_network",
+    "formula",
+    "formula_of_a_recording",
+    "stated_physics",
+    "vehicle",
+    *STOPS,
+}
 
 
 def main():

@@ -59,7 +59,9 @@ def command(main, *arguments):
 
 def without_figures():
     """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
-    return mock.patch("nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": [], "vehicle": []})
+    return mock.patch(
+        "nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": [], "vehicle": []}
+    )
 
 
 def train(folder, *arguments, figures=True):

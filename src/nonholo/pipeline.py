@@ -20,7 +20,15 @@ from nonholo.evaluation.stored_run import results_of
 from nonholo.learning.family_choice import tries_formula_first
 from nonholo.report.run_report import write_results
 from nonholo.settings import Settings, SystemSettings
-from nonholo.stages import calibrating, choosing, concluding, discovering, driving, keeping, resmoothing
+from nonholo.stages import (
+    calibrating,
+    choosing,
+    concluding,
+    discovering,
+    driving,
+    keeping,
+    resmoothing,
+)
 from nonholo.stages.problem import Problem, of_files, of_recording, of_system
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
@@ -50,17 +58,26 @@ def discover(problem: Problem, given: Collection[str], say: discovering.Say) -> 
             return discovering.for_system(problem, say)
         assert isinstance(problem.reference, HeldOut)
         say("\n".join(problem.reference.description))
-        formula_first = tries_formula_first(problem.recorded.asked, given)
-        if problem.settings.model.family == "vehicle":
-            problem = driving.as_vehicle(problem, say)
-        else:
-            problem = discovering.for_recording(problem, formula_first, say)
-        if formula_first:
-            problem = driving.with_vehicle_if_better(choosing.with_family(problem), say)
-            choosing.announce(problem, say)
+        problem = _of_recording(problem, tries_formula_first(problem.recorded.asked, given), say)
         problem = resmoothing.resmoothed(problem)
     say(f"Model: {problem.settings.model.family}.")
     return problem
+
+
+def _of_recording(problem: Problem, automatic: bool, say: discovering.Say) -> Problem:
+    """No formula fits a vehicle under commands, so before one the search for that is brief."""
+    if problem.settings.model.family == "vehicle":
+        return driving.as_vehicle(problem, say)
+    if not automatic:
+        return discovering.for_recording(problem, False, say)
+    chosen = problem
+    if driving.may_be_a_vehicle(problem):
+        brief = choosing.with_family(discovering.for_recording(problem, True, say, brief=True))
+        chosen = driving.with_vehicle_if_better(brief, say)
+    if chosen.needs_networks:
+        chosen = choosing.with_family(discovering.for_recording(problem, True, say))
+    choosing.announce(chosen, say)
+    return chosen
 
 
 def run(

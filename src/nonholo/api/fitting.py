@@ -44,13 +44,16 @@ def read(
     """Read a file, a list of files, a folder, or a pattern such as "runs/*.csv".
 
     `options` are the other reading keys of `system=recording`: inputs, time, run, columns, units,
-    decimal and sheet. Print the result to see what was understood.
+    decimal, sheet and input_path. Print the result to see what was understood.
     """
     for unknown in set(options) - set(ReadSettings.model_fields):
         hint = offer(unknown, ReadSettings.model_fields)
         hint = "Give it to fit." if unknown in RecordingSettings.model_fields else hint
         raise InputError(f"read has no argument {unknown}=. {hint}")
     places = [path] if isinstance(path, str | os.PathLike) else path
+    if (apart := options.get("input_path")) is not None:
+        listed = [apart] if isinstance(apart, str | os.PathLike) else apart
+        options["input_path"] = [os.fspath(x) for x in listed]
     given = {
         "coordinates": _listed(coordinates) or None,
         "angles": _listed(angles),

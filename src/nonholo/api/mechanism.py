@@ -73,26 +73,42 @@ class Mechanism:
         return self._call(dynamics.energy, state)
 
     def multipliers(
-        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None, actuators: Array | None = None
+        self,
+        q: Array,
+        p: Array | None = None,
+        *,
+        qdot: Array | None = None,
+        u: Array | None = None,
+        actuators: Array | None = None,
     ) -> Any:
         """λ (..., m), for the A that `constraints` gives."""
         dynamics, state = self._state(q, p, qdot)
         return self._driven(dynamics.multipliers, state, u, actuators)
 
     def constraint_force(
-        self, q: Array, p: Array | None = None, *, qdot: Array | None = None, u: Array | None = None, actuators: Array | None = None
+        self,
+        q: Array,
+        p: Array | None = None,
+        *,
+        qdot: Array | None = None,
+        u: Array | None = None,
+        actuators: Array | None = None,
     ) -> Any:
         """Aᵀλ (..., n)."""
         dynamics, state = self._state(q, p, qdot)
         return self._driven(dynamics.constraint_force, state, u, actuators)
 
-    def vector_field(self, q: Array, p: Array, u: Array | None = None, *, actuators: Array | None = None) -> tuple[Any, Any]:
+    def vector_field(
+        self, q: Array, p: Array, u: Array | None = None, *, actuators: Array | None = None
+    ) -> tuple[Any, Any]:
         """(q̇, ṗ)."""
         if "p" not in self._forms:
             raise InputError("A Lagrangian model has no momenta. Use acceleration(q, qdot).")
         return self._driven(self._forms["p"].vector_field, {"q": q, "p": p}, u, actuators)
 
-    def acceleration(self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None) -> Any:
+    def acceleration(
+        self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None
+    ) -> Any:
         """q̈ (..., n)."""
         dynamics = self._forms.get("qdot", self._dynamics)
 
@@ -167,10 +183,18 @@ class Mechanism:
 
     def _actuators(self, actuators: Array | None) -> dict[str, Any]:
         if actuators is not None and not self._dynamics.responses:
-            raise InputError("Got actuators=, but this model's inputs act at once. Give them as u=.")
+            raise InputError(
+                "Got actuators=, but this model's inputs act at once. Give them as u=."
+            )
         return {} if actuators is None else {"actuators": actuators}
 
-    def _driven(self, method: Callable[..., Any], state: dict[str, Array], u: Array | None, actuators: Array | None) -> Any:
+    def _driven(
+        self,
+        method: Callable[..., Any],
+        state: dict[str, Array],
+        u: Array | None,
+        actuators: Array | None,
+    ) -> Any:
         if own := self._actuators(actuators):
             return self._call(method, state | own)
 

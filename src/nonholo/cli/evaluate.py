@@ -98,7 +98,8 @@ def _on_recording(evaluation: "Results", own: RecordingSettings, request: Reques
         )
     held_out = evaluation.held_out
     if request.recording is not None:
-        changed = own.model_dump() | (request.reading or {}) | {"path": request.recording}
+        changed = own.model_dump() | {"input_path": None} | (request.reading or {})
+        changed |= {"path": request.recording}
         try:
             settings = RecordingSettings.model_validate(changed)
         except ValidationError as error:

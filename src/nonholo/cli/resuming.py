@@ -21,6 +21,7 @@ MAY_CHANGE = (
     "trainer.max_time",
     "system.file",
     "system.path",
+    "system.input_path",
 )
 
 

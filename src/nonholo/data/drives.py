@@ -39,5 +39,7 @@ def cut(drives: Numbered, spans: Sequence[Span], inside: bool) -> Numbered:
         within = np.zeros(len(drive.t), bool)
         for _, first, last in (x for x in spans if x[0] == run):
             within |= (drive.t >= first - PAST * inside) & (drive.t <= last)
-        parts += [(run, drive[rows]) for rows in stretches(within == inside) if rows.stop - rows.start > 1]
+        parts += [
+            (run, drive[rows]) for rows in stretches(within == inside) if rows.stop - rows.start > 1
+        ]
     return parts

@@ -16,7 +16,7 @@ FIRST_SLOPE = 0.15  # seconds, over which the first velocity is measured
 def averaged(t: np.ndarray, values: np.ndarray, edges: np.ndarray, held: bool) -> np.ndarray:
     """The means between `edges` (cells + 1, ...), as (columns, cells, ...). NaN is skipped.
 
-    Values are joined by lines, or `held` from one time to the next. They stay level beyond the ends.
+    Values are joined by lines, or `held` until the next. They stay level beyond the ends.
     """
     means = []
     for column in values.T:

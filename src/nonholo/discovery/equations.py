@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
 MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
 SEARCH_STATES, MOST_STATES = 1000, 50_000
+LEAD, FIRST_RESPONSE = 0.5, (0.03, 0.03)  # seconds
 NEARLY_CONSERVED = 0.01
 WINDOW = 2.0  # the deviation of a window of increments, in the motion's time scales
 
@@ -44,7 +45,8 @@ class Question:
     """What the user states. `runs` is infinite for states that lie on no paths.
 
     With `only_short`, a stated constraint without a short formula ends the search, and the library
-    stays small. With `network`, one learns what the formula leaves unexplained.
+    stays small. With `network`, one learns what the formula leaves unexplained. A `brief`
+    search offers only the plainest terms.
     """
 
     is_angle: Sequence[bool]
@@ -56,6 +58,7 @@ class Question:
     only_short: bool = False
     statement: "Statement | None" = None
     network: bool = False
+    brief: bool = False
 
 
 class Paths:
@@ -73,9 +76,14 @@ class Paths:
         spacing = like.measured.spacing if isinstance(like, PathFit) else self.spacing
         seconds = spacing * (MOST_UNKNOWNS if whole else SEARCH_UNKNOWNS) / equations.n
         parts = excerpts(self.episodes, seconds)
-        if isinstance(like, PathFit) and parts is like.measured.episodes:
+        lead = LEAD * bool(equations.responses)
+        if (
+            isinstance(like, PathFit)
+            and parts is like.measured.given
+            and lead == like.measured.lead
+        ):
             return like
-        measured = Measurements(parts, spacing)
+        measured = Measurements(parts, spacing, lead)
         return PathFit(measured, smooth(measured), equations)
 
 
@@ -152,9 +160,19 @@ class Discovery:
         fits, evidence = self.constraints.fits, list(self.constraints.evidence)
         count, mass = min(self.count, len(fits) - 1), self.question.mass
         best = find_dynamics(
-            fits[count], self.search, mass, 1 if self.question.only_short else SIZES
+            fits[count],
+            self.search,
+            mass,
+            1 if self.question.only_short or self.question.brief else SIZES,
         )
-        if self.question.constraints is not None or not isinstance(best, PathFit):
+        if self.question.brief:
+            return best if best.unexplained else self.on_all_data(best), evidence
+        best = self._with_late_inputs(best, fits[count])
+        if (
+            self.question.constraints is not None
+            or not isinstance(best, PathFit)
+            or best.equations.responses
+        ):
             return self.on_all_data(self._with_rest(best)), evidence
         # What varies by less than this between runs, noise may pass off as a constraint.
         loose = count and (best.unexplained or evidence[count - 1].held_out > NEARLY_CONSERVED)
@@ -184,6 +202,25 @@ class Discovery:
             if evidence[number].verdict == "slips" and not best.unexplained:
                 evidence[number] = replace(evidence[number], verdict="holds")
         return self.on_all_data(best), evidence
+
+    def _with_late_inputs(self, best: Fit, constrained: Fit) -> Fit:
+        """With a delay and a lag for each input, if that mends much of what is amiss."""
+        count = self.search.library.states.u.shape[1]
+        if not (count and isinstance(best, PathFit) and best.unexplained) or best.slips.any():
+            return best
+        with suppress(np.linalg.LinAlgError):
+            late = replace(constrained.equations, responses=(FIRST_RESPONSE,) * count)
+            start = self.search.converged(self.data.fit(late, whole=False), 1, pruning=False)
+            other = find_dynamics(start, self.search, self.question.mass, sizes=1)
+            if 0 < other.unexplained < best.unexplained / 2:  # promising enough for all terms
+                other = find_dynamics(
+                    start.moved(replace(start.equations, responses=other.equations.responses)),
+                    self.search,
+                    self.question.mass,
+                )
+            if other.unexplained < best.unexplained / 2:
+                return other
+        return best
 
     def _with_rest(self, fit: F) -> F:
         """Unasked, a network is for what no search can mend: neither noise nor a slip."""

@@ -63,15 +63,14 @@ def _of_absent_terms(fit: Fit, stated: Stated) -> np.ndarray:
             for k, x, _ in shapes
             if values.get(x, 0) ** 2 > PRICE * (own.root(own.of_terms[x]) ** 2).sum()
         }
-        outer = stated.statement.with_slopes(
-            [x.coefficient for x in stated.statement.parts], stated.values
-        )[1].any(0)
+        coefficients = [x.coefficient for x in stated.statement.parts]
+        outer = np.abs(stated.statement.with_slopes(coefficients, stated.values)[1]).sum(0)
         absent[[k for k, *_ in shapes if k not in felt and not outer[k]]] = True
     return absent
 
 
 def _bent(stated: Stated, errors: np.ndarray) -> np.ndarray:
-    """Those within two of whose errors the coefficients are far from linear, as 1/τ is near zero."""
+    """Those within two of whose errors the coefficients are far from linear, as 1/τ can be."""
     expressions, with_slopes = (
         [x.coefficient for x in stated.statement.parts],
         stated.statement.with_slopes,

@@ -9,6 +9,7 @@ from nonholo.data.samples import Samples
 from nonholo.models.vehicle_equations import Pose, VehicleEquations
 
 MOST_SLIP = 0.35  # of the speed: more is not rolling
+KEPT = 0.9
 
 
 def find_pose(
@@ -20,7 +21,7 @@ def find_pose(
     poses = [
         Pose(x, y, *rest) for x, y in combinations(lengths, 2) for rest in product(angles, (1, -1))
     ]
-    fits = [(*_rolling(pose, q, qdot), pose) for pose in poses]
+    fits = [(*_trimmed(pose, q, qdot), pose) for pose in poses]
     if not fits or (best := min(fits))[0] > MOST_SLIP:
         return None
     _, misalignment, offset, pose = best
@@ -45,8 +46,16 @@ def find_pose(
     )
 
 
-def _rolling(pose: Pose, q: np.ndarray, qdot: np.ndarray) -> tuple[float, float, float]:
-    """The slip, the misalignment, and how far the tracked point is ahead of the axle."""
+def _trimmed(pose: Pose, q: np.ndarray, qdot: np.ndarray) -> tuple[float, float, float]:
+    """Without the motion that slips most, in which the vehicle may have been carried."""
+    slips = np.abs(_rolling(pose, q, qdot)[0])
+    keep = slips <= np.quantile(slips, KEPT)
+    slips, misalignment, offset = _rolling(pose, q[:, keep], qdot[:, keep])
+    return float(np.linalg.norm(slips)), misalignment, offset
+
+
+def _rolling(pose: Pose, q: np.ndarray, qdot: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The slips, the misalignment, and how far the tracked point is ahead of the axle."""
     turn = qdot[pose.heading]
     body = (qdot[pose.x] + 1j * pose.mirror * qdot[pose.y]) * np.exp(-1j * q[pose.heading])
     lever = turn @ body / (turn @ turn + 1e-300)
@@ -58,7 +67,7 @@ def _rolling(pose: Pose, q: np.ndarray, qdot: np.ndarray) -> tuple[float, float,
     offset = float((lever * np.exp(-1j * misalignment)).imag)
     slip = (body * np.exp(-1j * misalignment)).imag - offset * turn
     return (
-        float(np.linalg.norm(slip) / (np.linalg.norm(body) + 1e-300)),
+        slip / (np.linalg.norm(body) + 1e-300),
         float(misalignment),
         offset,
     )

@@ -96,9 +96,9 @@ def estimated(fit: Fit, library: Library) -> tuple[Equations, Estimate]:
     values, stated = uncertainty.equations.values(), fit.equations.stated
     terms = sorted(values, key=lambda x: _place(x, library.complexity(x)))
     found, own = [x for x in terms if not x.origin], uncertainty.of_parameters
-    slopes = np.vstack([own, *(uncertainty.of_terms[x] for x in found)])
+    slopes = np.vstack([own, *(uncertainty.of_terms[x] for x in found), uncertainty.of_responses])
     root, determined = uncertainty.root(slopes), uncertainty.determined(slopes)
-    root = np.c_[root, np.r_[uncertainty.of_scale, np.zeros(len(found))]]
+    root = np.c_[root, np.r_[uncertainty.of_scale, np.zeros(len(slopes) - len(own))]]
     for scale in (x for x in scales if not x.determined):
         determined[len(own) + found.index(scale.unit)] = False
     parameters = None

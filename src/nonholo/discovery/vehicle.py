@@ -9,7 +9,13 @@ import numpy as np
 from nonholo.data.cutting import Numbered, stretches
 from nonholo.data.drives import PAST, Span, cut
 from nonholo.data.windows import STEP, Windows
-from nonholo.discovery.vehicle_search import FIRST_AHEAD, Progress, fit_textbook, searched, with_network
+from nonholo.discovery.vehicle_search import (
+    FIRST_AHEAD,
+    Progress,
+    fit_textbook,
+    searched,
+    with_network,
+)
 from nonholo.errors import InputError
 from nonholo.estimation.forecast_fit import FOLDS, ForecastFit
 from nonholo.estimation.rollouts import Rollout
@@ -43,7 +49,9 @@ class FoundVehicle:
     mishaps: list[Span]
 
     @classmethod
-    def of(cls, start: VehicleEquations, is_angle: Sequence[bool], drives: Numbered, progress: Progress) -> Self:
+    def of(
+        cls, start: VehicleEquations, is_angle: Sequence[bool], drives: Numbered, progress: Progress
+    ) -> Self:
         windows, mishaps = _required(drives), list[Span]()
         kind, textbook = fit_textbook(start, is_angle, windows.thinned(SEARCH_WINDOWS))
         fit = textbook
@@ -73,7 +81,9 @@ def _mishaps(vehicle: VehicleEquations, drives: Numbered) -> list[Span]:
     past, every = round(PAST / STEP), FIRST_AHEAD * STEP / 2
     if (windows := Windows.of([x for _, x in drives], past, FIRST_AHEAD, every)) is None:
         return []
-    vehicle = vehicle.without([("adapting", SPEED), ("adapting", TURN)])  # or a wall would be a bias
+    vehicle = vehicle.without(
+        [("adapting", SPEED), ("adapting", TURN)]
+    )  # or a wall would be a bias
     parts = (windows[first : first + 4000] for first in range(0, len(windows), 4000))
     misses = np.concatenate([(Rollout(vehicle, x).forecast - x.recorded)[:, -1] for x in parts], 1)
     x, y, heading, _ = vehicle.pose
@@ -82,7 +92,13 @@ def _mishaps(vehicle: VehicleEquations, drives: Numbered) -> list[Span]:
     limits = np.maximum(MISHAP * np.quantile(shares, 0.8, axis=1), LEAST_MISHAP)
     failed, spans = (shares > limits[:, None]).any(0), []
     for number in np.unique(windows.episode[failed]):
-        now, own = windows.began[windows.episode == number] + PAST, failed[windows.episode == number]
+        now, own = (
+            windows.began[windows.episode == number] + PAST,
+            failed[windows.episode == number],
+        )
         near = np.convolve(own, np.ones(5))[2:-2] > 0
-        spans += [(drives[number][0], float(now[x][0]), float(now[x][-1] + 2 * every)) for x in stretches(near)]
+        spans += [
+            (drives[number][0], float(now[x][0]), float(now[x][-1] + 2 * every))
+            for x in stretches(near)
+        ]
     return spans

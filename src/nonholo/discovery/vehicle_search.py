@@ -31,7 +31,7 @@ def fit_textbook(
     for name, terms in textbooks(start).items():
         fit = ForecastFit(start.with_values(values), short)
         linear = fit.quadratic([*terms, *rolling_terms(start, is_angle)])
-        chosen = _selected(
+        chosen = _grown(
             linear, range(len(terms)), dict.fromkeys(linear.keys[len(terms) :], 1.0), 12
         )
         first = {linear.keys[k]: float(x) for k, x in enumerate(linear.step(chosen)) if k in chosen}
@@ -51,15 +51,37 @@ def searched(fit: ForecastFit, is_angle: Sequence[bool], progress: Progress) -> 
     for _ in range(ROUNDS):
         present = [*fit.vehicle.values]
         model = fit.quadratic([*dict.fromkeys([*present, *(x for x in prices if x[0] != "cut")])])
-        chosen = _selected(model, range(len(present)), prices, ADDED_IN_A_ROUND)
-        if (
-            chosen == [*range(len(present))]
-            or not progress(fit)
-            or not (better := fit.stepped(model, chosen))
-        ):
+        chosen = _grown(model, range(len(present)), prices, ADDED_IN_A_ROUND)
+        better = (
+            fit.stepped(model, chosen) if len(chosen) > len(present) and progress(fit) else None
+        )
+        if better is None:
             break
-        fit = better.reweighted().converged(2)
-    return fit.converged(6)
+        fit = _pruned(better.reweighted().converged(3), prices)
+    return _pruned(fit.converged(6), prices)
+
+
+def _pruned(fit: ForecastFit, degrees: dict[Key, float]) -> ForecastFit:
+    """Without what does not pay its price, where the fit itself bears that out."""
+    model = fit.quadratic([*fit.vehicle.values])
+    chosen, cost, best = [*range(len(model.keys))], _priced(model, degrees), fit
+    optional = {k for k in chosen if model.keys[k] in degrees}
+    while optional:
+        weakest = min(optional, key=lambda k: cost([x for x in chosen if x != k]))
+        optional.remove(weakest)
+        if cost(shorter := [x for x in chosen if x != weakest]) >= cost(chosen):
+            break
+        if other := fit.stepped(model, shorter):
+            chosen, best = shorter, other
+    return best
+
+
+def _priced(model: Quadratic, degrees: dict[Key, float]) -> Callable[[list[int]], float]:
+    prices = PRICE * np.array([degrees.get(key, 0.0) for key in model.keys])
+    # A fall to far below the present cost is more than a quadratic model can promise.
+    return lambda chosen: float(
+        np.log(max(model.held_out_cost(chosen), 0) + 0.1 * model.cost) + prices[chosen].sum()
+    )
 
 
 def _with_limits(fit: ForecastFit) -> ForecastFit:
@@ -71,20 +93,14 @@ def _with_limits(fit: ForecastFit) -> ForecastFit:
     return fit
 
 
-def _selected(
+def _grown(
     model: Quadratic, start: Sequence[int], degrees: dict[Key, float], most: int
 ) -> list[int]:
-    """Adds up to `most` keys and drops others, while the held-out cost pays their price."""
+    """Adds up to `most` keys, while the held-out cost pays their price."""
     prices = PRICE * np.array([degrees.get(key, 0.0) for key in model.keys])
     positive = np.array([key[0] in BOUNDS for key in model.keys])
 
-    def cost(chosen: list[int]) -> float:
-        # Beyond a fall to a third, the quadratic model is not to be believed.
-        return float(
-            np.log(max(model.held_out_cost(chosen), 0) + 0.1 * model.cost) + prices[chosen].sum()
-        )
-
-    chosen, hessian = [*start], model.hessians.sum(0)
+    chosen, hessian, cost = [*start], model.hessians.sum(0), _priced(model, degrees)
     size = np.sqrt(np.diag(hessian)).clip(1e-150)
     unit = hessian / size / size[:, None]
     for _ in range(most):
@@ -99,15 +115,11 @@ def _selected(
         if not longer or cost(best := min(longer, key=cost)) >= cost(chosen):
             break
         chosen = best
-    while shorter := [[x for x in chosen if x != k] for k in chosen if prices[k]]:
-        if cost(best := min(shorter, key=cost)) >= cost(chosen):
-            break
-        chosen = best
     return chosen
 
 
 def with_network(fit: ForecastFit) -> ForecastFit:
-    """Gaussian units amid the recorded motion, added to the two goals if held-out forecasts gain."""
+    """Gaussian units amid the recorded motion, added to the goals if held-out forecasts gain."""
     vehicle, rollout = fit.vehicle, fit.rollout
     points = np.concatenate([rollout.means[:, vehicle.n :], rollout.actuators], 1)[
         : fit.windows.past : 5

@@ -70,5 +70,6 @@ def library(vehicle: VehicleEquations, is_angle: Sequence[bool]) -> dict[Key, fl
     }
     found |= {(k, x): degree for k in range(SIDE, vehicle.n) for x, degree in slips.items()}
     found |= dict.fromkeys(rolling_terms(vehicle, is_angle), 2.0)
-    found |= {("dead zone", k): 1.0 for k in inputs} | {("offset", 1): 1.0}
-    return found | {(name, k): 1.0 for name in ("restraint", "adapting") for k in (SPEED, TURN)}
+    optional: list[Key] = [("offset", 1), *(("dead zone", k) for k in inputs)]
+    optional += [(name, k) for name in ("restraint", "adapting") for k in (SPEED, TURN)]
+    return found | dict.fromkeys(optional, 1.0)

@@ -65,7 +65,8 @@ class VehicleEstimate:
 class Estimate:
     """`noise` is each position's, and `unexplained` a share of the acceleration.
 
-    `covariance` and `determined` are of the `parameters`, and then of the library's terms. `root`
+    `covariance` and `determined` are of the `parameters`, the library's terms, and any delays
+    and lags. `root`
     has every uncertain term with its row of R, where R Rᵀ is their covariance. `widening` is set
     where correlated residuals have widened the errors.
 

@@ -12,7 +12,7 @@ from nonholo.estimation.rollouts import Rollout
 from nonholo.models.vehicle_equations import Key, VehicleEquations
 
 HORIZONS = np.array([0.06, 0.15, 0.3, 0.5, 0.75, 1.0])  # as shares of the longest
-FOLDS = 8
+FOLDS, BLOCKS = 8, 2  # a fold has blocks of windows from different parts of the recording
 FAR = 3.0  # times the usual miss, beyond which a window counts ever less
 BOUNDS = {
     "delay": (0, 0.8),
@@ -58,7 +58,7 @@ class Quadratic:
         extra = self.prior + self.damping + caution * np.diag(hessian) + 1e-300
         change = -self.now
         change[own] = 0
-        used = np.flatnonzero(change)
+        used = np.flatnonzero(change).tolist()
         slope = (
             gradient[own] + hessian[np.ix_(own, used)] @ change[used] + (self.prior * self.now)[own]
         )
@@ -140,9 +140,10 @@ class ForecastFit:
         with np.errstate(all="ignore"):
             columns = self.rollout.jacobian(keys, self.horizons) * factors[..., None]
         columns[~np.isfinite(columns).all((1, 2)) | (self.squares > 1e12)] = 0
+        fold = np.arange(len(columns)) * FOLDS * BLOCKS // len(columns) % FOLDS
         folds = [
             (columns[rows].reshape(-1, len(keys)), residuals[rows].ravel())
-            for rows in np.array_split(np.arange(len(columns)), FOLDS)
+            for rows in fold == np.arange(FOLDS)[:, None]
         ]
         return Quadratic(
             [*keys],

@@ -46,7 +46,7 @@ class PathFit(Fit):
     def __init__(self, measured: Measurements, start: Smoothed, equations: Equations) -> None:
         self.measured, self.start = measured, start
         self.path, self.noise, self.weights = start.path, start.noise, start.weights
-        self.u = measured.inputs_at(measured.for_dynamics)
+        self.u, self._responses = measured.inputs_at(measured.for_dynamics), equations.responses[:0]
         _, qdot, qddot, _ = self.states
         self.speed = np.maximum(_rms(qdot), RESOLUTION * measured.spread / measured.spacing)
         # A coordinate that coasts still needs a scale for its acceleration.
@@ -62,7 +62,7 @@ class PathFit(Fit):
     def states_at(self, times: Sequence[np.ndarray]) -> States:
         """`times` has a sorted array for each episode."""
         points = self.measured.space.at(times)
-        return self._states_at(points, self.measured.inputs_at(points))
+        return self._states_at(points, self.measured.inputs_at(points, self._responses))
 
     def _states_at(self, points: Points, u: np.ndarray) -> States:
         q, qdot, qddot = (points.derivative(self.path, order) for order in range(3))
@@ -139,13 +139,13 @@ class PathFit(Fit):
         if measured.spacing < sample_step(measured.episodes) * 1.2 / 2:
             return self
         other = self._copy()
-        other.measured = finer = Measurements(measured.episodes, measured.spacing / 2)
+        other.measured = finer = Measurements(measured.given, measured.spacing / 2, measured.lead)
         points = finer.space.collocation(0)
         times = np.split(points.t, np.flatnonzero(np.diff(points.episode)) + 1)
         other.path = spsolve(points.matrix(0), measured.space.at(times, 1).derivative(self.path, 0))
         other.path, other.u = (
             other.path.reshape(finer.space.size, -1),
-            finer.inputs_at(finer.for_dynamics),
+            finer.inputs_at(finer.for_dynamics, self._responses),
         )
         other._linearise(self.equations)
         return other
@@ -217,6 +217,9 @@ class PathFit(Fit):
 
     def _linearise(self, equations: Equations) -> None:
         self.equations, width = equations, WIDTH * equations.n
+        if equations.responses != self._responses:
+            self._responses = equations.responses
+            self.u = self.measured.inputs_at(self.measured.for_dynamics, equations.responses)
         added = np.full(equations.m, 0.1)
         self.slip_levels = np.r_[self.slip_levels, added][: equations.m]
         points = self.measured.for_constraints

@@ -131,7 +131,16 @@ class Rollout:
             own = flat @ np.ascontiguousarray(slopes)
             flat[:], through[step] = own[..., :size], own[..., size : size + k + n]
             by_direct += own[..., size + k + n :]
-        columns = dict(zip(direct, np.moveaxis(by_direct, 2, 0), strict=True))
+        q, qdot = self.windows.start
+        first = np.array(np.broadcast_arrays(*nudged.motion_of(np, q, qdot), of_sums[0])[:2])
+        by_direct += (
+            flat[..., n : n + 2]
+            @ (first[:, first.shape[1] - len(direct) :] - first[:, :1]).transpose(2, 0, 1)
+            / NUDGE
+        )
+        columns: dict[Key, np.ndarray] = dict(
+            zip(direct, np.moveaxis(by_direct, 2, 0), strict=True)
+        )
         for channel, (own_keys, signals) in self._signals(keys).items():
             weights = np.ascontiguousarray(through[..., channel].transpose(1, 2, 0))
             own = weights @ np.stack(signals, -1).swapaxes(0, 1)

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from nonholo.data.lagging import felt
 from nonholo.data.recording import Episode
 from nonholo.estimation.banded import Residuals, Solution
 from nonholo.estimation.splines import DEGREE, WIDTH, Points, SplineSpace
@@ -27,9 +28,18 @@ def outlier_weights(deviations: np.ndarray) -> np.ndarray:
 
 
 class Measurements:
-    """The episodes' positions, with NaN for a missing cell, on a spline space."""
+    """The episodes' positions, with NaN for a missing cell, on a spline space.
 
-    def __init__(self, episodes: Sequence[Episode], spacing: float) -> None:
+    The first `lead` seconds of each serve only for their inputs, which act later.
+    """
+
+    def __init__(self, episodes: Sequence[Episode], spacing: float, lead: float = 0.0) -> None:
+        self.given, self.lead = episodes, lead
+        episodes = [
+            x[min(np.searchsorted(x.t, x.t[0] + lead), len(x.t) // 3) :]
+            for x in episodes
+            if x.t is not None
+        ]
         self.episodes, self.spacing = episodes, spacing
         times = [x.t for x in episodes if x.t is not None]
         self.space = SplineSpace([(t[0], t[-1]) for t in times], spacing)
@@ -52,11 +62,21 @@ class Measurements:
     def misses(self, path: np.ndarray) -> np.ndarray:
         return np.asarray(self.design @ path - self.q)
 
-    def inputs_at(self, points: Points) -> np.ndarray:
+    def inputs_at(self, points: Points, responses: Sequence[Sequence[float]] = ()) -> np.ndarray:
         """What the spline can follow of the inputs. Faster changes would alias."""
         if self.episodes[0].u is None:
             return np.zeros((len(points), 0))
-        u = np.concatenate([x.u for x in self.episodes if x.u is not None])
+        pairs = [
+            (x.t, x.u, y)
+            for x, y in zip(self.given, self.episodes, strict=True)
+            if x.t is not None and x.u is not None
+        ]
+        u = np.concatenate(
+            [
+                felt(t, u, t[-len(x.q) :], responses) if responses else u[-len(x.q) :]
+                for t, u, x in pairs
+            ]
+        )
         slopes = self.for_constraints.matrix(1) * self.spacing  # lines across gaps
         groups = [Residuals(np.zeros(x.shape[0]), x, WIDTH) for x in (self.design, slopes)]
         fitted = Solution(groups, np.array([1, 100.0])).solve(self.design.T @ u)

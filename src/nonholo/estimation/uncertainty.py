@@ -45,6 +45,7 @@ class Uncertainty:
         fixed = equations.fixed | {scale.unit for scale in scales}
         self.equations = replace(equations, coefficients=np.array([*values.values()]), fixed=fixed)
         self.of_terms, self.of_parameters = slopes, np.eye(unknowns.parameters, count)
+        self.of_responses = np.eye(unknowns.changes, count)[unknowns.parameters :]
         self.sizes, self.correlated = unknowns.sizes, fit.correlated
         self._white = self._root = self._prior = np.zeros((0, 0))
         if count:

@@ -1,6 +1,7 @@
 """All that a step may change: stated parameters, a network's weights, and terms' coefficients."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +10,10 @@ from scipy import sparse
 from nonholo.estimation.columns import Columns
 from nonholo.estimation.fit import Fit, Reduced
 from nonholo.estimation.gauge import STATES, Gauge
-from nonholo.models.terms import Equations, Term
+from nonholo.models.functions import slope_of
+from nonholo.models.terms import Equations, Term, function_of
 
+RESPONSE_BOUNDS = (0.0, 1.0), (0.001, 1.0)  # of a delay and of a lag, in seconds
 ROUNDING = 1e-11  # of the Hessian: a weaker prior would be lost in it
 
 
@@ -29,8 +32,28 @@ def owners(terms: Sequence[Term]) -> np.ndarray:
     return np.array([1 + x.number if x.role == "constraint" else 0 for x in terms], int)
 
 
+def _response_tangent(equations: Equations) -> tuple[list[Term], np.ndarray]:
+    """The terms that a longer delay, and then a longer lag, of each input adds."""
+    count, rows = len(equations.responses), dict[Term, np.ndarray]()
+    for term, value in equations.values().items() if count else ():
+        for column in range(2 * count):
+            number, slope = column % count, None
+            if (term.role, term.number) == ("input", number):
+                slope = term._replace(number=count + column)
+            elif term.role == "force" and ("u", number) in (own := term.factors[0]).variables:
+                text = f"({slope_of(own.text, f'u{number}')})*u{count + column}"
+                slope = term._replace(
+                    monomials=(
+                        term.monomials[0]._replace(product=function_of(text, *own.constants)),
+                    )
+                )
+            if slope is not None:
+                rows.setdefault(slope, np.zeros(2 * count))[column] += value
+    return [*rows], np.array([*rows.values()]).reshape(len(rows), 2 * count)
+
+
 class Unknowns:
-    """In order: the change of each stated parameter, the network's weights, and `searched`.
+    """In order: the changes of parameters, delays and lags, a network's weights, and `searched`.
 
     The first `kept` are never dropped. A change of the unknowns adds `jacobian` times it to the
     coefficients of `terms`. With `hold_scale`, a scale of L that the statement leaves free stays
@@ -46,11 +69,17 @@ class Unknowns:
             self.stated, self.slopes = stated.statement.tangent(
                 stated.values, equations.has_dynamics
             )
-        self.parameters, self.terms = self.slopes.shape[1], self.stated + self.own
-        self.kept = self.parameters + len(equations.priors)
-        self.now = np.r_[np.zeros(self.parameters), [values.get(x, 0.0) for x in self.own]]
-        parts = sparse.csr_array(self.slopes), sparse.eye_array(len(self.own))
+        late, by_response = _response_tangent(equations)
+        self.parameters, self.terms = self.slopes.shape[1], self.stated + late + self.own
+        self.changes = self.parameters + by_response.shape[1]
+        self.kept = self.changes + len(equations.priors)
+        self.now = np.r_[np.zeros(self.changes), [values.get(x, 0.0) for x in self.own]]
+        parts = *map(sparse.csr_array, (self.slopes, by_response)), sparse.eye_array(len(self.own))
         self.jacobian = sparse.block_diag(parts, "csr")
+        responses = np.array(equations.responses).T.ravel()
+        self.values = np.r_[stated.values if stated else [], responses]
+        limits = np.array(RESPONSE_BOUNDS).T.repeat(len(equations.responses), 1)
+        self.bounds = np.c_[stated.statement.bounds if stated else np.zeros((2, 0)), limits]
 
     @cached_property
     def of_data(self) -> Reduced:
@@ -96,13 +125,16 @@ class Unknowns:
         strongest = (np.diag(self.of_data.hessian)[: self.parameters] * self.sizes**2).max(
             initial=0
         )
-        return np.r_[max(1, ROUNDING * strongest) / self.sizes**2, np.zeros(len(self.own))]
+        responses = np.full(self.changes - self.parameters, RESPONSE_BOUNDS[0][1] ** -2.0)
+        return np.r_[
+            max(1, ROUNDING * strongest) / self.sizes**2, responses, np.zeros(len(self.own))
+        ]
 
     @cached_property
     def precisions(self) -> np.ndarray:
         """Of all the priors, which are centred on zero."""
         own = self.weak_prior.copy()
-        own[self.parameters : self.kept] = [*self.fit.equations.priors.values()]
+        own[self.changes : self.kept] = [*self.fit.equations.priors.values()]
         return own
 
     def quadratic(self, caution: float) -> tuple[np.ndarray, np.ndarray]:
@@ -110,33 +142,34 @@ class Unknowns:
         hessian = self.of_data.hessian + caution * self.gauge.changes + self.gauge.scales
         hessian[np.diag_indices_from(hessian)] += self.precisions
         gradient = self.of_data.gradient + self.precisions * self.now
-        if (stated := self.fit.equations.stated) is not None:
-            at_low, at_high = stated.values == stated.statement.bounds
-            slope = gradient[: self.parameters]
-            held = np.flatnonzero((at_low & (slope > 0)) | (at_high & (slope < 0)))
-            hessian[held], hessian[:, held], gradient[held] = 0, 0, 0
-            hessian[held, held] = 1
+        (at_low, at_high), slope = self.values == self.bounds, gradient[: self.changes]
+        held = np.flatnonzero((at_low & (slope > 0)) | (at_high & (slope < 0)))
+        hessian[held], hessian[:, held], gradient[held] = 0, 0, 0
+        hessian[held, held] = 1
         return hessian, gradient
 
     def within_bounds(self, change: np.ndarray) -> np.ndarray:
         """Shortened, so that it ends on the first bound that it meets."""
-        if (stated := self.fit.equations.stated) is None:
-            return change
-        own, (low, high) = change[: self.parameters], stated.statement.bounds - stated.values
+        own, (low, high) = change[: self.changes], self.bounds - self.values
         room = np.abs(np.where(own < 0, low, high))
         meets = (room > 0) & (np.abs(own) > room)
         return np.asarray(change * (room[meets] / np.abs(own[meets]) * (1 + 1e-9)).min(initial=1))
 
     def after(self, change: np.ndarray) -> Equations:
-        own = (self.now + change)[self.parameters :].tolist()
+        own = (self.now + change)[self.changes :].tolist()
         equations = self.fit.equations.with_values(dict(zip(self.own, own, strict=True)))
+        values, responses = np.split(
+            (self.values + change[: self.changes]).clip(*self.bounds), [self.parameters]
+        )
+        equations = replace(
+            equations, responses=tuple(zip(*responses.reshape(2, -1).tolist(), strict=True))
+        )
         if (stated := equations.stated) is None:
             return equations
-        values = (stated.values + change[: self.parameters]).clip(*stated.statement.bounds)
         return stated.statement.within(equations, values, equations.has_dynamics)
 
     def rescaling(self, with_masses: bool = True) -> np.ndarray | None:
-        """The change of the parameters that doubles the stated dynamics, to first order, if any does.
+        """The parameters' change that doubles the stated dynamics to first order, if any does.
 
         Unless `with_masses`, the masses follow only as far as they can.
         """
@@ -150,6 +183,6 @@ class Unknowns:
         return change * self.sizes if left < 1e-5 * np.linalg.norm(growth) else None
 
     def _carried(self, form: np.ndarray) -> np.ndarray:
-        if not (self.stated or self.parameters):
+        if not (self.stated or self.changes):
             return form
         return np.asarray(self.jacobian.T @ form @ self.jacobian)

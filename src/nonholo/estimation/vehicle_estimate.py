@@ -28,7 +28,9 @@ def covariance_of(fit: ForecastFit) -> tuple[list[Key], np.ndarray, float]:
 def activity(rollout: Rollout) -> np.ndarray:
     """(ahead, windows): how much the vehicle has moved since the forecast began, on average."""
     vehicle = rollout.vehicle
-    motion = rollout.means[rollout.windows.past :, vehicle.n :] / np.array(vehicle.usual[:2])[:, None]
+    motion = (
+        rollout.means[rollout.windows.past :, vehicle.n :] / np.array(vehicle.usual[:2])[:, None]
+    )
     sizes = np.sqrt((motion**2).mean(1))
     return np.asarray(AT_REST + sizes.cumsum(0) / np.arange(1, len(sizes) + 1)[:, None])
 

@@ -8,6 +8,7 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
+from nonholo.data.lagging import felt
 from nonholo.data.mending import marked
 from nonholo.data.recording import Episode
 from nonholo.estimation.estimate import LEVELS, Estimate
@@ -15,7 +16,8 @@ from nonholo.estimation.fit import States
 from nonholo.estimation.propagation import Propagation, interpolated
 from nonholo.estimation.tracking import tracked
 from nonholo.evaluation.following import as_tracked
-from nonholo.mechanics.inputs import signal
+from nonholo.mechanics.actuators import of_signal
+from nonholo.mechanics.inputs import Drive, signal
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import simulate
 from nonholo.models.fitted import FittedModel
@@ -61,12 +63,15 @@ class Prediction:
         step = max(fit.measured.spacing / 2, np.ptp(future) / MOST_STEPS)
         fine, asked, grid = _subdivided(future, step)
         drive = signal(t[past - 1 :], u[past - 1 :]) if model.inputs else None
+        if model.responses:
+            drive = Drive(of_signal(model, times, u, held=False).law, kinked=True)
         motion = model.motion_of(*now).detach()
         path = simulate(model, t.new_tensor(fine), now[0], motion, solver, True, drive)
         along = [x.detach().cpu().numpy()[grid] for x in (path.q, path.qdot)]
         lost = ~np.isfinite(along[0] + along[1]).all(-1, keepdims=True)
         along = [np.where(lost, x[-1].cpu().numpy(), y) for x, y in zip(so_far, along, strict=True)]
         driven = interpolated(fine[grid], future, inputs[past - 1 :])
+        driven = felt(times, inputs, fine[grid], model.responses) if model.responses else driven
         errors = Propagation(fit, own, estimate, since)
         with np.errstate(over="ignore", invalid="ignore"):
             try:

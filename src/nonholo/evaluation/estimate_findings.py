@@ -21,6 +21,10 @@ def of_formula(
     notation = Notation(TEXT, model.coordinates, model.inputs)
     lines = _of_the_rest(equations, notation, physics)
     lines.append(_completeness(equations, estimate, physics))
+    lines += [
+        f"{name} acts after {delay + lag:.3f} s: a delay of {delay:.3f} s and a lag of {lag:.3f} s."
+        for name, (delay, lag) in zip(model.inputs, equations.responses, strict=False)
+    ]
     if estimate.widening is not None:
         lines.append(
             "The residuals are correlated in time, so the errors are widened to how stretches of "
@@ -70,7 +74,8 @@ def _of_the_rest(
         found = (notation.product_of(x) for x in equations.free if x.role == "lagrangian")
         if again := [x for x in found if x in stated]:
             lines.append(
-                f"Warning: the lagrangian has {', '.join(again)} already, but at another size. So a "
+                f"Warning: the lagrangian has {', '.join(again)} already, "
+                "but at another size. So a "
                 "known value is off, and the constants that rest on it are too."
             )
     if (

@@ -1,11 +1,12 @@
 """Forecasts of recorded motion from many starts, beside a constant-velocity baseline."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from nonholo.data.lagging import felt
 from nonholo.data.preparing import Piece
 from nonholo.data.samples import thinned
 from nonholo.mechanics.inputs import Drive, signal
@@ -40,12 +41,23 @@ def resampled(piece: Piece, values: Tensor, times: Tensor) -> Tensor:
     return torch.lerp(values[after - 1], values[after], share[:, None])
 
 
+def as_felt(model: FittedModel, pieces: list[Piece]) -> list[Piece]:
+    """With the actuators' states for inputs, where the model has any."""
+
+    def of(piece: Piece) -> Piece:
+        t, u = piece.t.numpy(), piece.samples.u
+        own = torch.from_numpy(felt(t, u.numpy(), t, model.responses)[:, : u.shape[1]])
+        return replace(piece, samples=replace(piece.samples, u=own))
+
+    return [*map(of, pieces)] if model.responses else pieces
+
+
 @torch.no_grad()
 def forecast(
     model: FittedModel, pieces: list[Piece], horizon: float | None = None
 ) -> Forecasts | None:
     """None where no piece is long enough."""
-    pieces = [piece for piece in pieces if len(piece) > 4]
+    pieces = [piece for piece in as_felt(model, pieces) if len(piece) > 4]
     if not pieces:
         return None
     step = float(torch.cat([piece.t.diff() for piece in pieces]).median())

@@ -84,7 +84,12 @@ class HeldOut:
         pieces, excerpt = _kept(prepared.pieces), _excerpt(prepared)
         drives = _kept_drives(whole_drives(prepared))
         return replace(
-            self, description=description, timed=prepared.timed, pieces=pieces, excerpt=excerpt, drives=drives
+            self,
+            description=description,
+            timed=prepared.timed,
+            pieces=pieces,
+            excerpt=excerpt,
+            drives=drives,
         )
 
     @cached_property
@@ -119,7 +124,10 @@ class HeldOut:
                 Samples(**contents["validation"]),
                 [_piece(each) for each in contents["pieces"]],
                 _piece(contents["excerpt"]),
-                [(run, Episode(t.numpy(), q.numpy(), u=u.numpy())) for run, t, q, u in contents.get("drives", [])],
+                [
+                    (run, Episode(t.numpy(), q.numpy(), u=u.numpy()))
+                    for run, t, q, u in contents.get("drives", [])
+                ],
             )
 
 

@@ -18,9 +18,14 @@ from nonholo.models.vehicle import VehicleModel
 
 
 def predicted(
-    model: FittedModel, estimate: Estimate | None, t: Tensor, q: np.ndarray, u: Tensor, solver: Solver
+    model: FittedModel,
+    estimate: Estimate | None,
+    t: Tensor,
+    q: np.ndarray,
+    u: Tensor,
+    solver: Solver,
 ) -> Prediction:
-    """For any family. `q` is (past, batch, n), with unwrapped angles, and `u` is (time, batch, k)."""
+    """`q` is (past, batch, n), with unwrapped angles, and `u` is (time, batch, k)."""
     if not isinstance(model, VehicleModel):
         return Prediction.of(model, estimate, t, q, u, solver)
     assert estimate is not None and estimate.vehicle is not None
@@ -42,7 +47,10 @@ def predicted(
         gone = interpolated(ahead, grid, lost * 1.0)[..., None] > 0
         path = [
             t.new_tensor(np.where(gone, np.nan, x))
-            for x in (CubicHermiteSpline(grid, positions, rates)(ahead), interpolated(ahead, grid, rates))
+            for x in (
+                CubicHermiteSpline(grid, positions, rates)(ahead),
+                interpolated(ahead, grid, rates),
+            )
         ]
         usual, noise = np.array(estimate.vehicle.misses), np.array(estimate.noise)
         later = (ahead / (STEP * len(usual))).clip(1)[:, None]

@@ -1,7 +1,7 @@
 """A model set against held-out motion, where there is no truth."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -12,7 +12,7 @@ from nonholo.data.sampling import Points
 from nonholo.evaluation import metrics
 from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.following import errors_beyond_noise
-from nonholo.evaluation.forecasts import Forecasts, forecast
+from nonholo.evaluation.forecasts import Forecasts, as_felt, forecast
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.evaluation.reference import States
@@ -37,7 +37,9 @@ class RecordingEvaluation(Results):
 
     @cached_property
     def test(self) -> States:
-        return self._states(self.held_out.test)
+        return self._states(
+            replace(self.held_out, pieces=as_felt(self.model, self.held_out.pieces)).test
+        )
 
     @cached_property
     def slips(self) -> Tensor:

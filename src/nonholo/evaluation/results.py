@@ -60,7 +60,9 @@ class Results(ABC):
 
     @property
     def shows_coefficients(self) -> bool:
-        return not self.settings.model.has_networks and self.metrics["dynamics_learned"] is not False
+        return (
+            not self.settings.model.has_networks and self.metrics["dynamics_learned"] is not False
+        )
 
     @property
     def physics(self) -> PhysicsSettings | None:

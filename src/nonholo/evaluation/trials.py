@@ -11,8 +11,8 @@ from nonholo.data.preparing import Piece
 from nonholo.data.samples import thinned
 from nonholo.estimation.estimate import LEVELS, Calibration, Estimate
 from nonholo.evaluation.bands import Prediction
-from nonholo.evaluation.predicting import predicted
 from nonholo.evaluation.forecasts import POINTS, SECONDS, resampled
+from nonholo.evaluation.predicting import predicted
 from nonholo.mechanics.integration import Solver
 from nonholo.models.fitted import FittedModel
 

@@ -42,7 +42,9 @@ class VehicleEvaluation(RecordingEvaluation):
         own = windows_of(self.held_out.drives, self.horizon or AHEAD, SCORED_WINDOWS)
         if own is None or (self.horizon and abs(own.ahead * STEP - self.horizon) > STEP):
             return None
-        active = np.abs(own.commands - np.array(self.vehicle.neutral)[:, None, None]).max((0, 1)) > 0
+        active = (
+            np.abs(own.commands - np.array(self.vehicle.neutral)[:, None, None]).max((0, 1)) > 0
+        )
         return own[active] if active.any() else None
 
     @cached_property
@@ -86,7 +88,9 @@ class VehicleEvaluation(RecordingEvaluation):
             "val_error": self.facts.share_missed,
         }
         for name, rollout in zip(("", "textbook_"), self.rollouts, strict=False):
-            values[f"{name}position_error"], values[f"{name}heading_error"] = self._final_errors(rollout)
+            values[f"{name}position_error"], values[f"{name}heading_error"] = self._final_errors(
+                rollout
+            )
         return values | self.forecast_metrics()
 
     def shown_metrics(self) -> list[str]:
@@ -99,25 +103,34 @@ class VehicleEvaluation(RecordingEvaluation):
         x, y, heading = (names[index] for index in own.pose[:3])
         lines = [
             f"Constraints: {self.model.n_constraints}, the vehicle's limit without slip.",
-            f"The pose is {x}, {y} and {heading}{', which turns from x away from y' * (own.pose.mirror < 0)}. "
-            f"The tracked point is {abs(own['offset', 0]):.3g} {'ahead of' if own['offset', 0] > 0 else 'behind'} "
-            f"the point that does not slip, and the marker is {np.degrees(own['misalignment', 0]):.2f}° askew.",
+            f"The pose is {x}, {y} and "
+            f"{heading}{', which turns from x away from y' * (own.pose.mirror < 0)}. "
+            f"The tracked point is {abs(own['offset', 0]):.3g} "
+            f"{'ahead of' if own['offset', 0] > 0 else 'behind'} "
+            "the point that does not slip, and the marker is "
+            f"{np.degrees(own['misalignment', 0]):.2f}° askew.",
         ]
         for k, (name, response) in enumerate(zip(self.model.inputs, facts.responses, strict=True)):
             lines.append(
-                f"{name} acts after {response[1]:.3f} ± {response[2]:.3f} s: a delay of {own['delay', k]:.3f} s, "
-                f"a lag of {own['lag', k]:.3f} s, and the settling of the {('speed', 'turn rate')[int(response[0])]}."
+                f"{name} acts after {response[1]:.3f} ± {response[2]:.1g} s: a delay "
+                f"of {own['delay', k]:.3f} s, "
+                f"a lag of {own['lag', k]:.3f} s, and the settling of the "
+                f"{('speed', 'turn rate')[int(response[0])]}."
             )
         lines.append(self._of_slip())
         lines.append(
-            "A network adds to the goals of the speed and the turn rate, since held-out forecasts gain from it."
+            "A network adds to the goals of the speed and the turn rate, since "
+            "held-out forecasts gain from it."
             if own.units
             else "Held-out forecasts gain nothing from a network."
         )
         if facts.mishaps:
             each = [f"run {run}, {first:.1f} to {last:.1f} s" for run, first, last in facts.mishaps]
             more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
-            lines.append(f"Left out, as where it is picked up or hits a wall: {'; '.join(each[:LISTED])}{more}.")
+            lines.append(
+                "Left out, as where it is picked up or hits a wall: "
+                f"{'; '.join(each[:LISTED])}{more}."
+            )
         choice = self.estimate.choice if self.estimate else ""
         return [*lines, *[choice] * bool(choice)]
 
@@ -125,25 +138,33 @@ class VehicleEvaluation(RecordingEvaluation):
         (speed, side), (fastest, hardest) = self.facts.slip_limit, self.facts.extremes
         if side >= hardest or not any(own == SIDE for own, _ in self.vehicle.terms):
             return (
-                f"The no-slip constraint holds in all of the recorded motion: up to a speed of {fastest:.3g}, "
+                "The no-slip constraint holds in all of the recorded motion: up "
+                f"to a speed of {fastest:.3g}, "
                 f"and a side acceleration of {hardest:.3g}."
             )
         return (
-            f"The no-slip constraint holds to {np.degrees(SLIP_ANGLE):.1f}° up to a side acceleration of {side:.3g}, "
-            f"which was first passed at a speed of {speed:.3g}. The recording goes up to {hardest:.3g} and {fastest:.3g}."
+            f"The no-slip constraint holds to {np.degrees(SLIP_ANGLE):.1f}° up to a "
+            f"side acceleration of {side:.3g}, "
+            f"which was first passed at a speed of {speed:.3g}. The recording goes up to "
+            f"{hardest:.3g} and {fastest:.3g}."
         )
 
     def notes(self) -> list[str]:
         notes = [
-            f"The textbook's model is a {self.facts.kind} with its own delays and lags, fitted in the same way. "
+            f"The textbook's model is a {self.facts.kind} with its own delays and "
+            "lags, fitted in the same way. "
             "Lengths are in the recording's unit."
         ]
         if self.windows is None:
-            notes.append("Warning: the held-out motion is too short to test a forecast. Record for longer.")
+            notes.append(
+                "Warning: the held-out motion is too short to test a forecast. Record for longer."
+            )
         if not self.learned_dynamics:
             notes.append(
-                "Warning: the dynamics could not be learned: forecasts do little better than a constant "
-                "velocity. Check that the inputs are the commands, and that they share the pose's clock."
+                "Warning: the dynamics could not be learned: forecasts do "
+                "little better than a constant "
+                "velocity. Check that the inputs are the commands, and that "
+                "they share the pose's clock."
             )
         return notes + [line for line in self.held_out.description if line.startswith("Warning")]
 
@@ -153,5 +174,7 @@ def slip_limit(rollout: Rollout) -> tuple[list[float], list[float]]:
     vehicle, means = rollout.vehicle, rollout.means[rollout.windows.past - 1]
     q, motion = means[: vehicle.n], means[vehicle.n :]
     sizes = np.nan_to_num(np.abs([motion[0], motion[0] * motion[1]]))
-    slips = np.abs(vehicle.sums(np, q, motion, None)[SIDE]) > SLIP_ANGLE * np.maximum(sizes[0], 0.2 * vehicle.usual[0])
+    slips = np.abs(vehicle.sums(np, q, motion, None)[SIDE]) > SLIP_ANGLE * np.maximum(
+        sizes[0], 0.2 * vehicle.usual[0]
+    )
     return (sizes[:, slips].min(1) if slips.any() else sizes.max(1)).tolist(), sizes.max(1).tolist()

@@ -23,7 +23,9 @@ class Actuators:
     `start` are the states at the first time, if they have not settled by then.
     """
 
-    def __init__(self, dynamics: Dynamics, time: float, u: Tensor, start: Tensor | None = None) -> None:
+    def __init__(
+        self, dynamics: Dynamics, time: float, u: Tensor, start: Tensor | None = None
+    ) -> None:
         self.dynamics, own = dynamics, dynamics.settled(u)
         self.delays, lags = zip(*dynamics.responses, strict=True)
         self.lags, self.unsettled = u.new_tensor(lags), 0 if start is None else start - own
@@ -59,7 +61,8 @@ class Actuators:
             self.times[k] + delay
             for k in range(first, len(self.times))
             for number, delay in enumerate(self.delays)
-            if self.dynamics.holds_inputs and read(self.goals[k] != self.goals[k - 1])[..., number].any()
+            if self.dynamics.holds_inputs
+            and read(self.goals[k] != self.goals[k - 1])[..., number].any()
         ]
         own = np.unique(np.round(np.array(arrivals) / APART)) * APART
         own = own[(own > t[0]) & (own < t[-1])]
@@ -68,7 +71,9 @@ class Actuators:
         return every, np.searchsorted(every, t)
 
 
-def of_signal(dynamics: Dynamics, t: np.ndarray, u: Tensor, held: bool, start: Tensor | None = None) -> Actuators:
+def of_signal(
+    dynamics: Dynamics, t: np.ndarray, u: Tensor, held: bool, start: Tensor | None = None
+) -> Actuators:
     own = Actuators(dynamics, float(t[0]), u[0], start)
     for time, value in zip(t[1:].tolist(), u[1:], strict=True):
         own.command(time, value, held)
@@ -88,32 +93,49 @@ def simulate_with_actuators(
     """A feedback law is asked at each of the times `t`, and held, as by a digital controller."""
     times = read(t)
 
-    def followed(actuators: Actuators, span: np.ndarray, q: Tensor, motion: Tensor) -> Trajectory[Tensor]:
+    def followed(
+        actuators: Actuators, span: np.ndarray, q: Tensor, motion: Tensor
+    ) -> Trajectory[Tensor]:
         every, asked = actuators.stops(span)
         own = Drive(actuators.law, drive.kinked or drive.feedback)
         path = simulate(dynamics, t.new_tensor(every), q, motion, solver, project, own)
-        arrays = {key: x[asked] for key in ("t", "q", "p", "qdot") if (x := getattr(path, key)) is not None}
+        arrays = {
+            key: x[asked]
+            for key in ("t", "q", "p", "qdot")
+            if (x := getattr(path, key)) is not None
+        }
         return replace(path, **arrays)
 
     if not drive.feedback:
         count = int(np.ceil(np.ptp(times) / SAMPLING)) + 1
         sent = times if drive.kinked else np.linspace(times[0], times[-1], count)
         u = torch.stack([drive.law(time, q, motion) for time in t.new_tensor(sent)])
-        return followed(of_signal(dynamics, sent, u, drive.kinked and dynamics.holds_inputs, start), times, q, motion)
+        return followed(
+            of_signal(dynamics, sent, u, drive.kinked and dynamics.holds_inputs, start),
+            times,
+            q,
+            motion,
+        )
     motion = dynamics.project(q, motion) if project else motion
-    actuators = Actuators(dynamics, times[0], drive.law(t[0], q, dynamics.velocity(q, motion)), start)
+    actuators = Actuators(
+        dynamics, times[0], drive.law(t[0], q, dynamics.velocity(q, motion)), start
+    )
     parts = [followed(actuators, times[:1], q, motion)]
     for index in range(1, len(t)):
         last = followed(actuators, times[index - 1 : index + 1], q, motion)
         parts.append(last)
         q, motion = last.q[-1].nan_to_num(), last.motion[-1].nan_to_num()
-        actuators.command(times[index], drive.law(t[index], q, last.qdot[-1].nan_to_num()), held=True)
+        actuators.command(
+            times[index], drive.law(t[index], q, last.qdot[-1].nan_to_num()), held=True
+        )
     return _joined(parts, t)
 
 
 def _joined(parts: list[Trajectory[Tensor]], t: Tensor) -> Trajectory[Tensor]:
     """The last state of each. A trajectory ends with its first failure."""
-    q, qdot, motion = (torch.stack([getattr(x, key)[-1] for x in parts]) for key in ("q", "qdot", "motion"))
+    q, qdot, motion = (
+        torch.stack([getattr(x, key)[-1] for x in parts]) for key in ("q", "qdot", "motion")
+    )
     lost = q.isnan().any(-1, keepdim=True).cumsum(0) > 0
     q, qdot, motion = (x.masked_fill(lost, torch.nan) for x in (q, qdot, motion))
     statuses = np.array([x.status for x in parts])

@@ -97,7 +97,7 @@ class FormulaModel(FittedModel, LagrangianDynamics):
     def __init__(self, layout: Layout, settings: ModelSettings) -> None:
         super().__init__(layout, settings)
         self.equations = equations = Equations.from_plain(layout.equations or {})
-        n, values = equations.n, equations.values()
+        n, values, self.responses = equations.n, equations.values(), equations.responses
         energies = [
             ((*x.product, *(Factor("q", n + i) for i in x.velocities)), np.array(value))
             for term, value in values.items()
@@ -180,7 +180,7 @@ class FormulaInMomenta(FittedModel):
     def __init__(self, layout: Layout, settings: ModelSettings) -> None:
         super().__init__(layout, settings)
         self.formula = FormulaModel(layout, settings)
-        self.equations = self.formula.equations
+        self.equations, self.responses = self.formula.equations, self.formula.responses
 
     @property
     def has_friction(self) -> bool | None:

@@ -36,7 +36,7 @@ SLOPES: dict[str, Callable[..., list[Any]]] = {
 }
 
 
-class _Inert(sympy.Function):  # type: ignore[misc]
+class _Inert(sympy.Function):
     def fdiff(self, argindex: int = 1) -> Any:
         return SLOPES[type(self).__name__](*self.args)[argindex - 1]
 

@@ -112,7 +112,8 @@ class Equations:
     """Each constraint's terms add up to zero. The coefficients of `fixed` terms are not fitted.
 
     While they are fitted, the stated terms follow from `stated`, and `priors` has the precision
-    of each weight of the network.
+    of each weight of the network. With `responses`, each input's delay and lag, the terms read
+    the inputs as `data.lagging` gives them.
     """
 
     n: int
@@ -121,6 +122,7 @@ class Equations:
     fixed: frozenset[Term] = frozenset()
     stated: Stated | None = None
     priors: Mapping[Term, float] = field(default_factory=dict)
+    responses: tuple[tuple[float, float], ...] = ()
 
     @property
     def m(self) -> int:
@@ -167,13 +169,17 @@ class Equations:
             "terms": [as_plain(term) for term in self.terms],
             "coefficients": self.coefficients.tolist(),
             "fixed": [term in self.fixed for term in self.terms],
+            "responses": as_plain(self.responses),
         }
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         terms = tuple(term_from_plain(values["n"], *each) for each in values["terms"])
         fixed = frozenset(x for x, held in zip(terms, values["fixed"], strict=True) if held)
-        return cls(values["n"], terms, np.array(values["coefficients"], float), fixed)
+        responses = tuple((float(delay), float(lag)) for delay, lag in values.get("responses", ()))
+        return cls(
+            values["n"], terms, np.array(values["coefficients"], float), fixed, responses=responses
+        )
 
 
 def as_plain(value: Any) -> Any:

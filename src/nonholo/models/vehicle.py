@@ -21,7 +21,9 @@ ROLLING = re.compile(r"v([01])(?:\*((?:sin|cos)\(.*\)))?")  # a term that is lin
 
 
 def without_slip(vehicle: VehicleEquations) -> VehicleEquations:
-    return vehicle.without([x for x in vehicle.terms if x[0] >= SIDE and not ROLLING.fullmatch(x[1])])
+    return vehicle.without(
+        [x for x in vehicle.terms if x[0] >= SIDE and not ROLLING.fullmatch(x[1])]
+    )
 
 
 def no_slip_constraints(vehicle: VehicleEquations) -> Equations:
@@ -48,7 +50,9 @@ def no_slip_constraints(vehicle: VehicleEquations) -> Equations:
             if parts[1] == "0":
                 add(number, value, x, cos, parts[2])
                 add(number, value * mirror, y, sin, parts[2])
-    return Equations(vehicle.n, (*values,), np.array([*values.values()]), frozenset(pivots)).with_values({})
+    return Equations(
+        vehicle.n, (*values,), np.array([*values.values()]), frozenset(pivots)
+    ).with_values({})
 
 
 class VehicleModel(FittedModel):
@@ -71,7 +75,10 @@ class VehicleModel(FittedModel):
         self.register_buffer("mass", torch.from_numpy(mass), persistent=False)
 
     def inputs_used(self) -> dict[str, Tensor]:
-        used = [index == self.vehicle.pose.heading or index in self.vehicle.followers for index in range(self.vehicle.n)]
+        used = [
+            index == self.vehicle.pose.heading or index in self.vehicle.followers
+            for index in range(self.vehicle.n)
+        ]
         return {"rows": self.mass.new_tensor(used).bool()}
 
     def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
@@ -106,7 +113,9 @@ class VehicleModel(FittedModel):
         """With the same speed and turn rate."""
         return _velocity(self.rolling, q, self._motion(q, qdot))
 
-    def vector_field(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def vector_field(
+        self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         return self._field(self.vehicle, q, qdot, u)
 
     def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
@@ -115,26 +124,36 @@ class VehicleModel(FittedModel):
 
     def multipliers(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> Tensor:
         A = self.constraints(q)[0]
-        return solve(A @ torch.linalg.inv(self.mass) @ A.mT, matvec(A, self.vector_field(q, qdot, u)[1]))
+        return solve(
+            A @ torch.linalg.inv(self.mass) @ A.mT, matvec(A, self.vector_field(q, qdot, u)[1])
+        )
 
     def constraint_force(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> Tensor:
         return matvec(self.constraints(q)[0].mT, self.multipliers(q, qdot, u))
 
-    def rate_of_other_form(self, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor, /) -> Tensor:
+    def rate_of_other_form(
+        self, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor, /
+    ) -> Tensor:
         return rate @ self.mass
 
     def _motion(self, q: Tensor, qdot: Tensor) -> Tensor:
         return torch.stack(self.vehicle.motion_of(torch, q.unbind(-1), qdot.unbind(-1)), -1)
 
-    def _field(self, of: VehicleEquations, q: Tensor, qdot: Tensor, u: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _field(
+        self, of: VehicleEquations, q: Tensor, qdot: Tensor, u: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """The velocity, and the rate of that which the equations `of` give."""
         motion, n = self._motion(q, qdot), q.shape[-1]
         u = q.new_zeros(len(self.inputs)) if u is None else u
         own = q.unbind(-1), motion.unbind(-1)
         sums = self.vehicle.sums(torch, *own, u.expand(*q.shape[:-1], -1).unbind(-1))
-        rates = torch.stack(self.vehicle.settling_rates(own[1], sums), -1) * (torch.stack(sums[:SIDE], -1) - motion)
+        rates = torch.stack(self.vehicle.settling_rates(own[1], sums), -1) * (
+            torch.stack(sums[:SIDE], -1) - motion
+        )
         velocity = torch.stack(self.vehicle.velocity(torch, *own, sums), -1)
-        by_q, by_motion = partials(lambda *x: diagonal(_velocity(of, *x)), copies(q, n), copies(motion, n))
+        by_q, by_motion = partials(
+            lambda *x: diagonal(_velocity(of, *x)), copies(q, n), copies(motion, n)
+        )
         return velocity, matvec(by_q, velocity) + matvec(by_motion, rates)
 
 

@@ -22,7 +22,7 @@ Key = tuple[str, int] | tuple[int, str] | tuple[int, int]
 
 
 class Pose(NamedTuple):
-    """The places of the coordinates. With a `mirror` of −1, the heading turns from x away from y."""
+    """The coordinates' places. With a `mirror` of −1, the heading turns from x away from y."""
 
     x: int
     y: int
@@ -175,4 +175,4 @@ class VehicleEquations:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         values = {(a, b): float(x) for a, b, x in plain["values"]}
-        return cls(**plain | {"pose": Pose(*plain["pose"]), "values": values})
+        return replace(cls(**plain), pose=Pose(*plain["pose"]), values=values)

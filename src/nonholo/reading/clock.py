@@ -43,7 +43,12 @@ def _join_seconds_and_nanoseconds(table: Table) -> None:
             second, fraction = (table.numbers(x) for x in (whole, column))
             elapsed = pd.Series(second - np.nanmin(second) + 1e-9 * fraction, column.cells.index)
             others = [x for x in table.columns if x not in (whole, column)]
-            table.columns = [Column(f"{whole.name} + {column.name} stamp", elapsed, "s"), *others]
+            table.columns = [
+                Column(
+                    f"{whole.name} + {column.name} stamp", elapsed, "s", float(np.nanmin(second))
+                ),
+                *others,
+            ]
             return
 
 
@@ -108,6 +113,22 @@ def seconds(
     if epoch and values.dtype.kind == "f":
         elapsed = elapsed.round(6)  # finer digits of such a stamp are rounding error
     return elapsed, f"'{column.heading}', in {unit}" + (" since 1970" if epoch else doubt)
+
+
+def first_second(table: Table, column: Column, elapsed: np.ndarray) -> float:
+    """The first time of a clock from its own zero, given what `seconds` made of it."""
+    if column.cells.dtype.kind == "M" or _is_time_of_day(column):
+        text = str(column.cells.dropna().iloc[0]).strip().replace(",", ".")
+        if re.match(r"\d{4}-", text):
+            return float(pd.to_datetime(text, format="ISO8601", utc=True).timestamp())
+        parts = reversed(re.split("[ T]", text)[-1].split(":"))
+        return sum(float(part) * 60**k for k, part in enumerate(parts))
+    values = table.numbers(column)[np.isfinite(elapsed)].astype(float)
+    per_count = np.ptp(elapsed[np.isfinite(elapsed)]) / (np.ptp(values) or 1)
+    unit = min(SECONDS.values(), key=lambda x: abs(x / (per_count or 1) - 1))
+    return float(
+        values[0] * (unit if abs(unit - per_count) < 1e-3 * unit else per_count) + column.zero
+    )
 
 
 def _from_frames(table: Table, column: Column, rate: float | None) -> tuple[np.ndarray, str]:

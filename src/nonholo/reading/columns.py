@@ -9,6 +9,7 @@ import pandas as pd
 from nonholo.errors import InputError
 from nonholo.reading.binary import HEADINGS
 from nonholo.reading.clock import FRAME_NAMES, TIME_NAMES, find_clock, seconds
+from nonholo.reading.commands import held
 from nonholo.reading.orientation import EULER_ANGLES, add_euler_angle, quaternion
 from nonholo.reading.table import Column, Table, folded
 from nonholo.reading.units import OF_INPUTS, RADIANS, leading_unit, per_second_of, split_unit
@@ -122,6 +123,9 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
     if inputs:
         arrays["u"] = np.stack([table.numbers(column).astype(float) for column in inputs], 1)
     labels = None if run is None else pd.factorize(run.cells.ffill().astype(str).str.strip())[0]
+    if inputs and time is not None and np.isnan(arrays["u"]).any():
+        arrays["u"] = held(arrays["u"], labels)
+        notes.append("each input is held over its empty cells")
     lines, by_name = columns[0].cells.index.to_numpy(), dict(zip(names, units, strict=True))
     by_name |= {
         name: stated.get(x, x.unit) for name, x in zip(settings.inputs, inputs, strict=True)

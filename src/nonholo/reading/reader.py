@@ -11,6 +11,7 @@ from nonholo.data.recording import Recording
 from nonholo.errors import InputError
 from nonholo.reading import binary
 from nonholo.reading.columns import interpret
+from nonholo.reading.commands import add_inputs
 from nonholo.reading.episodes import split_episodes
 from nonholo.reading.table import Table
 from nonholo.reading.text import read_text
@@ -41,11 +42,24 @@ def find_files(places: Sequence[str]) -> list[Path]:
 def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
     if not files:
         raise InputError("No file was given: expected one or more.")
-    first = _recording_of(_table(files[0], settings), settings)
+    commands = find_files(settings.input_path or [])
+    if commands and len(commands) != len(files):
+        raise InputError(
+            f"input_path has {len(commands)} files, but there are {len(files)} of positions: "
+            "expected one for each, in the same order."
+        )
+
+    def table_of(number: int) -> Table:
+        table = _table(files[number], settings)
+        if commands:
+            add_inputs(table, _table(commands[number], settings), settings)
+        return table
+
+    first = _recording_of(table_of(0), settings)
     # The others are read for the same columns, wherever those stand.
     same = settings.model_copy(update={"coordinates": first.coordinates})
-    for file in files[1:]:
-        other = _recording_of(_table(file, settings), same)
+    for number, file in enumerate(files[1:], 1):
+        other = _recording_of(table_of(number), same)
         for what in ("angles", "quantities", "kept_units"):
             if getattr(other, what) != getattr(first, what):
                 raise InputError(
@@ -55,7 +69,9 @@ def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
         first.runs += other.runs
         first.notes += other.notes
     first.origin = settings.model_dump(include=set(ReadSettings.model_fields))
-    first.origin |= {"path": [str(file.resolve()) for file in files], "file_sha256": _digest(files)}
+    for key, own in (("path", files), ("input_path", commands)):
+        first.origin[key] = [str(file.resolve()) for file in own] or None
+    first.origin["file_sha256"] = _digest([*files, *commands])
     return _without_constants(first, settings)
 
 

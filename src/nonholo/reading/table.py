@@ -40,6 +40,7 @@ class Column:
     heading: str
     cells: pd.Series
     stated_unit: str = ""  # from a row of units
+    zero: float = 0.0  # what was taken from a clock's seconds, to keep their digits
 
     @cached_property
     def name(self) -> str:

@@ -30,7 +30,7 @@ class Coefficients(dict[str, Coefficient]):
 
     @classmethod
     def of(cls, model: FittedModel, estimate: Estimate | None) -> Self:
-        """Empty for a network."""
+        """Empty for a network family."""
         if isinstance(model, VehicleModel) and estimate is not None:
             return cls._of_vehicle(model, estimate)
         if (equations := equations_of(model)) is None or estimate is None:
@@ -40,6 +40,12 @@ class Coefficients(dict[str, Coefficient]):
         values |= {
             name(term): value for term, value in equations.values().items() if not term.origin
         }
+        for kind, each in zip(
+            ("delay", "lag"), zip(*equations.responses, strict=True), strict=False
+        ):
+            values |= {
+                f"{kind} of {x}, s": value for x, value in zip(model.inputs, each, strict=True)
+            }
         own = zip(values.items(), estimate.covariance, estimate.determined, strict=True)
         return cls(
             (key, Coefficient(value, max(row[k], 0) ** 0.5 if known else math.inf, known))
@@ -51,7 +57,8 @@ class Coefficients(dict[str, Coefficient]):
         vehicle, found = model.vehicle, cls()
         name = VehiclePrinter(TEXT, model.coordinates, model.inputs).coefficient
         for k, key in enumerate(vehicle.listed):
-            found[name(vehicle, key)] = Coefficient(vehicle[key], estimate.covariance[k][k] ** 0.5, True)
+            value = vehicle.reach[int(key[1])] - vehicle[key] if key[0] == "cut" else vehicle[key]
+            found[name(vehicle, key)] = Coefficient(value, estimate.covariance[k][k] ** 0.5, True)
         return found
 
     def rows(self) -> list[list[str]]:

@@ -41,7 +41,10 @@ def side_slip(results: VehicleEvaluation) -> Figure:
     q, qdot, (x, y, _, mirror) = test.q.numpy().T, test.qdot.numpy().T, vehicle.pose
     (speed, turn), (cos, sin) = vehicle.motion_of(np, q, qdot), vehicle.direction(np, q)
     recorded = mirror * qdot[y] * cos - qdot[x] * sin - vehicle["offset", 0] * turn
-    learned, moving = vehicle.sums(np, q, [speed, turn], None)[SIDE], np.abs(speed) > 0.3 * vehicle.usual[0]
+    learned, moving = (
+        vehicle.sums(np, q, [speed, turn], None)[SIDE],
+        np.abs(speed) > 0.3 * vehicle.usual[0],
+    )
     figure, (axes,) = panels(1, height=2.6)
     axes.axhspan(-np.degrees(SLIP_ANGLE), np.degrees(SLIP_ANGLE), color="0.93", zorder=0)
     for slip, colour, label in ((recorded, "0.6", "recorded"), (learned, COLOURS[0], "learned")):

@@ -13,9 +13,18 @@ from nonholo.report.formulas import Equation, Printer
 
 MOTION = ("speed", "turn")
 SUMS = ("speed_goal", "turn_goal", "slip")
-OF_INPUTS = {"delay": "delay of {}, s", "lag": "lag of {}, s", "dead zone": "dead zone of {}", "cut": "range of {} lost to its limit"}
+OF_INPUTS = {
+    "delay": "delay of {}, s",
+    "lag": "lag of {}, s",
+    "dead zone": "dead zone of {}",
+    "cut": "limit of {}",
+}
 OF_MOTION = {"settling": "settling time of {}, s", "restraint": "1 / (greatest rate of {})²"}
-OF_POSE = {("misalignment", 0): "misalignment, rad", ("offset", 0): "offset ahead", ("offset", 1): "offset to the left"}
+OF_POSE = {
+    ("misalignment", 0): "misalignment, rad",
+    ("offset", 0): "offset ahead",
+    ("offset", 1): "offset to the left",
+}
 
 
 class VehiclePrinter(Printer):
@@ -31,32 +40,59 @@ class VehiclePrinter(Printer):
     def coefficient(self, vehicle: VehicleEquations, key: Key) -> str:
         first, second = key
         if isinstance(first, int):
-            return f"{self.sum_names(vehicle)[first]}: {self.product(function_of(str(second))) or 1}"
+            return (
+                f"{self.sum_names(vehicle)[first]}: {self.product(function_of(str(second))) or 1}"
+            )
         if first in OF_INPUTS:
             return OF_INPUTS[first].format(self.inputs[int(second)])
-        return OF_MOTION[first].format(MOTION[int(second)]) if first in OF_MOTION else OF_POSE[first, int(second)]
+        return (
+            OF_MOTION[first].format(MOTION[int(second)])
+            if first in OF_MOTION
+            else OF_POSE[first, int(second)]
+        )
 
     def equations(self, vehicle: VehicleEquations) -> Iterator[list[str]]:
         equals = self.write("sign", "=")
         for k, name in enumerate(self.sum_names(vehicle)):
-            terms = [(vehicle[x], self.product(function_of(x[1]))) for x in vehicle.terms if x[0] == k]
+            terms = [
+                (vehicle[x], self.product(function_of(x[1]))) for x in vehicle.terms if x[0] == k
+            ]
             terms += [(1.0, self.name("network"))] * (k < SIDE and bool(vehicle.units))
             if k < SIDE:
-                gap = self.write("group", self.name(name) + self.write("sign", "−") + self.name(MOTION[k]))
-                yield [self.write("qdot", self.name(MOTION[k])) + equals, *self.sum([(1 / vehicle["settling", k], gap)])]
+                gap = self.write(
+                    "group", self.name(name) + self.write("sign", "−") + self.name(MOTION[k])
+                )
+                settling, factor = vehicle["settling", k], ""
+                if restraint := vehicle["restraint", k]:
+                    inside = self.sum(
+                        [(1.0, ""), (restraint / settling**2, self.write("power", gap, 2))]
+                    )
+                    factor = self.write(
+                        "raised", self.write("group", "".join(inside)), self.write("number", "−0.5")
+                    )
+                left = self.write("qdot", self.name(MOTION[k])) + equals
+                yield [left, *self.sum([(1 / settling, self.times(gap, factor))])]
             yield [self.name(name) + equals, *self.sum(terms)]
 
 
-def vehicle_as_sympy(vehicle: VehicleEquations, coordinates: Sequence[str], inputs: Sequence[str], error: float) -> list[Equation]:
-    """In full: the rates of the coordinates, of the speed and the turn rate, and of the actuators."""
+def vehicle_as_sympy(
+    vehicle: VehicleEquations, coordinates: Sequence[str], inputs: Sequence[str], error: float
+) -> list[Equation]:
+    """In full: the rates of the coordinates, the speed, the turn rate and the actuators."""
     import sympy
 
     from nonholo.models.parsing import with_sympy_functions
 
     names = VehiclePrinter(TEXT, coordinates, inputs)
     sizes = {"q": vehicle.n, "v": 2, "u": len(inputs)}
-    q, motion, felt = ([sympy.Symbol(names.variable(kind, k)) for k in range(size)] for kind, size in sizes.items())
-    symbols = {sympy.Symbol(f"{kind}{k}"): x for kind, own in zip(sizes, (q, motion, felt), strict=True) for k, x in enumerate(own)}
+    q, motion, felt = (
+        [sympy.Symbol(names.variable(kind, k)) for k in range(size)] for kind, size in sizes.items()
+    )
+    symbols = {
+        sympy.Symbol(f"{kind}{k}"): x
+        for kind, own in zip(sizes, (q, motion, felt), strict=True)
+        for k, x in enumerate(own)
+    }
     sums: list[Any] = [sympy.S.Zero] * vehicle.n
     for k, text in vehicle.terms:
         sums[k] += vehicle[k, text] * with_sympy_functions(expression_of(text).xreplace(symbols))
@@ -65,8 +101,14 @@ def vehicle_as_sympy(vehicle: VehicleEquations, coordinates: Sequence[str], inpu
         square = sympy.Add(*((x / size - centre) ** 2 for x, size, centre in offsets))
         sums[k] += vehicle[k, unit] * sympy.exp(-square / (2 * vehicle.width**2), evaluate=False)
     settling = vehicle.settling_rates(motion, sums)
-    rates = [*vehicle.velocity(sympy, q, motion, sums), *(settling[k] * (sums[k] - motion[k]) for k in (SPEED, TURN))]
-    found = [Equation("motion", sympy.Symbol(f"{x}_dot"), sympy.S.One * rate, error) for x, rate in zip([*q, *motion], rates, strict=True)]
+    rates = [
+        *vehicle.velocity(sympy, q, motion, sums),
+        *(settling[k] * (sums[k] - motion[k]) for k in (SPEED, TURN)),
+    ]
+    found = [
+        Equation("motion", sympy.Symbol(f"{x}_dot"), sympy.S.One * rate, error)
+        for x, rate in zip([*q, *motion], rates, strict=True)
+    ]
     for k, name in enumerate(inputs):
         sent = sympy.Function(name)(sympy.Symbol("t") - vehicle["delay", k])
         rate = (vehicle.shaped(_Clipping, k, sent) - felt[k]) / vehicle["lag", k]

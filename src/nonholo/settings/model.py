@@ -20,7 +20,9 @@ class NetworkSettings(Section):
 
 
 class ModelSettings(Section):
-    family: Literal["auto", "three_network", "mechanical", "lagrangian", "lnn", "formula", "vehicle"]
+    family: Literal[
+        "auto", "three_network", "mechanical", "lagrangian", "lnn", "formula", "vehicle"
+    ]
     steps: Count | None
     scaled: bool
     shortcuts: bool

@@ -39,6 +39,7 @@ class ReadSettings(Section):
     units: Annotated[dict[Name, str], BeforeValidator(lambda value: value or {})]
     decimal: Literal[".", ","] | None
     sheet: Name | None
+    input_path: Names | None = None
 
 
 def _physics(value: Any) -> Any:

@@ -9,7 +9,10 @@ from nonholo.storage.checkpoint import Checkpoint
 
 def with_calibrated_bands(problem: Problem, best: Checkpoint) -> Checkpoint:
     recorded, estimate = problem.recorded, best.estimate
-    if not (recorded and estimate and getattr(problem.reference, "timed", False)) or estimate.vehicle:
+    if (
+        not (recorded and estimate and getattr(problem.reference, "timed", False))
+        or estimate.vehicle
+    ):
         return best
     formula, (train, validation, *_) = best.settings.model.family == "formula", recorded.split
     if formula and estimate.path_noise and estimate.widening is None:

@@ -40,7 +40,9 @@ def with_conclusions(problem: Problem, best: Checkpoint) -> Checkpoint:
         return best
     if isinstance(model, VehicleModel):
         own_constraints = no_slip_constraints(model.vehicle)
-        found = Conclusions.of(model, own_constraints, None, problem.validation, problem.reference.test)
+        found = Conclusions.of(
+            model, own_constraints, None, problem.validation, problem.reference.test
+        )
         return replace(best, conclusions=found.plain())
     if equations := equations_of(model):
         formula: FittedModel | None = model

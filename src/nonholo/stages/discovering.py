@@ -45,7 +45,11 @@ class Watch:
         own = fit.equations
         if time.monotonic() - self.said < LINE_SECONDS:  # spares the cost of `unexplained`
             return self.seconds < self.limit
-        state = f"{min(fit.unexplained, 1):.2%} unexplained" if own.has_dynamics else f"constraint {own.m}"
+        state = (
+            f"{min(fit.unexplained, 1):.2%} unexplained"
+            if own.has_dynamics
+            else f"constraint {own.m}"
+        )
         return self.tells(f"{len(own.terms)} terms, {state}")
 
     def tells(self, state: str) -> bool:
@@ -63,6 +67,7 @@ def search(
     watch: Watch,
     only_short: bool = False,
     network: bool = False,
+    brief: bool = False,
 ) -> Discovery:
     layout, recorded = problem.layout, problem.recorded
     model = (recorded.asked if recorded else problem.settings).model
@@ -71,7 +76,9 @@ def search(
     statement = recorded.statement if recorded else None
     network = statement.physics.rest == "network" if statement else network
     kinds = bool(model.friction), model.affine
-    question = Question(layout.is_angle, runs, count, *kinds, mass, only_short, statement, network)
+    question = Question(
+        layout.is_angle, runs, count, *kinds, mass, only_short, statement, network, brief
+    )
     try:
         return Discovery.of(data, question, watch)
     except np.linalg.LinAlgError:
@@ -103,7 +110,7 @@ def for_system(problem: Problem, say: Say) -> Problem:
     return _with_formula(problem, discovery, watch)[0]
 
 
-def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
+def for_recording(problem: Problem, formula_first: bool, say: Say, brief: bool = False) -> Problem:
     """With the layout of the family that the settings have so far."""
     own, recorded, held_out = problem.settings.system, problem.recorded, problem.reference
     assert isinstance(own, RecordingSettings) and isinstance(held_out, HeldOut) and recorded
@@ -114,7 +121,7 @@ def for_recording(problem: Problem, formula_first: bool, say: Say) -> Problem:
     watch, stated = watch_of(problem, say), None if own.constraints == "auto" else own.constraints
     if own.physics and own.physics.constraints is not None:
         stated = len(own.physics.constraints)
-    discovery = search(problem, data, stated, watch, network=formula_first)
+    discovery = search(problem, data, stated, watch, network=formula_first, brief=brief)
     if formula_first or not problem.needs_networks or problem.settings.conclusions:
         problem, found = _with_formula(problem, discovery, watch)
     else:

@@ -31,27 +31,40 @@ def as_vehicle(problem: Problem, say: Say) -> Problem:
     return replace(problem, formula=own, settings=own.settings, layout=own.layout)
 
 
+def may_be_a_vehicle(problem: Problem) -> bool:
+    """Whether it is driven, and rolls."""
+    recorded, layout = problem.recorded, problem.layout
+    counts = "auto", len(layout.coordinates) - 2
+    if not (recorded and recorded.raw and layout.inputs):
+        return False
+    stated = getattr(problem.settings.system, "constraints", None)
+    return (
+        stated in counts
+        and find_pose(problem.train, layout.is_angle, problem.train.u.numpy()) is not None
+    )
+
+
 def with_vehicle_if_better(problem: Problem, say: Say) -> Problem:
-    """For model=auto, where a formula falls short of a driven system that rolls."""
-    recorded, n = problem.recorded, len(problem.layout.coordinates)
-    if not (recorded and problem.needs_networks and problem.layout.inputs):
-        return problem
-    if getattr(problem.settings.system, "constraints", None) not in ("auto", n - 2):
+    """Than the formula, unless that is enough."""
+    if not problem.needs_networks:
         return problem
     try:
         own = _fitted(problem, watch_of(problem, say))
-    except InputError:  # it is no vehicle
+    except InputError:  # too short for one
         return problem
     assert own.estimate is not None and own.estimate.vehicle is not None
     errors = [_forecast_error(x, problem) for x in (own, problem.formula)]
     if errors[0] > errors[1] or own.estimate.vehicle.share_missed >= UNLEARNED_ABOVE:
         return problem
     choice = "The vehicle model won" + (
-        f": its median forecast error on the validation motion is {errors[0]:.3g}, and the formula's {errors[1]:.3g}."
+        f": its median forecast error on the validation motion is {errors[0]:.3g}, "
+        f"and the formula's {errors[1]:.3g}."
         if np.isfinite(errors[1])
         else ", since no formula forecasts this motion."
     )
-    progress = own.progress and replace(own.progress, seconds=own.progress.seconds + _seconds(problem.formula))
+    progress = own.progress and replace(
+        own.progress, seconds=own.progress.seconds + _seconds(problem.formula)
+    )
     own = replace(own, estimate=replace(own.estimate, choice=choice), progress=progress)
     return replace(problem, formula=own, settings=own.settings, layout=own.layout)
 
@@ -74,16 +87,31 @@ def _forecast_error(checkpoint: Checkpoint | None, problem: Problem) -> float:
 def _fitted(problem: Problem, watch: Watch) -> Checkpoint:
     recorded, layout = problem.recorded, problem.layout
     assert recorded is not None
-    if not (drives := cut(whole_drives(recorded.prepared), spans_of(recorded.split.test, recorded.split.whole_runs), False)):
-        raise InputError("model=vehicle needs positions in time. Leave out accelerations and momenta.")
+    if not (
+        drives := cut(
+            whole_drives(recorded.prepared),
+            spans_of(recorded.split.test, recorded.split.whole_runs),
+            False,
+        )
+    ):
+        raise InputError(
+            "model=vehicle needs positions in time. Leave out accelerations and momenta."
+        )
     samples = Samples.joined([problem.train, problem.validation])
     commands = np.concatenate([x.u for _, x in drives if x.u is not None])
     if (start := find_pose(samples, layout.is_angle, commands)) is None:
         raise InputError(
-            f"No two lengths and an angle among {', '.join(layout.coordinates)} roll like a vehicle. "
-            "Name the heading with angles=[…], check that x and y share a unit, or use model=formula."
+            "No two lengths and an angle among "
+            f"{', '.join(layout.coordinates)} roll like a vehicle. "
+            "Name the heading with angles=[…], check that x and y share a "
+            "unit, or use model=formula."
         )
-    found = FoundVehicle.of(start, layout.is_angle, drives, lambda fit: watch.tells(f"vehicle, {len(fit.vehicle.terms)} terms"))
+    found = FoundVehicle.of(
+        start,
+        layout.is_angle,
+        drives,
+        lambda fit: watch.tells(f"vehicle, {len(fit.vehicle.terms)} terms"),
+    )
     fit, vehicle = found.fit, found.fit.vehicle
     motion = fit.rollout.means[: fit.windows.past, vehicle.n :][fit.windows.past // 2 :]
     layout = replace(
@@ -99,7 +127,14 @@ def _fitted(problem: Problem, watch: Watch) -> Checkpoint:
     model.scaling.fit(samples, scaled=True)
     noise = jitter_of([x.q for _, x in drives if len(x.q) > 4])
     estimate = _estimate(found, noise)
-    return Checkpoint(settings, layout, copy_weights(model), 0, progress=Progress(seconds=watch.seconds), estimate=estimate)
+    return Checkpoint(
+        settings,
+        layout,
+        copy_weights(model),
+        0,
+        progress=Progress(seconds=watch.seconds),
+        estimate=estimate,
+    )
 
 
 def _estimate(found: FoundVehicle, noise: np.ndarray) -> Estimate:
@@ -108,7 +143,11 @@ def _estimate(found: FoundVehicle, noise: np.ndarray) -> Estimate:
     misses, calibration = usual_misses(fit, optimism)
     responses = []
     for number in range(len(fit.vehicle.neutral)):
-        parts: list[Key] = [("delay", number), ("lag", number), ("settling", driven := _driven_by(fit, number))]
+        parts: list[Key] = [
+            ("delay", number),
+            ("lag", number),
+            ("settling", driven := _driven_by(fit, number)),
+        ]
         own = [*map(keys.index, parts)]
         total = sum(fit.vehicle[x] for x in parts)
         responses.append([driven, float(total), float(np.sqrt(covariance[np.ix_(own, own)].sum()))])
@@ -122,8 +161,11 @@ def _estimate(found: FoundVehicle, noise: np.ndarray) -> Estimate:
         _share_missed(fit) * optimism,
     )
     listed = [*map(keys.index, fit.vehicle.listed)]
-    own_covariance = covariance[np.ix_(listed, listed)].tolist()
-    return Estimate(noise.tolist(), own_covariance, [True] * len(listed), calibration=calibration, vehicle=facts)
+    signs = np.array([-1 if x[0] == "cut" else 1 for x in fit.vehicle.listed])  # shown as a limit
+    own_covariance = (covariance[np.ix_(listed, listed)] * np.outer(signs, signs)).tolist()
+    return Estimate(
+        noise.tolist(), own_covariance, [True] * len(listed), calibration=calibration, vehicle=facts
+    )
 
 
 def _driven_by(fit: ForecastFit, number: int) -> int:
@@ -131,7 +173,10 @@ def _driven_by(fit: ForecastFit, number: int) -> int:
     vehicle, means, actuators = fit.vehicle, fit.rollout.means[0], fit.rollout.actuators[0]
     other = actuators.copy()
     other[number] = np.roll(other[number], len(fit.windows) // 3)
-    own, changed = (np.array(vehicle.sums(np, means[: vehicle.n], means[vehicle.n :], x)) for x in (actuators, other))
+    own, changed = (
+        np.array(vehicle.sums(np, means[: vehicle.n], means[vehicle.n :], x))
+        for x in (actuators, other)
+    )
     return max((SPEED, TURN), key=lambda k: np.nanmean(np.abs(own - changed)[k]) / vehicle.usual[k])
 
 

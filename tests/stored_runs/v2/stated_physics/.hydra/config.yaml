@@ -12,6 +12,7 @@ system:
   units: {}
   decimal: null
   sheet: null
+  input_path: null
   name: recording
   path:
   - sleigh.csv

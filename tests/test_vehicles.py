@@ -1,0 +1,206 @@
+"""The vehicle family, against simulated plants that share no code with it."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy as sp
+import torch
+
+import nonholo
+from benchmarks.lab_data import read_runs
+from benchmarks.vehicle_plants import PLANTS
+from benchmarks.vehicles import score, textbook_of
+from nonholo.data.windows import Windows
+from nonholo.estimation.rollouts import Rollout
+from tests.support import (
+    assert_refused,
+    command,
+    evaluate,
+    metrics_of,
+    shared_run,
+    train,
+    train_cli,
+)
+
+ROBOT, TRAILER = PLANTS["differential_drive"], PLANTS["car_with_trailer"]
+READING = (
+    "system=recording",
+    "system.angles=[heading]",
+    "system.inputs=[ahead,about]",
+    "+system.units.heading=rad",
+)
+
+
+def recording_of(plant, tables):
+    return read_runs(tables, plant.coordinates[2:], [*plant.ranges])
+
+
+@cache
+def new_drive(name):
+    return PLANTS[name].drives(50, 1, 20)[0]
+
+
+@pytest.fixture(scope="module")
+def robot_run(tmp_path_factory):
+    def make(folder):
+        tables = ROBOT.drives(0, 5, 20)
+        pd.concat([x.assign(run=k) for k, x in enumerate(tables)]).to_csv(
+            file := folder.with_suffix(".csv"), index=False
+        )
+        return train(folder, *READING, f"system.path={file}")
+
+    return shared_run(tmp_path_factory, "vehicle", make)
+
+
+@pytest.fixture(scope="module")
+def robot(robot_run):
+    return nonholo.load(robot_run[0])
+
+
+def test_auto_finds_the_robot_its_marker_its_dead_zones_and_its_response_times(robot):
+    assert (robot.family, robot.n_constraints) == ("vehicle", 1)
+    truth = {
+        "misalignment, rad": 0.04,
+        "offset ahead": 0.05,
+        "dead zone of ahead": 0.03,
+        "dead zone of about": 0.1,
+    }
+    for name, value in truth.items():
+        assert robot.coefficients[name].value == pytest.approx(value, abs=3e-3)
+    np.testing.assert_allclose([*robot.response_times.values()], ROBOT.responses, atol=0.005)
+    assert any("holds in all of the recorded motion" in line for line in robot.findings)
+    assert not any("Left out" in line or "Warning" in line for line in robot.findings)
+
+
+def test_its_forecasts_beat_the_textbook_and_its_bands_hold(robot):
+    test = recording_of(ROBOT, ROBOT.drives(50, 2, 20))
+    ours, textbook = score(robot, test), score(textbook_of(robot), test)
+    assert ours[0] < min(5e-3, textbook[0] / 2) and ours[1] < textbook[1] / 2
+    assert 80 < ours[2] < 98
+
+
+def test_the_run_has_a_report_and_can_be_evaluated_and_resumed(robot_run):
+    folder, outcome = robot_run
+    assert (
+        "The vehicle model won" in outcome.out
+        and "ahead_felt" in (folder / "report.html").read_text()
+    )
+    assert all((folder / "figures" / f"{x}.png").exists() for x in ("paths", "bands", "side_slip"))
+    metrics, file = metrics_of(folder), folder.with_suffix(".csv")
+    assert metrics["position_error"] < metrics["textbook_position_error"] / 2
+    assert evaluate(f"run={folder}", f"recording={file}", "horizon=1").status == 0
+    assert command(train_cli.main, f"resume={folder}").status == 0
+    assert metrics_of(folder) == metrics
+
+
+def test_simulate_follows_the_plant_under_a_signal_and_under_feedback(robot):
+    table = ROBOT.drives(4, 1, 4, noise=0)[0][80:]
+    t, q, u = (
+        table.t.to_numpy(),
+        table[ROBOT.coordinates].to_numpy(),
+        table[[*ROBOT.ranges]].to_numpy(),
+    )
+    path = robot.simulate(t, q[0], qdot=np.zeros(3), u=u, tolerance=1e-6)
+    assert path.status == "ok" and np.abs(path.q - q).max() < 0.01 < np.ptp(q, axis=0).max() / 10
+    looped = robot.simulate(
+        t[::5],
+        q[0],
+        qdot=np.zeros(3),
+        u=lambda now, *_: u[round((now - t[0]) * 100)],
+        tolerance=1e-6,
+    )
+    np.testing.assert_allclose(looped.q, path.q[::5], atol=1e-4)
+    A, b = robot.constraints(path.q)
+    np.testing.assert_allclose(np.einsum("tmn,tn->tm", A, path.qdot), b, atol=1e-9)
+
+
+def test_it_is_the_same_everywhere_and_at_every_heading(robot):
+    table = new_drive("differential_drive")[300:600]
+    t, q, u = (
+        table.t.to_numpy(),
+        table[ROBOT.coordinates].to_numpy(),
+        table[[*ROBOT.ranges]].to_numpy(),
+    )
+
+    def moved(q):
+        place = (q[:, 0] + 1j * q[:, 1]) * np.exp(2j) + 40 - 7j
+        return np.c_[place.real, place.imag, q[:, 2] + 2]
+
+    own, other = (robot.forecast(t, x[:100], u) for x in (q, moved(q)))
+    np.testing.assert_allclose(other.q, moved(own.q), atol=1e-4)
+    assert other.status == "ok" and robot.forecast(t, q[:2], u).upper[-1, 0] > own.upper[-1, 0]
+
+
+def test_the_printed_equations_are_the_model_and_tensors_are_differentiable(robot):
+    rates = {str(x.lhs)[:-4]: x.rhs for x in robot.equations() if x.kind == "motion"}
+    at = {
+        "x": 0,
+        "y": 0,
+        "heading": 0.7,
+        "speed": 0.3,
+        "turn": -0.8,
+        "ahead_felt": 0.2,
+        "about_felt": 0.5,
+    }
+    velocity = sp.Matrix([rates[x] for x in robot.coordinates])
+    acceleration = velocity.jacobian([*map(sp.Symbol, rates)]) * sp.Matrix([*rates.values()])
+    qdot, qddot = (np.array(x.subs(at), float).ravel() for x in (velocity, acceleration))
+    np.testing.assert_allclose(robot.acceleration([0, 0, 0.7], qdot, actuators=[0.2, 0.5]), qddot)
+    assert robot.energy([0, 0, 0.7], qdot=qdot) == pytest.approx(qdot @ qdot / 2)
+    assert robot.constraint_force([0, 0, 0.7], qdot=qdot, u=[0.2, 0.5]).shape == (3,)
+    u = torch.tensor([0.3, 0.5], dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(
+        lambda u: robot.simulate([0, 0.1], [0, 0, 0.7], qdot=qdot, u=u, method="rk4").q, u
+    )
+
+
+def test_the_adjoint_gives_the_slopes_of_a_forecast(robot):
+    vehicle, horizons = robot._dynamics.vehicle, np.array([2, 9])
+    windows = Windows.of(recording_of(ROBOT, [new_drive("differential_drive")]).runs, 10, 9, 2.0)
+    keys = [x for x in vehicle.values if x[0] not in ("cut", "dead zone")]
+    jacobian = Rollout(vehicle, windows).jacobian(keys, horizons)
+    for key, column in zip(keys, np.moveaxis(jacobian, 2, 0), strict=True):
+        ahead, here = (
+            Rollout(vehicle.with_values({key: vehicle[key] + x}), windows).forecast
+            for x in (1e-6, 0)
+        )
+        slope = ((ahead - here) / 1e-6)[:, horizons - 1].T.reshape(column.shape)
+        np.testing.assert_allclose(
+            column, slope, atol=0.03 * np.abs(slope).max() + 1e-7, err_msg=str(key)
+        )
+
+
+def test_a_trailer_in_other_units_and_axes_with_a_mishap():
+    def exported(table):
+        own = table.assign(
+            x=1000 * table.x, y=-1000 * table.y, steering=1500 + 500 * table.steering
+        )
+        return own[["t", "trailer", "x", "heading", "y", "throttle", "steering"]]
+
+    tables = TRAILER.drives(0, 4, 25)
+    lifted = ((tables[0].t - 10) / 1.5).clip(0, 1)
+    tables[0][["x", "heading", "trailer"]] += np.outer(lifted, [1.5, 2, 2])
+    model = nonholo.fit(
+        recording_of(TRAILER, [*map(exported, tables)]), model="vehicle", verbose=False
+    )
+    assert model.n_constraints == 2
+    np.testing.assert_allclose([*model.response_times.values()], TRAILER.responses, atol=0.02)
+    (left_out,) = (x for x in model.findings if x.startswith("Left out"))
+    assert "run 0, 9." in left_out and ";" not in left_out
+    table = exported(new_drive("car_with_trailer")[500:800])
+    q = table[model.coordinates].to_numpy()
+    path = model.forecast(table.t, q[:100], table[model.inputs].to_numpy())
+    assert (np.abs(path.q - q)[-1] < [0.02, 20, 0.02, 20]).all()
+
+
+def test_without_commands_it_gives_the_constraint_and_what_is_no_vehicle_is_refused(tmp_path):
+    tables = [x.drop(columns=[*ROBOT.ranges]) for x in ROBOT.drives(0, 2, 12)]
+    model = nonholo.fit(
+        read_runs(tables, ["heading"], []), model="vehicle", max_time=5, verbose=False
+    )
+    assert model.n_constraints == 1
+    with pytest.raises(nonholo.InputError, match="roll like a vehicle"):
+        nonholo.fit(read_runs(ROBOT.drives(0, 1, 20), [], [*ROBOT.ranges]), model="vehicle")
+    assert_refused(train(tmp_path / "run", "system=disk", "model=vehicle"), "is for recordings")
