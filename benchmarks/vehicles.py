@@ -84,10 +84,8 @@ def simulated(seeds: list[int], model: str) -> Iterator[dict[str, Any]]:
             drives = plant.drives(seed, 5, 120), plant.drives(1000 + seed, 2, 60)
             train, test = (read_runs(x, plant.coordinates[2:], [*plant.ranges]) for x in drives)
             row = run_case(f"{name}, seed {seed}", train, test, model)
-            yield row | {
-                "Response, s": f"{row['Response, s']} (true: "
-                "{', '.join(map(str, plant.responses))})"
-            }
+            truth = ", ".join(map(str, plant.responses))
+            yield row | {"Response, s": f"{row['Response, s']} (true: {truth})"}
 
 
 def real(files: list[Path], model: str) -> Iterator[dict[str, Any]]:

@@ -49,6 +49,8 @@ def test_a_formula_finds_the_delay_and_the_lag_of_a_motor(stated):
             < 0.1 * value
         )
     assert model.family == "formula" and model.metrics["unexplained"] == 0
+    *_, force, actuator = model.equations(forces=True)
+    assert "volts_felt" in str(force.rhs) and str(actuator.lhs) == "volts_felt_dot"
     assert model.response_times["volts"] == pytest.approx(DELAY + LAG, abs=2e-3)
 
 
@@ -103,6 +105,19 @@ def test_commands_on_other_rows_are_held(tmp_path):
         file := tmp_path / "log.csv", index=False
     )
     np.testing.assert_array_equal(nonholo.read(file, inputs=["push"]).runs[0].u, HELD)
+
+
+def test_a_hold_follows_the_time_and_ends_with_its_run_and_its_log(tmp_path):
+    def read(table):
+        table.to_csv(file := tmp_path / "log.csv", index=False)
+        return [x.u[:, 0] for x in nonholo.read(file, inputs=["push"]).runs]
+
+    rows = np.arange(300)
+    sparse = POSE.assign(push=np.where(rows % 10 == 3, rows, np.nan))
+    truth = (rows[3:] - 3) // 10 * 10 + 3
+    for table, runs in ((sparse, 1), (sparse[::-1], 1), (pd.concat([sparse, sparse]), 2)):
+        np.testing.assert_array_equal(read(table), [truth] * runs)
+    assert len(read(POSE.assign(push=np.where(rows < 100, rows, np.nan)))[0]) <= 105
 
 
 def test_files_on_different_clocks_are_refused(tmp_path):

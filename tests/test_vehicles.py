@@ -133,6 +133,28 @@ def test_it_is_the_same_everywhere_and_at_every_heading(robot):
     assert other.status == "ok" and robot.forecast(t, q[:2], u).upper[-1, 0] > own.upper[-1, 0]
 
 
+def test_lost_measurements_at_the_end_are_no_standstill(robot):
+    table = new_drive("differential_drive")[300:600]
+    t, q, u = (table[x].to_numpy() for x in ("t", ROBOT.coordinates, [*ROBOT.ranges]))
+    lossy = np.where(t[:100, None] > t[59], np.nan, q[:100])
+    np.testing.assert_allclose(
+        robot.forecast(t, lossy, u).q[100:], robot.forecast(t, q[:60], u).q[100:], atol=2e-3
+    )
+    assert robot.equations()[0].error < 0.1
+
+
+def test_a_sideways_drive_and_an_idle_input_are_told():
+    (table,) = ROBOT.drives(0, 1, 40)
+    drift = (0.06j * np.sin(table.t) * np.exp(1j * table.heading)).cumsum().to_numpy() / 100
+    table = table.assign(x=table.x + drift.real, y=table.y + drift.imag, light=table.t // 1.3 % 2)
+    recording = read_runs([table[::4]], ["heading"], [*ROBOT.ranges, "light"])
+    model = nonholo.fit(recording, model="vehicle", max_time=2, verbose=False)
+    assert any("moves sideways" in line for line in model.findings)
+    assert np.isnan(model.response_times["light"])
+    with pytest.raises(nonholo.InputError, match="has 1 constraints"):
+        nonholo.fit(recording, model="vehicle", constraints=0, verbose=False)
+
+
 def test_the_printed_equations_are_the_model_and_tensors_are_differentiable(robot):
     rates = {str(x.lhs)[:-4]: x.rhs for x in robot.equations() if x.kind == "motion"}
     at = {
@@ -181,7 +203,7 @@ def test_a_trailer_in_other_units_and_axes_with_a_mishap():
 
     tables = TRAILER.drives(0, 4, 25)
     lifted = ((tables[0].t - 10) / 1.5).clip(0, 1)
-    tables[0][["x", "heading", "trailer"]] += np.outer(lifted, [1.5, 2, 2])
+    tables[0][["x", "y"]] += np.outer(lifted, [1.5, 1])
     model = nonholo.fit(
         recording_of(TRAILER, [*map(exported, tables)]), model="vehicle", verbose=False
     )

@@ -25,9 +25,9 @@ from nonholo.stages import (
     choosing,
     concluding,
     discovering,
-    driving,
     keeping,
     resmoothing,
+    vehicle,
 )
 from nonholo.stages.problem import Problem, of_files, of_recording, of_system
 from nonholo.storage.checkpoint import Checkpoint
@@ -67,13 +67,13 @@ def discover(problem: Problem, given: Collection[str], say: discovering.Say) -> 
 def _of_recording(problem: Problem, automatic: bool, say: discovering.Say) -> Problem:
     """No formula fits a vehicle under commands, so before one the search for that is brief."""
     if problem.settings.model.family == "vehicle":
-        return driving.as_vehicle(problem, say)
+        return vehicle.as_vehicle(problem, say)
     if not automatic:
         return discovering.for_recording(problem, False, say)
     chosen = problem
-    if driving.may_be_a_vehicle(problem):
+    if vehicle.may_be_a_vehicle(problem):
         brief = choosing.with_family(discovering.for_recording(problem, True, say, brief=True))
-        chosen = driving.with_vehicle_if_better(brief, say)
+        chosen = vehicle.with_vehicle_if_better(brief, say)
     if chosen.needs_networks:
         chosen = choosing.with_family(discovering.for_recording(problem, True, say))
     choosing.announce(chosen, say)

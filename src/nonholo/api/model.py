@@ -21,7 +21,7 @@ from nonholo.models.formula import equations_of, in_form
 from nonholo.models.vehicle import VehicleModel
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Equation, as_sympy, forces_as_sympy
-from nonholo.report.vehicle_formulas import vehicle_as_sympy
+from nonholo.report.vehicle_formulas import actuators_as_sympy, felt_names, vehicle_as_sympy
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 
@@ -159,11 +159,13 @@ class Model(Mechanism):
             )
         found = [as_sympy(formula, self.coordinates) for formula in self._conclusions.formulas]
         if isinstance(own := self._dynamics, VehicleModel):
-            facts = self._checkpoint.estimate and self._checkpoint.estimate.vehicle
-            error = facts.share_missed if facts else np.nan
+            ours, plain = ((self.metrics or {}).get(f"{x}_error") for x in ("forecast", "baseline"))
+            error = ours / plain if ours and plain else np.nan
             found += vehicle_as_sympy(own.vehicle, self.coordinates, self.inputs, error)
         if forces and (equations := equations_of(self._dynamics)):
-            found += forces_as_sympy(equations, self.coordinates, self.inputs, found[-1].error)
+            felt, error = felt_names(self._dynamics), found[-1].error
+            found += forces_as_sympy(equations, self.coordinates, felt, error)
+            found += actuators_as_sympy(self.inputs, felt, equations.responses, error)
         return found
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from nonholo.data.cutting import GAP, Numbered, stretches, unbroken
 from nonholo.data.preparing import Piece, Prepared
+from nonholo.data.samples import Samples, thinned
+from nonholo.data.windows import LONGEST_GAP, averaged
 
-LONGEST_GAP = 0.3  # seconds without a pose
+CHORD = 0.2  # seconds, over which a rate is taken
 PAST = 1.0  # seconds that a forecast sees
 Span = tuple[int, float, float]  # of a run
 
@@ -43,3 +46,16 @@ def cut(drives: Numbered, spans: Sequence[Span], inside: bool) -> Numbered:
             (run, drive[rows]) for rows in stretches(within == inside) if rows.stop - rows.start > 1
         ]
     return parts
+
+
+def samples_of(drives: Numbered, most: int = 5000) -> Samples | None:
+    """Rates from differences of mean positions, which no choice of a smoothing can spoil."""
+    parts = []
+    for _, drive in drives:
+        assert drive.t is not None and drive.u is not None
+        if len(edges := np.arange(drive.t[0], drive.t[-1], CHORD / 2)) > 3:
+            q, u = (averaged(drive.t, x, edges, held=False).T for x in (drive.q, drive.u))
+            qdot, qddot = (q[2:] - q[:-2]) / CHORD, np.diff(q, 2, axis=0) / (CHORD / 2) ** 2
+            middle = (q[2:] + 4 * q[1:-1] + q[:-2]) / 6
+            parts.append(Samples(*map(torch.tensor, (middle, qdot, qdot, qddot, u[1:-1]))))
+    return thinned(Samples.joined(parts), most) if parts else None

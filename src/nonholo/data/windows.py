@@ -10,6 +10,7 @@ from nonholo.data.recording import Episode
 
 STEP = 1 / 30  # seconds
 SUBSTEPS = 4  # of the commands
+LONGEST_GAP = 0.3  # seconds without a pose that a line may bridge
 FIRST_SLOPE = 0.15  # seconds, over which the first velocity is measured
 
 
@@ -36,7 +37,7 @@ def averaged(t: np.ndarray, values: np.ndarray, edges: np.ndarray, held: bool) -
 class Windows:
     """Arrays have the window last.
 
-    `seen` (n, past, ·) has the mean positions in each step of the past, and `start` (2, n, ·) the
+    `seen` (n, past, ·) has each past step's mean positions or NaN, and `start` (2, n, ·) the
     first positions and their rates. `recorded` (n, ahead, ·) is at the end of each later step.
     `commands` (k, substeps, ·) span both. A window `began` at a time of its `episode`.
     """
@@ -91,6 +92,10 @@ class Windows:
         seen = averaged(t, q, edges[: past + 1], held=False)
         lead = first - began  # before the first measurement, the motion is taken to be steady
         seen[:, 0] -= rate * lead**2 / (2 * STEP)
+        for own, column in zip(seen, q.T, strict=True):
+            times = np.r_[-np.inf, t[np.isfinite(column)], np.inf]
+            after = np.searchsorted(times, edges[1 : past + 1] - 1e-6)
+            own[times[after] - times[after - 1] > LONGEST_GAP] = np.nan
         recorded = averaged(t, q, edges[past:] + STEP / 2, held=False)
         start = np.array([early - rate * lead, rate])
         return cls(

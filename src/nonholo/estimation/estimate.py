@@ -48,7 +48,7 @@ class VehicleEstimate:
     `responses` has, for each input, the goal that it moves most, its total response time and that
     one's error. `mishaps` are runs with times. `slip_limit` and `extremes` are each a speed and a
     side acceleration. `misses` (steps ahead, n) are the usual ones, and `share_missed` is of what a
-    constant velocity misses.
+    constant velocity misses. `stray_slip` is the unmodelled side velocity over the speed.
     """
 
     kind: str
@@ -59,6 +59,7 @@ class VehicleEstimate:
     extremes: list[float]
     misses: list[list[float]]
     share_missed: float
+    stray_slip: float
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def stepped(
         goals = sums[:2] + bias
         rates = np.array(vehicle.settling_rates(mean, goals))
         if seen is not None and stage:
-            (cos, sin), misses = vehicle.direction(np, middle), seen - middle
+            (cos, sin), misses = vehicle.direction(np, middle), np.nan_to_num(seen - middle)
             errors = [misses[x] * cos + mirror * misses[y] * sin, misses[heading]]
             errors = [error / (1 + STEP * gain) for error, gain in zip(errors, gains, strict=True)]
             goals = goals + np.array([g**2 * e for g, e in zip(gains, errors, strict=True)]) / rates

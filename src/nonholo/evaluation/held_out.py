@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 
 from nonholo.data.cutting import Numbered
-from nonholo.data.drives import cut, spans_of, whole_drives
+from nonholo.data.drives import cut, samples_of, spans_of, whole_drives
 from nonholo.data.preparing import Piece, Prepared, pooled
 from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
@@ -95,6 +95,11 @@ class HeldOut:
     @cached_property
     def test(self) -> Samples:
         return pooled(self.pieces, MOST_SCORED)
+
+    @cached_property
+    def driven(self) -> Samples:
+        """The test motion as a vehicle is scored on it."""
+        return samples_of(self.drives) or self.test
 
     def write(self, path: Path) -> None:
         parts = {

@@ -53,12 +53,14 @@ def predicted(
             )
         ]
         usual, noise = np.array(estimate.vehicle.misses), np.array(estimate.noise)
-        later = (ahead / (STEP * len(usual))).clip(1)[:, None]
-        usual = interpolated(ahead, STEP * np.arange(1, len(usual) + 1), usual) * later
+        stale = -np.where(np.isfinite(q), ahead[: len(q), None, None], -np.inf).max(0).min(1)
+        horizons, known = ahead[:, None] + stale, STEP * np.arange(1, len(usual) + 1)
+        later = (horizons / known[-1]).clip(1)[..., None]
+        usual = interpolated(horizons.ravel(), known, usual).reshape(*horizons.shape, n) * later
         moved = interpolated(ahead, grid[past + 1 :], activity(rollout))
         # A short past leaves the starting velocity open, by as much as a straight line's slope.
         start = noise * np.sqrt(12 / len(q)) / -ahead[0] * ahead.clip(0, 1)[:, None]
-        deviation = np.hypot(np.maximum(usual[:, None] * moved[..., None], noise), start[:, None])
+        deviation = np.hypot(np.maximum(usual * moved[..., None], noise), start[:, None])
     outside = (model.outside_data(*path).cpu().numpy()) & (ahead >= 0)[:, None]
     left = np.where(outside.any(0), times[outside.argmax(0)], np.nan)
     status = np.where(lost.any(0), "diverged", "ok")

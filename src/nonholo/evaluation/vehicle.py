@@ -10,6 +10,7 @@ from nonholo.data.windows import STEP, Windows
 from nonholo.discovery.vehicle import AHEAD, windows_of
 from nonholo.estimation.estimate import VehicleEstimate
 from nonholo.estimation.rollouts import Rollout
+from nonholo.estimation.vehicle_estimate import SLIP_ANGLE
 from nonholo.evaluation.forecasts import Forecasts
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.recording import RecordingEvaluation
@@ -19,7 +20,6 @@ from nonholo.models.vehicle import VehicleModel
 from nonholo.models.vehicle_equations import SIDE, VehicleEquations
 
 SCORED_WINDOWS = 200
-SLIP_ANGLE = 0.02  # radians: within this, the no-slip constraint holds
 UNLEARNED_ABOVE = 0.7  # of a constant velocity's miss
 LISTED = 8
 
@@ -75,7 +75,13 @@ class VehicleEvaluation(RecordingEvaluation):
 
     @property
     def learned_dynamics(self) -> bool:
-        return self.facts.share_missed < UNLEARNED_ABOVE
+        tested = self.forecast_metrics()
+        ours, plain = (float(tested.get(x) or 0) for x in ("forecast_error", "baseline_error"))
+        return self.facts.share_missed < UNLEARNED_ABOVE and ours <= UNLEARNED_ABOVE * plain
+
+    @cached_property
+    def slips(self) -> torch.Tensor:
+        return self.model.slips(self.held_out.driven.q, self.held_out.driven.qdot)
 
     @property
     def formulas(self) -> list[Formula]:
@@ -111,6 +117,9 @@ class VehicleEvaluation(RecordingEvaluation):
             f"{np.degrees(own['misalignment', 0]):.2f}° askew.",
         ]
         for k, (name, response) in enumerate(zip(self.model.inputs, facts.responses, strict=True)):
+            if np.isnan(response[1]):
+                lines.append(f"Warning: {name} has no effect that the data show.")
+                continue
             lines.append(
                 f"{name} acts after {response[1]:.3f} ± {response[2]:.1g} s: a delay "
                 f"of {own['delay', k]:.3f} s, "
@@ -136,6 +145,13 @@ class VehicleEvaluation(RecordingEvaluation):
 
     def _of_slip(self) -> str:
         (speed, side), (fastest, hardest) = self.facts.slip_limit, self.facts.extremes
+        if self.facts.stray_slip > 2 * SLIP_ANGLE:
+            return (
+                f"Warning: it moves sideways by {self.facts.stray_slip:.0%} "
+                "of its speed, beyond the "
+                "noise and the model's slip. It may skid, or be driven "
+                "sideways, which this model cannot."
+            )
         if side >= hardest or not any(own == SIDE for own, _ in self.vehicle.terms):
             return (
                 "The no-slip constraint holds in all of the recorded motion: up "
@@ -167,14 +183,3 @@ class VehicleEvaluation(RecordingEvaluation):
                 "they share the pose's clock."
             )
         return notes + [line for line in self.held_out.description if line.startswith("Warning")]
-
-
-def slip_limit(rollout: Rollout) -> tuple[list[float], list[float]]:
-    """The least speed and side acceleration at which it slips; and the greatest that were seen."""
-    vehicle, means = rollout.vehicle, rollout.means[rollout.windows.past - 1]
-    q, motion = means[: vehicle.n], means[vehicle.n :]
-    sizes = np.nan_to_num(np.abs([motion[0], motion[0] * motion[1]]))
-    slips = np.abs(vehicle.sums(np, q, motion, None)[SIDE]) > SLIP_ANGLE * np.maximum(
-        sizes[0], 0.2 * vehicle.usual[0]
-    )
-    return (sizes[:, slips].min(1) if slips.any() else sizes.max(1)).tolist(), sizes.max(1).tolist()

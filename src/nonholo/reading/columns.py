@@ -123,9 +123,15 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
     if inputs:
         arrays["u"] = np.stack([table.numbers(column).astype(float) for column in inputs], 1)
     labels = None if run is None else pd.factorize(run.cells.ffill().astype(str).str.strip())[0]
-    if inputs and time is not None and np.isnan(arrays["u"]).any():
-        arrays["u"] = held(arrays["u"], labels)
-        notes.append("each input is held over its empty cells")
+    if (
+        inputs
+        and time is not None
+        and len(time) > 1
+        and not settings.input_path
+        and np.isnan(arrays["u"]).any()
+    ):
+        arrays["u"] = held(arrays["u"], time.astype(float), labels)
+        notes.append("each input is held over its empty cells, unless its log falls silent")
     lines, by_name = columns[0].cells.index.to_numpy(), dict(zip(names, units, strict=True))
     by_name |= {
         name: stated.get(x, x.unit) for name, x in zip(settings.inputs, inputs, strict=True)

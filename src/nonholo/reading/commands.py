@@ -9,12 +9,35 @@ from nonholo.reading.table import Column, Table
 from nonholo.settings import ReadSettings
 
 LEAST_OVERLAP = 0.5  # of the shorter log
+SAME_TIME = 1e-6  # seconds
+LOST = 5.0  # intervals of a regular log: a longer silence is a loss of messages
 
 
-def held(values: np.ndarray, runs: np.ndarray | None) -> np.ndarray:
-    """Down the rows of each run."""
-    table = pd.DataFrame(values)
-    return np.asarray((table if runs is None else table.groupby(runs)).ffill().to_numpy())
+def last_sent(sent: np.ndarray, values: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """At the times `t`. NaN before the first message, and where the log has fallen silent."""
+    seen = np.flatnonzero(np.isfinite(sent + values))
+    seen = seen[np.argsort(sent[seen], kind="stable")]
+    last = np.searchsorted(sent[seen], t + SAME_TIME, "right")
+    waits, longest = np.diff(np.unique(sent[seen])), np.inf
+    if len(waits):  # a log of changes alone is irregular, and may be silent for long
+        usual, high = np.quantile(waits, [0.5, 0.9])
+        longest = LOST * usual if high < 1.5 * usual else LOST * waits.max()
+    fresh = t - np.r_[np.nan, sent[seen]][last] <= longest
+    return np.where(fresh, np.r_[np.nan, values[seen]][last], np.nan)
+
+
+def held(values: np.ndarray, t: np.ndarray, runs: np.ndarray | None) -> np.ndarray:
+    """With the empty cells filled within each run. Time that starts again begins a new one."""
+    steps = np.diff(pd.Series(t).ffill().bfill().to_numpy())
+    onward = steps * np.sign(np.sign(steps).sum() or 1)  # the newest row may come first
+    again = np.r_[0, np.cumsum(onward < -LOST * np.quantile(np.abs(steps), 0.9))]
+    filled = values.copy()
+    for rows in pd.Series(t).groupby(again if runs is None else runs).indices.values():
+        for own, column in zip(filled.T, values.T, strict=True):
+            own[rows] = np.where(
+                np.isnan(column[rows]), last_sent(t[rows], column[rows], t[rows]), column[rows]
+            )
+    return filled
 
 
 def add_inputs(table: Table, commands: Table, settings: ReadSettings) -> None:
@@ -41,13 +64,14 @@ def add_inputs(table: Table, commands: Table, settings: ReadSettings) -> None:
                 f"{own.source}: time starts again. With input_path, give each "
                 "run its own pair of files."
             )
-    order, index = np.argsort(sent, kind="stable"), table.columns[0].cells.index
     for name in (x for x in settings.inputs if commands.find(x) or not table.find(x)):
         column = commands.require(name)
-        values = commands.numbers(column)[order].astype(float)
-        seen = np.isfinite(values + sent[order])
-        last = np.searchsorted(sent[order][seen], t + 1e-7, "right")
-        cells = pd.Series(np.r_[np.nan, values[seen]][last], index)
+        values = last_sent(sent, commands.numbers(column).astype(float), t)
+        if (lacking := np.isnan(values).mean()) > 0.1:
+            table.notes.append(
+                f"warning: {commands.source} has no '{name}' for {lacking:.0%} of the rows"
+            )
+        cells = pd.Series(values, table.columns[0].cells.index)
         table.columns = [x for x in table.columns if not x.answers_to(name)]
         table.columns.append(Column(column.heading, cells, column.stated_unit))
     table.notes.append(f"inputs from {commands.source}, each held until the next")

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from nonholo.evaluation.vehicle import SLIP_ANGLE, VehicleEvaluation
-from nonholo.models.vehicle_equations import SIDE
+from nonholo.estimation.vehicle_estimate import SLIP_ANGLE, side_velocities
+from nonholo.evaluation.vehicle import VehicleEvaluation
 from nonholo.report.recording_figures import DOTS, RECORDED
 from nonholo.report.style import COLOURS, LEARNED, panels, symbol
 
@@ -35,16 +35,11 @@ def paths(results: VehicleEvaluation) -> Figure | None:
 
 
 def side_slip(results: VehicleEvaluation) -> Figure:
-    """The side slip angle against the side acceleration on held-out motion, as smoothed from the
-    recording and as the model has it. Within the grey band, the no-slip constraint holds."""
-    vehicle, test = results.vehicle, results.held_out.test
-    q, qdot, (x, y, _, mirror) = test.q.numpy().T, test.qdot.numpy().T, vehicle.pose
-    (speed, turn), (cos, sin) = vehicle.motion_of(np, q, qdot), vehicle.direction(np, q)
-    recorded = mirror * qdot[y] * cos - qdot[x] * sin - vehicle["offset", 0] * turn
-    learned, moving = (
-        vehicle.sums(np, q, [speed, turn], None)[SIDE],
-        np.abs(speed) > 0.3 * vehicle.usual[0],
-    )
+    """The side slip angle against the side acceleration on held-out motion, as differenced from
+    the recording and as the model has it. Within the grey band, the no-slip constraint holds."""
+    vehicle, test = results.vehicle, results.held_out.driven
+    speed, turn, recorded, learned = side_velocities(vehicle, test)
+    moving = np.abs(speed) > 0.3 * vehicle.usual[0]
     figure, (axes,) = panels(1, height=2.6)
     axes.axhspan(-np.degrees(SLIP_ANGLE), np.degrees(SLIP_ANGLE), color="0.93", zorder=0)
     for slip, colour, label in ((recorded, "0.6", "recorded"), (learned, COLOURS[0], "learned")):

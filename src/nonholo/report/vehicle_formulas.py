@@ -1,9 +1,11 @@
 """A vehicle's equations and coefficients, by the names of its recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from nonholo.evaluation.results import Results
+from nonholo.models.fitted import FittedModel
 from nonholo.models.functions import expression_of
 from nonholo.models.notation import TEXT
 from nonholo.models.terms import function_of
@@ -31,8 +33,15 @@ class VehiclePrinter(Printer):
     """x_felt is the state of the actuator that follows the command x."""
 
     def variable(self, kind: str, index: int) -> str:
-        names = {"q": self.coordinates, "v": MOTION, "u": [f"{x}_felt" for x in self.inputs]}
-        return self.name(names[kind][index])
+        if kind == "q":
+            return self.name(self.coordinates[index])
+        return self.name(
+            self._apart(MOTION[index] if kind == "v" else f"{self.inputs[index]}_felt")
+        )
+
+    def _apart(self, name: str) -> str:
+        """From the recording's own names."""
+        return self._apart(f"{name}_") if name in (*self.coordinates, *self.inputs) else name
 
     def sum_names(self, vehicle: VehicleEquations) -> list[str]:
         return [*SUMS, *(f"{self.coordinates[index]}_dot" for index in vehicle.followers)]
@@ -60,7 +69,7 @@ class VehiclePrinter(Printer):
             terms += [(1.0, self.name("network"))] * (k < SIDE and bool(vehicle.units))
             if k < SIDE:
                 gap = self.write(
-                    "group", self.name(name) + self.write("sign", "−") + self.name(MOTION[k])
+                    "group", self.name(name) + self.write("sign", "−") + self.variable("v", k)
                 )
                 settling, factor = vehicle["settling", k], ""
                 if restraint := vehicle["restraint", k]:
@@ -70,7 +79,7 @@ class VehiclePrinter(Printer):
                     factor = self.write(
                         "raised", self.write("group", "".join(inside)), self.write("number", "−0.5")
                     )
-                left = self.write("qdot", self.name(MOTION[k])) + equals
+                left = self.write("qdot", self.variable("v", k)) + equals
                 yield [left, *self.sum([(1 / settling, self.times(gap, factor))])]
             yield [self.name(name) + equals, *self.sum(terms)]
 
@@ -109,9 +118,31 @@ def vehicle_as_sympy(
         Equation("motion", sympy.Symbol(f"{x}_dot"), sympy.S.One * rate, error)
         for x, rate in zip([*q, *motion], rates, strict=True)
     ]
-    for k, name in enumerate(inputs):
-        sent = sympy.Function(name)(sympy.Symbol("t") - vehicle["delay", k])
-        rate = (vehicle.shaped(_Clipping, k, sent) - felt[k]) / vehicle["lag", k]
+    responses = [(vehicle["delay", k], vehicle["lag", k]) for k in range(len(inputs))]
+    return found + actuators_as_sympy(
+        inputs, felt, responses, error, partial(vehicle.shaped, _Clipping)
+    )
+
+
+def felt_names(model: FittedModel) -> list[str]:
+    """Of what the forces read: the inputs, or their actuators."""
+    own = VehiclePrinter(TEXT, model.coordinates, model.inputs)
+    return [own.variable("u", k) if model.responses else x for k, x in enumerate(model.inputs)]
+
+
+def actuators_as_sympy(
+    inputs: Sequence[str],
+    felt: Sequence[Any],
+    responses: Sequence[tuple[float, float]],
+    error: float,
+    shaped: Callable[[int, Any], Any] = lambda number, sent: sent,
+) -> list[Equation]:
+    import sympy
+
+    found = []
+    for k, (delay, lag) in enumerate(responses):
+        sent = shaped(k, sympy.Function(inputs[k])(sympy.Symbol("t") - delay))
+        rate = (sent - sympy.Symbol(str(felt[k]))) / lag
         found.append(Equation("actuator", sympy.Symbol(f"{felt[k]}_dot"), rate, error))
     return found
 
@@ -130,4 +161,4 @@ def further_equations(results: Results, patterns: dict[str, str]) -> list[list[s
     if isinstance(model, VehicleModel):
         return [*VehiclePrinter(patterns, model.coordinates, model.inputs).equations(model.vehicle)]
     own = results.equations
-    return Printer(patterns, model.coordinates, model.inputs).forces(own) if own else []
+    return Printer(patterns, model.coordinates, felt_names(model)).forces(own) if own else []

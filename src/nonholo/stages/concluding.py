@@ -38,10 +38,10 @@ def with_conclusions(problem: Problem, best: Checkpoint) -> Checkpoint:
     model = best.model().requires_grad_(False)
     if not best.settings.conclusions:
         return best
-    if isinstance(model, VehicleModel):
+    if isinstance(model, VehicleModel) and isinstance(problem.reference, HeldOut):
         own_constraints = no_slip_constraints(model.vehicle)
         found = Conclusions.of(
-            model, own_constraints, None, problem.validation, problem.reference.test
+            model, own_constraints, None, problem.validation, problem.reference.driven
         )
         return replace(best, conclusions=found.plain())
     if equations := equations_of(model):

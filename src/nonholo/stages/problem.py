@@ -49,7 +49,7 @@ class Recorded:
 class Problem:
     """The data, the choices made so far, and the `reference` that the result is scored against.
 
-    `formula` is the formula model once it is fitted, and `estimate` the noise of a recording.
+    `formula` is the fitted formula or vehicle, and `estimate` the noise of a recording.
     """
 
     settings: Settings
