@@ -141,6 +141,8 @@ def test_lost_measurements_at_the_end_are_no_standstill(robot):
         robot.forecast(t, lossy, u).q[100:], robot.forecast(t, q[:60], u).q[100:], atol=2e-3
     )
     assert robot.equations()[0].error < 0.1
+    plans = robot.forecast(t, np.r_[q[:99], [q[99] + [1, 0, 3]]], np.stack([u, 0 * u], 1))
+    np.testing.assert_allclose(plans.q[:, 0], robot.forecast(t, q[:100], u).q, atol=2e-3)
 
 
 def test_a_sideways_drive_and_an_idle_input_are_told():

@@ -76,7 +76,7 @@ def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) 
     if seen.min() < 2:
         raise InputError(
             f"q has {seen.min()} finite values of {names[seen.argmin()]}: expected two or more. "
-            "Give a longer past."
+            "Give a longer past, with time as the first axis."
         )
 
 
@@ -90,7 +90,8 @@ def _warn_of_misfit(misses: np.ndarray, estimate: Estimate | None, names: tuple[
         warnings.warn(
             f"The model misses the measurements of {names[index]} by {usual[index]:.2g}: expected "
             f"about its noise, {noise[index]:.2g}. Check that q is in the order of "
-            "model.coordinates, with angles in radians and lengths as in the recording.",
+            "model.coordinates, with angles in radians and lengths as in "
+            "the recording, and likewise u.",
             stacklevel=2,
         )
 

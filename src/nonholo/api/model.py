@@ -127,11 +127,16 @@ class Model(Mechanism):
         batch, inputs = measured.shape[1:-1], times.new_zeros(len(times), 0)
         if given := self._inputs(u):
             inputs = in_time("u", given["u"], len(self.inputs))
-            if (
-                len(inputs) != len(times)
-                or inputs.shape[1:-1] not in ((), batch)
-                or not inputs.isfinite().all()
-            ):
+            if not (finite := inputs.isfinite().flatten(1).all(1)).all():
+                raise InputError(
+                    f"u is not finite in row {int(finite.int().argmin())}: expected "
+                    "numbers. Hold the last one."
+                )
+            if not batch and (batch := inputs.shape[1:-1]):  # one past, and many plans
+                measured = measured.reshape(len(measured), *[1] * len(batch), -1).expand(
+                    -1, *batch, -1
+                )
+            if len(inputs) != len(times) or inputs.shape[1:-1] not in ((), batch):
                 raise InputError(
                     f"u has shape {tuple(inputs.shape)}: expected finite numbers shaped "
                     f"{(len(times), *batch, len(self.inputs))}, with a row for every time, "

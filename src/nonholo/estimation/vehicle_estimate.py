@@ -66,8 +66,11 @@ def estimate_of(
         driven = int(effects.argmax())
         parts: list[Key] = [("delay", number), ("lag", number), ("settling", driven)]
         own = [*map(keys.index, parts)]
-        total = sum(fit.vehicle[x] for x in parts) if effects.max() > LEAST_EFFECT else np.nan
-        error = np.sqrt(covariance[np.ix_(own, own)].sum() + RESOLUTION**2)
+        weights = np.array([1, 1, _slowing(fit, driven)])
+        total = (
+            weights @ [fit.vehicle[x] for x in parts] if effects.max() > LEAST_EFFECT else np.nan
+        )
+        error = np.sqrt(weights @ covariance[np.ix_(own, own)] @ weights + RESOLUTION**2)
         responses.append([driven, float(total), float(error)])
     facts = VehicleEstimate(
         kind,
@@ -97,6 +100,17 @@ def _effects(fit: ForecastFit, number: int) -> np.ndarray:
         for x in (actuators, other)
     )
     return np.asarray(np.nanmean(np.abs(own - changed)[:SIDE], 1) / vehicle.usual[:SIDE])
+
+
+def _slowing(fit: ForecastFit, k: int) -> float:
+    """The usual factor on a settling time, from a goal that itself depends on what settles."""
+    vehicle, step = fit.vehicle, fit.windows.past - 1
+    q, motion = np.split(fit.rollout.means[step], [vehicle.n])
+    nudge = 0.1 * vehicle.usual[k] * np.eye(2)[k, :, None]
+    ahead, behind = (
+        vehicle.sums(np, q, motion + x, fit.rollout.actuators[step])[k] for x in (nudge, -nudge)
+    )
+    return float(1 / max(0.1, 1 - np.nanmedian(ahead - behind) / (2 * nudge.sum())))
 
 
 def _share_missed(fit: ForecastFit) -> float:

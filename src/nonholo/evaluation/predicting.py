@@ -16,6 +16,8 @@ from nonholo.mechanics.integration import Solver
 from nonholo.models.fitted import FittedModel
 from nonholo.models.vehicle import VehicleModel
 
+JUMP = 4.0  # times the fastest recorded motion
+
 
 def predicted(
     model: FittedModel,
@@ -32,6 +34,7 @@ def predicted(
     times, commands, vehicle = t.detach().cpu().numpy(), u.detach().cpu().numpy(), model.vehicle
     ahead, n = times - times[len(q) - 1], vehicle.n
     past, steps = (max(1, int(np.ceil(x / STEP - 1e-6))) for x in (-ahead[0], ahead[-1]))
+    q = _without_jumps(q, ahead[: len(q)], model, estimate)
     unseen, parts = np.full((len(times) - len(q), n), np.nan), []
     for member in range(q.shape[1]):
         own = marked(Episode(ahead[: len(q)], q[:, member])).q
@@ -65,3 +68,19 @@ def predicted(
     left = np.where(outside.any(0), times[outside.argmax(0)], np.nan)
     status = np.where(lost.any(0), "diverged", "ok")
     return Prediction(ahead, path[0], path[1], np.nan_to_num(deviation, nan=np.inf), status, left)
+
+
+def _without_jumps(
+    q: np.ndarray, t: np.ndarray, model: VehicleModel, estimate: Estimate
+) -> np.ndarray:
+    """NaN for a value that the vehicle could reach from neither neighbour. It may be the last."""
+    kept, (speed, turn) = q.copy(), np.abs(np.array(model.layout.vehicle_range)).max(0)
+    fastest = np.maximum(model.scaling.velocity.cpu().numpy(), turn)
+    fastest[[*model.vehicle.pose[:2]]] = speed
+    for member, index in np.ndindex(*q.shape[1:]):
+        rows = np.flatnonzero(np.isfinite(q[:, member, index]))
+        reach = JUMP * (fastest[index] * np.diff(t[rows]) + 2 * estimate.noise[index])
+        jumps = np.r_[True, np.abs(np.diff(q[rows, member, index])) > reach, True]
+        if (~(strays := jumps[1:] & jumps[:-1])).sum() > 1:
+            kept[rows[strays], member, index] = np.nan
+    return kept

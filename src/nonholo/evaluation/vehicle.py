@@ -9,6 +9,7 @@ import torch
 from nonholo.data.windows import STEP, Windows
 from nonholo.discovery.vehicle import AHEAD, windows_of
 from nonholo.estimation.estimate import VehicleEstimate
+from nonholo.estimation.forecast_fit import BOUNDS
 from nonholo.estimation.rollouts import Rollout
 from nonholo.estimation.vehicle_estimate import SLIP_ANGLE
 from nonholo.evaluation.forecasts import Forecasts
@@ -21,6 +22,7 @@ from nonholo.models.vehicle_equations import SIDE, VehicleEquations
 
 SCORED_WINDOWS = 200
 UNLEARNED_ABOVE = 0.7  # of a constant velocity's miss
+QUICKEST = 0.02  # seconds: a quicker response suggests commands that were stamped late
 LISTED = 8
 
 
@@ -175,6 +177,26 @@ class VehicleEvaluation(RecordingEvaluation):
             notes.append(
                 "Warning: the held-out motion is too short to test a forecast. Record for longer."
             )
+        errors = [self._final_errors(x)[0] for x in self.rollouts]
+        if errors and errors[0] > 1.1 * errors[1]:
+            notes.append(
+                "Warning: on the test motion it does worse than the "
+                "textbook's model. Unless a mishap "
+                "there is the cause, it lacks something, and its terms and "
+                "bands are not to be trusted."
+            )
+        if self.facts.mishaps:
+            notes.append("The test motion keeps any mishaps of its own, which then set its errors.")
+        for k, (name, response) in enumerate(
+            zip(self.model.inputs, self.facts.responses, strict=True)
+        ):
+            if response[1] < QUICKEST or (
+                response[1] > 0 and self.vehicle["delay", k] >= BOUNDS["delay"][1]
+            ):
+                notes.append(
+                    f"Warning: the delay of {name} is at the end of what can be fitted. Check that "
+                    "the commands and the positions share a clock."
+                )
         if not self.learned_dynamics:
             notes.append(
                 "Warning: the dynamics could not be learned: forecasts do "

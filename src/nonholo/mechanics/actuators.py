@@ -14,6 +14,7 @@ from nonholo.mechanics.simulation import Trajectory, simulate
 from nonholo.mechanics.transforms import read
 
 SAMPLING = 0.005  # seconds, for a function of time
+LONGEST_STEP = 0.01  # seconds, of rk4 by default: a servo settles within a sample of a slow log
 APART = 1e-6  # seconds: closer stops are one
 
 
@@ -92,6 +93,8 @@ def simulate_with_actuators(
 ) -> Trajectory[Tensor]:
     """A feedback law is asked at each of the times `t`, and held, as by a digital controller."""
     times = read(t)
+    if solver.method == "rk4" and solver.step is None:
+        solver = replace(solver, step=LONGEST_STEP)
 
     def followed(
         actuators: Actuators, span: np.ndarray, q: Tensor, motion: Tensor

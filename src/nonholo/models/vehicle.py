@@ -84,7 +84,7 @@ class VehicleModel(FittedModel):
     def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
         """It is the same everywhere on the floor, and at every heading."""
         own, (low, high) = self._motion(q, motion), q.new_tensor(self.layout.vehicle_range)
-        margin = 0.05 * (high - low)
+        margin = 0.1 * (high - low)
         return ((own < low - margin) | (own > high + margin)).any(-1)
 
     def settled(self, u: Tensor) -> Tensor:

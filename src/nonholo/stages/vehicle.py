@@ -110,14 +110,14 @@ def _fitted(problem: Problem, watch: Watch) -> Checkpoint:
         lambda fit: watch.tells(f"vehicle, {len(fit.vehicle.terms)} terms"),
     )
     fit, vehicle = found.fit, found.fit.vehicle
-    motion = fit.rollout.means[: fit.windows.past, vehicle.n :][fit.windows.past // 2 :]
+    motion = np.c_[np.zeros(2), vehicle.motion_of(np, samples.q.numpy().T, samples.qdot.numpy().T)]
     layout = replace(
         layout,
         n_constraints=vehicle.n - 2,
         equations=None,
         form="qdot",
         vehicle=vehicle.plain(),
-        vehicle_range=[np.nanmin(motion, (0, 2)).tolist(), np.nanmax(motion, (0, 2)).tolist()],
+        vehicle_range=[motion.min(1).tolist(), motion.max(1).tolist()],
     )
     settings = with_formula_family(recorded.asked, "vehicle")
     model = VehicleModel(layout, settings.model)

@@ -1,5 +1,0 @@
-- system=recording
-- system.path=robot.csv
-- system.angles=[heading]
-- system.inputs=[ahead,about]
-- model=vehicle
