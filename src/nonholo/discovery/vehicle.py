@@ -55,11 +55,12 @@ class FoundVehicle:
         windows, mishaps = _required(drives), list[Span]()
         kind, textbook = fit_textbook(start, is_angle, windows.thinned(SEARCH_WINDOWS))
         fit = textbook
-        for look in range(2):  # a better model tells a milder mishap
-            if new := _mishaps(fit.vehicle, cut(drives, mishaps, inside=False)):
-                windows = _required(cut(drives, mishaps := mishaps + new, inside=False))
+        for look in range(2):  # a better model tells a milder mishap, and clears a false one
+            before, mishaps = mishaps, _mishaps(fit.vehicle, drives)
+            if mishaps != before:
+                windows = _required(cut(drives, mishaps, inside=False))
                 fit = fit.reweighted(windows.thinned(SEARCH_WINDOWS)).converged(3)
-            if new or not look:
+            if not look or len(mishaps) > len(before):
                 fit = searched(fit, is_angle, progress)
         fit = with_network(fit) if progress(fit) else fit
         fit, textbook = (x.reweighted(windows).converged(2) for x in (fit, textbook))
