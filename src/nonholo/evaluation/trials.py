@@ -71,10 +71,14 @@ class Trials:
             (np.linspace(0, 1, HORIZONS // POOLED + 1) ** 2 * len(ratios)).astype(int)
         )
         horizons = [float(x.mean()) for x in np.split(ahead[ahead > 0], edges[1:-1])]
+        # The conformal allowance for few misses: one a coordinate in each usual horizon.
+        seconds = sum(float(x.t[-1] - x.t[0]) for x in {id(x): x for x in self.pieces}.values())
+        count = min(len(self.pieces), seconds / ahead[ahead > 0].mean()) * ratios.shape[-1]
+        levels = (np.array(LEVELS) * (1 + 1 / count)).clip(max=0.995)
         fair = np.array([any(x is y for y in held_out) for x in self.pieces])
         quantiles = [
             np.maximum(
-                np.quantile(x, LEVELS), np.quantile(x[:, fair | ~fair.any()], LEVELS)
+                np.quantile(x, levels), np.quantile(x[:, fair | ~fair.any()], levels)
             ).tolist()
             for x in np.split(ratios, edges[1:-1])
         ]
