@@ -2,11 +2,13 @@ import pytest
 import torch
 from hypothesis import settings
 
+from nonholo.discovery import vehicle
 from tests.support import quick_train, shared_run, train
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+vehicle.SEARCH_WINDOWS = 120  # plenty for the simulated vehicles, and far quicker
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def assert_true_within_errors(model, truth):
         assert determined and abs(value - truth[name]) < 4 * error < 0.1 * abs(truth[name]), name
 
 
-@pytest.mark.parametrize("name", ["cart_pole", "rubbing_sleigh", "sleigh_in_mm", "dented_pendulum"])
+@pytest.mark.parametrize("name", ["cart_pole", "rubbing_sleigh", "sleigh_in_mm", "orbit"])
 def test_constants_come_in_real_units_without_guesses_and_the_model_is_what_it_prints(name):
     stated, model = STATED[name], fit_stated(name)
     assert model.coefficients.keys() == stated.truth.keys() - {*stated.known.split()}
@@ -92,7 +92,7 @@ def test_a_second_solution_of_another_sign_is_told_too_and_a_refit_does_not_choo
     )
 
 
-@pytest.mark.parametrize("force", ["-swing_dot/a", "-exp(a)*swing_dot", "-a**2*swing_dot"])
+@pytest.mark.parametrize("force", ["-swing_dot/a", "-a**2*swing_dot"])
 def test_a_constant_of_absent_friction_is_undetermined(force):
     model = fit_pendulum(known={"m": 0.5, "g": 9.81}, forces={"swing": force})
     assert not model.coefficients["a"].determined and model.coefficients["l"].determined

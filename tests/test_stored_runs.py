@@ -97,7 +97,8 @@ def test_a_finished_run_can_be_evaluated_and_resumed(stored, run, tmp_path):
     steps = metrics_of(stored)["steps"] + 10
     outcome = train(tmp_path / "x", f"resume={run}", f"trainer.max_steps={steps}", figures=False)
     assert outcome.status == 0, outcome.err
-    assert metrics_of(run)["steps"] == (0 if metrics_of(stored)["model"] == "formula" else steps)
+    searched = metrics_of(stored)["model"] in ("formula", "vehicle")
+    assert metrics_of(run)["steps"] == (0 if searched else steps)
 
 
 @pytest.mark.parametrize("stored", STOPPED, ids=label)

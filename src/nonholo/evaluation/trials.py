@@ -49,7 +49,7 @@ class Trials:
         starts = thinned(starts, WINDOWS)
         measured = torch.stack([resampled(x, x.measured, at + t) for x, at in starts], 1).numpy()
         u = torch.stack([resampled(x, x.samples.u, at + t) for x, at in starts], 1)
-        solver = Solver(tolerance=1e-6)
+        solver = Solver("rk4")  # whose time does not depend on how poor the model is
         return cls(
             predicted(model, estimate, t, measured[:past], u, solver),
             measured,
