@@ -50,17 +50,15 @@ def read(
         hint = offer(unknown, ReadSettings.model_fields)
         hint = "Give it to fit." if unknown in RecordingSettings.model_fields else hint
         raise InputError(f"read has no argument {unknown}=. {hint}")
-    places = [path] if isinstance(path, str | os.PathLike) else path
     if (apart := options.get("input_path")) is not None:
-        listed = [apart] if isinstance(apart, str | os.PathLike) else apart
-        options["input_path"] = [os.fspath(x) for x in listed]
+        options["input_path"] = _places(apart)
     given = {
         "coordinates": _listed(coordinates) or None,
         "angles": _listed(angles),
         "rate": rate,
         **options,
     }
-    return read_files(find_files([os.fspath(x) for x in places]), _reading(given))
+    return read_files(find_files(_places(path)), _reading(given))
 
 
 def fit(
@@ -147,6 +145,10 @@ def fit(
         if verbose:
             print_results(results, run if folder else None)
         return load(run.root)
+
+
+def _places(path: Place | Sequence[Place]) -> list[str]:
+    return [os.fspath(x) for x in ([path] if isinstance(path, str | os.PathLike) else path)]
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from nonholo.discovery.library import MOST_TERMS, Library
 from nonholo.discovery.selection import solved
 from nonholo.discovery.term_search import BOLD, PRICE, F, Step, TermSearch
 from nonholo.estimation.fit import Fit
+from nonholo.estimation.unknowns import Unknowns
 from nonholo.models.terms import Monomial, Term, function_of
 
 ROUNDS = 6
@@ -67,7 +68,7 @@ def _chosen(
     free, present = fit.equations.free, fit.equations.values()
     rivals = [x for x in search.library.terms(0) if x not in present]
     units = rivals + [x for group in groups for x in group]
-    unknowns = Step(fit.with_priors({}), free + units, np.zeros(0)).unknowns
+    unknowns = Unknowns(fit.with_priors({}), free + units)
     hessian, gradient = unknowns.quadratic(BOLD)
     first = len(gradient) - len(units)
     # With the weights at zero, and the pull on each in a further column.

@@ -1,6 +1,7 @@
 """A vehicle fitted by Levenberg–Marquardt to its own forecasts of many steps."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -101,6 +102,9 @@ class ForecastFit:
         self.rollout = Rollout(vehicle, windows)
         misses = (self.rollout.forecast - windows.recorded)[:, self.horizons - 1].T
         self.misses = np.nan_to_num(misses, nan=1e30).clip(-1e30, 1e30)
+        self._weigh(sizes)
+
+    def _weigh(self, sizes: np.ndarray | None) -> None:
         self.sizes = self._usual_misses() if sizes is None else sizes
         self.squares = ((self.misses / self.sizes) ** 2).mean((1, 2))
 
@@ -120,9 +124,12 @@ class ForecastFit:
         return type(self)(vehicle, self.windows, self.sizes, self.ridge)
 
     def reweighted(self, windows: Windows | None = None) -> Self:
-        return type(self)(
-            self.vehicle, self.windows if windows is None else windows, None, self.ridge
-        )
+        if windows is not None:
+            return type(self)(self.vehicle, windows, None, self.ridge)
+        other = copy(self)  # its forecasts stand
+        vars(other).pop("cost", None)
+        other._weigh(None)
+        return other
 
     def _prior(self, keys: Sequence[Key]) -> np.ndarray:
         usual = self.vehicle.usual

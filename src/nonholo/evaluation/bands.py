@@ -62,16 +62,17 @@ class Prediction:
         now, future = [x[-1] for x in so_far], times[past - 1 :]
         step = max(fit.measured.spacing / 2, np.ptp(future) / MOST_STEPS)
         fine, asked, grid = _subdivided(future, step)
-        drive = signal(t[past - 1 :], u[past - 1 :]) if model.inputs else None
         if model.responses:
-            drive = Drive(of_signal(model, times, u, held=False).law, kinked=True)
+            drive: Drive | None = Drive(of_signal(model, times, u, held=False).law, kinked=True)
+            driven = felt(times, inputs, fine[grid], model.responses)
+        else:
+            drive = signal(t[past - 1 :], u[past - 1 :]) if model.inputs else None
+            driven = interpolated(fine[grid], future, inputs[past - 1 :])
         motion = model.motion_of(*now).detach()
         path = simulate(model, t.new_tensor(fine), now[0], motion, solver, True, drive)
         along = [x.detach().cpu().numpy()[grid] for x in (path.q, path.qdot)]
         lost = ~np.isfinite(along[0] + along[1]).all(-1, keepdims=True)
         along = [np.where(lost, x[-1].cpu().numpy(), y) for x, y in zip(so_far, along, strict=True)]
-        driven = interpolated(fine[grid], future, inputs[past - 1 :])
-        driven = felt(times, inputs, fine[grid], model.responses) if model.responses else driven
         errors = Propagation(fit, own, estimate, since)
         with np.errstate(over="ignore", invalid="ignore"):
             try:

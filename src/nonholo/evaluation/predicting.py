@@ -43,8 +43,7 @@ def predicted(
     rollout = Rollout(vehicle, Windows.joined(parts))
     states, grid = rollout.states.swapaxes(0, 1), STEP * np.arange(-past, steps + 1)
     with np.errstate(all="ignore"):
-        at = states[:n], states[n : n + 2]
-        rates = np.array(vehicle.velocity(np, *at, vehicle.sums(np, *at, None)))
+        rates = np.array(vehicle.velocity_of(np, states[:n], states[n : n + 2]))
         lost = ~(np.isfinite(states).all(0) & np.isfinite(rates).all(0))
         positions, rates = (np.moveaxis(np.where(lost, 0, x), 0, -1) for x in (states[:n], rates))
         gone = interpolated(ahead, grid, lost * 1.0)[..., None] > 0

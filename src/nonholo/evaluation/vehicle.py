@@ -61,7 +61,7 @@ class VehicleEvaluation(RecordingEvaluation):
             return None
         vehicle, states = self.vehicle, self.rollouts[0].states[windows.past :]
         q, motion = states[0, : vehicle.n], states[0, vehicle.n : vehicle.n + 2]
-        qdot = np.array(vehicle.velocity(np, q, motion, vehicle.sums(np, q, motion, None)))
+        qdot = np.array(vehicle.velocity_of(np, q, motion))
         t = STEP * np.arange(windows.ahead + 1)
         recorded = np.concatenate([q[None], windows.recorded.swapaxes(0, 1)])
         paths = recorded, states[:, : vehicle.n], q + t[:, None, None] * qdot

@@ -94,10 +94,6 @@ class Statement:
         return self.physics.constraints is not None
 
     @property
-    def has_dynamics(self) -> bool:
-        return any(x.term.role != "constraint" for x in self.parts)
-
-    @property
     def constant_masses(self) -> frozenset[Term]:
         """As the library has them."""
         return frozenset(

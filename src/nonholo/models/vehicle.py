@@ -158,5 +158,4 @@ class VehicleModel(FittedModel):
 
 
 def _velocity(vehicle: VehicleEquations, q: Tensor, motion: Tensor) -> Tensor:
-    own = q.unbind(-1), motion.unbind(-1)
-    return torch.stack(vehicle.velocity(torch, *own, vehicle.sums(torch, *own, None)), -1)
+    return torch.stack(vehicle.velocity_of(torch, q.unbind(-1), motion.unbind(-1)), -1)

@@ -142,6 +142,10 @@ class VehicleEquations:
         }
         return [rates.get(index, turn) for index in range(self.n)]
 
+    def velocity_of(self, xp: Any, q: Any, motion: Any) -> list[Any]:
+        """The inverse of `motion_of`."""
+        return self.velocity(xp, q, motion, self.sums(xp, q, motion, None))
+
     def motion_of(self, xp: Any, q: Any, qdot: Any) -> list[Any]:
         """The speed and the turn rate."""
         (cos, sin), (x, y, heading, mirror) = self.direction(xp, q), self.pose
