@@ -9,8 +9,8 @@ from hydra.errors import HydraException
 
 # The keys that take a file's or a column's name, which may hold any character.
 TEXT_KEYS = (
-    r"\+{0,2}(system\.(path|file|coordinates|angles|inputs|time|run|columns|sheet)"
-    r"|run|resume|recording|output|system_file|hydra\.(run|sweep)\.dir)"
+    r"\+{0,2}(system\.(path|input_path|file|coordinates|angles|inputs|time|run|columns"
+    r"|sheet|body|topic)|run|resume|recording|output|system_file|hydra\.(run|sweep)\.dir)"
 )
 ESCAPE = r"\\([\\()\[\]{}:=, \t]|\$\{)"  # what a backslash escapes for Hydra and OmegaConf
 COMMA = r",(?![^(]*\))"  # outside parentheses

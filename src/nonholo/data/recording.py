@@ -34,6 +34,7 @@ class Recording:
     """`units` are as the file states them. `notes` say how each file was understood.
 
     `origin` has the keys of `system=recording` that would read the same files again.
+    `clock` says where the times came from, and `left_out` why each unused column is no coordinate.
     """
 
     runs: list[Episode]
@@ -43,6 +44,8 @@ class Recording:
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     origin: dict[str, Any] = field(default_factory=dict)
+    clock: str = ""
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @property
     def quantities(self) -> list[str]:

@@ -28,6 +28,11 @@ class SystemSettings(Section):
     samples: SampleCounts
 
 
+class Markers(Section):
+    front: Name
+    back: Name
+
+
 class ReadSettings(Section):
     coordinates: Names | None
     angles: Names
@@ -40,6 +45,12 @@ class ReadSettings(Section):
     decimal: Literal[".", ","] | None
     sheet: Name | None
     input_path: Names | None = None
+    encoding: Name | None = None
+    body: Name | None = None
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
+    topic: Name | None = None
+    markers: Markers | None = None
+    likelihood: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
 def _physics(value: Any) -> Any:
