@@ -1,0 +1,281 @@
+import sqlite3
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+import pytest
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from nonholo.errors import InputError
+from nonholo.reading import table
+from nonholo.reading.bags import is_bag, read_bag
+
+KINDS = ["ros1", "sqlite3", "mcap"]
+START, STEP, LATE = 1_700_000_000_123_456_789, 100_000_000, 7_000_000  # nanoseconds
+CUSTOM = {
+    "tf2_msgs/msg/TFMessage": "geometry_msgs/TransformStamped[] transforms",
+    "lab/msg/State": "std_msgs/Header header\nfloat64 charge\ngeometry_msgs/PoseStamped robot",
+    "turtlesim/msg/Pose": "float32 x\nfloat32 y\nfloat32 theta\nfloat32 linear_velocity\n"
+    "float32 angular_velocity",
+    "ackermann_msgs/msg/AckermannDrive": "float32 steering_angle\nfloat32 steering_angle_velocity\n"
+    "float32 speed\nfloat32 acceleration\nfloat32 jerk",
+    "ackermann_msgs/msg/AckermannDriveStamped": "std_msgs/Header header\nAckermannDrive drive",
+}
+
+
+def write_bag(path, kind, topics, compression=None):
+    """`topics` maps a name to its type and its (arrival, nested dict of fields). Gives the path."""
+    store = type_store(kind == "ros1")
+    if kind == "ros1":
+        writer = rosbag1.Writer(path := path.with_suffix(".bag"))
+        if compression:
+            writer.set_compression(writer.CompressionFormat[compression])
+    else:
+        writer = rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[kind.upper()])
+    serialize = store.serialize_ros1 if kind == "ros1" else store.serialize_cdr
+    with writer:
+        rows = []
+        for topic, (name, sent) in topics.items():
+            name = name.replace("/", "/msg/")
+            connection = writer.add_connection(topic, name, typestore=store)
+            rows += [(connection, t, serialize(build(store, name, x), name)) for t, x in sent]
+        for row in sorted(rows, key=lambda x: x[1]):
+            writer.write(*row)
+    return path
+
+
+@cache
+def type_store(ros1):
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    for name, text in CUSTOM.items():
+        store.register(get_types_from_msg(text, name))
+    return store
+
+
+def build(store, name, given):
+    """Fields that are not given are zero or empty."""
+    fields = {}
+    for field, (kind, detail) in store.fielddefs[name][1]:
+        if kind.name == "NAME":
+            fields[field] = build(store, detail, given.get(field, {}))
+        elif kind.name == "BASE":
+            fields[field] = given.get(field, "" if detail[0] == "string" else 0)
+        elif detail[0][0].name == "NAME":
+            fields[field] = [build(store, detail[0][1], x) for x in given.get(field, [])]
+        else:
+            items, base = given.get(field, [0] * detail[1]), detail[0][1][0]
+            fields[field] = items if base == "string" else np.array(items, base)
+    return store.types[name](**fields)
+
+
+K = np.arange(30)
+ANGLE = 0.1 * K
+CIRCLE = np.c_[np.sin(ANGLE), 1 - np.cos(ANGLE), np.zeros((30, 3)), np.sin(ANGLE / 2)]
+CIRCLE = np.c_[CIRCLE, np.cos(ANGLE / 2)]
+POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+
+
+def header(k, start=START, step=STEP, frame="odom"):
+    sec, nanosec = divmod(start + k * step, 10**9)
+    return {"header": {"stamp": {"sec": sec, "nanosec": nanosec}, "frame_id": frame}}
+
+
+def pose(k, names=("position", "orientation")):
+    parts = zip(names, ("xyz", "xyzw"), np.split(CIRCLE[k], [3]), strict=True)
+    return {name: dict(zip(axes, values, strict=True)) for name, axes, values in parts}
+
+
+def planar(k):
+    return pose(k)["position"] | {"theta": ANGLE[k]}
+
+
+def transform(k, child="base", frame="odom"):
+    moved = pose(k, ("translation", "rotation"))
+    return header(k, frame=frame) | {"child_frame_id": child, "transform": moved}
+
+
+def topic(name, message, late=LATE):
+    return name, [(START + k * STEP + late, message(k)) for k in range(len(K))]
+
+
+def odometry(head=header):
+    return topic("nav_msgs/Odometry", lambda k: head(k) | {"pose": {"pose": pose(k)}})
+
+
+def tf(transforms):
+    return topic("tf2_msgs/TFMessage", lambda k: {"transforms": transforms(k)})
+
+
+TWIST = topic("geometry_msgs/Twist", lambda k: {"linear": {"x": k}}, STEP // 2)
+DRIVE = topic(
+    "ackermann_msgs/AckermannDriveStamped", lambda k: header(k) | {"drive": {"steering_angle": k}}
+)
+JOINTS = topic(
+    "sensor_msgs/JointState",
+    lambda k: {
+        key: both[:: (-1) ** k]
+        for key, both in {"name": ["a", "b"], "position": [k, -k], "effort": [k, 9]}.items()
+    },
+)
+POSES = {
+    "/odom": odometry(),
+    "/stamped": topic("geometry_msgs/PoseStamped", lambda k: header(k) | {"pose": pose(k)}),
+    "/bare": topic("geometry_msgs/Pose", pose),
+    "/vicon": topic("geometry_msgs/TransformStamped", transform),
+    "/flat": topic("geometry_msgs/Pose2D", planar),
+    "/turtle": topic("turtlesim/Pose", planar),
+    "/custom": topic("lab/State", lambda k: {"robot": header(k) | {"pose": pose(k)}}),
+    "/point": topic("geometry_msgs/PointStamped", lambda k: {"point": pose(k)["position"]}),
+}
+
+
+@pytest.fixture(scope="module")
+def robot(tmp_path_factory):
+    topics = {
+        "/odom": odometry(),
+        "/tf": tf(lambda k: [transform(0, "wheel"), transform(k, "/base")]),
+        "/silent": ("geometry_msgs/Pose", []),
+        "/map": topic("nav_msgs/MapMetaData", lambda k: {}),
+        "/cmd_vel": TWIST,
+        "/drive": DRIVE,
+        "/joint_states": JOINTS,
+        "/motors": topic("std_msgs/Float64MultiArray", lambda k: {"data": [k, 9]}),
+        "/motors/gas": topic("std_msgs/Float64", lambda k: {"data": k}),
+    }
+    return write_bag(tmp_path_factory.mktemp("bags") / "robot", "mcap", topics)
+
+
+@pytest.mark.parametrize(
+    ("kind", "compression"), [*((x, None) for x in KINDS), ("ros1", "BZ2"), ("ros1", "LZ4")]
+)
+def test_every_container_gives_the_same_table(tmp_path, kind, compression):
+    path = write_bag(tmp_path / "run", kind, {"/odom": odometry(), "/cmd_vel": TWIST}, compression)
+    for way in [path, *(path.iterdir() if path.is_dir() else [])]:
+        assert is_bag(way)
+        frame, units, _ = read_bag(way, None, None, ["linear.x"])
+        assert list(frame) == ["t", *POSE, "linear.x"]
+        assert frame.index.tolist() == list(range(1, 61))
+        assert frame.t.tolist() == (START + np.arange(60) * STEP // 2).tolist()
+        np.testing.assert_array_equal(frame[POSE][::2], CIRCLE)
+        np.testing.assert_array_equal(frame["linear.x"][1::2], K)
+        assert frame.x[1::2].isna().all() and frame["linear.x"][::2].isna().all()
+        assert units == {"t": "ns", "x": "m", "y": "m", "z": "m"}
+    assert not is_bag(tmp_path) and not is_bag(tmp_path / "run.csv")
+
+
+@pytest.mark.parametrize("name", POSES)
+def test_poses_are_found_by_structure(tmp_path, name):
+    frame = read_bag(write_bag(tmp_path / "run", "ros1", {name: POSES[name]}), None, None, []).frame
+    expected = CIRCLE[:, :3] if name == "/point" else CIRCLE
+    np.testing.assert_allclose(frame.drop(columns="t"), expected, atol=1e-6)
+    assert frame.t[1] == START + LATE * (name in ("/bare", "/flat", "/turtle", "/point"))
+
+
+def test_an_old_bag_needs_no_definitions(tmp_path):
+    topics = {x: POSES[x] for x in ("/odom", "/turtle", "/custom")} | {"/drive": DRIVE}
+    path = write_bag(tmp_path / "run", "sqlite3", topics)
+    with closing(sqlite3.connect(path / "run.db3")) as database:
+        database.executescript("DROP TABLE message_definitions; DROP TABLE schema")
+    for name in ("odom", "turtle"):
+        frame = read_bag(path, name, None, ["steering_angle"]).frame
+        np.testing.assert_allclose(frame[POSE].dropna(), CIRCLE, atol=1e-6)
+        np.testing.assert_array_equal(frame.steering_angle.dropna(), K)
+    with pytest.raises(InputError, match="without a usable definition"):
+        read_bag(path, "custom", None, [])
+    with pytest.raises(InputError, match=r"/odom \(nav_msgs/msg/Odometry\), /turtle .*topic="):
+        read_bag(path, None, None, [])
+
+
+def test_the_notes_name_the_topic_the_clock_and_the_commands(robot):
+    read, clock, offer = read_bag(robot, None, None, []).notes
+    assert "/odom" in read and "stamps" in clock
+    assert "/cmd_vel/angular/z" in offer and "/drive/drive/speed" in offer and "odom" not in offer
+
+
+def test_inputs_may_be_written_in_many_ways(robot):
+    names = ["/cmd_vel/linear/x", "cmd_vel.linear.x", "linear.x", "/drive/drive/steering_angle"]
+    names += ["/drive/steering_angle", "/motors/data/0", "/motors/data[0]", "data[0]"]
+    names += ["/motors/gas", "/joint_states/effort/0"]
+    frame = read_bag(robot, "tf", "base", names).frame
+    np.testing.assert_array_equal(frame[POSE].dropna(), CIRCLE)
+    for name in names:
+        np.testing.assert_array_equal(frame[name].dropna(), K)
+
+
+def test_joints_are_matched_by_name(tmp_path):
+    path = write_bag(tmp_path / "run", "ros1", {"/j": JOINTS, "/tf_static": tf(lambda k: [])})
+    frame = read_bag(path, None, None, ["/j/effort/1"]).frame
+    np.testing.assert_array_equal(frame[["a", "b", "/j/effort/1"]], np.c_[K, -K, 9 + 0 * K])
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "inputs", "message"),
+    [
+        ("/nothing", None, [], r"no messages on '/nothing'.*/odom \(nav_msgs.*topic="),
+        ("/cmd_vel", None, [], "no pose on /cmd_vel.*topic="),
+        ("/tf", None, [], "'base', 'wheel'.*body="),
+        ("/tf", "arm", [], "no body 'arm'.*'base', 'wheel'"),
+        (None, None, ["/cmd_vel"], "any of /cmd_vel/linear/x"),
+        (None, None, ["/cmd_vel/speed"], "no number.*/cmd_vel/angular/z"),
+        (None, None, ["/motors/data/2"], "Check the index"),
+    ],
+)
+def test_refusals_offer_what_there_is(robot, name, body, inputs, message):
+    with pytest.raises(InputError, match=message):
+        read_bag(robot, name, body, inputs)
+
+
+def test_parent_frames_are_not_merged(tmp_path):
+    topics = {"/tf": tf(lambda k: [transform(0), transform(k, frame="map")])}
+    path = write_bag(tmp_path / "run", "ros1", topics)
+    with pytest.raises(InputError, match="'map->base', 'odom->base'"):
+        read_bag(path, None, "base", [])
+    np.testing.assert_array_equal(read_bag(path, None, "map->base", []).frame[POSE], CIRCLE)
+
+
+@pytest.mark.parametrize(
+    ("head", "kept", "late"),
+    [
+        (lambda k: header(k, 5 * 10**9), K, LATE),  # another zero
+        (lambda k: header(0), K, LATE),  # stuck
+        (lambda k: header(0, 0) if k == 4 else header(k), np.delete(K, 4), 0),
+        (lambda k: {} if k == 4 else header(k), np.delete(K, 4), 0),
+        (lambda k: header({4: 5, 5: 4}.get(k, k)), np.r_[:4, 5, 4, 6:30], 0),
+    ],
+)
+def test_the_clock_survives_poor_stamps(tmp_path, head, kept, late):
+    path = write_bag(tmp_path / "run", "ros1", {"/odom": odometry(head)})
+    frame = read_bag(path, None, None, []).frame
+    assert frame.t.tolist() == (START + kept * STEP + late).tolist()
+    np.testing.assert_array_equal(frame[POSE], CIRCLE[np.sort(kept)])
+
+
+def test_commands_keep_their_place_in_a_slow_simulation(tmp_path):
+    def head(k):
+        return header(k, 10**9, STEP // 4)
+
+    stamped = topic("geometry_msgs/TwistStamped", lambda k: head(k) | {"twist": {}}, 3 * LATE)
+    topics = {"/odom": odometry(head), "/a": TWIST, "/b": stamped}
+    path = write_bag(tmp_path / "run", "ros1", topics)
+    frame = read_bag(path, None, None, ["/a/linear/x", "/b/linear/x"]).frame
+    t, a, b = (frame.t[frame[x].notna()].to_numpy() for x in ("x", "/a/linear/x", "/b/linear/x"))
+    assert (np.diff(t) == STEP // 4).all() and (b == t).all()
+    assert (np.searchsorted(t, a) == K + 1).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_damage_gives_one_plain_error(tmp_path, kind):
+    path = write_bag(tmp_path / "run", kind, {"/odom": odometry()})
+    file = next(path.glob("run.*")) if path.is_dir() else path
+    whole = file.read_bytes()
+    for content in (whole[: len(whole) // 2], b"", b"t,x\n0,1\n" * 99):
+        file.write_bytes(content)
+        with pytest.raises(InputError, match=r"expected a whole ROS bag.*reindex"):
+            read_bag(path, None, None, [])
+
+
+def test_too_many_messages_are_refused(robot, monkeypatch):
+    monkeypatch.setattr(table, "MAX_ROWS", 50)
+    with pytest.raises(InputError, match="60 rows"):
+        read_bag(robot, None, None, ["linear.x"])
