@@ -7,9 +7,10 @@ import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+import nonholo
 from nonholo.errors import InputError
 from nonholo.reading import table
-from nonholo.reading.bags import is_bag, read_bag
+from nonholo.reading.tools.bags import is_bag, read_bag
 
 KINDS = ["ros1", "sqlite3", "mcap"]
 START, STEP, LATE = 1_700_000_000_123_456_789, 100_000_000, 7_000_000  # nanoseconds
@@ -279,3 +280,16 @@ def test_too_many_messages_are_refused(robot, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 50)
     with pytest.raises(InputError, match="60 rows"):
         read_bag(robot, None, None, ["linear.x"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bag_reads_as_a_recording(tmp_path, kind):
+    bag = write_bag(tmp_path / "drive", kind, {"/odom": odometry(), "/cmd_vel": TWIST})
+    recording = nonholo.read(bag, topic="/odom", inputs=["/cmd_vel/linear/x"])
+    (run,) = recording.runs
+    assert (recording.coordinates, recording.angles) == (["x", "y", "yaw"], ["yaw"])
+    np.testing.assert_allclose(run.t, 0.1 * K[:-1], atol=1e-9)
+    np.testing.assert_allclose(
+        np.c_[run.q, run.u], np.c_[CIRCLE[:, :2], ANGLE, K - 1][1:], atol=1e-9
+    )
+    assert len(nonholo.read(tmp_path, ["x", "y", "yaw"], ["yaw"]).runs[0].q) == len(K)

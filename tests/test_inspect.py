@@ -15,7 +15,8 @@ from nonholo.cli.composing import compose, plain
 from nonholo.cli.quoting import train_command
 from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode, Recording
-from nonholo.reading.reader import find_files, read_files
+from nonholo.reading.files import find_files
+from nonholo.reading.reader import read_files
 from nonholo.report import inspection_figure
 from nonholo.report.inspection import describe
 from nonholo.settings import ReadSettings, RecordingSettings, parse

@@ -122,7 +122,9 @@ def test_a_quaternion_by_any_name(read, names):
     with pytest.raises(InputError, match="Ask for yaw"):
         read(lines)
     about_y = [lines[0], *lines_of(T, *Q.T[:2], *turned[:2], turned[3], 0 * T)]
-    assert "if y is up" in repr(read(about_y, coordinates=["x", "y", "yaw"], angles=["yaw"]))
+    with pytest.raises(InputError, match="if y is up, say up=y"):
+        read(about_y, coordinates=["x", "y", "yaw"], angles=["yaw"])
+    assert_the_motion(read(about_y, coordinates=["x", "y", "yaw"], angles=["yaw"], up="y"))
 
 
 def test_repeated_names_take_the_name_above_them(read):
@@ -301,7 +303,9 @@ COUNTED = [f"{20 * i},{row.split(',', 1)[1]}" for i, row in enumerate(ROWS)]
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(200)), {}, "is not text"),
         (changed(42, "0.8,1,oops,2"), {}, "line 42: 'y' holds 'oops'"),
         (changed(42, "0.8,1,oops,2"), {"coordinates": None}, "line 42: 'y' holds 'oops'"),
-        (changed(42, "0.5,1,1,2"), {}, "line 42: time runs backwards"),
+        ([HEADER, *ROWS, *lines_of(T + 0.51, *Q.T)], {}, "line 122: time runs backwards"),
+        ([HEADER, *ROWS], {"encoding": "utf-9"}, "expected an encoding"),
+        ("t,x,y,°\n0,1,2,3".encode("cp1252"), {"encoding": "utf-8"}, "with encoding="),
         (changed(42, "0.8,1,1,2,7"), {}, "line 42: it has more cells"),
         ([HEADER, *ROWS], {"coordinates": ["x", "headng"]}, "Did you mean 'heading'"),
         (["t,x,x,heading", *ROWS], {}, "columns 2 and 3 are all named 'x'"),

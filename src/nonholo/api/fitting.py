@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -21,8 +21,9 @@ from nonholo.api.model import Model, load
 from nonholo.api.physics import Physics
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError, StoppedError, offer
-from nonholo.reading.binary import table_of_arrays
-from nonholo.reading.reader import find_files, read_files, read_table
+from nonholo.reading.arrays import table_of_arrays
+from nonholo.reading.files import find_files
+from nonholo.reading.reader import read_files, read_frames, read_table
 from nonholo.reading.table import Column
 from nonholo.report.encoding import spelling_out_signs
 from nonholo.settings import CONFIG_DIR, ReadSettings, RecordingSettings, parse
@@ -35,16 +36,17 @@ ARRAYS = {"t", "q", "p", "qdot", "pdot", "qddot", "u", "run"}
 
 
 def read(
-    path: Place | Sequence[Place],
+    path: Place | pd.DataFrame | Sequence[Place] | Sequence[pd.DataFrame],
     coordinates: Sequence[str] | None = None,
     angles: Sequence[str] | None = None,
     rate: float | None = None,
     **options: Any,
 ) -> Recording:
-    """Read a file, a list of files, a folder, or a pattern such as "runs/*.csv".
+    """Read a file, a list of files, a folder, a pattern such as "runs/*.csv", or DataFrames.
 
     `options` are the other reading keys of `system=recording`: inputs, time, run, columns, units,
-    decimal, sheet and input_path. Print the result to see what was understood.
+    decimal, sheet, input_path, encoding, body, up, topic, markers and likelihood. Print the result
+    to see what was understood.
     """
     for unknown in set(options) - set(ReadSettings.model_fields):
         hint = offer(unknown, ReadSettings.model_fields)
@@ -58,6 +60,8 @@ def read(
         "rate": rate,
         **options,
     }
+    if frames := _frames(path):
+        return read_frames(frames, _reading(given))
     return read_files(find_files(_places(path)), _reading(given))
 
 
@@ -82,7 +86,7 @@ def fit(
 ) -> Model:
     """Learn a model from a recording, or from (t, q), (q, qdot, qddot) or (q, p, qdot, pdot).
 
-    `t` may be the time step alone.
+    A DataFrame is a recording too, and takes the arguments of `read`. `t` may be the time step.
     Arrays may also be named, with `u=` for inputs and `run=` for each sample's run. `angles` are
     names or column numbers. `mass` is a diagonal, a matrix, or a torch function of q.
     `physics` is what you know of the equations: a `Physics`, or a YAML file of its arguments.
@@ -93,6 +97,10 @@ def fit(
     from nonholo.cli.composing import settings_with
     from nonholo.report.terminal import print_results
 
+    if len(data) == 1 and isinstance(data[0], pd.DataFrame):
+        own: Any = angles
+        data, arrays = (read(data[0], coordinates, own, inputs=_listed(inputs), **arrays),), {}
+        coordinates = angles = inputs = None
     for unknown in set(arrays) - ARRAYS:
         known = {*inspect.getfullargspec(fit).kwonlyargs, *ARRAYS}
         hint = offer(unknown, known)
@@ -147,8 +155,18 @@ def fit(
         return load(run.root)
 
 
-def _places(path: Place | Sequence[Place]) -> list[str]:
-    return [os.fspath(x) for x in ([path] if isinstance(path, str | os.PathLike) else path)]
+def _places(path: Any) -> list[str]:
+    places = [path] if isinstance(path, str) or not isinstance(path, Iterable) else list(path)
+    for place in (x for x in places if not isinstance(x, str | os.PathLike)):
+        raise InputError(
+            f"Got a {type(place).__name__}: expected paths or DataFrames. Give arrays to fit."
+        )
+    return [os.fspath(place) for place in places]
+
+
+def _frames(data: Any) -> list[pd.DataFrame]:
+    frames = list(data) if isinstance(data, list | tuple) else [data]
+    return frames if all(isinstance(each, pd.DataFrame) for each in frames) else []
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
+import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+
+from nonholo.cli.quoting import written
 
 # The keys that take a file's or a column's name, which may hold any character.
 TEXT_KEYS = (
@@ -26,6 +30,9 @@ def mended(arguments: Sequence[str]) -> list[str]:
 
 def _mended(argument: str, sweep: bool) -> str:
     key, _, value = argument.partition("=")
+    if re.fullmatch(r"\+{0,2}system\.(units|markers)", key) and not _parses(argument):
+        with suppress(yaml.YAMLError):  # Hydra's grammar has no way to write {θ: deg}
+            return f"{key}={written(yaml.load(value, yaml.BaseLoader))}"
     quoted_already = re.search(r"(^\[?|,)\s*['\"]", value)
     if not re.fullmatch(TEXT_KEYS, key) or quoted_already:
         return argument

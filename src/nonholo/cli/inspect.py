@@ -51,7 +51,8 @@ def inspect(arguments: Sequence[str]) -> None:
     if request.output is not None and not request.output.lower().endswith(".png"):
         raise InputError(f"output={request.output} is not valid: expected a name ending in .png.")
 
-    from nonholo.reading.reader import find_files, read_files
+    from nonholo.reading.files import find_files
+    from nonholo.reading.reader import read_files
     from nonholo.report.inspection import describe
     from nonholo.report.inspection_figure import write_figure
 
@@ -106,9 +107,6 @@ def _value(key: str, text: str) -> Any:
         override = OverridesParser.create().parse_override(argument)
         if not override.is_sweep_override():
             return plain(OmegaConf.create({key: override.value()}))[key]
-    with suppress(yaml.YAMLError):  # Hydra's grammar has no way to write {θ: deg}
-        if isinstance(mapping := yaml.load(text, yaml.BaseLoader), dict):
-            return mapping
     raise InputError(
         f"Cannot read {key}={text}: expected one value, a list as in [x,y], or pairs as in "
         "{t: ms}. Quote a value with spaces or signs twice, as in \"key='a (b)'\"."

@@ -18,16 +18,16 @@ def train_command(system: Mapping[str, Any]) -> str:
     """`system` has keys of system=recording."""
     in_checkout = (CONFIG_DIR.parent / "train.py").exists()
     program = ["python", "train.py"] if in_checkout else ["nonholo-train"]
-    settings = (f"system.{key}={_written(value)}" for key, value in system.items())
+    settings = (f"system.{key}={written(value)}" for key, value in system.items())
     return shlex.join([*program, "system=recording", *settings])
 
 
-def _written(value: Any) -> str:
+def written(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{','.join(map(_written, value))}]"
+        return f"[{','.join(map(written, value))}]"
     if isinstance(value, dict):
         if all(re.fullmatch(PLAIN, key) for key in value):
-            return "{" + ", ".join(f"{key}: {_written(x)}" for key, x in value.items()) + "}"
+            return "{" + ", ".join(f"{key}: {written(x)}" for key, x in value.items()) + "}"
         # Hydra cannot quote a key, so OmegaConf gets the whole mapping as text.
         text = json.dumps({key: _escaped(x) for key, x in value.items()}, ensure_ascii=False)
         return _quoted("${oc.create:" + _quoted(_escaped(text), Quote.single) + "}")

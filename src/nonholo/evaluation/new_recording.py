@@ -5,7 +5,8 @@ from nonholo.data.preparing import prepare
 from nonholo.errors import InputError
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.models.fitted import FittedModel
-from nonholo.reading.reader import find_files, read_files
+from nonholo.reading.files import find_files
+from nonholo.reading.reader import read_files
 from nonholo.settings import RecordingSettings
 
 

@@ -7,28 +7,18 @@ import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError
-from nonholo.reading.binary import HEADINGS
-from nonholo.reading.clock import FRAME_NAMES, TIME_NAMES, find_clock, seconds
-from nonholo.reading.commands import held
-from nonholo.reading.orientation import EULER_ANGLES, add_euler_angle, quaternion
-from nonholo.reading.table import Column, Table, folded
-from nonholo.reading.units import OF_INPUTS, RADIANS, leading_unit, per_second_of, split_unit
+from nonholo.reading import bookkeeping
+from nonholo.reading.arrays import HEADINGS
+from nonholo.reading.bodies import RUN_NAMES
+from nonholo.reading.clock import find_clock
+from nonholo.reading.commands import held, on_common_rows
+from nonholo.reading.orientation import ANGLE_NAMES
+from nonholo.reading.table import Column, Table, words
+from nonholo.reading.units import RADIANS, leading_unit, per_second_of
 from nonholo.settings import ReadSettings
 
-RUN_NAMES = ["run", "run_id", "trial"]
-ANGLE_NAMES = [*EULER_ANGLES, "heading", "angle", "bearing"]
-COUNTER_NAMES = [
-    *FRAME_NAMES,
-    "sub frame",
-    "seq",
-    "field.header.seq",
-    "id",
-    "#",
-    "no",
-    "nr",
-    "row",
-    "",
-]
+DRIVES = "warning: '{0}' {1}. If it drives the system, say inputs=[{0}]"
+DERIVED = {key: pattern for key, pattern in HEADINGS.items() if key != "q"}
 
 
 class Meaning(NamedTuple):
@@ -43,36 +33,29 @@ class Meaning(NamedTuple):
     episode: np.ndarray | None
     lines: np.ndarray
     notes: list[str]
+    clock: str
+    left_out: dict[str, str]
 
 
 def interpret(table: Table, settings: ReadSettings) -> Meaning:
-    notes = list(table.notes)
-    _name_columns(table, settings)
-    for name in settings.angles + (settings.coordinates or []):
-        add_euler_angle(table, name, notes)
-    for name in settings.angles:
-        if not table.find(name) and quaternion(table):
-            raise InputError(
-                f"{table.source} has no column '{name}', but it has a quaternion. Ask for "
-                "yaw, pitch or roll, which are computed from it."
-            )
     declared = [table.require(name) for name in settings.angles]
-    stated = {table.require(name): unit for name, unit in settings.units.items()}
+    for name, unit in settings.units.items():
+        table.require(name).given_unit = unit
     named = [table.require(name) for name in (settings.coordinates or []) + settings.inputs]
-    clock = table.require(settings.time) if settings.time else find_clock(table, named)
+    inputs = named[len(named) - len(settings.inputs) :]
+    clock = find_clock(table, settings, named)
     run = table.require(settings.run) if settings.run else table.find(*RUN_NAMES, taken=named)
-    if len({*named, clock, run} - {None}) < len(named) + bool(clock) + bool(run):
+    roles = [x for x in (*named, clock and clock.column, run) if x]
+    if len(set(roles)) < len(roles):
         raise InputError(
             f"{table.source}: a column is named twice among the coordinates, inputs, time and run. "
             "Give each one role."
         )
-    time_unit = stated.get(clock, "") if clock else ""
-    time, understood = seconds(table, clock, time_unit, settings.rate, named)
-    notes.append(f"time: {understood}")
+    time, understood = (clock.seconds, clock.description) if clock else (None, "none")
+    table.notes.append(f"time: {understood}")
 
-    inputs = named[len(named) - len(settings.inputs) :]
     if settings.coordinates is None:
-        columns = _all_coordinates(table, [clock, run, *inputs], declared, notes)
+        columns = _all_coordinates(table, roles, declared, time)
         spelled = dict(zip(declared, settings.angles, strict=True))
         names = [spelled.get(column, column.name) for column in columns]
     else:
@@ -81,28 +64,78 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
             raise InputError(
                 f"The angle '{column.name}' is not among the coordinates. Add it there."
             )
-    units = [stated.get(column, column.unit) for column in columns]
-    angles = [
-        name
-        for name, column, unit in zip(names, columns, units, strict=True)
-        if column in declared or leading_unit(unit) in RADIANS
-    ]
+    units = {
+        name: x.unit.strip("-")
+        for name, x in zip(names + settings.inputs, columns + inputs, strict=True)
+    }
+    angles = [name for name, x in zip(names, columns, strict=True) if _is_angle(table, x, declared)]
+    table.notes += _doubts(table, dict(zip(names, columns, strict=True)), angles)
 
-    units = [unit if unit != "-" else "" for unit in units]
-    for name, unit in zip(names, units, strict=True):
-        if name in angles and unit and leading_unit(unit) not in RADIANS:
-            raise InputError(
-                f"{table.source}: the angle '{name}' is in '{unit}': expected rad, mrad, deg or "
-                f"rev. Correct it with units={{{name}: deg}}."
-            )
+    arrays, used = _arrays(table, columns)
+    if inputs:
+        arrays["u"] = _stacked([table.numbers(column) for column in inputs])
+    labels = None if run is None else pd.factorize(run.cells.ffill().astype(str).str.strip())[0]
+    rows: np.ndarray | slice = slice(None)
+    if time is not None:
+        rows = _align(table, arrays, time, labels, names, angles, hold=not settings.input_path)
+    left_out = {
+        column.heading or f"column {place + 1}": column.left_out or "was not asked for"
+        for place, column in enumerate(table.columns)
+        if column not in (*roles, *used)
+    }
+    return Meaning(
+        list(names),
+        angles,
+        settings.inputs,
+        units,
+        {key: array[rows] for key, array in arrays.items()},
+        None if time is None else time[rows],
+        None if labels is None else labels[rows],
+        table.lines.to_numpy()[rows],
+        table.notes,
+        understood,
+        left_out,
+    )
 
-    notes += _doubts(names, units, angles)
+
+def _is_angle(table: Table, column: Column, declared: list[Column]) -> bool:
+    angular = leading_unit(column.unit) in RADIANS
+    if column in declared and column.unit.strip("-") and not angular:
+        raise InputError(
+            f"{table.source}: the angle '{column.name}' is in '{column.unit}': expected rad, mrad, "
+            f"deg or rev. Correct it with units={{{column.name}: deg}}."
+        )
+    return angular or column in declared
+
+
+def _doubts(table: Table, coordinates: dict[str, Column], angles: list[str]) -> Iterator[str]:
+    for column in table.columns:
+        if column.left_out.startswith(bookkeeping.COMMAND) and column not in coordinates.values():
+            yield DRIVES.format(column.name, column.left_out)
+        elif column.unit and column.left_out == bookkeeping.NO_NUMBERS:
+            yield f"warning: ignored '{column.heading}', which {column.left_out}"
+    for name, column in coordinates.items():
+        if (reason := bookkeeping.by_unit(column)).startswith(bookkeeping.COMMAND):
+            yield DRIVES.format(name, reason)
+        elif reason:
+            yield f"warning: '{name}' {reason}, but is read as a position"
+        elif name not in angles and not column.unit and {*words(name)[-1:]} & {*ANGLE_NAMES}:
+            yield f"warning: '{name}' is read as a length. If it is an angle, say angles=[{name}]"
+
+
+def _stacked(columns: list[np.ndarray]) -> np.ndarray:
+    return np.stack(columns, 1, dtype=float)
+
+
+def _arrays(table: Table, columns: list[Column]) -> tuple[dict[str, np.ndarray], list[Column]]:
+    """The positions and whichever of their rates and momenta are whole, and the columns of all."""
 
     def values(column: Column, unit: str) -> np.ndarray:
-        return table.numbers(column) * RADIANS.get(leading_unit(unit), 1.0)
+        factor = RADIANS.get(leading_unit(unit), 1.0)
+        return table.numbers(column) if factor == 1 else table.numbers(column) * factor
 
-    def rates(column: Column, unit: str) -> np.ndarray:
-        own = stated.get(column, column.unit)
+    def rates(column: Column, position: Column) -> np.ndarray:
+        own, unit = column.unit, position.unit.strip("-")
         if own and not per_second_of(own, unit):
             raise InputError(
                 f"{table.source}: '{column.heading}' is in {own}: expected {unit or 'its unit'} "
@@ -110,105 +143,63 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
             )
         return values(column, own or unit)
 
-    arrays = {"q": np.stack(list(map(values, columns, units)), 1)}
-    for key, pattern in list(HEADINGS.items())[1:]:
-        found = [_derived(table, pattern, column) for column in columns]
-        if all(found):
-            own = list(filter(None, found))
-            parts = map(rates, own, units) if key.startswith("q") else (values(x, "") for x in own)
-            arrays[key] = np.stack(list(parts), 1)
-        elif any(found):
-            lacking = [pattern.format(name) for name, x in zip(names, found, strict=True) if not x]
-            notes.append(f"ignored the columns for {key}, because {', '.join(lacking)} is missing")
-    if inputs:
-        arrays["u"] = np.stack([table.numbers(column).astype(float) for column in inputs], 1)
-    labels = None if run is None else pd.factorize(run.cells.ffill().astype(str).str.strip())[0]
-    if (
-        inputs
-        and time is not None
-        and len(time) > 1
-        and not settings.input_path
-        and np.isnan(arrays["u"]).any()
-    ):
-        arrays["u"] = held(arrays["u"], time.astype(float), labels)
-        notes.append("each input is held over its empty cells, unless its log falls silent")
-    lines, by_name = columns[0].cells.index.to_numpy(), dict(zip(names, units, strict=True))
-    by_name |= {
-        name: stated.get(x, x.unit) for name, x in zip(settings.inputs, inputs, strict=True)
-    }
-    return Meaning(
-        list(names), angles, settings.inputs, by_name, arrays, time, labels, lines, notes
-    )
+    arrays, used = {"q": _stacked([values(x, x.unit) for x in columns])}, list(columns)
+    for key, pattern in DERIVED.items():
+        found = {x: own for x in columns if (own := _derived(table, pattern, x))}
+        found = {x: own for x, own in found.items() if 2 * own.cells.count() > x.cells.count()}
+        if len(found) == len(columns):
+            parts = [rates(y, x) if key[0] == "q" else values(y, "") for x, y in found.items()]
+            arrays[key], used = _stacked(parts), [*used, *found.values()]
+        elif found:
+            lacking = ", ".join(pattern.format(x.name) for x in columns if x not in found)
+            for column in found.values():
+                column.left_out = f"is of no use without {lacking}"
+    return arrays, used
 
 
-def _doubts(names: list[str], units: list[str], angles: list[str]) -> Iterator[str]:
-    for name, unit in zip(names, units, strict=True):
-        if leading_unit(unit) in OF_INPUTS and unit != "nm":
-            yield f"warning: '{name}' is in {unit}. If it drives the system, say inputs=[{name}]"
-        elif name not in angles and not unit and folded(name) in ANGLE_NAMES:
-            yield f"warning: '{name}' is read as a length. If it is an angle, say angles=[{name}]"
-
-
-def _name_columns(table: Table, settings: ReadSettings) -> None:
-    """Without a header, the coordinates' names may be enough to tell the columns."""
-    names, width = settings.columns, len(table.columns)
-    wanted = (settings.coordinates or []) + settings.inputs
-    if names is None and table.unnamed and not any(map(table.find, settings.coordinates or [])):
-        if len(settings.coordinates or []) == len(table.unnamed):
-            own = dict(zip(table.unnamed, settings.coordinates or [], strict=True))
-            renamed = {x.format(a): x.format(b) for x in HEADINGS.values() for a, b in own.items()}
-            names = [renamed.get(column.heading, column.heading) for column in table.columns]
-    elif names is None and not table.has_header:
-        rate = settings.rate or table.rate
-        steps = np.diff(table.style.parse(table.columns[0].cells[:50])[0])
-        timed = ["t"]
-        if rate and not np.allclose(steps * rate, 1, rtol=0.05):
-            timed = ["frame"] * bool((steps == 1).all())
-        if wanted and not any(table.find(name) for name in wanted):
-            names = timed + wanted
-        elif timed and not settings.time:
-            names = timed + [column.heading for column in table.columns[1:]]
-    if names is None:
-        return
-    if len(names) != width:
-        raise InputError(
-            f"{table.source} has {width} columns, but the names {', '.join(names)} are "
-            f"{len(names)}. Name every column in order with columns=[…]."
-        )
-    table.columns = [
-        Column(name, x.cells, x.unit) for name, x in zip(names, table.columns, strict=True)
-    ]
+def _align(
+    table: Table,
+    arrays: dict[str, np.ndarray],
+    time: np.ndarray,
+    labels: np.ndarray | None,
+    names: list[str],
+    angles: list[str],
+    hold: bool,
+) -> np.ndarray | slice:
+    """Brings topics that have their own rows together. Returns the rows that remain."""
+    q, apart = arrays["q"], np.zeros(len(time), bool)
+    if np.isnan(q).any():
+        before = np.isfinite(q).any(1)
+        if (slowest := on_common_rows(q, np.isin(names, angles), time, labels)) is not None:
+            table.notes.append(f"the positions are interpolated to the times of '{names[slowest]}'")
+            apart |= before
+    if hold and "u" in arrays and np.isnan(arrays["u"]).any():
+        apart |= np.isfinite(arrays["u"]).any(1)
+        arrays["u"] = held(arrays["u"], time, labels)
+        table.notes.append("each input is held over its empty cells, unless its log falls silent")
+    return ~(apart & np.isnan(q).all(1)) if apart.any() else slice(None)
 
 
 def _derived(table: Table, pattern: str, column: Column) -> Column | None:
-    return table.find(*(pattern.format(name) for name in split_unit(column.heading)[::2]))
-
-
-def _is_counter(table: Table, column: Column) -> bool:
-    if not any(map(column.answers_to, COUNTER_NAMES)):
-        return False
-    return not column.name or not (table.style.parse(column.cells[:1000])[0] % 1 > 0).any()
+    return table.find(pattern.format(column.name), pattern.format(column.stem))
 
 
 def _all_coordinates(
-    table: Table, taken: list[Column | None], angles: list[Column], notes: list[str]
+    table: Table, taken: list[Column], angles: list[Column], time: np.ndarray | None
 ) -> list[Column]:
-    """Every column of numbers that has no other role."""
-    patterns = list(HEADINGS.values())[1:]
-    others = {*taken, *(_derived(table, pattern, x) for pattern in patterns for x in table.columns)}
-    if any(folded(column.name) in EULER_ANGLES for column in angles):
-        others.update(quaternion(table).values())
-    columns = []
-    for column in table.columns:
-        if column in others:
-            continue
-        if column not in angles and not table.is_numeric(column):
-            doubt = "warning: " * bool(column.unit)
-            notes.append(f"{doubt}ignored '{column.heading}', which holds no plain numbers")
-        elif any(map(column.answers_to, TIME_NAMES)) or _is_counter(table, column):
-            notes.append(f"ignored '{column.heading}', which is no position")
-        else:
-            columns.append(column)
+    """Every column of numbers that has no other role, and is no bookkeeping."""
+    derived = {_derived(table, pattern, x) for pattern in DERIVED.values() for x in table.columns}
+    for column in angles:
+        column.left_out = ""
+    candidates = [x for x in table.in_use if x not in taken and x not in derived]
+    bookkeeping.leave_out_bookkeeping(table, candidates, angles, time)
+    columns = [column for column in candidates if not column.left_out]
     if not columns:
-        raise InputError(f"{table.source} has no column of positions: expected some.")
+        reasons = "".join(f" '{x.heading}' {x.left_out}." for x in candidates[:12])
+        raise InputError(
+            f"{table.source} has no column of positions.{reasons} If some are positions after "
+            "all, name them with coordinates=[…]."
+        )
+    for column in columns:
+        table.find(column.name)  # two of one name could not be told apart
     return columns

@@ -1,11 +1,15 @@
-"""Inputs that are logged apart from the positions. Each holds from one message to the next."""
+"""Quantities that are logged at other times than the positions, on other rows or in another file.
+
+A command holds from one message to the next. A position is interpolated.
+"""
 
 import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError
-from nonholo.reading.clock import find_clock, first_second, seconds
-from nonholo.reading.table import Column, Table
+from nonholo.reading.clock import find_clock
+from nonholo.reading.ordering import is_reversed, restarts
+from nonholo.reading.table import Table
 from nonholo.settings import ReadSettings
 
 LEAST_OVERLAP = 0.5  # of the shorter log
@@ -27,17 +31,50 @@ def last_sent(sent: np.ndarray, values: np.ndarray, t: np.ndarray) -> np.ndarray
 
 
 def held(values: np.ndarray, t: np.ndarray, runs: np.ndarray | None) -> np.ndarray:
-    """With the empty cells filled within each run. Time that starts again begins a new one."""
-    steps = np.diff(pd.Series(t).ffill().bfill().to_numpy())
-    onward = steps * np.sign(np.sign(steps).sum() or 1)  # the newest row may come first
-    again = np.r_[0, np.cumsum(onward < -LOST * np.quantile(np.abs(steps), 0.9))]
+    """With the empty cells filled within each run."""
     filled = values.copy()
-    for rows in pd.Series(t).groupby(again if runs is None else runs).indices.values():
+    for rows in _rows_of_runs(t, runs):
         for own, column in zip(filled.T, values.T, strict=True):
             own[rows] = np.where(
                 np.isnan(column[rows]), last_sent(t[rows], column[rows], t[rows]), column[rows]
             )
     return filled
+
+
+def on_common_rows(
+    q: np.ndarray, angular: np.ndarray, t: np.ndarray, runs: np.ndarray | None
+) -> int | None:
+    """Where positions have rows of their own, all are put at the times of the slowest.
+
+    Returns that one's place, or None if they share their rows already.
+    """
+    seen = np.isfinite(q) & np.isfinite(t)[:, None]
+    slowest = int(seen.sum(0).argmin())
+    if (
+        2 * seen.all(1).sum() >= seen[:, slowest].sum()
+        or not (seen.sum(1) < q.shape[1]).mean() > 0.9
+    ):
+        return None
+    for rows in _rows_of_runs(t, runs):
+        at = rows[seen[rows, slowest]]
+        for column, known, is_angle in zip(q.T, seen.T, angular, strict=True):
+            own = rows[known[rows]]
+            own = own[np.argsort(t[own], kind="stable")]
+            values, column[rows] = np.unwrap(column[own]) if is_angle else column[own], np.nan
+            if len(own) > 1:
+                gaps = np.diff(np.r_[-np.inf, t[own], np.inf])[np.searchsorted(t[own], t[at])]
+                near = np.isin(at, own) | (gaps <= LOST * np.median(np.diff(t[own])))
+                column[at[near]] = np.interp(t[at[near]], t[own], values)
+    return slowest
+
+
+def _rows_of_runs(t: np.ndarray, runs: np.ndarray | None) -> list[np.ndarray]:
+    """Without labels, time that starts again begins a new run."""
+    if runs is not None:
+        return list(pd.Series(t).groupby(runs).indices.values())
+    rows = np.flatnonzero(np.isfinite(t))
+    rows = rows[::-1] if is_reversed(t[rows]) else rows
+    return np.split(rows, restarts(t[rows]))
 
 
 def add_inputs(table: Table, commands: Table, settings: ReadSettings) -> None:
@@ -57,9 +94,7 @@ def add_inputs(table: Table, commands: Table, settings: ReadSettings) -> None:
             "Shift or convert one file's times."
         )
     for own, times in ((table, t), (commands, sent)):
-        if (back := np.diff(times[np.isfinite(times)])).min(initial=0) < -0.5 * np.ptp(
-            times[np.isfinite(times)]
-        ) and back.max() > 0:
+        if len(_rows_of_runs(times, None)) > 1:
             raise InputError(
                 f"{own.source}: time starts again. With input_path, give each "
                 "run its own pair of files."
@@ -71,22 +106,19 @@ def add_inputs(table: Table, commands: Table, settings: ReadSettings) -> None:
             table.notes.append(
                 f"warning: {commands.source} has no '{name}' for {lacking:.0%} of the rows"
             )
-        cells = pd.Series(values, table.columns[0].cells.index)
         table.columns = [x for x in table.columns if not x.answers_to(name)]
-        table.columns.append(Column(column.heading, cells, column.stated_unit))
+        table.add(name, values, column.unit)
     table.notes.append(f"inputs from {commands.source}, each held until the next")
 
 
 def _times(table: Table, settings: ReadSettings) -> np.ndarray:
     """In seconds, from the clock's own zero."""
-    clock = (settings.time and table.find(settings.time)) or find_clock(table, [])
-    if clock is None:
+    named = settings.time if settings.time and table.find(settings.time) else None
+    clock = find_clock(table, settings.model_copy(update={"time": named}), [])
+    if clock is None or clock.column is None:
         raise InputError(
             f"{table.source} has no time: with input_path, expected a column "
             "such as 't' in both files. "
             "Name it with time=NAME."
         )
-    unit = next((x for name, x in settings.units.items() if clock.answers_to(name)), "")
-    elapsed = seconds(table, clock, unit, settings.rate, [])[0]
-    assert elapsed is not None
-    return elapsed - elapsed[np.isfinite(elapsed)][0] + first_second(table, clock, elapsed)
+    return clock.seconds + clock.zero

@@ -2,35 +2,38 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from nonholo.errors import InputError
 from nonholo.reading.numbers import is_missing, is_value
 from nonholo.reading.table import require_within_limits
+from nonholo.reading.text import COMMENT, Row
 from nonholo.reading.units import is_unit
 
-COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
 STATED_RATE = (
     r"(?:frame ?rate|sampl\w+ (?:rate|frequency)|^\W*rate|^frequency|\bfps)"
     r"(?: ?[(\[](?:hz|fps|1/s)[)\]])?[\s:=]+(\d+(?:[.,]\d+)?)(?![\d.,]|\s*(?:k|[mµun]?s(?:ec|\b)))"
 )
-Row = list[str]
 
 
 class Header(NamedTuple):
+    """`bodies` has each column's, where the header says whose they are."""
+
     first_data_row: int
-    headings: list[str] | None
-    units: list[str]
-    rate: float | None
+    headings: Row | None
+    units: Sequence[str] = ()
+    rate: float | None = None
+    bodies: Sequence[str] = ()
 
 
-def _trimmed(row: Row) -> Row:
+def trimmed(row: Row) -> Row:
     return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=0)]
 
 
 def find_header(source: str, rows: list[Row]) -> Header:
-    rows = [_trimmed(row) for row in rows]
+    rows = [trimmed(row) for row in rows]
     plain = [row for row in rows if row and not re.match(COMMENT, row[0])]
     valued = [row for row in plain if any(map(is_value, row))]
     if not valued:
@@ -57,9 +60,9 @@ def find_header(source: str, rows: list[Row]) -> Header:
     while first > 0 and is_data(rows[first - 1]) and not _counts_columns(rows[first - 1]):
         first -= 1  # tracking may be lost from the start
     if _counts_columns(rows[first]) and not any(rows[:first]):
-        return Header(first + 1, rows[first], [], None)
+        return Header(first + 1, rows[first])
 
-    above = [_uncommented(row) for row in rows[:first]]
+    above = [uncommented(row) for row in rows[:first]]
     named = [row for row in above if kinds(row)[0] == 0 and 2 * kinds(row)[1] >= len(numeric)]
     units: Row = []
     if len(named) > 1 and _states_units(named[-1]):
@@ -68,27 +71,29 @@ def find_header(source: str, rows: list[Row]) -> Header:
         units = below[0] if _states_units(below[0]) else []
     whole = [row for row in named if kinds(row)[1] >= len(numeric) - (row[0] == "")]
     exact = [row for row in whole if len(row) == width]
-    headings = _told_apart((exact or whole)[-1], above) if whole else None
+    headings = (exact or whole)[-1] if whole else None
+    bodies = _owners(headings, above) if headings else []
     if named and not whole and len(named[-1]) == width - 1 and _counts_rows(rows[first:]):
         headings = ["", *named[-1]]  # R gives its row numbers no heading
-    return Header(first, headings, units, _stated_rate(above))
+    return Header(first, headings, units, _stated_rate(above), bodies)
 
 
-def _told_apart(headings: Row, above: list[Row]) -> Row:
+def _owners(headings: Row, above: list[Row]) -> Row:
     """Trackers repeat X and Y under a row that names the marker, the body or the quantity."""
     counts = Counter(headings)
     repeated = {name for name in counts if name and counts[name] > 1}
     for row in reversed(above[: above.index(headings)] if repeated else []):
-        padded = row + [""] * len(headings)
-        owners: Row = list(accumulate(padded, lambda last, cell: cell or last, initial=""))[1:]
-        shared = {owners[index] for index, name in enumerate(headings) if name in repeated}
-        names = [
-            f"{owner} {name}" if owner in shared and name else name
-            for owner, name in zip(owners, headings, strict=False)
-        ]
-        if "" not in shared and len(set(filter(None, names))) == len(list(filter(None, names))):
-            return names
-    return headings
+        pairs = list(zip(spread(row, len(headings)), headings, strict=True))
+        shared = {owner for owner, name in pairs if name in repeated}
+        named = [pair for pair in pairs if pair[1]]
+        if "" not in shared and len(set(named)) == len(named):
+            return [owner if owner in shared and name else "" for owner, name in pairs]
+    return []
+
+
+def spread(row: Row, width: int) -> Row:
+    """A name that stands over several columns, given to each."""
+    return list(accumulate((row + [""] * width)[:width], lambda last, cell: cell or last))
 
 
 def _counts_rows(rows: list[Row]) -> bool:
@@ -105,7 +110,7 @@ def _counts_columns(row: Row) -> bool:
     return len(row) > 2 and row == [str(index) for index in range(len(row))]
 
 
-def _uncommented(row: Row) -> Row:
+def uncommented(row: Row) -> Row:
     if not row or not re.match(COMMENT, row[0]):
         return row
     first = row[0].lstrip("#%/ ")
@@ -113,13 +118,8 @@ def _uncommented(row: Row) -> Row:
 
 
 def _stated_rate(above: list[Row]) -> float | None:
-    """Vicon puts it alone under the name of its section; others label it."""
-    sections = {"objects", "trajectories", "devices", "segments", "joints", "model outputs"}
-    for before, row in zip([[], *above], above, strict=False):
-        text = " ".join(row)
-        found = re.search(STATED_RATE, text, re.IGNORECASE)
-        if " ".join(before).lower() in sections:
-            found = re.fullmatch(r"(\d+(?:[.,]\d+)?)", text)
+    for row in above:
+        found = re.search(STATED_RATE, " ".join(row), re.IGNORECASE)
         if found and (rate := float(found[1].replace(",", "."))) > 0:
             return rate
     return None

@@ -13,7 +13,14 @@ MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "#nv", "null", "none", "-", "
 MISSING |= {"---", "inf", "-inf", "+inf"}
 GROUPING = "[ '’\u00a0\u202f]"
 _NUMBER = re.compile(rf"[-+−]?(\d(\d|[.,]|{GROUPING}(?=\d{{3}}))*|[.,]\d+)([eE][-+−]?\d+)?")
-_CLOCK = re.compile(r"([\d./-]+[ T])?\d{1,2}:\d\d.*")
+DATE = r"\d[\d./-]*\d|(?:\d+[- ])?[^\W\d_]{3,9}\.?[- ](?:\d+,? )?\d+|-?\d+ days?"
+CLOCK = (  # a date, a time of day, its half of the day, and its zone
+    rf"(?:({DATE})(?:,? +\+?|[T/_-]))?((?:\d+:)?\d+:\d\d(?:[.,]\d+)?)"
+    r" ?([APap][Mm])? ?(Z|[A-Z]{3,4}|(?:UTC|GMT)?[+-]\d\d:?\d*)?"
+)
+DURATION = r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)? (?:sec|min|hr)"  # as MATLAB writes a timetable
+LIST = r"(?:array\(|tensor\()?[\[(](?:[-+.\deE,;\s\[\]()]|nan|np\.float(?:32|64))*[\])]"
+_VALUE = re.compile("|".join([_NUMBER.pattern, CLOCK, DURATION, rf"(?=.*\d){LIST}"]))
 
 
 def is_missing(cell: str) -> bool:
@@ -21,8 +28,8 @@ def is_missing(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """A number or a time of day."""
-    return bool(_NUMBER.fullmatch(cell) or _CLOCK.fullmatch(cell))
+    """A number, a time or a list of numbers."""
+    return bool(_VALUE.fullmatch(cell))
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,11 @@ class NumberStyle:
             return cells.to_numpy(), pd.Series(False, cells.index)
         if cells.dtype.kind in "fb":
             values = cells.to_numpy(float)
-            return np.where(np.isfinite(values), values, np.nan), pd.Series(False, cells.index)
+            if (infinite := np.isinf(values)).any():
+                values = np.where(infinite, np.nan, values)
+            return values, pd.Series(False, cells.index)
+        if cells.dtype.kind in "Mmc":
+            return np.full(len(cells), np.nan), cells.notna()
         values = pd.to_numeric(cells, errors="coerce").to_numpy(float, copy=True)
         is_text = cells.map(type) == str  # noqa: E721
         redo = (

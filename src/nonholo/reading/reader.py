@@ -1,112 +1,115 @@
 """One file or many, as a recording."""
 
-import glob
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError
-from nonholo.reading import binary
 from nonholo.reading.columns import interpret
 from nonholo.reading.commands import add_inputs
 from nonholo.reading.episodes import split_episodes
+from nonholo.reading.files import find_files, table_of_file
+from nonholo.reading.frames import table_of_frame
+from nonholo.reading.lists import split_lists
+from nonholo.reading.shaping import shape
 from nonholo.reading.table import Table
-from nonholo.reading.text import read_text
 from nonholo.settings import ReadSettings
 
-SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".npz", ".mat"}
-
-
-def find_files(places: Sequence[str]) -> list[Path]:
-    """Each place is a file, a folder of recordings, or a pattern such as runs/*.csv."""
-    files = []
-    for place in places:
-        path = Path(place).expanduser()
-        if path.is_dir():
-            inside = (x for x in path.iterdir() if x.suffix.lower() in SUFFIXES)
-            found = [x for x in inside if not x.name.startswith((".", "~$"))]
-        else:
-            found = [path] if path.exists() else [*map(Path, glob.glob(str(path)))]  # noqa: PTH207
-        if not found or not all(file.is_file() for file in found):
-            raise InputError(
-                f"No recording is at {path}: expected a file, a folder with files that end in "
-                f"{', '.join(sorted(SUFFIXES))}, or a pattern such as 'runs/*.csv'."
-            )
-        files += sorted(found)
-    return list(dict.fromkeys(files))
+MOST_NAMED = 8  # columns that a note lists for one reason
 
 
 def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
-    if not files:
-        raise InputError("No file was given: expected one or more.")
+    recording = _read_all(files, settings)
     commands = find_files(settings.input_path or [])
-    if commands and len(commands) != len(files):
-        raise InputError(
-            f"input_path has {len(commands)} files, but there are {len(files)} of positions: "
-            "expected one for each, in the same order."
-        )
-
-    def table_of(number: int) -> Table:
-        table = _table(files[number], settings)
-        if commands:
-            add_inputs(table, _table(commands[number], settings), settings)
-        return table
-
-    first = _recording_of(table_of(0), settings)
-    # The others are read for the same columns, wherever those stand.
-    same = settings.model_copy(update={"coordinates": first.coordinates})
-    for number, file in enumerate(files[1:], 1):
-        other = _recording_of(table_of(number), same)
-        for what in ("angles", "quantities", "kept_units"):
-            if getattr(other, what) != getattr(first, what):
-                raise InputError(
-                    f"{file} has the {what.removeprefix('kept_')} {getattr(other, what)}, but "
-                    f"{files[0]} has {getattr(first, what)}. Export them all alike."
-                )
-        first.runs += other.runs
-        first.notes += other.notes
-    first.origin = settings.model_dump(include=set(ReadSettings.model_fields))
+    recording.origin = settings.model_dump(include=set(ReadSettings.model_fields))
     for key, own in (("path", files), ("input_path", commands)):
-        first.origin[key] = [str(file.resolve()) for file in own] or None
-    first.origin["file_sha256"] = _digest([*files, *commands])
-    return _without_constants(first, settings)
+        recording.origin[key] = [str(file.resolve()) for file in own] or None
+    recording.origin["file_sha256"] = _digest([*files, *commands])
+    return recording
 
 
-def _digest(files: Sequence[Path]) -> str:
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").digest())
-    return hashlib.sha256(b"".join(digests)).hexdigest()
+def read_frames(frames: Sequence[pd.DataFrame], settings: ReadSettings) -> Recording:
+    return _read_all(frames, settings)
 
 
 def read_table(table: Table, settings: ReadSettings) -> Recording:
-    return _without_constants(_recording_of(table, settings), settings)
+    return _without_constants(_recording_of(table, None, settings), settings)
+
+
+def _read_all(sources: Sequence[Path | pd.DataFrame], settings: ReadSettings) -> Recording:
+    if not sources:
+        raise InputError("No file was given: expected one or more.")
+    commands = find_files(settings.input_path or [])
+    if commands and len(commands) != len(sources):
+        raise InputError(
+            f"input_path has {len(commands)} files, but there are {len(sources)} of positions: "
+            "expected one for each, in the same order."
+        )
+    recordings: dict[str, Recording] = {}
+    own = settings
+    for number, (source, apart) in enumerate(zip_longest(sources, commands), 1):
+        name = str(source) if isinstance(source, Path) else f"DataFrame {number}"
+        table = (
+            table_of_file(source, own)
+            if isinstance(source, Path)
+            else table_of_frame(name, source, own)
+        )
+        recordings[name] = _recording_of(table, apart, own)
+        del table
+        # The others are read for the same columns, wherever those stand.
+        own = own.model_copy(update={"coordinates": recordings[name].coordinates})
+    (first_name, first), *others = recordings.items()
+    for name, other in others:
+        for what in ("angles", "quantities", "kept_units"):
+            if getattr(other, what) != getattr(first, what):
+                raise InputError(
+                    f"{name} has the {what.removeprefix('kept_')} {getattr(other, what)}, but "
+                    f"{first_name} has {getattr(first, what)}. Export them all alike."
+                )
+        first.runs += other.runs
+        first.notes += other.notes
+    return _without_constants(first, settings)
+
+
+def _digest(places: Iterable[Path]) -> str:
+    digests = []
+    for place in places:
+        for path in (
+            sorted(x for x in place.iterdir() if x.is_file()) if place.is_dir() else [place]
+        ):
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 def _without_constants(recording: Recording, settings: ReadSettings) -> Recording:
     """A coordinate may rest in one file and move in the next, so this comes last."""
-    moves = np.any([np.ptp(episode.q, axis=0) > 0 for episode in recording.runs], axis=0)
+    moves = np.any([[np.ptp(x) > 0 for x in episode.q.T] for episode in recording.runs], axis=0)
     names = np.array(recording.coordinates, object)
     if not moves.all() and (settings.coordinates is not None or not moves.any()):
         raise InputError(
             f"The column '{names[~moves][0]}' never changes. Leave it out of the coordinates."
+            + "".join(f"\n{note}" for note in recording.notes if note.startswith("Warning"))
         )
     jitters = _only_jitter(recording)
     if settings.coordinates is not None:
         warning = "Warning: '{}' only jitters. Leave it out of the coordinates."
         recording.notes += map(warning.format, names[jitters])
         return recording
-    recording.notes[:0] = [
-        *(f"Ignored '{name}', which never changes." for name in names[~moves]),
-        *(f"Ignored '{name}', which only jitters." for name in names[jitters]),
-    ]
+    still = dict.fromkeys(names[~moves], "never changes") | dict.fromkeys(
+        names[jitters], "only jitters"
+    )
+    recording.notes[:0] = [f"Ignored '{name}', which {reason}." for name, reason in still.items()]
+    recording.left_out |= still
     moves &= ~jitters
-    still = names[~moves].tolist()
-    for episode in recording.runs:
+    for episode in (
+        [*recording.runs, *(x.partial for x in recording.runs if x.partial)] if still else []
+    ):
         for key in episode.arrays().keys() - {"u"}:
             setattr(episode, key, getattr(episode, key)[:, moves])
     recording.coordinates = [name for name in recording.coordinates if name not in still]
@@ -119,15 +122,21 @@ def _only_jitter(recording: Recording) -> np.ndarray:
     """Which columns change as much in one step as they ever do, while others move smoothly."""
     if "qdot" in recording.quantities:
         return np.zeros(len(recording.coordinates), bool)
-    steps = sum(np.square(np.diff(episode.q, axis=0)).sum(0) for episode in recording.runs)
-    spread = sum(np.square(episode.q - episode.q.mean(0)).sum(0) for episode in recording.runs)
+    runs = [episode.q.T for episode in recording.runs]
+    steps = np.sum([[np.square(np.diff(x)).sum() for x in run] for run in runs], 0)
+    spread = np.sum([[len(x) * x.var() for x in run] for run in runs], 0)
     return np.asarray((steps > spread) & np.any(steps < 0.1 * spread))
 
 
-def _recording_of(table: Table, settings: ReadSettings) -> Recording:
+def _recording_of(table: Table, commands: Path | None, settings: ReadSettings) -> Recording:
+    shape(table, settings)
+    if commands:
+        sent = table_of_file(commands, settings)
+        split_lists(sent)
+        add_inputs(table, sent, settings)
     meaning = interpret(table, settings)
     episodes, notes = split_episodes(table.source, meaning)
-    notes = meaning.notes + notes
+    notes = meaning.notes + _ignored(meaning.left_out) * (not settings.coordinates) + notes
     warnings = [
         x.replace("warning:", f"Warning: {table.source}:")
         for x in notes
@@ -138,6 +147,7 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     recording = Recording(
         episodes, meaning.coordinates, meaning.angles, meaning.inputs, meaning.units, lines
     )
+    recording.clock, recording.left_out = meaning.clock, meaning.left_out
     needed = ({"qdot", "p", "pdot"}, {"qdot", "qddot"})
     if meaning.time is None and not any(each <= {*meaning.arrays} for each in needed):
         raise InputError(
@@ -147,15 +157,12 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     return recording
 
 
-def _table(file: Path, settings: ReadSettings) -> Table:
-    try:
-        match file.suffix.lower():
-            case ".xlsx" | ".xlsm":
-                return binary.read_workbook(file, settings.decimal, settings.sheet)
-            case ".npz":
-                return binary.read_npz(file)
-            case ".mat":
-                return binary.read_mat(file)
-        return read_text(file, settings.decimal)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+def _ignored(left_out: dict[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(f"'{name}'")
+    return [
+        f"ignored {', '.join(names[:MOST_NAMED])}{' and more' * (len(names) > MOST_NAMED)}, "
+        f"{'each of ' * (len(names) > 1)}which {reason}"
+        for reason, names in by_reason.items()
+    ]

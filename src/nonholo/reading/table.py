@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -31,27 +32,58 @@ def require_within_limits(source: str, rows: int = 0, columns: int = 0, size: in
             )
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def words(name: str) -> list[str]:
+    """Those of "leftWheel_pos2" are left, wheel, pos and 2."""
+    return re.findall(r"[^\W\d_]+|\d+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def kinship(name: str, others: Iterable[str]) -> int:
+    """How many first letters it shares with one of the others, as a topic's columns do."""
+    pairs = (zip(folded(name), folded(other), strict=False) for other in others)
+    return max((len([*takewhile(lambda x: x[0] == x[1], each)]) for each in pairs), default=0)
 
 
 @dataclass(eq=False)
 class Column:
     heading: str
     cells: pd.Series
-    stated_unit: str = ""  # from a row of units
-    zero: float = 0.0  # what was taken from a clock's seconds, to keep their digits
+    stated_unit: str = ""  # from a row of units, or known of the tool
+    aliases: tuple[str, ...] = ()
+    body: str = ""  # whose it is, where the header says so
+    part: str = ""  # its heading without the body
+    rotation: str = ""  # what it is a component of: "rotation vector", or an order such as "XYZ"
+    left_out: str = ""  # why it is no coordinate unless it is asked for, as in "is a velocity"
+    given_unit: str = ""  # by the user, over whatever the file states
 
     @cached_property
     def name(self) -> str:
         return split_unit(self.heading)[0]
 
-    @cached_property
+    @property
     def unit(self) -> str:
-        return split_unit(self.heading)[1] or self.stated_unit
+        return self.given_unit or split_unit(self.heading)[1] or self.stated_unit
+
+    @cached_property
+    def stem(self) -> str:
+        """The name without a suffix such as "_deg"."""
+        return split_unit(self.heading)[2]
+
+    @cached_property
+    def _answers(self) -> set[str]:
+        return {folded(x) for x in (self.heading, self.name, self.stem, *self.aliases)}
 
     def answers_to(self, name: str) -> bool:
-        return folded(name) in map(folded, (self.heading, self.name, split_unit(self.heading)[2]))
+        return folded(name) in self._answers
+
+    def renamed(self, heading: str) -> "Column":
+        """It still answers to its old name."""
+        known = (self.heading, self.name, *self.aliases)
+        return replace(self, heading=heading, stated_unit=self.unit, aliases=known)
 
 
 @dataclass
@@ -65,28 +97,57 @@ class Table:
     rate: float | None = None  # stated above the data
     notes: list[str] = field(default_factory=list)
     unnamed: list[str] = field(default_factory=list)  # the made-up names of an array's coordinates
+    tool: str = ""  # that wrote it, where that is known
+    up: str = "z"  # that tool's usual vertical axis
 
-    def find(self, *names: str, taken: Collection[Column] = ()) -> Column | None:
+    @property
+    def lines(self) -> pd.Index:
+        return self.columns[0].cells.index
+
+    @property
+    def in_use(self) -> list[Column]:
+        return [column for column in self.columns if not column.left_out]
+
+    @property
+    def bodies(self) -> list[str]:
+        return list(dict.fromkeys(column.body for column in self.in_use if column.body))
+
+    def find(self, *names: str, taken: Collection[Column | None] = ()) -> Column | None:
         """The column that answers to the earliest of `names`, in any letter case."""
         for name in names:
             found = [x for x in self.columns if x.answers_to(name) and x not in taken]
-            exact = [column for column in found if name in (column.heading, column.name)]
-            if len(exact or found) > 1:
-                places = [str(self.columns.index(column) + 1) for column in exact or found]
+            found = [column for column in found if not column.left_out] or found
+            found = [x for x in found if name in (x.heading, x.name)] or found
+            if len(found) > 1:
+                places = [str(self.columns.index(column) + 1) for column in found]
                 raise InputError(
-                    f"{self.source}: columns {' and '.join(places)} are all named '{name}'. "
-                    "Rename them in the file, or name every column with columns=[…]."
+                    f"{self.source}: columns {' and '.join(places)} are all named '{name}'. If "
+                    "each is another body's, choose one with body=1 or body=2. Otherwise rename "
+                    "them in the file, or name every column with columns=[…]."
                 )
             if found:
-                return (exact or found)[0]
+                return found[0]
         return None
 
     def require(self, name: str) -> Column:
-        column = self.find(name)
-        if column is None:
-            names = [column.name for column in self.columns]
-            raise InputError(f"{self.source} has no column '{name}'. {offer(name, names)}")
-        return column
+        if column := self.find(name):
+            return column
+        owners = [x.body for x in self.in_use if folded(split_unit(x.part)[0]) == folded(name)]
+        if len(owners) > 1:
+            raise self.several_bodies(owners)
+        names = [column.name for column in self.columns]
+        raise InputError(f"{self.source} has no column '{name}'. {offer(name, names)}")
+
+    def several_bodies(self, names: Iterable[str], where: str = "") -> InputError:
+        listed = list(dict.fromkeys(names))
+        return InputError(
+            f"{self.source} tracks several bodies{where}: {', '.join(listed[:40])}. "
+            f"Choose one, as in body={listed[0]}."
+        )
+
+    def add(self, heading: str, values: np.ndarray, unit: str = "") -> Column:
+        self.columns.append(Column(heading, pd.Series(values, self.lines, copy=False), unit))
+        return self.columns[-1]
 
     def numbers(self, column: Column) -> np.ndarray:
         """NaN where a value is missing. Whole numbers keep every digit where none is."""
@@ -99,7 +160,16 @@ class Table:
             )
         return values
 
+    def sample(self, column: Column, rows: int = 2000) -> np.ndarray:
+        """Its first numbers, with NaN for whatever is none."""
+        return self.style.parse(column.cells.iloc[:rows])[0].astype(float)
+
     def is_numeric(self, column: Column) -> bool:
         """Mostly numbers: one typing error must not make a column vanish."""
-        values, unreadable = self.style.parse(column.cells.dropna().iloc[:1000])
+        values, unreadable = self.style.parse(first_filled(column.cells, 1000))
         return bool(np.isfinite(values).sum() > unreadable.sum())
+
+
+def first_filled(cells: pd.Series, count: int) -> pd.Series:
+    early = cells.iloc[: 20 * count].dropna()
+    return (early if len(early) else cells.dropna()).iloc[:count]

@@ -1,177 +1,168 @@
-"""Delimited text, in any usual encoding, separator, decimal mark and line end."""
+"""Delimited text, split into cells by pandas."""
 
 import codecs
-import csv
 import io
 import re
 import warnings
-from itertools import takewhile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
+from typing import Any, TextIO
 
-import numpy as np
+import charset_normalizer
 import pandas as pd
 
 from nonholo.errors import InputError
-from nonholo.reading.header import COMMENT, Header, Row, find_header
-from nonholo.reading.numbers import NumberStyle, decimal_mark, is_missing, is_value
-from nonholo.reading.table import Column, Table, require_within_limits
+from nonholo.reading.numbers import is_value
+from nonholo.reading.table import MAX_COLUMNS, require_within_limits
 
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
+NO_TEXT = "\ufeff\x1a\0"  # what joining files, or an old logger, leaves among the lines
 SAMPLE_LINES = 1000
 SAMPLE_CHARACTERS = 1_000_000
+Row = list[str]
 
 
-def read_text(path: Path, decimal: str | None) -> Table:
+@dataclass(frozen=True)
+class Text:
+    """The lines from `start` up to `stop`, counted from zero."""
+
+    source: str
+    open: Callable[[], TextIO]
+    separator: str = ""
+    start: int = 0
+    stop: int | None = None
+    note: str = ""
+
+    @contextmanager
+    def lines(self, skip: int = 0) -> Iterator[Iterator[str]]:
+        with self.open() as file:
+            yield islice(file, self.start + skip, self.stop)
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, however many comments stand before them."""
+        head: list[str] = []
+        size = plain = 0
+        with self.lines() as lines:
+            for line in lines:
+                head.append(line.rstrip("\n").strip(NO_TEXT))
+                size, plain = size + len(line), plain + (not re.match(COMMENT, line))
+                if plain == SAMPLE_LINES or (size > SAMPLE_CHARACTERS and plain > 20):
+                    break
+        return head
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return split(self.source, self.head, self.separator)
+
+    def part(self, start: int, stop: int | None) -> "Text":
+        return replace(self, start=start, stop=stop)
+
+    def frame(self, skip: int, width: int, decimal: str) -> pd.DataFrame:
+        """The rows after the first `skip`, indexed by their line numbers."""
+        with self.lines(skip) as lines, warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are parsed later
+            try:
+                frame = _read(_Uncommented(self.source, lines), self.separator, width, decimal)
+            except pd.errors.ParserError as error:
+                place = re.search(r"(?:line|row) (\d+)", str(error))
+                line = f", line {int(place[1]) + self.start + skip}" if place else ""
+                raise InputError(
+                    f"{self.source}{line}: expected at most {width} cells, with every quote "
+                    "closed. Correct the line."
+                ) from None
+        frame.index += self.start + skip + 1
+        return frame
+
+    def short_lines(self, width: int) -> list[int]:
+        """The numbers of those that lack a cell, which pandas takes for an empty last one."""
+        separator = None if self.separator == " " else self.separator
+        with self.lines() as lines:
+            numbered = enumerate(lines, self.start + 1)
+            return [number for number, line in numbered if len(line.split(separator)) < width]
+
+
+class _Uncommented(io.TextIOBase):
+    """Lines as a stream, so that a long file is never whole in memory. Comments become blank."""
+
+    def __init__(self, source: str, lines: Iterator[str]) -> None:
+        self.source, self.remaining, self.count = source, lines, 0
+
+    def read(self, size: int | None = -1) -> str:
+        lines = list(islice(self.remaining, 4096))
+        self.count += len(lines)
+        require_within_limits(self.source, rows=self.count)
+        chunk = "".join(lines)
+        for mark in NO_TEXT:
+            chunk = chunk.replace(mark, "")
+        if "#" in chunk or "%" in chunk or "//" in chunk:
+            chunk = re.sub(rf"(?m)^{COMMENT}.*$", "", chunk)
+        return chunk
+
+
+def open_text(path: Path, encoding: str | None) -> Text:
     source = str(path)
     require_within_limits(source, size=path.stat().st_size)
-    text, encoding = _decode(source, path.read_bytes())
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
-    require_within_limits(source, rows=text.count("\n"))
-    lines = text[:SAMPLE_CHARACTERS].split("\n")
-    comments = sum(1 for _ in takewhile(re.compile(COMMENT).match, lines))
-    del lines[comments + SAMPLE_LINES :]
-    if len(text) > SAMPLE_CHARACTERS and len(lines) > 1:
-        lines.pop()  # it may be cut off
-    separator = _separator(lines)
-    rows = [_split(line, separator) for line in lines]
-    header = find_header(source, rows)
-    body = text.split("\n", header.first_data_row)[-1]
-    body = body.replace("\ufeff", "")  # of files that were joined
-    if any(mark in body for mark in "#%/"):
-        body = re.sub(rf"(?m)^{COMMENT}.*$", "", body)
-    numbered = list(enumerate(rows, 1))[header.first_data_row :]
-    data = [(line, row) for line, row in numbered if row and not re.match(COMMENT, row[0])]
-    style = NumberStyle(decimal_mark(source, ((n, x) for n, row in data for x in row), decimal))
-    width = max(len(header.headings or ()), *(len(row) for _, row in data), 1)
-    frame = _parse(source, body, separator, style, width, header.first_data_row)
-    table = table_from(source, frame, header, style)
-    table.notes.insert(
-        0, f"{encoding} text with {SEPARATORS[separator]}, decimal '{style.decimal}'"
-    )
-    return table
-
-
-def table_from(source: str, frame: pd.DataFrame, header: Header, style: NumberStyle) -> Table:
-    """`frame` holds the rows under the header, indexed by their line numbers."""
-    frame, headings = frame.dropna(how="all"), header.headings or []
-    notes = []
-    if all(frame[key].dtype.kind == "O" for key in frame.columns[:1]) and len(frame):
-        frame = _without_repeated_headers(frame, headings)
-        while len(frame) and _is_text(frame.iloc[-1]):
-            notes.append(f"ignored the text on line {frame.index[-1]}, below the data")
-            frame = frame.iloc[:-1]
-    columns = []
-    for index, key in enumerate(frame.columns):
-        heading = headings[index] if index < len(headings) else ""
-        unit = header.units[index] if index < len(header.units) else ""
-        if headings and index >= len(headings) and frame[key].notna().any():
-            filled = frame[key].dropna()
-            if not all(is_missing(str(cell).strip()) for cell in filled):
-                raise InputError(
-                    f"{source}, line {filled.index[0]}: it has more cells than the header's "
-                    f"{len(headings)}. Correct the line or the header."
-                )
-        if heading or frame[key].notna().any():
-            columns.append(Column(heading if headings else f"column{index + 1}", frame[key], unit))
-    return Table(source, columns, style, bool(headings), header.rate, notes)
-
-
-def _is_text(row: pd.Series) -> bool:
-    return not any(is_value(str(cell).strip()) for cell in row)
-
-
-def _without_repeated_headers(frame: pd.DataFrame, headings: Row) -> pd.DataFrame:
-    """Files that were joined repeat their header, with any title above it and units below."""
-    cells = frame.iloc[:, 0].astype(str).str.strip()
-    dropped = (cells == (headings[0] if headings else None)).to_numpy(copy=True)
-    for start in np.flatnonzero(dropped):
-        for side in (range(start - 1, -1, -1), range(start + 1, len(frame))):
-            dropped[list(takewhile(lambda x: not dropped[x] and _is_text(frame.iloc[x]), side))] = (
-                True
-            )
-    return frame[~dropped]
-
-
-def _decode(source: str, data: bytes) -> tuple[str, str]:
-    if not data.strip():
+    if encoding is None:
+        match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1.0).best()
+        encoding = match.encoding if match else "utf_8"
+        del match  # it holds the whole file
+    text = Text(source, partial(path.open, encoding=encoding))
+    if not any(line.strip() for line in text.head):
         raise InputError(f"{source} is empty: expected a table of times and positions.")
-    start = data[:2000]
-    encodings = ["utf-8-sig", "cp1252", "latin-1"]
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif 3 * start.count(0) > len(start):
-        encodings = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
-    for encoding in encodings:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text.rstrip("\0"):
-            return text, encoding.removesuffix("-sig")
-    raise InputError(
-        f"{source} is not text: expected delimited text, .xlsx, .npz or .mat. Export it as CSV."
+    if any("\0" in line for line in text.head):
+        raise InputError(
+            f"{source} is not text in {encoding}: expected delimited text, or one of the formats "
+            "in docs/recordings.md. Export it as CSV, or name its encoding=."
+        )
+    separator = _separator(source, text.head)
+    note = f"{codecs.lookup(encoding).name} text with {SEPARATORS[separator]}"
+    return replace(text, separator=separator, note=note)
+
+
+def split(source: str, lines: list[str], separator: str) -> list[Row]:
+    """One row for each line. A last cell of our own shows where pandas' padding begins."""
+    lines = [line.replace('"', "") if line.count('"') % 2 else line for line in lines]
+    counts = (len(x.split(None if separator == " " else separator)) for x in lines)
+    if (width := max(counts, default=1)) > 10 * MAX_COLUMNS:  # quoted lists count here too
+        require_within_limits(source, columns=width)
+    marked = io.StringIO("".join(f"{line}{separator}\x01\n" for line in lines))
+    try:
+        cells = _read(marked, separator, width + 2, dtype=object, na_filter=False)
+    except pd.errors.ParserError:  # a quote that never closes is plain text
+        return split(source, [line.replace('"', "") for line in lines], separator)
+    rows = cells.to_numpy().tolist()
+    return [[x.strip() for x in row[: row.index("\x01")]] if "\x01" in row else [] for row in rows]
+
+
+def _read(file: Any, separator: str, width: int, decimal: str = ".", **more: Any) -> pd.DataFrame:
+    return pd.read_csv(
+        file,
+        sep=r"\s+" if separator == " " else separator,
+        decimal=decimal,
+        header=None,
+        names=range(width),
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        **more,
     )
 
 
-def _split(line: str, separator: str) -> Row:
-    if separator == " ":  # a unit in brackets belongs to the name before it
-        return [
-            x.strip('"')
-            for x in re.findall(r'"[^"]*"|[(\[]\S*|\S+(?: +[(\[][^\s()\[\]]+[)\]])?', line)
-        ]
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        cells = line.split(separator)
-    return [cell.strip() for cell in cells]
-
-
-def _separator(lines: list[str]) -> str:
+def _separator(source: str, lines: list[str]) -> str:
     """The one that leaves the fewest characters outside numbers."""
     filled = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
     sample = filled[len(filled) // 2 :][:50]
+    present = [x for x in SEPARATORS if 2 * sum(x in line for line in sample) > len(sample)]
 
     def merit(separator: str) -> tuple[bool, int]:
-        rows = [_split(line, separator) for line in sample]
+        rows = split(source, sample, separator)
         splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
         return splits, -sum(len(cell) for row in rows for cell in row if not is_value(cell))
 
-    return max(SEPARATORS, key=merit)
-
-
-def _parse(
-    source: str, body: str, separator: str, style: NumberStyle, width: int, skipped: int
-) -> pd.DataFrame:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", pd.errors.DtypeWarning
-            )  # mixed columns are parsed later
-            frame = pd.read_csv(
-                io.BytesIO(body.rstrip().encode()),
-                sep=r"\s+" if separator == " " else separator,
-                decimal=style.decimal,
-                header=None,
-                names=range(width),
-                skip_blank_lines=False,
-                skipinitialspace=True,
-            )
-    except pd.errors.ParserError as error:
-        place = re.search(r"(?:line|row) (\d+)", str(error))
-        line = f", line {int(place[1]) + skipped}" if place else ""
-        raise InputError(
-            f"{source}{line}: expected at most {width} cells, with every quote closed. "
-            "Correct the line."
-        ) from None
-    if len(open_ended := np.flatnonzero(frame.iloc[:, -1].isna() & frame.iloc[:, 0].notna())):
-        # The cells of a line that lacks one may have shifted, so it counts as lost.
-        lines = body.split("\n")
-        short = [
-            index for index in open_ended[:100_000] if len(_split(lines[index], separator)) < width
-        ]
-        short = [index for index in short if any(map(is_value, _split(lines[index], separator)))]
-        if 10 * len(short) < len(frame):
-            frame = frame.drop(short)
-    return frame.set_axis(frame.index + skipped + 1)
+    return max(["\t", *present], key=merit) if sample else "\t"

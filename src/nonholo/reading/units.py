@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 SECONDS = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
@@ -10,6 +11,7 @@ SECONDS = {
     **dict.fromkeys(["ns", "nsec", "nanoseconds"], 1e-9),
     **dict.fromkeys(["min", "minutes"], 60.0),
     **dict.fromkeys(["h", "hours"], 3600.0),
+    **dict.fromkeys(["day", "days"], 86400.0),
 }
 RADIANS = {
     **dict.fromkeys(["°", "º", "deg", "degs", "degree", "degrees", "grad"], math.pi / 180),
@@ -18,6 +20,7 @@ RADIANS = {
     "mrad": 1e-3,
 }
 LENGTHS = {"m", "cm", "mm", "um", "µm", "km", "in", "ft", "px", "pixel", "pixels"}
+OF_RATES = r".*(/ ?(s|sec|min|h)\b|/s[2²]|s\^?[-⁻][12¹²]).*|rpm|hz|m?g|mps2?|mph|dps"
 OF_INPUTS = {"n", "nm", "mnm", "v", "a", "%"}
 KNOWN = {*SECONDS, *RADIANS, *LENGTHS}
 
@@ -39,6 +42,7 @@ def is_unit(text: str) -> bool:
     return leading_unit(text) in KNOWN | others or bool(re.fullmatch(r"[(\[].*[)\]]", text))
 
 
+@lru_cache(maxsize=4096)
 def split_unit(heading: str) -> tuple[str, str, str]:
     """A heading's name, its unit, and the name without a suffix such as "_deg"."""
     stated = re.fullmatch(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]", heading)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from nonholo.settings.physics import PhysicsSettings
 from nonholo.settings.section import Name, Names, Positive, Section, either
@@ -28,6 +28,14 @@ class SystemSettings(Section):
     samples: SampleCounts
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("expected an encoding such as utf-8, utf-16 or cp1252") from None
+    return name
+
+
 class Markers(Section):
     front: Name
     back: Name
@@ -45,7 +53,7 @@ class ReadSettings(Section):
     decimal: Literal[".", ","] | None
     sheet: Name | None
     input_path: Names | None = None
-    encoding: Name | None = None
+    encoding: Annotated[Name, AfterValidator(_encoding)] | None = None
     body: Name | None = None
     up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
     topic: Name | None = None

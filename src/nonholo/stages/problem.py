@@ -85,7 +85,8 @@ def layout_of(system: KnownSystem) -> Layout:
 
 
 def of_files(settings: Settings, own: RecordingSettings) -> Problem:
-    from nonholo.reading.reader import find_files, read_files  # pandas is slow to import
+    from nonholo.reading.files import find_files  # pandas is slow to import
+    from nonholo.reading.reader import read_files
 
     if own.path is None:
         raise InputError("system=recording needs its file: add system.path=FILE.")

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError
-from nonholo.reading import messages
 from nonholo.reading.extras import require_extra
-from nonholo.reading.messages import EACH, Field, get, nearest
 from nonholo.reading.table import require_within_limits
+from nonholo.reading.tools import messages
+from nonholo.reading.tools.messages import EACH, Field, get, nearest
 
 SECOND = 10**9
 DRIFT = SECOND // 10  # between two clocks over a bag: more than a change of latency

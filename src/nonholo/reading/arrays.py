@@ -1,120 +1,54 @@
-"""Spreadsheets, and NumPy's and MATLAB's arrays."""
+"""NumPy's and MATLAB's arrays."""
 
-import datetime
 import math
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import openpyxl
 import pandas as pd
-import scipy.io
 
-from nonholo.errors import InputError, offer
-from nonholo.reading.header import find_header
-from nonholo.reading.numbers import NumberStyle, decimal_mark, is_value
+from nonholo.errors import InputError
+from nonholo.reading.extras import opening, require_extra
 from nonholo.reading.table import Column, Table, require_within_limits
-from nonholo.reading.text import SAMPLE_LINES, table_from
 
 # The heading that each array's column for a coordinate gets.
 HEADINGS = {"q": "{}", "qdot": "{}_dot", "qddot": "{}_ddot", "p": "p_{}", "pdot": "p_{}_dot"}
 
 
-@contextmanager
-def _opening(path: Path) -> Iterator[None]:
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                require_within_limits(str(path), size=sum(x.file_size for x in archive.infolist()))
-        yield
-    except InputError:
-        raise
-    except NotImplementedError:
-        raise InputError(f"{path} is a MATLAB 7.3 file. Save it again with -v7.") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        scipy.io.matlab.MatReadError,
-        ValueError,
-        LookupError,
-        TypeError,
-        EOFError,
-        OSError,
-        SyntaxError,
-        MemoryError,
-    ) as error:
-        raise InputError(
-            f"{path} is damaged, or no {path.suffix} file of numbers ({error}). Save it again."
-        ) from None
-
-
-def read_workbook(path: Path, decimal: str | None, sheet: str | None) -> Table:
-    with _opening(path), path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        page = _choose_sheet(path, book, sheet)
-        source, rows = f"{path} (sheet {page.title})", []
-        page.reset_dimensions()  # some programs state them wrongly
-        for row in page.iter_rows(values_only=True):
-            rows.append([_cell(value) for value in row])
-            require_within_limits(source, len(rows), len(row))
-    header = find_header(source, [[_text(x) for x in row] for row in rows[:SAMPLE_LINES]])
-    first = header.first_data_row
-    numbered = enumerate(rows[first:SAMPLE_LINES], first + 1)
-    texts = ((line, cell) for line, row in numbered for cell in row if isinstance(cell, str))
-    frame = pd.DataFrame(rows[first:], index=range(first + 1, len(rows) + 1))
-    return table_from(source, frame, header, NumberStyle(decimal_mark(source, texts, decimal)))
-
-
-def _choose_sheet(path: Path, book: Any, name: str | None) -> Any:
-    if name is not None:
-        if name not in book.sheetnames:
-            raise InputError(f"{path} has no sheet '{name}'. {offer(name, book.sheetnames)}")
-        return book[name]
-
-    def holds_data(page: Any) -> bool:
-        rows = page.iter_rows(max_row=200, values_only=True)
-        return sum(any(is_value(_text(_cell(x))) for x in row) for row in rows) >= 20
-
-    pages = [page for page in book.worksheets if holds_data(page)]
-    if len(pages) > 1:
-        titles = ", ".join(page.title for page in pages)
-        raise InputError(
-            f"{path} has data on several sheets: {titles}. Choose one with sheet=NAME."
-        )
-    return (pages or book.worksheets)[0]
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, datetime.datetime | datetime.time):
-        return value.isoformat(timespec="microseconds")
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    return (value.strip() or None) if isinstance(value, str) else value
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else str(value)
-
-
 def read_npz(path: Path) -> Table:
-    with _opening(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+    with opening(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         return table_of_arrays(str(path), dict(archive))
 
 
 def read_mat(path: Path) -> Table:
-    with _opening(path):
-        sizes = [8 * math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)]
-        require_within_limits(str(path), size=sum(sizes))
-        arrays = scipy.io.loadmat(path, simplify_cells=True)
-    arrays = {name: value for name, value in arrays.items() if not name.startswith("__")}
+    import scipy.io
+
+    with opening(path), path.open("rb") as file:
+        if scipy.io.matlab.matfile_version(file)[0] == 2:
+            arrays = _read_mat_73(path)
+        else:
+            sizes = [8 * math.prod(shape) for _, shape, _ in scipy.io.whosmat(file)]
+            require_within_limits(str(path), size=sum(sizes))
+            arrays = scipy.io.loadmat(file, simplify_cells=True)
+    arrays = {name: x for name, x in arrays.items() if not name.startswith(("__", "#"))}
     if len(arrays) == 1 and isinstance(only := next(iter(arrays.values())), dict):
         arrays = only  # one struct
     return table_of_arrays(str(path), arrays)
+
+
+def _read_mat_73(path: Path) -> dict[str, Any]:
+    require_extra(path, "pymatreader", "matlab")
+    import h5py
+    import pymatreader
+
+    sizes: list[int] = []
+    with h5py.File(path) as file:
+        file.visititems(lambda name, each: sizes.append(getattr(each, "nbytes", 0)))
+    require_within_limits(str(path), size=sum(sizes))
+    with warnings.catch_warnings(action="ignore"):  # of MATLAB's classes, which hold no columns
+        return dict(pymatreader.read_mat(path))
 
 
 def table_of_arrays(source: str, given: dict[str, Any]) -> Table:

@@ -1,0 +1,153 @@
+"""Which columns are no positions. As coordinates, they would give false constraints.
+
+A unit or a name may say so. Failing that, a column may follow from the clock or from another.
+"""
+
+import re
+
+import numpy as np
+
+from nonholo.reading.clock import TIME_NAMES
+from nonholo.reading.orientation import ANGLE_NAMES
+from nonholo.reading.table import Column, Table, folded, words
+from nonholo.reading.units import LENGTHS, OF_INPUTS, OF_RATES, RADIANS, SECONDS, leading_unit
+
+POSITION = ""
+COUNTER, CLOCK, RATE = (
+    "counts or labels the rows",
+    "is another clock",
+    "is a velocity or an acceleration",
+)
+QUALITY, COMMAND = "describes the tracking or the device", "is a command or a force"
+NO_NUMBERS = "holds no plain numbers"
+# The last word of a name that stands here decides, so "pose/covariance" is no position.
+WORDS = {
+    POSITION: "pos position pose translation",
+    RATE: "vel velocity velocities speed rate twist dot ddot rpm acc accel acceleration "
+    "accelerometer gyr gyro gyroscope",
+    QUALITY: "likelihood confidence conf score quality error err residual status valid visible "
+    "tracked flag covariance cov std variance probability prob battery temperature temp rssi mag "
+    "magnetometer magnetic",
+    COMMAND: "cmd command throttle torque force effort pwm setpoint",
+}
+# These decide only where the name has no axis or angle, as "current_x" and "frame_y" do.
+WEAK_WORDS = {
+    CLOCK: "time timestamp stamp sec secs nsec nsecs nanosec clock date epoch utc elapsed "
+    "latency dt",
+    COUNTER: "frame frames index idx seq sequence id no nr row sample unnamed",
+    RATE: "omega ω imu",
+    COMMAND: "voltage volts current",
+}
+MEANINGS, WEAK_MEANINGS = (
+    {x: why for why, own in each.items() for x in own.split()} for each in (WORDS, WEAK_WORDS)
+)
+AXES = {"x", "y", "z", "tx", "ty", "tz", "q", "theta", "θ", "phi", "φ", "psi", "ψ", *ANGLE_NAMES}
+SHORT_RATE = r"[vawg]_?([xyz]|theta|th|yaw)|d?(x|y|z|theta|yaw)d{1,2}(ot)?|v"
+SPARSE = 0.5  # of the rows that the fullest column has
+FEWEST = 0.1  # the same, for a topic that has rows of its own
+LAG = 5  # rows, over which a change stands out of the noise
+
+
+def leave_out_bookkeeping(
+    table: Table, candidates: list[Column], angles: list[Column], t: np.ndarray | None
+) -> None:
+    """Sets `left_out` of those candidates that are no positions. A declared angle always is one."""
+    for column in (x for x in candidates if x not in angles):
+        column.left_out = (
+            _by_name(table, column) if table.is_numeric(column) else _no_numbers(column)
+        )
+    _leave_out_sparse([x for x in candidates if not x.left_out], angles)
+    kept = [x for x in candidates if not x.left_out]
+    for column in (x for x in kept if x not in angles and not _is_position(x)):
+        others = [x for x in kept if x is not column and not x.left_out]
+        column.left_out = _by_values(table, column, others, t) if others else ""
+
+
+def by_unit(column: Column) -> str:
+    unit = leading_unit(column.unit)
+    if re.fullmatch(OF_RATES, column.unit.lower()):
+        return f"{RATE}, in {column.unit}"
+    if unit in OF_INPUTS and column.unit != "nm":
+        return f"{COMMAND}, in {column.unit}"
+    return CLOCK if unit in SECONDS else POSITION
+
+
+def _by_name(table: Table, column: Column) -> str:
+    unit, own = leading_unit(column.unit), words(column.stem)
+    if by_unit(column) or any(map(column.answers_to, TIME_NAMES)):
+        return by_unit(column) or CLOCK
+    said = [MEANINGS[word] for word in own if word in MEANINGS]
+    if said:
+        stated = said[-1] == RATE and unit in LENGTHS
+        return COMMAND if COMMAND in said else POSITION if stated else said[-1]
+    if _is_short_rate(table, column):
+        return RATE
+    whole = not (table.sample(column) % 1 > 0).any()
+    if not own:
+        return COUNTER if whole or not column.name else POSITION
+    weak = [WEAK_MEANINGS[word] for word in words(column.heading) if word in WEAK_MEANINGS]
+    return next((x for x in weak if (whole or x != COUNTER) and not _is_position(column)), POSITION)
+
+
+def _no_numbers(column: Column) -> str:
+    return NO_NUMBERS if column.cells.notna().any() else "is empty"
+
+
+def _is_position(column: Column) -> bool:
+    stated = leading_unit(column.unit) in {*LENGTHS, *RADIANS}
+    return stated or bool({*words(column.stem)} & {*AXES, *WORDS[POSITION].split()})
+
+
+def _is_short_rate(table: Table, column: Column) -> bool:
+    """As vx is beside x. But ax beside bx, and v beside u, are points."""
+    names = {folded(x.stem) for x in table.columns}
+    name = folded(column.stem)
+    if not re.fullmatch(SHORT_RATE, name) or leading_unit(column.unit) in {*LENGTHS, *RADIANS}:
+        return False
+    paired = name[0] in "av" and ("b" if name[0] == "a" else "u") + name[1:] in names
+    plain = (x for x in table.columns if not re.fullmatch(SHORT_RATE, folded(x.stem)))
+    return not paired and any({"x", "tx", "px"} & {*words(x.stem)} for x in plain)
+
+
+def _leave_out_sparse(columns: list[Column], angles: list[Column]) -> None:
+    """Rows need every coordinate, so one with few values would cost the others theirs."""
+    filled = {column: column.cells.notna().to_numpy() for column in columns}
+    counts = {column: int(rows.sum()) for column, rows in filled.items()}
+    if len(set(counts.values())) < 2 and all(rows.all() for rows in filled.values()):
+        return
+    fullest = max(columns, key=lambda x: (_is_position(x) or x in angles, counts[x]))
+    for column in (x for x in columns if x not in angles):
+        shared, most = (filled[column] & filled[fullest]).sum(), counts[fullest]
+        own_topic = 2 * shared < counts[column] and _is_position(column)
+        if counts[column] < FEWEST * most if own_topic else shared < SPARSE * most:
+            column.left_out = (
+                f"has a value in only {shared:,} of the {most:,} rows of '{fullest.name}'"
+            )
+
+
+def _by_values(table: Table, column: Column, others: list[Column], t: np.ndarray | None) -> str:
+    values = table.sample(column)
+    seen = np.isfinite(values) if t is None else np.isfinite(values + t[: len(values)])
+    values, steps = values[seen], np.diff(values[seen])
+    if len(values) < 4 * LAG:
+        return ""
+    if not (values % 1).any() and (steps == 1).mean() > 0.9:
+        return COUNTER
+    if {*np.unique(values)} == {0, 1} and column.cells.nunique() == 2:
+        return "is a flag"
+    if t is None or np.ptp(t := t[: len(seen)][seen]) == 0:
+        return ""
+    # A position may also grow at one unit a second, but not from so far away.
+    for per_second in (1e3, 1e6, 1e9, *[1.0] * bool(values[0] > 1e3 * np.ptp(values))):
+        if np.median(
+            np.abs(values / per_second - t - np.median(values / per_second - t))
+        ) < 0.01 * np.ptp(t):
+            return CLOCK
+    integral = np.r_[0, np.cumsum(np.diff(t) * (values[1:] + values[:-1]) / 2)]
+    gained = integral[LAG:] - integral[:-LAG]
+    for other in others[:40]:
+        own = table.sample(other)[seen]
+        misses = np.abs(own[LAG:] - own[:-LAG] - gained)
+        if np.isfinite(misses).any() and np.nanmedian(misses) < 0.2 * np.median(np.abs(gained)):
+            return f"is the rate of '{other.name}'"
+    return ""

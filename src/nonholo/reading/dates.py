@@ -1,0 +1,91 @@
+"""Dates, times of day and durations, as seconds."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from nonholo.errors import InputError
+from nonholo.reading.numbers import CLOCK, DURATION
+from nonholo.reading.table import Column, first_filled
+
+DAY = 86400.0
+
+
+def holds_times(column: Column) -> bool:
+    if column.cells.dtype.kind != "O":
+        return column.cells.dtype.kind in "Mm"
+    sample = first_filled(column.cells, 50).astype(str)
+    return bool(len(sample) and sample.str.contains(rf"\d:\d\d|^{DURATION}$").all())
+
+
+def seconds_of(source: str, column: Column) -> tuple[np.ndarray, float]:
+    """From the first of them; and that first one, from 1970 or from midnight."""
+    times = column.cells
+    if times.dtype.kind == "O":
+        text = times.astype(str).where(times.notna())
+        times = _parsed(text)
+        if (unreadable := times.isna() & text.notna()).any():
+            line = unreadable.idxmax()
+            raise InputError(
+                f"{source}, line {line}: '{column.heading}' holds {text[line]!r}: expected a time "
+                "such as 2026-01-31T09:15:00.02. Write the times in that form."
+            )
+    if times.isna().all():
+        raise InputError(f"{source}: '{column.heading}' is empty: expected times.")
+    first = times[times.first_valid_index()]
+    zero = first.total_seconds() if isinstance(first, pd.Timedelta) else first.timestamp()
+    return (times - first).dt.total_seconds().to_numpy(), zero
+
+
+def _parsed(text: pd.Series) -> pd.Series:
+    first = first_filled(text, 1).iloc[0].strip()
+    if "," in first or first != first_filled(text, 1).iloc[0]:
+        text = text.str.strip().str.replace(r"(?<=\d),(?=\d)", ".", regex=True)
+    if re.fullmatch(DURATION, first):
+        parts = text.str.extract(r"(\S+) (\w+)")
+        units = parts[1].map({"sec": 1.0, "min": 60.0, "hr": 3600.0})
+        amounts = pd.to_numeric(parts[0].str.replace(",", "."), errors="coerce")
+        return pd.to_timedelta(amounts * units, unit="s")
+    stamps = pd.to_datetime(text.iloc[:50], format="ISO8601", utc=True, errors="coerce")
+    if stamps.count() == text.iloc[:50].count() > 0:
+        return pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    date, clock, half, zone = text.str.extract(rf"^\s*{CLOCK}\s*$").T.to_numpy()
+    clock, half = pd.Series(clock, text.index, object), pd.Series(half, text.index, object)
+    whole = (clock.str.count(":") == 2) | pd.notna(date)
+    padded = clock.where(clock.str.count(":") == 2, (clock + ":0").where(whole, "0:" + clock))
+    times = pd.to_timedelta(padded, errors="coerce")
+    hours = pd.Timedelta(hours=12)
+    times = times.where(half.isna(), times % hours + hours * half.isin(["PM", "pm"]).astype(int))
+    times += pd.to_timedelta(_days(date) * DAY - _offsets(zone), unit="s")
+    midnights = (times.ffill().diff() < pd.Timedelta(hours=-23)) & whole & pd.isna(date)
+    return times + pd.to_timedelta(midnights.cumsum(), unit="D")
+
+
+def _days(dates: np.ndarray) -> np.ndarray:
+    """Since 1970. Of the two readings of 01/02, the one that keeps the dates close together."""
+    places, distinct = pd.factorize(dates)
+
+    def day(date: str, day_first: bool) -> float:
+        if counted := re.fullmatch(r"(-?\d+) days?", date):
+            return float(counted[1])
+        year_first = bool(re.match(r"\d{4}", date))
+        with warnings.catch_warnings(action="ignore"):  # where only one reading is a date
+            stamp = pd.to_datetime(date, dayfirst=day_first and not year_first, errors="coerce")
+        if pd.isna(stamp):  # under one date, even a month in another language does no harm
+            return np.nan if len(distinct) > 1 else 0.0
+        return float(stamp.timestamp() / DAY)
+
+    if len(distinct) > 1000:  # no motion is recorded for years
+        return np.full(len(dates), np.nan)
+    readings = [np.array([day(x, day_first) for x in distinct]) for day_first in (True, False)]
+    days = min(readings, key=lambda x: np.nansum(np.abs(np.diff(x))))
+    return np.r_[days, np.nan if len(days) else 0.0][places]
+
+
+def _offsets(zones: np.ndarray) -> np.ndarray:
+    places, distinct = pd.factorize(zones)
+    found = [re.search(r"([+-])(\d\d):?(\d*)", zone) for zone in distinct]
+    seconds = [int(f"{x[1]}60") * (60 * int(x[2]) + int(x[3] or 0)) if x else 0 for x in found]
+    return np.r_[seconds, 0.0][places]

@@ -1,0 +1,50 @@
+"""A list of numbers in each cell, as a column for each number."""
+
+import io
+import re
+
+import numpy as np
+import pandas as pd
+
+from nonholo.errors import InputError
+from nonholo.reading.numbers import LIST
+from nonholo.reading.table import Column, Table, first_filled
+
+LONGEST = 16  # a 4×4 matrix; a longer list is a covariance or a scan
+AROUND_NUMBERS = r"np\.float\d\d|array|tensor|[\[\](),;]"
+
+
+def split_lists(table: Table) -> None:
+    table.columns = [part for column in table.columns for part in _parts(table, column)]
+
+
+def _parts(table: Table, column: Column) -> list[Column]:
+    """Of 'position': 'position x' and so on, or 'position[0]' where there are over three."""
+    if column.cells.dtype.kind != "O":
+        return [column]
+    sample = [str(cell).strip() for cell in first_filled(column.cells, 20)]
+    lengths = [len(re.sub(AROUND_NUMBERS, " ", x).split()) for x in sample if re.fullmatch(LIST, x)]
+    if 2 * len(lengths) <= len(sample) or not 0 < (length := max(lengths)) <= LONGEST:
+        return [column]
+    text = "\0".join(column.cells.fillna("").astype(str)).replace("\n", " ").replace("\0", "\n")
+    lines = io.StringIO(re.sub(AROUND_NUMBERS, " ", text) + "\n")
+    try:
+        frame = pd.read_csv(lines, sep=r"\s+", names=range(length), skip_blank_lines=False)
+        numbers = frame.to_numpy(float, copy=True)
+    except ValueError as error:
+        raise InputError(
+            f"{table.source}: expected a list of {length} numbers in each cell of "
+            f"'{column.heading}', as in {sample[0]} ({str(error).strip()}). Correct the cell."
+        ) from None
+    numbers[np.isnan(numbers).any(1)] = np.nan  # in a short list, which one lacks is unknown
+    table.notes.append(f"'{column.heading}' holds lists of {length} numbers")
+    parts = []
+    for index, values in enumerate(numbers.T):
+        names = [f"{column.name}[{index}]", f"{column.name}_{index}"]
+        if length <= 3:
+            names = [f"{column.name}{x}{'xyz'[index]}" for x in " ._"] + names
+        if length == 1:
+            names.insert(0, column.name)
+        cells = pd.Series(values, column.cells.index)
+        parts.append(Column(names[0], cells, column.unit, tuple(names[1:])))
+    return parts

@@ -1,0 +1,56 @@
+"""OptiTrack Motive's CSV: a line of settings, then rows of types, names, IDs and quantities."""
+
+from nonholo.errors import InputError
+from nonholo.reading.delimited import table_under
+from nonholo.reading.header import Header, trimmed
+from nonholo.reading.table import Table, folded
+from nonholo.reading.text import Text
+from nonholo.settings import ReadSettings
+
+UNITS = {"meters": "m", "centimeters": "cm", "millimeters": "mm"}
+RIGID = {"Rigid Body", "Bone"}
+PLANE_FIRST = ["Position Z", "Position X"]  # with y up, yaw turns z toward x
+
+
+def recognises(text: Text) -> bool:
+    return any(row[:1] == ["Format Version"] for row in text.rows[:10])
+
+
+def read(text: Text, settings: ReadSettings) -> Table:
+    first = next(i for i, row in enumerate(text.rows) if row[:1] == ["Format Version"])
+    stated = dict(zip(text.rows[first][::2], text.rows[first][1::2], strict=False))
+    last = next((i for i, row in enumerate(text.rows) if row[:1] == ["Frame"]), first)
+    width = len(text.rows[last])
+    above = [(row + [""] * width)[2:width] for row in text.rows[first + 1 : last] if any(row)]
+    if len(above) < 3:
+        raise InputError(
+            f"{text.source} begins as Motive's CSV does, but lacks its rows of types, names and "
+            "quantities. Export it again with Write Header on."
+        )
+    kinds, names, quantities = above[0], above[1], above[-1]
+    parts = [f"{x} {axis}".strip() for x, axis in zip(quantities, text.rows[last][2:], strict=True)]
+    headings = trimmed([*text.rows[last][:2], *parts])
+    table = table_under(Header(last + 1, headings, bodies=["", "", *names]), text, settings)
+    table.tool, table.up = "Motive", "y"
+    length, order = (
+        UNITS.get(folded(stated.get("Length Units", "")), ""),
+        stated.get("Rotation Type"),
+    )
+    measured = {name for kind, name in zip(kinds, names, strict=True) if kind == "Marker"}
+    modelled = []
+    for column, kind in zip(table.columns[2:], kinds, strict=False):
+        if column.part.startswith("Position"):
+            column.stated_unit = length
+        elif not column.part.startswith("Rotation"):
+            column.left_out = "says how good the tracking is"
+        elif order and sorted(order) == [*"XYZ"]:
+            column.stated_unit, column.rotation = "deg", order
+        if kind not in RIGID and RIGID & set(kinds):
+            column.left_out = "is a marker's"
+        if kind.endswith(" Marker") and column.body in measured:
+            modelled.append(column)
+    own = [column for column in table.columns[2:] if column not in modelled]
+    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    own.sort(key=lambda x: (places.get(x.body, 0), [*PLANE_FIRST, x.part].index(x.part)))
+    table.columns[2:] = own
+    return table

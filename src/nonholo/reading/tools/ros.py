@@ -1,0 +1,73 @@
+"""ROS messages that rostopic, PlotJuggler or a script has written as a table."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from nonholo.errors import InputError, offer
+from nonholo.reading.table import Column, Table, folded, kinship, words
+
+FRACTION = r"(.*?)(?:nano|n)_?(sec(?:ond)?s?)"
+POSITION = r"(?:.*(?:position|translation|point)[./])?([xyz])"
+HEADING = r"(?:.*[./])?(?:theta|yaw)"
+
+
+def choose_topic(table: Table, topic: str) -> None:
+    """Its pose gets the names that it has in a bag. Other topics stay, to be named as inputs."""
+    own = rf"/?{re.escape(topic.strip('/'))}[./]"
+    topics = {x.name.rpartition("/")[0] for x in table.columns if x.name.startswith("/")}
+    if not any(re.match(own, column.name) for column in table.columns):
+        hint = offer(topic, topics) if topics else "Leave out topic=."
+        raise InputError(f"{table.source} has no columns of a topic '{topic}'. {hint}")
+    for place, column in enumerate(table.columns):
+        if axis := re.fullmatch(own + POSITION, column.name):
+            table.columns[place] = column.renamed(axis[1])
+        elif re.fullmatch(own + HEADING, column.name):
+            table.columns[place] = replace(column.renamed("yaw"), stated_unit=column.unit or "rad")
+        elif column.name.startswith("/") and not re.match(own, column.name):
+            column.left_out = "is another topic's"
+
+
+def join_stamps(table: Table) -> None:
+    """Seconds and nanoseconds become one column. rostopic's times are in nanoseconds."""
+    by_rostopic = any(column.heading.startswith("field") for column in table.columns)
+    for column in list(table.columns):
+        parts = re.fullmatch(FRACTION, folded(column.name))
+        if parts and (whole := table.find(parts[1] + parts[2])) and not whole.left_out:
+            whole.left_out = column.left_out = "is half of a stamp"
+            stamps = table.numbers(whole) * 10**9 + table.numbers(column)
+            table.add(f"{whole.name} + {column.name} stamp", stamps, "ns")
+        elif _is_stamp(column) or (by_rostopic and column.answers_to("time")):
+            values = table.sample(column)
+            values = values[np.isfinite(values)]
+            if (
+                len(values)
+                and not column.unit
+                and not (values % 1).any()
+                and np.ptp(values) > 1e4 * len(values)
+            ):
+                column.stated_unit = "ns"
+
+
+def header_stamp(table: Table, positions: list[str]) -> Column | None:
+    """That of the positions' own topic, if it was filled in."""
+    stamps = [x for x in table.in_use if _is_stamp(x) and table.is_numeric(x)]
+    positions = positions or [
+        x.name for x in table.in_use if {"pose", "position"} & {*words(x.name)}
+    ]
+    stamp = max(stamps, key=lambda x: kinship(x.name, positions), default=None)
+    if stamp is None:
+        return None
+    values = table.numbers(stamp)
+    filled = values[np.isfinite(values) & (values != 0)]
+    if len(filled) < 3 or (np.diff(filled) == 0).mean() > 0.1:
+        return None
+    if filled.min() > np.ptp(filled) and (values == 0).any():  # a header that was left empty
+        stamp.cells = pd.Series(np.where(values == 0, np.nan, values), table.lines)
+    return stamp
+
+
+def _is_stamp(column: Column) -> bool:
+    return bool(re.search(r"header[\W_]stamp", folded(column.name)))
