@@ -124,7 +124,7 @@ def _doubts(table: Table, coordinates: dict[str, Column], angles: list[str]) -> 
 
 
 def _stacked(columns: list[np.ndarray]) -> np.ndarray:
-    return np.stack(columns, 1, dtype=float)
+    return np.stack(columns, dtype=float).T  # each column stays contiguous
 
 
 def _arrays(table: Table, columns: list[Column]) -> tuple[dict[str, np.ndarray], list[Column]]:

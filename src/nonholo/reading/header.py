@@ -41,8 +41,9 @@ def find_header(source: str, rows: list[Row]) -> Header:
     body = valued[len(valued) // 2 :]
     width = max(map(len, body))
     require_within_limits(source, columns=width)
-    counts = Counter(index for row in body for index, cell in enumerate(row) if is_value(cell))
-    numeric = [index for index, count in counts.items() if 5 * count > len(body)]
+    some = body[:100]
+    counts = Counter(index for row in some for index, cell in enumerate(row) if is_value(cell))
+    numeric = [index for index, count in counts.items() if 5 * count > len(some)]
 
     def kinds(row: Row) -> tuple[int, int]:
         """How many of the numeric columns hold a value, and how many hold text."""
@@ -54,9 +55,11 @@ def find_header(source: str, rows: list[Row]) -> Header:
         values, texts = kinds(row)
         return bool(row) and not re.match(COMMENT, row[0]) and values > texts
 
-    full = [i for i, row in enumerate(rows) if is_data(row) and 2 * kinds(row)[0] > len(numeric)]
-    first = next((i for i in full if all(map(is_data, filter(None, rows[i : i + 4])))), None)
-    first = (full or [rows.index(body[0])])[0] if first is None else first
+    full = (i for i, row in enumerate(rows) if is_data(row) and 2 * kinds(row)[0] > len(numeric))
+    earliest = first = next(full, rows.index(body[0]))
+    while not all(map(is_data, filter(None, rows[first : first + 4]))):
+        if (first := next(full, earliest)) == earliest:
+            break
     while first > 0 and is_data(rows[first - 1]) and not _counts_columns(rows[first - 1]):
         first -= 1  # tracking may be lost from the start
     if _counts_columns(rows[first]) and not any(rows[:first]):
@@ -93,7 +96,8 @@ def _owners(headings: Row, above: list[Row]) -> Row:
 
 def spread(row: Row, width: int) -> Row:
     """A name that stands over several columns, given to each."""
-    return list(accumulate((row + [""] * width)[:width], lambda last, cell: cell or last))
+    padded = (row + [""] * width)[:width]
+    return list(accumulate(padded, lambda last, cell: cell or last, initial=""))[1:]
 
 
 def _counts_rows(rows: list[Row]) -> bool:

@@ -71,6 +71,8 @@ def decimal_mark(source: str, cells: Iterable[tuple[int, str]], given: str | Non
     seen: dict[str, tuple[int, str]] = {}
     hundreds = False
     for line, cell in cells:
+        if ("." in seen and "," not in cell) or ("," in seen and "." not in cell):
+            continue  # it can tell nothing more
         hundreds |= bool(re.fullmatch(r"-?\d{3}", cell))
         if _NUMBER.fullmatch(cell) and (marks := re.findall("[.,]", cell)):
             only_groups = re.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}([{marks[-1]}]\d{{3}})+", cell)

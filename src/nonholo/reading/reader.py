@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError
+from nonholo.reading import table as limits
 from nonholo.reading.columns import interpret
 from nonholo.reading.commands import add_inputs
 from nonholo.reading.episodes import split_episodes
@@ -18,18 +20,21 @@ from nonholo.reading.frames import table_of_frame
 from nonholo.reading.lists import split_lists
 from nonholo.reading.shaping import shape
 from nonholo.reading.table import Table
+from nonholo.reading.tools.bags import is_bag
 from nonholo.settings import ReadSettings
 
 MOST_NAMED = 8  # columns that a note lists for one reason
 
 
 def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
-    recording = _read_all(files, settings)
     commands = find_files(settings.input_path or [])
+    with ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(_digest, [*files, *commands])
+        recording = _read_all(files, settings)
     recording.origin = settings.model_dump(include=set(ReadSettings.model_fields))
     for key, own in (("path", files), ("input_path", commands)):
         recording.origin[key] = [str(file.resolve()) for file in own] or None
-    recording.origin["file_sha256"] = _digest([*files, *commands])
+    recording.origin["file_sha256"] = digest.result()
     return recording
 
 
@@ -82,6 +87,8 @@ def _digest(places: Iterable[Path]) -> str:
         for path in (
             sorted(x for x in place.iterdir() if x.is_file()) if place.is_dir() else [place]
         ):
+            if path.stat().st_size > limits.MAX_BYTES and not is_bag(place):
+                continue  # it is refused, and at once
             with path.open("rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").digest())
     return hashlib.sha256(b"".join(digests)).hexdigest()
@@ -123,7 +130,7 @@ def _only_jitter(recording: Recording) -> np.ndarray:
     if "qdot" in recording.quantities:
         return np.zeros(len(recording.coordinates), bool)
     runs = [episode.q.T for episode in recording.runs]
-    steps = np.sum([[np.square(np.diff(x)).sum() for x in run] for run in runs], 0)
+    steps = np.sum([[(change := np.diff(x)) @ change for x in run] for run in runs], 0)
     spread = np.sum([[len(x) * x.var() for x in run] for run in runs], 0)
     return np.asarray((steps > spread) & np.any(steps < 0.1 * spread))
 

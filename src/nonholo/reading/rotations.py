@@ -29,10 +29,13 @@ class Orientation(NamedTuple):
     def quaternions(self, table: Table, every: int = 1) -> np.ndarray:
         """NaN where the body was lost, for which some trackers write zeros."""
         blank = np.zeros(len(table.lines))
-        values = np.stack([(table.numbers(x) if x else blank)[::every] for x in self.columns], 1)
-        seen, result = np.isfinite(values).all(1), np.full((len(values), 4), np.nan)
+        values = np.stack(
+            [(table.numbers(x) if x else blank)[::every] for x in self.columns], 1, dtype=float
+        )
         if self.kind == "quaternion":
-            return np.where((np.square(values).sum(1) > 0.25)[:, None], values, np.nan)
+            values[~(np.einsum("ij,ij->i", values, values) > 0.25)] = np.nan
+            return values
+        seen, result = np.isfinite(values.sum(1)), np.full((len(values), 4), np.nan)
         if self.kind == "matrix":
             seen[seen] = np.linalg.det(values[seen].reshape(-1, 3, 3)) > 0.5
         own = values[seen] * RADIANS.get(leading_unit(self.own[0].unit), 1.0)

@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -16,6 +16,7 @@ import charset_normalizer
 import pandas as pd
 
 from nonholo.errors import InputError
+from nonholo.reading import table
 from nonholo.reading.numbers import is_value
 from nonholo.reading.table import MAX_COLUMNS, require_within_limits
 
@@ -38,6 +39,7 @@ class Text:
     start: int = 0
     stop: int | None = None
     note: str = ""
+    file: tuple[Path, str] | None = None  # with its encoding
 
     @contextmanager
     def lines(self, skip: int = 0) -> Iterator[Iterator[str]]:
@@ -66,10 +68,33 @@ class Text:
 
     def frame(self, skip: int, width: int, decimal: str) -> pd.DataFrame:
         """The rows after the first `skip`, indexed by their line numbers."""
-        with self.lines(skip) as lines, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are parsed later
+            frame = self._whole(skip, width, decimal)
+            frame = self._streamed(skip, width, decimal) if frame is None else frame
+        frame.index += self.start + skip + 1
+        return frame
+
+    def _whole(self, skip: int, width: int, decimal: str) -> pd.DataFrame | None:
+        """pandas is several times faster on a path. A comment would show in the first column."""
+        if not self.file or self.stop is not None or self.start or len(self.head) < SAMPLE_LINES:
+            return None
+        if any(line.count('"') % 2 for line in self.head[:skip]):
+            return None
+        path, encoding = self.file
+        if path.stat().st_size > table.MAX_ROWS * min(map(len, self.head[skip:]), default=0):
+            return None  # only the stream stops at the limit
+        options = {"skiprows": skip, "encoding": encoding, "compression": None}
+        with suppress(pd.errors.ParserError, UnicodeError):
+            frame = _read(path, self.separator, width, decimal, **options)
+            if frame[0].dtype.kind != "O" or frame[0].astype(str).str.match(r"\w").all():
+                return frame
+        return None
+
+    def _streamed(self, skip: int, width: int, decimal: str) -> pd.DataFrame:
+        with self.lines(skip) as lines:
             try:
-                frame = _read(_Uncommented(self.source, lines), self.separator, width, decimal)
+                return _read(_Uncommented(self.source, lines), self.separator, width, decimal)
             except pd.errors.ParserError as error:
                 place = re.search(r"(?:line|row) (\d+)", str(error))
                 line = f", line {int(place[1]) + self.start + skip}" if place else ""
@@ -77,8 +102,6 @@ class Text:
                     f"{self.source}{line}: expected at most {width} cells, with every quote "
                     "closed. Correct the line."
                 ) from None
-        frame.index += self.start + skip + 1
-        return frame
 
     def short_lines(self, width: int) -> list[int]:
         """The numbers of those that lack a cell, which pandas takes for an empty last one."""
@@ -109,11 +132,10 @@ class _Uncommented(io.TextIOBase):
 def open_text(path: Path, encoding: str | None) -> Text:
     source = str(path)
     require_within_limits(source, size=path.stat().st_size)
-    if encoding is None:
-        match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1.0).best()
-        encoding = match.encoding if match else "utf_8"
-        del match  # it holds the whole file
-    text = Text(source, partial(path.open, encoding=encoding))
+    errors = "strict" if encoding else "replace"  # past the sample, only a label is no ASCII
+    encoding = encoding or _encoding(path)
+    opener = partial(path.open, encoding=encoding, errors=errors)
+    text = Text(source, opener, file=(path, encoding))
     if not any(line.strip() for line in text.head):
         raise InputError(f"{source} is empty: expected a table of times and positions.")
     if any("\0" in line for line in text.head):
@@ -124,6 +146,15 @@ def open_text(path: Path, encoding: str | None) -> Text:
     separator = _separator(source, text.head)
     note = f"{codecs.lookup(encoding).name} text with {SEPARATORS[separator]}"
     return replace(text, separator=separator, note=note)
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        sample = file.read(SAMPLE_CHARACTERS)
+        if rest := file.readline(SAMPLE_CHARACTERS):  # ends on a whole character, of any width
+            sample += rest + bytes(-len(rest) % 4)
+    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best()
+    return match.encoding if match else "utf_8"
 
 
 def split(source: str, lines: list[str], separator: str) -> list[Row]:

@@ -18,10 +18,9 @@ from nonholo.reading.text import SAMPLE_LINES, Text
 
 def open_workbook(path: Path, decimal: str | None, sheet: str | None) -> tuple[Text, str]:
     """Also the decimal mark: that of any numbers which were typed as text."""
-    old = path.suffix.lower() == ".xls"
-    if old:
-        require_extra(path, "xlrd", "xls")
-    with opening(path), pd.ExcelFile(path, engine="xlrd" if old else "openpyxl") as book:
+    if old := path.suffix.lower() == ".xls":
+        require_extra(path, "python_calamine", "xls")
+    with opening(path), pd.ExcelFile(path, engine="calamine" if old else "openpyxl") as book:
         name = _choose_sheet(path, book, sheet)
         source, rows = f"{path} (sheet {name})", _rows(book, name, table.MAX_ROWS + 1)
     table.require_within_limits(source, len(rows), len(rows[0]) if rows else 0)
@@ -35,7 +34,7 @@ def open_workbook(path: Path, decimal: str | None, sheet: str | None) -> tuple[T
 
 
 def _rows(book: pd.ExcelFile, sheet: str, most: int) -> list[list[Any]]:
-    cells = book.parse(sheet, header=None, dtype=object, na_filter=False, nrows=most)
+    cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=most)
     return list(cells.to_numpy().tolist())
 
 
