@@ -1,4 +1,4 @@
-# Motion from your own files; docs/recordings.md explains each key. Null means: find it out.
+# Motion from your own files; docs/files.md and docs/recordings.md explain each key. Null means: find it out.
 name: recording
 path: null  # a file, a list of files, a folder, or a pattern
 coordinates: null  # the columns of positions; needed only where a file has other columns too

@@ -141,7 +141,7 @@ def open_text(path: Path, encoding: str | None) -> Text:
     if any("\0" in line for line in text.head):
         raise InputError(
             f"{source} is not text in {encoding}: expected delimited text, or one of the formats "
-            "in docs/recordings.md. Export it as CSV, or name its encoding=."
+            "in docs/files.md. Export it as CSV, or name its encoding=."
         )
     separator = _separator(source, text.head)
     note = f"{codecs.lookup(encoding).name} text with {SEPARATORS[separator]}"

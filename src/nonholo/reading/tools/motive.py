@@ -1,5 +1,7 @@
 """OptiTrack Motive's CSV: a line of settings, then rows of types, names, IDs and quantities."""
 
+from itertools import pairwise
+
 from nonholo.errors import InputError
 from nonholo.reading.delimited import table_under
 from nonholo.reading.header import Header, trimmed
@@ -13,13 +15,18 @@ PLANE_FIRST = ["Position Z", "Position X"]  # with y up, yaw turns z toward x
 
 
 def recognises(text: Text) -> bool:
-    return any(row[:1] == ["Format Version"] for row in text.rows[:10])
+    return bool(_heading_row(text)) and any({"Marker", *RIGID} & {*row} for row in text.rows[:6])
+
+
+def _heading_row(text: Text) -> int:
+    rows = enumerate(text.rows[:15])
+    return next((i for i, row in rows if row[:1] == ["Frame"] and "Time" in "".join(row[1:2])), 0)
 
 
 def read(text: Text, settings: ReadSettings) -> Table:
-    first = next(i for i, row in enumerate(text.rows) if row[:1] == ["Format Version"])
-    stated = dict(zip(text.rows[first][::2], text.rows[first][1::2], strict=False))
-    last = next((i for i, row in enumerate(text.rows) if row[:1] == ["Frame"]), first)
+    last = _heading_row(text)
+    first = next((i for i, row in enumerate(text.rows[:last]) if "Rotation Type" in row), -1)
+    stated = dict(pairwise(text.rows[first])) if first >= 0 else {}
     width = len(text.rows[last])
     above = [(row + [""] * width)[2:width] for row in text.rows[first + 1 : last] if any(row)]
     if len(above) < 3:

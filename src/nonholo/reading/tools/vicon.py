@@ -53,7 +53,7 @@ def read(text: Text, settings: ReadSettings) -> Table:
 
 
 def _names_frames(row: list[str]) -> bool:
-    return bool(row) and folded(row[0]) == "frame"
+    return "frame" in map(folded, row)
 
 
 def _header(section: Text) -> Header | None:
@@ -62,7 +62,7 @@ def _header(section: Text) -> Header | None:
     if place < 2 or place + 1 == len(rows) or not re.fullmatch(r"\d+([.,]\d+)?", rows[1][1][0]):
         return None
     (last, headings), (below, units) = rows[place : place + 2]
-    has_units = not is_value(units[0])
+    has_units = not any(map(is_value, units))
     bodies = spread(rows[place - 1][1], len(headings)) if place > 2 else []
     rate = float(rows[1][1][0].replace(",", ".")) or None
     return Header((below if has_units else last) + 1, headings, units * has_units, rate, bodies)
@@ -90,6 +90,6 @@ def _name_bodies(table: Table) -> None:
 
 def _count_sub_frames(table: Table) -> None:
     """Devices are sampled several times in each frame, at the rate that their section states."""
-    frame, sub_frame = table.columns[0], table.find("Sub Frame", "Subframe")
+    frame, sub_frame = table.require("Frame"), table.find("Sub Frame", "Subframe")
     if sub_frame and (last := np.nanmax(within := table.numbers(sub_frame), initial=0)) > 0:
         frame.cells = pd.Series(table.numbers(frame) * (last + 1) + within, table.lines)
