@@ -1,21 +1,55 @@
+import gc
+
 import pytest
 import torch
 from hypothesis import settings
 
 from nonholo.discovery import vehicle
-from tests.support import quick_train, shared_run, train
+from tests import quick_hydra
+from tests.support import draft_figures, final_figures, quick_train, shared_run, train
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+quick_hydra.install()
 vehicle.SEARCH_WINDOWS = 120  # plenty for the simulated vehicles, and far quicker
+
+# What each of the two workers does first. One alone then starts the server of `tests.processes`,
+# and one alone fits the models of `tests.lab`.
+LONG_FILES = (
+    ["devices", "sweeps", "resume", "symmetries"],
+    ["package", "vehicles", "recordings", "lagrangian_models", "bands", "formula", "physics"],
+)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each worker is given one half, and short tests at the ends let the two finish together."""
+    first, second = (
+        [x for name in names for x in items if x.path.stem == f"test_{name}"]
+        for names in LONG_FILES
+    )
+    long = {*first, *second}
+    short, room = [x for x in items if x not in long], max(0, len(items) // 2 - len(first))
+    items[:] = *first, *short[:room], *second, *short[room:]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no collection walks through all of torch, SymPy and Lightning again
+
+
+@pytest.fixture(scope="session", autouse=True)
+def drafts():
+    with draft_figures():
+        yield
 
 
 @pytest.fixture(scope="session")
 def particle_run(tmp_path_factory):
     """A short, noisy run with the default model. Tests that change it work on a copy."""
     arguments = "system=particle", "noise=on", "trainer.max_steps=1500"
-    return shared_run(tmp_path_factory, "particle", lambda folder: train(folder, *arguments))
+    with final_figures():
+        return shared_run(tmp_path_factory, "particle", lambda folder: train(folder, *arguments))
 
 
 @pytest.fixture(scope="session")

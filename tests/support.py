@@ -12,6 +12,7 @@ from unittest import mock
 
 import torch
 from filelock import FileLock
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from nonholo.cli import evaluate as evaluate_cli
@@ -26,14 +27,14 @@ from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training.fitting import first_checkpoint
 
 ROOT = Path(__file__).parents[1]
+BRIEF = "system.horizon=0.01", "conclusions=false"  # for a test that looks at neither
 SMALL = (
     "system.samples.train=2000",
     "system.samples.validation=400",
     "system.samples.test=400",
-    "system.horizon=0.5",
-    "conclusions=false",
+    *BRIEF,
 )
-BRIEF = "system.horizon=0.01", "conclusions=false"  # for a test that looks at neither
+SAVE_FIGURE = Figure.savefig
 
 
 class Outcome(NamedTuple):
@@ -62,6 +63,25 @@ def without_figures():
     return mock.patch(
         "nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": [], "vehicle": []}
     )
+
+
+def draft_figures():
+    """Every line and text is still rendered, but coarsely, with no layout, and the PDF is empty.
+
+    That takes a fifth of the time, and is how tests draw outside of `final_figures`.
+    """
+
+    def save_draft(figure, file, **options):
+        if options.get("format") != "pdf":
+            figure.set_layout_engine("none")
+            SAVE_FIGURE(figure, file, **options | {"dpi": 40})
+
+    return mock.patch.object(Figure, "savefig", save_draft)
+
+
+def final_figures():
+    """As a user gets them. One run of each kind should draw so."""
+    return mock.patch.object(Figure, "savefig", SAVE_FIGURE)
 
 
 def train(folder, *arguments, figures=True):

@@ -153,7 +153,9 @@ def test_a_system_without_constraints_trains(coin, tmp_path):
     file.write_text(file.read_text().partition("    def constraints")[0])
     free = config.read_text().replace("solve_for: [p_x, p_y]", "  p_x: [-1, 1]\n  p_y: [-1, 1]")
     config.write_text(free.replace("start: {", "start: {p_x: 0, p_y: 1, "))
-    outcome = train(tmp_path / "run", f"--config-dir={coin}", "system=coin", *SMALL)
+    outcome = train(
+        tmp_path / "run", f"--config-dir={coin}", "system=coin", *SMALL, "system.horizon=0.5"
+    )
     metrics, model = metrics_of(tmp_path / "run"), nonholo.load(tmp_path / "run")
     assert (
         outcome.status == 0 and metrics["force_error"] is None and metrics["rollout_error"] < 1e-6

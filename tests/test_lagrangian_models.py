@@ -14,6 +14,7 @@ from tests.support import (
     ROOT,
     SMALL,
     command,
+    final_figures,
     last_checkpoint,
     metrics_of,
     quick_train,
@@ -41,11 +42,11 @@ def robot_run(tmp_path_factory):
         "system.drag=1",
         "model.friction=true",
         "trainer.max_steps=1500",
-        *BRIEF,
     )
     return shared_run(tmp_path_factory, "robot", lambda folder: quick_train(folder, *arguments))[0]
 
 
+@final_figures()
 def test_the_pendulum_picks_a_lagrangian_model_learns_and_is_animated(tmp_path):
     outcome = train(tmp_path, *PENDULUM, "trainer.max_steps=2000", "conclusions=false")
     metrics, page = metrics_of(tmp_path), (tmp_path / "report.html").read_text()
@@ -151,7 +152,7 @@ def test_the_example_steers_the_true_robot_to_its_goal(robot_run):
 
 
 def test_a_lagrangian_run_resumes_exactly(tmp_path):
-    common = "system=robot", "model.friction=true", "scheduler=constant", *BRIEF
+    common = "system=robot", "model.friction=true", "scheduler=constant"
     quick_train(tmp_path / "whole", *common, "trainer.max_steps=50")
     for steps in (23, 50):
         quick_train(tmp_path / "parts", *common, f"trainer.max_steps={steps}", "resume=auto")

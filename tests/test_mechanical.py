@@ -47,13 +47,7 @@ def test_a_polynomial_system_is_exact_before_the_first_step(tmp_path):
 
 
 def test_forces_stay_tame_where_data_leave_part_of_the_mass_open(tmp_path):
-    quick_train(
-        tmp_path,
-        "system=trailers",
-        "model=mechanical",
-        "system.horizon=0.01",
-        "trainer.max_steps=1200",
-    )
+    quick_train(tmp_path, "system=trailers", "model=mechanical", "trainer.max_steps=1200")
     assert metrics_of(tmp_path)["force_error"] < 0.2
 
 

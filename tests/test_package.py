@@ -5,7 +5,7 @@ import subprocess
 import sys
 import zipfile
 
-from tests.support import BRIEF, ROOT, SMALL, metrics_of
+from tests.support import ROOT, SMALL, metrics_of
 
 
 def test_the_wheel_runs_in_any_folder_with_its_configs(tmp_path):
@@ -17,7 +17,7 @@ def test_the_wheel_runs_in_any_folder_with_its_configs(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target"]
     subprocess.run([*install, site, wheel], check=True, capture_output=True)
     work.mkdir()
-    arguments = "system=ball_hollow", "noise=on", "trainer.max_steps=5", *SMALL, *BRIEF
+    arguments = "system=ball_hollow", "noise=on", "trainer.max_steps=5", *SMALL
     finished = subprocess.run(
         [site / "bin" / "nonholo-train", *arguments],
         cwd=work,

@@ -17,6 +17,7 @@ from tests.support import (
     ROOT,
     assert_refused,
     evaluate,
+    final_figures,
     last_checkpoint,
     metrics_of,
     same_weights,
@@ -50,6 +51,7 @@ def recording_arguments(file, *others):
 
 @pytest.fixture(scope="module")
 def drive_run(tmp_path_factory):
+    @final_figures()
     def make(folder):
         write_drive(file := folder.with_suffix(".csv"), seed=0)
         return train(folder, *recording_arguments(file, "trainer.max_steps=300"))
@@ -149,7 +151,7 @@ def write_swings(file, length_unit=1.0):
 def test_a_resmoothed_run_resumes_exactly_and_gives_forces_in_real_units(tmp_path):
     write_swings(file := tmp_path / "swings.csv", length_unit=1000)
     common = ["system=recording", f"system.path={file}", "system.mass=2", "conclusions=false"]
-    common += ["trainer.max_steps=300"]
+    common += ["trainer.max_steps=300", "model.energy.width=16", "trainer.batch_size=64"]
     with mock.patch("nonholo.stages.resmoothing.LEAST_STEPS", 300):
         assert train(tmp_path / "whole", *common, figures=False).status == 0
         with stopping_when(lambda progress: progress.step >= 150):

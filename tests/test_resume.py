@@ -15,7 +15,6 @@ from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from tests.processes import Command
 from tests.support import (
-    BRIEF,
     SMALL,
     assert_refused,
     board_of,
@@ -88,7 +87,7 @@ def test_a_signal_writes_a_checkpoint_at_once(tmp_path):
 
 @pytest.mark.parametrize("optimizer", ["adam", "soap"])
 def test_a_finished_run_goes_on_with_a_larger_budget(tmp_path, optimizer):
-    common = *BRIEF, f"optimizer={optimizer}", "scheduler=constant"
+    common = f"optimizer={optimizer}", "scheduler=constant"
     quick_train(tmp_path / "whole", *common, "trainer.max_steps=90")
     quick_train(tmp_path / "parts", *common, "trainer.max_steps=33", "resume=auto")
     quick_train(tmp_path / "parts", *common, "trainer.max_steps=60", "resume=auto")

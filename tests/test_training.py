@@ -72,7 +72,7 @@ def test_tensorboard_has_terms_rates_deviations_results_and_figures(particle_run
 
 def test_best_checkpoint_has_the_lowest_validation_loss_and_last_has_the_end(tmp_path):
     unsteady = "scheduler=constant", "optimizer.lr=0.2", "trainer.validate_every=10"
-    quick_train(tmp_path, "noise=on", "trainer.max_steps=205", "system.horizon=0.01", *unsteady)
+    quick_train(tmp_path, "noise=on", "trainer.max_steps=205", *unsteady)
     best, last = Checkpoint.read(tmp_path / "checkpoints/best.ckpt"), last_checkpoint(tmp_path)
     lowest = min(last.progress.history, key=lambda entry: entry["val/loss"])
     assert (best.step, best.val_loss) == (lowest["step"], lowest["val/loss"])
@@ -83,7 +83,7 @@ def test_a_seed_gives_the_same_model_however_often_it_is_validated(tmp_path):
     runs = {"a": (0, 500), "b": (0, 7), "c": (1, 500)}
     for name, (seed, every) in runs.items():
         arguments = f"seed={seed}", f"trainer.validate_every={every}", "trainer.max_steps=60"
-        quick_train(tmp_path / name, "system.horizon=0.01", *arguments)
+        quick_train(tmp_path / name, *arguments)
     a, b, c = (last_checkpoint(tmp_path / name).weights for name in runs)
     assert same_weights(a, b) and not same_weights(a, c)
 
@@ -123,15 +123,13 @@ def hundred_steps_a_second(monkeypatch):
 
 def test_a_time_limit_ends_a_run_with_its_results(tmp_path, hundred_steps_a_second):
     narrow = (f"model.{name}.width=4" for name in ("energy", "rows", "multipliers"))
-    outcome = quick_train(
-        tmp_path, "experiment=paper_disk", "system.horizon=0.01", "trainer.max_time=3", *narrow
-    )
+    outcome = quick_train(tmp_path, "experiment=paper_disk", "trainer.max_time=3", *narrow)
     assert "24,000,000 steps would take about 66.7 h" in outcome.out
     assert 300 <= metrics_of(tmp_path)["steps"] < 300 + LONGEST_BLOCK
 
 
 def test_a_tight_time_limit_leaves_the_main_stage_its_share(tmp_path, hundred_steps_a_second):
-    quick_train(tmp_path, "system=disk", "noise=on", "system.horizon=0.01", "trainer.max_time=3")
+    quick_train(tmp_path, "system=disk", "noise=on", "trainer.max_time=3")
     progress = last_checkpoint(tmp_path).progress
     assert progress.search.outcome == "cut short" and progress.step > progress.stage_step
     assert progress.history[-1]["lr/multipliers"] == 0 < progress.best.step - progress.stage_step

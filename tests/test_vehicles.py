@@ -18,6 +18,7 @@ from tests.support import (
     assert_refused,
     command,
     evaluate,
+    final_figures,
     metrics_of,
     shared_run,
     train,
@@ -44,6 +45,7 @@ def new_drive(name):
 
 @pytest.fixture(scope="module")
 def robot_run(tmp_path_factory):
+    @final_figures()
     def make(folder):
         tables = ROBOT.drives(0, 5, 20)
         pd.concat([x.assign(run=k) for k, x in enumerate(tables)]).to_csv(
