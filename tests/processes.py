@@ -3,30 +3,36 @@
 They are forked from a server that has imported the package, which saves seconds each time.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 from nonholo.cli.train import main
-from tests.support import SMALL, last_checkpoint, without_figures
+from tests import quick_hydra
+from tests.support import draft_figures, last_checkpoint, without_figures
 
 SERVER = multiprocessing.get_context("forkserver")
-SERVER.set_forkserver_preload([__name__, "torch._dynamo"])  # which an optimiser imports
+LATE_IMPORTS = "nonholo.pipeline", "nonholo.report.sweep_report", "torch._dynamo"
+SERVER.set_forkserver_preload([__name__, *LATE_IMPORTS])
 
 
 def _train(arguments, logs, cwd, env, before):
+    gc.freeze()  # or a collection would copy every page of the server
     for number, name in enumerate(("out", "err"), 1):
         os.dup2(os.open(logs / name, os.O_WRONLY), number)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
     sys.argv = ["train.py", *map(str, arguments)]
+    quick_hydra.install()
     if before is not None:
         before()
-    with without_figures():
+    with without_figures(), draft_figures():
         main()
 
 
@@ -60,7 +66,12 @@ class Command:
     def wait_for_step(self, folder, step):
         """Until last.ckpt has reached `step`. Every read on the way must find a whole file."""
         file = folder / "checkpoints" / "last.ckpt"
-        self.wait_until(lambda: file.exists() and last_checkpoint(folder).step >= step)
+
+        @cache
+        def step_of(version):  # reading it over and over would take a core from the command
+            return last_checkpoint(folder).step
+
+        self.wait_until(lambda: file.exists() and step_of(file.stat().st_mtime_ns) >= step)
 
     def finish(self, status=0):
         try:
@@ -72,7 +83,3 @@ class Command:
         assert self._process.exitcode == status, out + err
         assert "Traceback" not in err, err
         return out, err
-
-
-def run(folder, *arguments):
-    return Command(*SMALL, *arguments, f"hydra.run.dir={folder}").finish()

@@ -12,9 +12,8 @@ import torch
 
 import nonholo
 from nonholo.training import devices, launch
-from tests.processes import Command, run
+from tests.processes import Command
 from tests.support import (
-    BRIEF,
     SMALL,
     assert_refused,
     last_checkpoint,
@@ -50,35 +49,35 @@ def torchrun(rank):
     return {key: str(x) for key, x in (values | {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 1}).items()}
 
 
-def test_two_ranks_under_adam_match_one_process_on_the_same_batches(tmp_path):
+def on_two_nodes(folder, cluster, *arguments, before=(None, None)):
+    """Far quicker than two spawned ranks, each of which imports torch and Lightning anew."""
+    arguments = *SMALL, *arguments, *TWO_NODES, f"hydra.run.dir={folder}"
+    nodes = [
+        Command(*arguments, env=cluster | {"NODE_RANK": str(node), "LOCAL_RANK": "0"}, before=own)
+        for node, own in enumerate(before)
+    ]
+    assert [node.finish()[0].count("Report:") for node in nodes] == [1, 0]
+
+
+def test_two_ranks_under_adam_match_one_process_on_the_same_batches(tmp_path, cluster):
     """An odd batch and an odd validation set, so the ranks' parts differ in size."""
     common = "system=disk", "optimizer=adam", "trainer.max_steps=60", "trainer.precision=64"
-    common += *BRIEF, "noise=on", "trainer.batch_size=51", "system.samples.validation=301"
+    common += "noise=on", "trainer.batch_size=51", "system.samples.validation=301"
     quick_train(tmp_path / "one", *common)
-    out, _ = run(tmp_path / "two", *TWO_RANKS, *common)
+    on_two_nodes(tmp_path / "two", cluster, *common)
     one, two = (last_checkpoint(tmp_path / name) for name in ("one", "two"))
     torch.testing.assert_close(one.weights, two.weights, rtol=1e-6, atol=1e-8)
     assert two.progress.best.loss == pytest.approx(one.progress.best.loss, rel=1e-7)
-    assert out.count("Report:") == 1
 
 
-def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path, cluster):
-    common = *SMALL, *BRIEF, "system=disk", "model=mechanical", "trainer.max_steps=600"
-    arguments = *common, *TWO_NODES, f"hydra.run.dir={tmp_path / 'two'}"
-    nodes = [
-        Command(
-            *arguments,
-            env=cluster | {"NODE_RANK": str(node), "LOCAL_RANK": "0"},
-            before=partial(watch, tmp_path / f"{node}.pt"),
-        )
-        for node in (0, 1)
-    ]
-    assert ["Report:" in node.finish()[0] for node in nodes] == [True, False]
+def test_two_nodes_under_soap_see_other_samples_and_keep_one_state(tmp_path, cluster, disk_run):
+    common = "system=disk", "model=mechanical", "trainer.max_steps=600"  # as in `disk_run`
+    spies = [partial(watch, tmp_path / f"{node}.pt") for node in (0, 1)]
+    on_two_nodes(tmp_path / "two", cluster, *common, before=spies)
     first, second = (torch.load(tmp_path / f"{node}.pt") for node in (0, 1))
     assert same_weights(first["state"], second["state"])
     assert len({*first["indices"].tolist(), *second["indices"].tolist()}) == 256
-    quick_train(tmp_path / "one", *common)
-    one, two = (metrics_of(tmp_path / name)["force_error"] for name in ("one", "two"))
+    one, two = (metrics_of(folder)["force_error"] for folder in (disk_run, tmp_path / "two"))
     assert one / 3 < two < 3 * one < 0.1
 
 
@@ -137,20 +136,21 @@ def test_tasks_that_do_not_fit_the_trainer_are_refused(tmp_path, variables, phra
         assert_refused(train(tmp_path, *TWO_RANKS), phrase)
 
 
-def test_sigterm_to_the_parent_of_two_ranks_resumes_to_the_unbroken_run(tmp_path):
-    """Under Adam, which would keep the shared tensors that spawning hands it."""
-    common = *SMALL, *BRIEF, *TWO_RANKS, "optimizer=adam", "trainer.max_steps=200"
-    run(tmp_path / "whole", *common)
-    process = Command(
-        *common, "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={tmp_path / 'broken'}"
-    )
+def test_sigterm_to_the_parent_of_two_ranks_resumes_to_the_unbroken_run(tmp_path, cluster):
+    """Under Adam, which would keep the shared tensors that spawning hands it.
+
+    The unbroken run is on two nodes, so spawned ranks must also do just what those do.
+    """
+    common = "optimizer=adam", "trainer.max_steps=200"
+    on_two_nodes(tmp_path / "whole", cluster, *common)
+    watched = "callbacks.checkpoint_seconds=0.001", f"hydra.run.dir={tmp_path / 'broken'}"
+    process = Command(*SMALL, *common, *TWO_RANKS, *watched)
     process.wait_for_step(tmp_path / "broken", 10)
     process.send(signal.SIGTERM)
     assert "Stopped by SIGTERM" in process.finish(143)[1]
     assert last_checkpoint(tmp_path / "broken").step < 200
-    Command(
-        f"resume={tmp_path / 'broken'}", "callbacks.checkpoint_seconds=10", cwd=tmp_path
-    ).finish()
+    rest = f"resume={tmp_path / 'broken'}", "callbacks.checkpoint_seconds=10"
+    assert Command(*rest, cwd=tmp_path).finish()[0].count("Report:") == 1
     assert same_weights(*(last_checkpoint(tmp_path / name).weights for name in ("whole", "broken")))
 
 

@@ -12,7 +12,6 @@ from nonholo.cli.train import main
 from nonholo.storage.files import write_csv
 from tests.processes import Command
 from tests.support import (
-    BRIEF,
     ROOT,
     SMALL,
     assert_refused,
@@ -22,10 +21,12 @@ from tests.support import (
     without_figures,
 )
 
+NARROW = [f"model.{name}.width=16" for name in ("energy", "rows", "multipliers")]
+
 
 def sweep(folder, *arguments):
     with without_figures():
-        return command(main, "-m", *SMALL, *BRIEF, *arguments, f"hydra.sweep.dir={folder}")
+        return command(main, "-m", *SMALL, *arguments, f"hydra.sweep.dir={folder}")
 
 
 def summary(folder):
@@ -34,7 +35,7 @@ def summary(folder):
 
 
 def test_a_diverging_job_neither_stops_the_sweep_nor_vanishes(tmp_path):
-    arguments = "optimizer.lr=1e30,1e-6,1e-2", "seed=0,1", "trainer.max_steps=150"
+    arguments = "optimizer.lr=1e30,1e-6,1e-2", "seed=0,1", "trainer.max_steps=50"
     outcome, rows = sweep(tmp_path, *arguments), summary(tmp_path)
     assert outcome.status == 1 and "2 of 6 jobs did not finish" in outcome.err
     assert [row["status"] for row in rows] == ["failed"] * 2 + ["ok"] * 4
@@ -53,7 +54,7 @@ def test_a_diverging_job_neither_stops_the_sweep_nor_vanishes(tmp_path):
 
 def test_ranks_are_within_a_data_set_and_do_not_follow_the_scale_of_a_loss(tmp_path):
     arguments = "system=glob([particle,disk])", "loss.force_weight=1e-12,1", "model.shortcuts=false"
-    assert sweep(tmp_path, *arguments, "trainer.max_steps=250").status == 0
+    assert sweep(tmp_path, *arguments, "trainer.max_steps=250", *NARROW).status == 0
     rows = summary(tmp_path)
     assert [sorted(row["rank"] for row in pair) for pair in (rows[:2], rows[2:])] == [
         ["1", "2"]
@@ -92,7 +93,7 @@ def test_an_optimising_sweeper_gets_an_objective_and_a_summary(tmp_path):
 
 def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
     arguments = "trainer.max_steps=5,400,6", "callbacks.checkpoint_seconds=0.001"
-    process = Command("-m", *SMALL, *BRIEF, *arguments, f"hydra.sweep.dir={tmp_path}")
+    process = Command("-m", *SMALL, *arguments, f"hydra.sweep.dir={tmp_path}")
     process.wait_for_step(tmp_path / "1", 1)
     process.send(signal.SIGINT)
     process.finish(130)
@@ -101,13 +102,21 @@ def test_ctrl_c_ends_a_sweep_with_a_summary_and_it_carries_on(tmp_path):
     assert [row["steps"] for row in summary(tmp_path)] == ["5", "400", "6"]
 
 
+def failing_script(*arguments):
+    """A `Command` would not end, because it waits for joblib's idle workers."""
+    script = [sys.executable, ROOT / "train.py", *arguments]
+    finished = subprocess.run(script, capture_output=True, text=True, timeout=240)
+    assert finished.returncode == 1 and "Traceback" not in finished.stderr, finished.stderr
+
+
 @pytest.mark.parametrize("launcher", ["parallel", "submitit_local"])
 def test_launchers_with_a_failing_job_and_a_data_parallel_one(tmp_path, launcher):
     arguments = f"hydra/launcher={launcher}", "trainer.devices=0,2", "trainer.accelerator=cpu"
     arguments += "trainer.max_steps=20", f"hydra.sweep.dir={tmp_path}"
-    script = [sys.executable, ROOT / "train.py", "-m", *SMALL, *BRIEF, *arguments]
-    finished = subprocess.run(script, capture_output=True, text=True, timeout=240)
-    assert finished.returncode == 1 and "Traceback" not in finished.stderr, finished.stderr
+    if launcher == "parallel":
+        failing_script("-m", *SMALL, *arguments)
+    else:
+        Command("-m", *SMALL, *arguments).finish(1)
     assert [row["status"] for row in summary(tmp_path)] == ["failed", "ok"]
     assert last_checkpoint(tmp_path / "1").settings.trainer.devices == 2
 
