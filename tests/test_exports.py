@@ -58,6 +58,8 @@ def assert_the_motion(recording, rows=slice(None), time_error=2e-6, error=1e-6):
         {"host_time": 1.7e9 + T + JITTER, "received": 5e4 + T, "uptime": 1e3 * T + 77},
         {"likelihood": 0.9 + 0.01 * np.sin(T), "trackingError": JITTER, "on": ROWS // 100},
         {"vx": np.cos(T), "v_y": -0.6 * T, "yawRate": np.sin(T), "speed": T**2, "omega": T**3},
+        {"cart_vx": T**2, "angular_z": T**3, "omega_z": X, "accx": Y, "sigma_x": X * Y},
+        {"t_cam": T + 100 + JITTER, "t2": T + 3, "packet": 4 * ROWS, "lap": ROWS // 70},
         {"u": np.cos(T), "r": 2 + 0.6 * np.cos(3 * T)},
         {"a (m/s²)": np.sin(T), "b [m s^-2]": T**2, "acc_z": np.cos(T), "ax": T**3, "c (g)": T},
         {"gps": np.where(ROWS % 50, np.nan, T**2), "z": np.where(ROWS % 9, np.nan, T**3)},
@@ -72,8 +74,10 @@ def test_bookkeeping_is_left_out_and_named(read, extra):
 
 def test_positions_that_look_like_bookkeeping_stay(read):
     own = {"x": np.cos(T), "y": np.sin(T), "ax": T**2, "bx": T**3, "phi": T, "current_x": -(T**2)}
+    own |= {"east": 3 + np.sin(T + 1), "north": np.cos(T + 1), "s": 1e3 * T + 30 * np.sin(2 * T)}
+    own |= {"red_dot_x": X, "x_tracked (m)": Y, "twist (deg)": X * Y, "y_s": X + Y}
     own |= {"u": np.cos(2 * T), "v": np.exp(T), "left_count": (90 * T**2).astype(int)}
-    assert read(pd.DataFrame({"t": T} | own)).coordinates == list(own)
+    assert read(pd.DataFrame({"t": T} | own)).coordinates == [x.split(" (")[0] for x in own]
 
 
 def test_accelerations_alone_are_no_motion(read):
@@ -118,6 +122,8 @@ def test_motive_has_y_up(read, order):
 def test_motive_with_two_bodies_or_other_axes(read):
     both = motive({"Ball": OTHER, "Robot 1": POSE})
     assert_the_motion(read(both, body="robot 1"))
+    with pytest.raises(InputError, match="several bodies: Ball, Robot 1"):
+        read(both, markers={"front": "Marker1", "back": "Marker2"})
     for options in ({"angles": ["yaw"]}, {"coordinates": ["Position X"]}):
         with pytest.raises(InputError, match="several bodies: Ball, Robot 1"):
             read(both, **options)
@@ -207,6 +213,7 @@ MOMENTS = [START + datetime.timedelta(seconds=t) for t in T]
                 "%m/%d/%Y %I:%M:%S.%f %p",
                 "%d.%m.%Y %H:%M:%S,%f",
                 "%b %d, %Y %H:%M:%S.%f +01:00",
+                "%y-%m-%d %H:%M:%S.%f",
                 "%Y-%m-%d_%H:%M:%S.%f",
             )
         ),
@@ -239,6 +246,7 @@ def test_bodies_on_alternate_rows(read, labels, late):
     ("header", "body"),
     [
         (["t,ball_x,ball_y,ball_heading,cart_x,cart_y,cart_heading"], "cart"),
+        (["t,cart2_x,cart2_y,cart2_heading,cart_x,cart_y,cart_heading"], "cart"),
         (["t,x1,y1,heading1,x2,y2,heading2"], "2"),
         (["t,x,y,heading,x,y,heading"], "2"),
         ([",ball,,,cart,,", "t,x,y,heading,x,y,heading"], "cart"),
@@ -249,6 +257,46 @@ def test_bodies_side_by_side(read, header, body):
     assert_the_motion(read(file, body=body, **ANGLE))
     with pytest.raises(InputError, match=r"body=|Did you mean"):
         read(file, **ANGLE)
+
+
+@pytest.mark.parametrize("rows", [ROWS[150:], ROWS[20::40]])
+def test_a_body_that_shows_late_or_seldom_is_noticed(read, rows):
+    other = pd.DataFrame({"t": T + 0.007} | OTHER).iloc[rows].assign(id=2)
+    with pytest.raises(InputError, match="several bodies"):
+        read(pd.concat([PLAIN.assign(id=1), other]).sort_values("t"))
+    seen = ROWS % 20 != 7  # a flag for lost tracking is no second body
+    assert_the_motion(
+        read(PLAIN.assign(on=seen * 1, **{k: x * seen for k, x in POSE.items()}), **ANGLE), seen
+    )
+
+
+def test_a_steering_angle_does_not_replace_the_heading(read):
+    turned = dict(zip(["qx", "qy", "qz", "qw"], TILTED.as_quat().T, strict=True))
+    table = pd.DataFrame({"t": T, "x": X, "steer (rad)": Y} | turned)
+    assert read(table).coordinates == ["x", "steer", "yaw"]
+
+
+def test_a_matrix_by_columns(read):
+    entries = {f"r{i + 1}{j + 1}": TILTED.as_matrix()[:, i, j] for j in range(3) for i in range(3)}
+    assert_the_motion(read(pd.DataFrame({"t": T, "x": X, "y": Y} | entries)))
+
+
+def test_stamps_of_narrow_integers_and_fast_clocks(read):
+    halves = {"sec": SECONDS.astype(np.int32), "nanosec": NANOSECONDS.astype(np.uint32)}
+    assert_the_motion(nonholo.read(pd.DataFrame(halves | POSE), **ANGLE))
+    assert read(PLAIN.assign(t=0.01 + 1e-5 * ROWS)).runs[0].t[-1] == pytest.approx(199e-5)
+    for t, doubt in ((10**9 + 20 * ROWS, "milliseconds"), (140558 + T + 40 * (T >= 2), "hhmmss")):
+        with pytest.raises(InputError, match=doubt):
+            read(PLAIN.assign(t=t))
+
+
+def test_cells_that_shift_or_change_their_decimal_mark(read):
+    rows, whole = lines(T, X, 9 + Y, separator=" "), ROWS % 7 != 3
+    file = ["t x y", *np.where(whole, rows, lines(T, 9 + Y, separator=" "))]
+    np.testing.assert_allclose(read(file).runs[0].q, np.c_[X, 9 + Y][whole])
+    file = ["t;x", *(f"{i},5;{i},25" for i in range(1200)), "1200,5;1.714"]
+    with pytest.raises(InputError, match=r"line 1202.*decimal"):
+        read(file)
 
 
 def test_two_quaternions(read):
@@ -263,7 +311,9 @@ def test_two_quaternions(read):
         read(file, angles=["yaw"])
 
 
-@pytest.mark.parametrize("flipped", [(ROWS > 60) & (ROWS < 95), ROWS < 30, ROWS % 17 == 5])
+@pytest.mark.parametrize(
+    "flipped", [(ROWS > 60) & (ROWS < 95), ROWS < 30, ROWS % 17 == 5, JITTER < 0.005]
+)
 @pytest.mark.parametrize("wrap", [True, False])
 def test_a_heading_that_flips_is_turned_back(read, flipped, wrap):
     heading = HEADING + np.pi * flipped
@@ -277,6 +327,9 @@ def test_a_heading_that_flips_is_turned_back(read, flipped, wrap):
 def test_a_half_turn_during_a_gap_is_real(read):
     seen = (T < 1.2) | (T > 2.6)
     assert_the_motion(read(PLAIN.assign(heading=HEADING)[seen], **ANGLE), seen)
+    u_turn = np.pi * (T > 2) + 0.01 * T
+    heading = read(PLAIN.assign(heading=u_turn)[seen], **ANGLE).runs[0].q[:, 2]
+    np.testing.assert_allclose(np.cos(heading), np.cos(u_turn[seen]))
 
 
 def test_rows_out_of_order_are_sorted_and_wrong_stamps_dropped(read):

@@ -165,6 +165,7 @@ def _places(path: Any) -> list[str]:
 
 
 def _frames(data: Any) -> list[pd.DataFrame]:
+    data = pd.DataFrame(data) if isinstance(data, Mapping) else data
     frames = list(data) if isinstance(data, list | tuple) else [data]
     return frames if all(isinstance(each, pd.DataFrame) for each in frames) else []
 

@@ -21,7 +21,11 @@ def held_out_from(settings: RecordingSettings, model: FittedModel, old: HeldOut)
         )
     angles = [name for name, is_angle in zip(names, model.layout.is_angle, strict=True) if is_angle]
     columns = {"coordinates": names, "angles": angles}
-    recording = read_files(find_files(settings.path or []), settings.model_copy(update=columns))
+    files = find_files(settings.path or [])
+    try:
+        recording = read_files(files, settings.model_copy(update=columns))
+    except InputError as error:
+        raise InputError(f"{error} Here, such settings go in reading='{{key: value}}'.") from None
     for name, before in zip(recording.kept_units, old.kept_units, strict=True):
         if (new := recording.units[name]) and before and new != before:
             raise InputError(

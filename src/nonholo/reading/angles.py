@@ -6,6 +6,7 @@ from nonholo.data.recording import Episode
 from nonholo.errors import InputError
 
 NEAR_HALF_TURN = 0.5  # radians
+LONGEST_BLINK = 0.5  # seconds: out of sight for longer, even a resting body may turn round
 TURN_IN_A_GAP = 1.0  # radians: where the body could turn by more, a half turn may be real
 
 
@@ -72,8 +73,9 @@ def _unwrap(episode: Episode, index: int) -> int:
     flipped = np.zeros(len(angle), bool)
     # An angle that is unwrapped already may really turn a long way during a gap.
     unwrapped = np.ptp(angle) > 2.3 * np.pi
-    if odd.any() and np.quantile(rest, 0.9) < NEAR_HALF_TURN / 2 and odd.mean() < 0.4:
+    if odd.any() and np.quantile(rest, 0.9) < NEAR_HALF_TURN / 2 and odd.mean() < 0.8:
         sure = np.quantile(rest / steps, 0.9) * steps < TURN_IN_A_GAP
+        sure &= steps < max(LONGEST_BLINK, 2.5 * np.median(steps))
         flipped, stretch = np.r_[0, np.cumsum(odd & sure)] % 2 == 1, np.r_[0, np.cumsum(~sure)]
         flipped ^= (2 * np.bincount(stretch, flipped) > np.bincount(stretch))[stretch]
         angle -= np.pi * flipped * np.sign(angle[0] or 1)

@@ -1,4 +1,4 @@
-"""One body among several, on rows of its own or in columns of its own; or a pose from markers."""
+"""One body among several, on rows of its own or in columns of its own."""
 
 import re
 
@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError, offer
-from nonholo.reading.orientation import AXES
 from nonholo.reading.table import Column, Table, folded, words
 from nonholo.settings import ReadSettings
 
 RUN_NAMES = ["run", "run_id", "trial"]
+LABEL_WORDS = {"id", "body", "name", "particle", "track", "object"}
 MOST_BODIES = 200
 SAMPLE_ROWS = 4000
 SMOOTHER = 0.3  # what is left of the steps between rows, once each body's rows are taken apart
@@ -19,21 +19,19 @@ SMOOTHER = 0.3  # what is left of the steps between rows, once each body's rows 
 def choose_body(table: Table, settings: ReadSettings) -> None:
     asked, labels = settings.body, _label_columns(table, settings)
     mixing = [column for column in labels if _separates_motions(table, column)]
+    naming = mixing + [x for x in labels if LABEL_WORDS & {*words(x.name)}]
+    known = [x for column in naming for x in _labels(column).dropna().unique()[:MOST_BODIES]]
     if asked is None:
         if mixing:
             raise table.several_bodies(_labels(mixing[0]).dropna(), f" in '{mixing[0].heading}'")
         if len(table.bodies) == 1 and table.tool:
             _choose_columns(table, table.bodies[0])
-        elif (
-            len(table.bodies) > 1 and table.tool and not (settings.coordinates or settings.markers)
-        ):
-            table.notes.append(
-                f"warning: all of {', '.join(table.bodies)} are read. For one, say body="
-            )
+        elif table.tool and not (settings.coordinates or settings.markers):
+            _warn_of_several(table, table.bodies)
+        if naming:
+            _warn_of_several(table, [*_labels(naming[0]).dropna().unique()[:MOST_BODIES]])
         return
-    named = [x for x in labels if x not in mixing and {"id", "body", "name"} & {*words(x.name)}]
-    texts = [x for x in labels if x.cells.dtype.kind == "O"]
-    for column in [*mixing, *named, *texts]:
+    for column in [*naming, *(x for x in labels if x.cells.dtype.kind == "O")]:
         if (rows := _labels(column).str.casefold() == asked.strip().casefold()).any():
             for each in table.columns:
                 each.cells = each.cells[rows.to_numpy()]
@@ -41,59 +39,18 @@ def choose_body(table: Table, settings: ReadSettings) -> None:
             table.notes.append(f"read the {rows.sum():,} rows where '{column.heading}' is {asked}")
             return
     if not _choose_columns(table, asked):
-        known = [
-            *table.bodies,
-            *(x for column in mixing or named for x in _labels(column).dropna().unique()),
-        ]
-        hint = (
-            offer(asked, known)
-            if known
-            else "Leave out body=, or give a part of its columns' names."
-        )
+        hint = "Leave out body=, or give a part of its columns' names."
+        hint = offer(asked, {*table.bodies, *known}) if table.bodies or known else hint
         raise InputError(f"{table.source} has no body '{asked}'. {hint}")
     table.notes.append(f"read the columns of the body {asked}")
 
 
-def add_pose_of_markers(table: Table, settings: ReadSettings) -> None:
-    """x and y are the two markers' middle, and the heading points from the back to the front."""
-    if settings.markers is None:
-        return
-    up = settings.up or table.up
-    axes = [axis[-1] for axis in AXES[up][:2]]
-    names = settings.markers.front, settings.markers.back
-    points = [[_marker_column(table, name, axis) for axis in axes] for name in names]
-    if points[0] == points[1]:
-        raise InputError(f"markers names '{names[0]}' twice: expected two points of the body.")
-    signs = [-1 if axis[0] == "-" else 1 for axis in AXES[up][:2]]
-    front, back = (np.stack([table.numbers(x) for x in point], 1) * signs for point in points)
-    for column in table.columns:
-        if words(column.stem)[-1:] in (["x"], ["y"], ["z"], ["heading"]) or column.rotation:
-            column.left_out = "is replaced by the markers' pose"
-    middle, along = (front + back) / 2, front - back
-    table.add("x", middle[:, 0], points[0][0].unit)
-    table.add("y", middle[:, 1], points[0][1].unit)
-    table.add("heading", np.arctan2(along[:, 1], along[:, 0]), "rad")
-    table.notes.append(
-        f"x, y and heading: from the {' and '.join(AXES[up][:2])} of {names[0]} and {names[1]}"
-    )
+def _warn_of_several(table: Table, bodies: list[str]) -> None:
+    if len(bodies) > 1:
+        table.notes.append(f"warning: all of {', '.join(bodies[:20])} are read. For one, say body=")
 
 
-def _marker_column(table: Table, marker: str, axis: str) -> Column:
-    rests = {x: words(rest) for x in table.columns if (rest := _without(x.stem, marker))}
-    found = [x for x, rest in rests.items() if axis in rest]
-    found = [x for x in found if not x.left_out] or found
-    found = [x for x in found if len(rests[x]) == min(len(rests[each]) for each in found)]
-    if len(found) > 1:
-        raise table.several_bodies(x.body.split(":")[0] or x.name for x in found)
-    if not found:
-        raise InputError(
-            f"{table.source} has no {axis} of a marker '{marker}'. "
-            f"{offer(f'{marker} {axis}', (x.name for x in table.columns[:60]))}"
-        )
-    return found[0]
-
-
-def _without(name: str, word: str) -> str:
+def without(name: str, word: str) -> str:
     """What is left of a name without a whole word, or nothing if the word is not in it."""
     pattern = _word(word)
     rest, count = re.subn(rf"^[\W_]*{pattern}[\W_]*|[\W_]*{pattern}", "", name, count=1)
@@ -115,14 +72,25 @@ def _choose_columns(table: Table, body: str) -> bool:
     names = {x: x.part if len({y.body for y in own}) == 1 else x.heading for x in own}
     others = [x for x in stated if x not in own]
     if not own:
-        names = {x: rest for x in table.columns if (rest := _without(x.name, body))}
+        names = {x: rest for x in table.columns if (rest := without(x.name, body))}
+        rests = {(*words(rest),) for rest in names.values()}
+        # Beside robot_x, neither robot2_x nor robot_trailer_x is the robot's.
+        longer = [x for x, rest in names.items() if _is_longer(words(rest), rests)]
+        names = {x: rest for x, rest in names.items() if x not in longer}
         sides = (re.split(_word(body), x.name, maxsplit=1) for x in names)
         alike = "|".join(".+".join(map(re.escape, each)) for each in sides)
-        others = [x for x in table.columns if x not in names and re.fullmatch(alike, x.name)]
+        others = [
+            x for x in table.columns if re.fullmatch(alike, x.name) or (*words(x.name),) in rests
+        ]
+        others = [x for x in others if x not in names] + longer
     for column in others:
         column.left_out = column.left_out or "is another body's"
     table.columns = [x.renamed(names[x]) if x in names else x for x in table.columns]
     return bool(names)
+
+
+def _is_longer(rest: list[str], rests: set[tuple[str, ...]]) -> bool:
+    return (*rest[1:],) in rests or ("".join(rest[-1:]).isdigit() and (*rest[:-1],) in rests)
 
 
 def _labels(column: Column) -> pd.Series:
@@ -144,19 +112,23 @@ def _label_columns(table: Table, settings: ReadSettings) -> list[Column]:
     return found
 
 
-def _separates_motions(
-    table: Table,
-    label: Column,
-) -> bool:
-    """Whether the rows jump to and fro, and each of this column's values has a smooth motion."""
-    groups = pd.factorize(label.cells.iloc[:SAMPLE_ROWS])[0]
-    if (np.diff(groups) != 0).mean() < 0.02:
+def _separates_motions(table: Table, label: Column) -> bool:
+    """Whether each value, when it comes back, carries on its own motion and not the last row's."""
+    groups = pd.factorize(label.cells)[0]
+    changes = np.flatnonzero(np.diff(groups))[:SAMPLE_ROWS] + 1
+    # For each return of a value, the row at which it left off.
+    left_off, pairs = dict[int, int](), []
+    for row in changes:
+        left_off[groups[row - 1]] = row - 1
+        pairs += [(row, left_off[groups[row]])] if groups[row] in left_off else []
+    if len(pairs) < 4:
         return False
-    order, ratios = np.argsort(groups, kind="stable"), []
-    same = np.diff(groups[order]) == 0
+    (rows, before), votes = np.transpose(pairs), []
     for column in (x for x in table.in_use[:60] if x is not label):
-        values = table.sample(column, SAMPLE_ROWS)
-        mixed, apart = np.abs(np.diff(values)), np.abs(np.diff(values[order]))[same]
-        if np.nansum(mixed) > 0 and np.nansum(apart) > 0:
-            ratios.append(np.nanmean(apart) / np.nanmean(mixed))
-    return sum(ratio < SMOOTHER for ratio in ratios) >= min(2, max(1, len(ratios) - 1))
+        now, last, own = (
+            table.style.parse(column.cells.iloc[x])[0] for x in (rows, rows - 1, before)
+        )
+        mixed, apart = np.abs(now - last.astype(float)), np.abs(now - own.astype(float))
+        if (seen := np.isfinite(mixed + apart)).any() and (apart[seen] > 0).mean() > 0.6:
+            votes.append(np.median(apart[seen]) < SMOOTHER * np.median(mixed[seen]))
+    return sum(votes) >= min(2, max(1, len(votes) - 1))

@@ -19,30 +19,31 @@ COUNTER, CLOCK, RATE = (
     "is a velocity or an acceleration",
 )
 QUALITY, COMMAND = "describes the tracking or the device", "is a command or a force"
+DOUBT = "warning: '{}' is left out, as it {}. If it is a position, name it in coordinates=[…]"
 NO_NUMBERS = "holds no plain numbers"
 # The last word of a name that stands here decides, so "pose/covariance" is no position.
 WORDS = {
-    POSITION: "pos position pose translation",
-    RATE: "vel velocity velocities speed rate twist dot ddot rpm acc accel acceleration "
+    POSITION: "pos position pose translation angle",
+    RATE: "vel velocity velocities speed spd rate linear angular omega rpm acc accel acceleration "
     "accelerometer gyr gyro gyroscope",
-    QUALITY: "likelihood confidence conf score quality error err residual status valid visible "
-    "tracked flag covariance cov std variance probability prob battery temperature temp rssi mag "
-    "magnetometer magnetic",
+    QUALITY: "likelihood confidence conf score quality error err residual rmse covariance cov std "
+    "var variance probability prob battery temperature rssi mag magnetometer magnetic",
     COMMAND: "cmd command throttle torque force effort pwm setpoint",
 }
-# These decide only where the name has no axis or angle, as "current_x" and "frame_y" do.
+# These decide only where the name has no axis, angle or length, as "current_x" and "frame_y" do.
 WEAK_WORDS = {
     CLOCK: "time timestamp stamp sec secs nsec nsecs nanosec clock date epoch utc elapsed "
-    "latency dt",
+    "latency dt uptime runtime",
     COUNTER: "frame frames index idx seq sequence id no nr row sample unnamed",
-    RATE: "omega ω imu",
+    RATE: "ω imu",
+    QUALITY: "status valid visible tracked flag temp hdop vbat soc",
     COMMAND: "voltage volts current",
 }
 MEANINGS, WEAK_MEANINGS = (
     {x: why for why, own in each.items() for x in own.split()} for each in (WORDS, WEAK_WORDS)
 )
 AXES = {"x", "y", "z", "tx", "ty", "tz", "q", "theta", "θ", "phi", "φ", "psi", "ψ", *ANGLE_NAMES}
-SHORT_RATE = r"[vawg]_?([xyz]|theta|th|yaw)|d?(x|y|z|theta|yaw)d{1,2}(ot)?|v"
+SHORT_RATE = r"(.*[\W_])?([vawg]|acc|accel|gyro)([xyz]|theta|th|yaw)|[vaw]_[xyz]|[xyz]d+|.+dot|v"
 SPARSE = 0.5  # of the rows that the fullest column has
 FEWEST = 0.1  # the same, for a topic that has rows of its own
 LAG = 5  # rows, over which a change stands out of the noise
@@ -56,11 +57,19 @@ def leave_out_bookkeeping(
         column.left_out = (
             _by_name(table, column) if table.is_numeric(column) else _no_numbers(column)
         )
+        if (
+            column.left_out
+            and leading_unit(column.unit) in {*LENGTHS, *RADIANS}
+            and not by_unit(column)
+        ):
+            table.notes.append(DOUBT.format(column.name, column.left_out))
     _leave_out_sparse([x for x in candidates if not x.left_out], angles)
     kept = [x for x in candidates if not x.left_out]
     for column in (x for x in kept if x not in angles and not _is_position(x)):
         others = [x for x in kept if x is not column and not x.left_out]
         column.left_out = _by_values(table, column, others, t) if others else ""
+        if column.left_out:
+            table.notes.append(DOUBT.format(column.name, column.left_out))
 
 
 def by_unit(column: Column) -> str:
@@ -69,7 +78,7 @@ def by_unit(column: Column) -> str:
         return f"{RATE}, in {column.unit}"
     if unit in OF_INPUTS and column.unit != "nm":
         return f"{COMMAND}, in {column.unit}"
-    return CLOCK if unit in SECONDS else POSITION
+    return CLOCK if unit in SECONDS and not _is_position(column) else POSITION
 
 
 def _by_name(table: Table, column: Column) -> str:
@@ -78,10 +87,12 @@ def _by_name(table: Table, column: Column) -> str:
         return by_unit(column) or CLOCK
     said = [MEANINGS[word] for word in own if word in MEANINGS]
     if said:
-        stated = said[-1] == RATE and unit in LENGTHS
+        stated = said[-1] == RATE and unit in {*LENGTHS, *RADIANS}
         return COMMAND if COMMAND in said else POSITION if stated else said[-1]
     if _is_short_rate(table, column):
         return RATE
+    if own[:1] == ["sigma"] and _is_position(column) and len(own) > 1:
+        return QUALITY
     whole = not (table.sample(column) % 1 > 0).any()
     if not own:
         return COUNTER if whole or not column.name else POSITION
@@ -104,9 +115,9 @@ def _is_short_rate(table: Table, column: Column) -> bool:
     name = folded(column.stem)
     if not re.fullmatch(SHORT_RATE, name) or leading_unit(column.unit) in {*LENGTHS, *RADIANS}:
         return False
-    paired = name[0] in "av" and ("b" if name[0] == "a" else "u") + name[1:] in names
+    paired = re.sub(r"a(?=_?[xyz]$)", "b", re.sub("^v$", "u", name)) in names - {name}
     plain = (x for x in table.columns if not re.fullmatch(SHORT_RATE, folded(x.stem)))
-    return not paired and any({"x", "tx", "px"} & {*words(x.stem)} for x in plain)
+    return not paired and (name.endswith("dot") or sum(map(_is_position, plain)) > (name == "v"))
 
 
 def _leave_out_sparse(columns: list[Column], angles: list[Column]) -> None:
@@ -131,23 +142,30 @@ def _by_values(table: Table, column: Column, others: list[Column], t: np.ndarray
     values, steps = values[seen], np.diff(values[seen])
     if len(values) < 4 * LAG:
         return ""
-    if not (values % 1).any() and (steps == 1).mean() > 0.9:
+    if not (values % 1).any() and steps[0] and (steps == np.median(steps)).mean() > 0.98:
         return COUNTER
-    if {*np.unique(values)} == {0, 1} and column.cells.nunique() == 2:
-        return "is a flag"
+    if not (values % 1).any() and (steps == 0).mean() > 0.98 and 1 < column.cells.nunique() < 10:
+        return "is a flag or a mode"
     if t is None or np.ptp(t := t[: len(seen)][seen]) == 0:
         return ""
-    # A position may also grow at one unit a second, but not from so far away.
-    for per_second in (1e3, 1e6, 1e9, *[1.0] * bool(values[0] > 1e3 * np.ptp(values))):
-        if np.median(
-            np.abs(values / per_second - t - np.median(values / per_second - t))
-        ) < 0.01 * np.ptp(t):
+    for per_second in (1, 1e3, 1e6, 1e9):  # a clock differs from ours by jitter, or by a slow drift
+        lead = values / per_second - t
+        jitter = np.median(np.abs(np.diff(lead))) + 1e-4 * np.ptp(t)
+        if np.median(np.abs(lead - np.median(lead))) < min(2 * jitter, 0.01 * np.ptp(t)):
             return CLOCK
-    integral = np.r_[0, np.cumsum(np.diff(t) * (values[1:] + values[:-1]) / 2)]
-    gained = integral[LAG:] - integral[:-LAG]
     for other in others[:40]:
         own = table.sample(other)[seen]
-        misses = np.abs(own[LAG:] - own[:-LAG] - gained)
-        if np.isfinite(misses).any() and np.nanmedian(misses) < 0.2 * np.median(np.abs(gained)):
+        # On a circle at about 1 rad/s, each of two coordinates is the other's rate.
+        circling = any(_is_rate(k * (np.nanmean(own) - own), values, t) for k in (0.8, 1, 1.25))
+        if _is_rate(values, own, t) and (_is_position(other) or not circling):
             return f"is the rate of '{other.name}'"
     return ""
+
+
+def _is_rate(rates: np.ndarray, values: np.ndarray, t: np.ndarray) -> bool:
+    integral = np.r_[0, np.nancumsum(np.diff(t) * (rates[1:] + rates[:-1]) / 2)]
+    gained = integral[LAG:] - integral[:-LAG]
+    misses = np.abs(values[LAG:] - values[:-LAG] - gained)
+    return bool(
+        np.isfinite(misses).any() and np.nanmedian(misses) < 0.2 * np.median(np.abs(gained))
+    )

@@ -21,9 +21,9 @@ FRAME_NAMES += ["frame_idx", "frame_index", "frame_no", "frame_nr", "frame_num"]
 SPEAKS_OF_TIME = r"(.*[\W_])?(time|epoch|utc|datenum)|.*stamp"
 USUAL_UNITS = ["s", "ms", "us", "ns", "min", "h", "days"]
 EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count from a device's boot
-# A spreadsheet's time of day, Excel's day numbers, MATLAB's, and Julian dates.
-DAY_NUMBERS = [(1e-3, 1), (2e4, 8e4), (7e5, 7.7e5), (2.4e6, 2.5e6)]
-SHORTEST_STEP = 2.5e-5  # in seconds; as a step between day numbers it is two seconds
+# A spreadsheet's time of day, Excel's day numbers, MATLAB's, and Julian dates: each one's range,
+# and the step below which they would be too fine to be seconds.
+DAY_NUMBERS = [(1e-3, 1, 2e-6), (2e4, 8e4, 6e-5), (7e5, 7.7e5, 6e-5), (2.4e6, 2.5e6, 6e-5)]
 SAME_ZERO = 1.0  # seconds: no message takes longer to arrive
 
 
@@ -114,9 +114,14 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
     )
     low, high = EPOCH_SECONDS
     epoch = next((x for x in ("s", "ms", "us", "ns") if low < usual * SECONDS[x] < high), "")
-    if epoch and step * SECONDS[epoch] > 60:
+    if epoch and step * SECONDS[epoch] > (1 if step % 1 == 0 and epoch == "s" else 60):
         epoch = ""  # no motion is recorded that slowly
-    if not unit and 0 < step < SHORTEST_STEP and any(a < known[0] < b for a, b in DAY_NUMBERS):
+    if not unit and _skips_to_the_minute(known, step):
+        raise InputError(
+            f"{table.source}: '{column.heading}' holds {known[0]:.2f} and so on, which look like "
+            "digits hhmmss. Write them with colons, or say that they are seconds with units=."
+        )
+    if not unit and any(a < known[0] < b and 0 < step < c for a, b, c in DAY_NUMBERS):
         unit = "days"
     counts = not (unit or epoch) and (known == np.round(known)).all()
     if counts and rate and not given_rate and step != 1:  # the file's rate may tell the unit
@@ -132,7 +137,7 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
     if counts or unit in ("frame", "frames"):
         return _from_frames(table, column, rate)
     remark = " since 1970" if epoch else ""
-    if not (unit or epoch) and not SHORTEST_STEP < step <= 1:
+    if not (unit or epoch) and not 1e-4 < step <= 1:
         remark = f", with steps of {step:.3g} s (if they are not, set units=)"
     unit = unit or epoch or "s"
     if unit not in SECONDS:
@@ -147,6 +152,17 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
         elapsed = elapsed.round(6)  # finer digits of such a stamp are rounding error
     zero = float(known[0]) * SECONDS[unit]
     return Clock(elapsed, zero, f"'{column.heading}', in {unit}{remark}", column)
+
+
+def _skips_to_the_minute(times: np.ndarray, step: float) -> bool:
+    """Whether 59.99 is followed by 100.00, and nothing lies between."""
+    seconds = times[:20_000] % 100
+    return bool(
+        step < 2
+        and seconds.max() < 60
+        and (np.diff(seconds) < -60 + 3 * step).any()
+        and times[0] > 100
+    )
 
 
 def _from_frames(table: Table, column: Column, rate: float | None) -> Clock:

@@ -112,8 +112,6 @@ def _doubts(table: Table, coordinates: dict[str, Column], angles: list[str]) -> 
     for column in table.columns:
         if column.left_out.startswith(bookkeeping.COMMAND) and column not in coordinates.values():
             yield DRIVES.format(column.name, column.left_out)
-        elif column.unit and column.left_out == bookkeeping.NO_NUMBERS:
-            yield f"warning: ignored '{column.heading}', which {column.left_out}"
     for name, column in coordinates.items():
         if (reason := bookkeeping.by_unit(column)).startswith(bookkeeping.COMMAND):
             yield DRIVES.format(name, reason)

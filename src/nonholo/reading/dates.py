@@ -49,9 +49,11 @@ def _parsed(text: pd.Series) -> pd.Series:
         amounts = pd.to_numeric(parts[0].str.replace(",", "."), errors="coerce")
         return pd.to_timedelta(amounts * units, unit="s")
     stamps = pd.to_datetime(text.iloc[:50], format="ISO8601", utc=True, errors="coerce")
+    if re.match(r"-?\d+ days? ", first):
+        return pd.to_timedelta(text, errors="coerce")
     if stamps.count() == text.iloc[:50].count() > 0:
         return pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    date, clock, half, zone = text.str.extract(rf"^\s*{CLOCK}\s*$").T.to_numpy()
+    date, clock, half, zone = text.astype(object).str.extract(rf"^\s*{CLOCK}\s*$").to_numpy().T
     clock, half = pd.Series(clock, text.index, object), pd.Series(half, text.index, object)
     whole = (clock.str.count(":") == 2) | pd.notna(date)
     padded = clock.where(clock.str.count(":") == 2, (clock + ":0").where(whole, "0:" + clock))
@@ -64,22 +66,23 @@ def _parsed(text: pd.Series) -> pd.Series:
 
 
 def _days(dates: np.ndarray) -> np.ndarray:
-    """Since 1970. Of the two readings of 01/02, the one that keeps the dates close together."""
+    """Since 1970. Of the readings of 01/02/03, the one that keeps the dates close together."""
     places, distinct = pd.factorize(dates)
 
-    def day(date: str, day_first: bool) -> float:
+    def day(date: str, order: str) -> float:
         if counted := re.fullmatch(r"(-?\d+) days?", date):
             return float(counted[1])
         year_first = bool(re.match(r"\d{4}", date))
         with warnings.catch_warnings(action="ignore"):  # where only one reading is a date
-            stamp = pd.to_datetime(date, dayfirst=day_first and not year_first, errors="coerce")
+            first = {"dayfirst": order == "day" and not year_first, "yearfirst": order == "year"}
+            stamp = pd.to_datetime(date, **first, errors="coerce")
         if pd.isna(stamp):  # under one date, even a month in another language does no harm
             return np.nan if len(distinct) > 1 else 0.0
         return float(stamp.timestamp() / DAY)
 
     if len(distinct) > 1000:  # no motion is recorded for years
         return np.full(len(dates), np.nan)
-    readings = [np.array([day(x, day_first) for x in distinct]) for day_first in (True, False)]
+    readings = [np.array([day(x, order) for x in distinct]) for order in ("day", "month", "year")]
     days = min(readings, key=lambda x: np.nansum(np.abs(np.diff(x))))
     return np.r_[days, np.nan if len(days) else 0.0][places]
 

@@ -35,7 +35,7 @@ def read(text: Text, settings: ReadSettings) -> Table:
 def table_under(header: Header, text: Text, settings: ReadSettings) -> Table:
     data, headings = _data(text, header), header.headings or []
     cells = ((line, cell) for line, row in data for cell in row)
-    style = NumberStyle(decimal_mark(text.source, cells, settings.decimal))
+    style = NumberStyle(decimal_mark(text.source, cells, settings.decimal), bool(settings.decimal))
     width = max(len(headings), *(len(row) for _, row in data), 1)
     require_within_limits(text.source, columns=width)
     frame = text.frame(header.first_data_row, width, style.decimal)
@@ -50,7 +50,7 @@ def table_under(header: Header, text: Text, settings: ReadSettings) -> Table:
     if (open_ended := frame[len(headings or frame.columns) - 1].isna()).any():
         # The cells of a line that lacks one may have shifted, so it counts as lost.
         short = frame.index[open_ended].intersection(text.short_lines(width))
-        if 0 < 10 * len(short) < len(frame):
+        if len(short) and (10 * len(short) < len(frame) or _have_shifted(frame, short)):
             notes.append(f"dropped {len(short):,} lines that lack a cell, from line {short[0]}")
             frame = frame.drop(short)
     columns = _columns(text.source, frame, header)
@@ -94,6 +94,16 @@ def _number_repeats(columns: list[Column]) -> None:
         if column.heading and not column.body and counts[column.heading] > 1:
             seen[column.heading] += 1
             column.body = str(seen[column.heading])
+
+
+def _have_shifted(frame: pd.DataFrame, short: pd.Index) -> bool:
+    """Whether some column leaps between short and whole lines. If none does, they lack the last."""
+    lacking = frame.index.isin(short)[:20_000]
+    edges, steps = (
+        lacking[1:] != lacking[:-1],
+        frame[:20_000].select_dtypes("number").diff()[1:].abs(),
+    )
+    return bool((steps[edges].median() > 10 * steps[~edges].median()).any())
 
 
 def _is_text(row: pd.Series) -> bool:

@@ -50,7 +50,9 @@ def table_of_frame(source: str, frame: pd.DataFrame, settings: ReadSettings) -> 
             columns[:0] = [Column(*each) for each in _plain(name, index.to_series())]
     texts = (first_filled(x.cells, 100) for x in columns if x.cells.dtype.kind == "O")
     cells = ((row, str(cell).strip()) for each in texts for row, cell in each.items())
-    style = NumberStyle(settings.decimal or decimal_mark(source, cells, None))
+    style = NumberStyle(
+        settings.decimal or decimal_mark(source, cells, None), bool(settings.decimal)
+    )
     table = Table(source, columns, style, has_header=named)
     return deeplabcut.without_unlikely_points(table, settings) if tracked else table
 

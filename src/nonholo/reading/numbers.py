@@ -35,11 +35,12 @@ def is_value(cell: str) -> bool:
 @dataclass(frozen=True)
 class NumberStyle:
     decimal: str = "."
+    stated: bool = False  # by the user, so that the other mark can only be for thousands
 
     def parse(self, cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
         """The values, and which cells are neither numbers nor missing."""
         if cells.dtype.kind in "iu":
-            return cells.to_numpy(), pd.Series(False, cells.index)
+            return cells.to_numpy(np.int64), pd.Series(False, cells.index)
         if cells.dtype.kind in "fb":
             values = cells.to_numpy(float)
             if (infinite := np.isinf(values)).any():
@@ -56,7 +57,11 @@ class NumberStyle:
         )
         text = cells[redo].astype(str).str.strip().str.replace("−", "-")
         mark = "," if self.decimal == "." else r"\."
-        grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(({mark}|{GROUPING})\d{{3}})+(\D\d*)?")
+        grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(({mark}|{GROUPING})\d{{3}})+(\D\d*)?")
+        # 1.714 among decimal commas is a thousand only in a column that has the like of 1.714,5.
+        doubtful = text.str.fullmatch(rf"[-+]?\d*{mark}\d+")
+        if not (self.stated or (grouped & ~doubtful).any()):
+            grouped, text = grouped & ~doubtful, text.mask(doubtful, "either decimal mark")
         text = text.where(~grouped, text.str.replace(f"{mark}|{GROUPING}", "", regex=True))
         values[redo] = pd.to_numeric(text.str.replace(self.decimal, "."), errors="coerce")
         unreadable = pd.Series(False, cells.index)

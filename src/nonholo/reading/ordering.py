@@ -46,7 +46,8 @@ def in_order(
         note = f"sorted the rows at {len(descents):,} steps back in time, from line "
         note += str(lines[descents[0]])
         notes.append(
-            note
+            "warning: " * bool(wrong.any())
+            + note
             + f", and dropped {wrong.sum():,} whose times do not fit the motion" * bool(wrong.any())
         )
         rows = rows[~wrong]

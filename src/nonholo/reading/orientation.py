@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from nonholo.errors import InputError
 from nonholo.reading.rotations import Orientation, orientations, turning_axis
-from nonholo.reading.table import Column, Table, folded, kinship
+from nonholo.reading.table import Column, Table, folded, kinship, words
 from nonholo.reading.units import RADIANS, leading_unit
 from nonholo.settings import ReadSettings
 
@@ -38,13 +38,14 @@ def add_euler_angles(table: Table, settings: ReadSettings) -> None:
             f"{table.source} has no column '{lacking[0]}', but it has an orientation. Ask for yaw, "
             "pitch or roll, which are computed from it."
         )
-    angled = any(x.unit in RADIANS or folded(x.name) in ANGLE_NAMES for x in table.in_use)
+    headings = {*ANGLE_NAMES} - {"angle"}
+    angled = any(x.rotation or headings & {*words(x.stem)} for x in table.in_use)
     for each in found:
         if asked or len(each.columns) > 3:
             _leave_out(each.own)
         else:
             _make_heading(table, each, named, up)
-    if not (named or angled) and found:
+    if found and not (settings.coordinates or asked or angled or _among(found, named)):
         level = turning_axis(table, _the_one(table, found, settings)) == up[-1]
         asked = EULER_ANGLES[: 1 if level else 3]
     if asked and not found:
@@ -97,6 +98,10 @@ def _the_one(table: Table, found: list[Orientation], settings: ReadSettings) -> 
     if rivals > 1:
         raise table.several_bodies(bodies)
     return found[ties.index(max(ties))]
+
+
+def _among(found: list[Orientation], names: list[str]) -> bool:
+    return any(column.answers_to(name) for each in found for column in each.own for name in names)
 
 
 def _leave_out(columns: list[Column]) -> None:

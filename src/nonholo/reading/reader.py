@@ -103,7 +103,12 @@ def _without_constants(recording: Recording, settings: ReadSettings) -> Recordin
             f"The column '{names[~moves][0]}' never changes. Leave it out of the coordinates."
             + "".join(f"\n{note}" for note in recording.notes if note.startswith("Warning"))
         )
-    jitters = _only_jitter(recording)
+    roughness = _roughness(recording)
+    jitters = (roughness > 1) & (roughness < 0.1).any()
+    if (roughness[moves] > 1).all():
+        recording.notes.append(
+            "Warning: no column moves smoothly. Are the rows of one body, and in order?"
+        )
     if settings.coordinates is not None:
         warning = "Warning: '{}' only jitters. Leave it out of the coordinates."
         recording.notes += map(warning.format, names[jitters])
@@ -125,14 +130,14 @@ def _without_constants(recording: Recording, settings: ReadSettings) -> Recordin
     return recording
 
 
-def _only_jitter(recording: Recording) -> np.ndarray:
-    """Which columns change as much in one step as they ever do, while others move smoothly."""
+def _roughness(recording: Recording) -> np.ndarray:
+    """Above one for a column that changes as much in one step as it ever does."""
     if "qdot" in recording.quantities:
-        return np.zeros(len(recording.coordinates), bool)
+        return np.zeros(len(recording.coordinates))
     runs = [episode.q.T for episode in recording.runs]
     steps = np.sum([[(change := np.diff(x)) @ change for x in run] for run in runs], 0)
     spread = np.sum([[len(x) * x.var() for x in run] for run in runs], 0)
-    return np.asarray((steps > spread) & np.any(steps < 0.1 * spread))
+    return np.asarray(np.divide(steps, spread, out=np.full(len(steps), 0.5), where=spread > 0))
 
 
 def _recording_of(table: Table, commands: Path | None, settings: ReadSettings) -> Recording:

@@ -113,5 +113,12 @@ def find_matrix(table: Table, columns: list[Column]) -> Orientation | None:
             matrices = np.stack([x.cells.to_numpy()[:50] for x in own], 1).reshape(-1, 3, 3)
             misfits = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max((1, 2))
             if (misfits < 1e-2).mean() > 0.5:
+                indices = [re.search(r"([0-3])\W*_?([0-3])\W*$", x.name) for x in own]
+                if (
+                    table.has_header
+                    and all(indices)
+                    and len({x and x[2] for x in indices[:3]}) == 1
+                ):
+                    own = [own[3 * (k % 3) + k // 3] for k in range(9)]  # r11, r21, r31: by columns
                 return Orientation("matrix", list(own))
     return None

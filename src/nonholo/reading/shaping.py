@@ -4,12 +4,13 @@ import numpy as np
 
 from nonholo.errors import InputError
 from nonholo.reading.arrays import HEADINGS
-from nonholo.reading.bodies import add_pose_of_markers, choose_body
+from nonholo.reading.bodies import choose_body
 from nonholo.reading.lists import split_lists
+from nonholo.reading.markers import add_pose_of_markers
 from nonholo.reading.orientation import add_euler_angles
 from nonholo.reading.table import Column, Table
 from nonholo.reading.tools.pose_lists import name_poses
-from nonholo.reading.tools.ros import choose_topic
+from nonholo.reading.tools.ros import choose_topic, name_fields
 from nonholo.settings import ReadSettings
 
 
@@ -26,6 +27,7 @@ def shape(table: Table, settings: ReadSettings) -> None:
     if table.tool != "ROS":  # a bag's reader has chosen already
         if settings.topic:
             choose_topic(table, settings.topic)
+        name_fields(table)
         choose_body(table, settings)
     add_pose_of_markers(table, settings)
     add_euler_angles(table, settings)

@@ -156,7 +156,7 @@ class Table:
             line = unreadable.idxmax()
             raise InputError(
                 f"{self.source}, line {line}: '{column.heading}' holds {column.cells[line]!r}: "
-                "expected a number. Correct the cell, or empty it."
+                f"expected a number, with decimal='{self.style.decimal}'. Correct it, or empty it."
             )
         return values
 

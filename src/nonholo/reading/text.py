@@ -26,6 +26,10 @@ COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
 NO_TEXT = "\ufeff\x1a\0"  # what joining files, or an old logger, leaves among the lines
 SAMPLE_LINES = 1000
 SAMPLE_CHARACTERS = 1_000_000
+NOT_TEXT = (
+    "{} is not text: expected delimited text, or one of the formats in docs/files.md. "
+    "Export it as CSV, or name its encoding=."
+)
 Row = list[str]
 
 
@@ -139,10 +143,7 @@ def open_text(path: Path, encoding: str | None) -> Text:
     if not any(line.strip() for line in text.head):
         raise InputError(f"{source} is empty: expected a table of times and positions.")
     if any("\0" in line for line in text.head):
-        raise InputError(
-            f"{source} is not text in {encoding}: expected delimited text, or one of the formats "
-            "in docs/files.md. Export it as CSV, or name its encoding=."
-        )
+        raise InputError(NOT_TEXT.format(source))
     separator = _separator(source, text.head)
     note = f"{codecs.lookup(encoding).name} text with {SEPARATORS[separator]}"
     return replace(text, separator=separator, note=note)
@@ -154,7 +155,9 @@ def _encoding(path: Path) -> str:
         if rest := file.readline(SAMPLE_CHARACTERS):  # ends on a whole character, of any width
             sample += rest + bytes(-len(rest) % 4)
     match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best()
-    return match.encoding if match else "utf_8"
+    if match is None:
+        raise InputError(NOT_TEXT.format(path))
+    return match.encoding
 
 
 def split(source: str, lines: list[str], separator: str) -> list[Row]:

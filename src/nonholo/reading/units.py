@@ -52,7 +52,7 @@ def split_unit(heading: str) -> tuple[str, str, str]:
     if spelled and leading_unit(spelled[2]) in KNOWN:
         return spelled[1], spelled[2], spelled[1]
     suffixed = re.fullmatch(r"(.+)_([^_]+)", heading)
-    suffixed = suffixed or re.fullmatch(r"(.*[a-z])([A-Z][a-z]+)", heading)  # timeMs
+    suffixed = suffixed or re.fullmatch(r"(.*[a-z])([A-Z][A-Za-z]+)", heading)  # timeMs
     if suffixed and suffixed[2].lower() in KNOWN - {"h", "min", "in"} and suffixed[1] != "p":
         return heading, suffixed[2], suffixed[1]
     return heading, "", heading

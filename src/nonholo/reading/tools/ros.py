@@ -10,8 +10,9 @@ from nonholo.errors import InputError, offer
 from nonholo.reading.table import Column, Table, folded, kinship, words
 
 FRACTION = r"(.*?)(?:nano|n)_?(sec(?:ond)?s?)"
-POSITION = r"(?:.*(?:position|translation|point)[./])?([xyz])"
-HEADING = r"(?:.*[./])?(?:theta|yaw)"
+POSITION = r"(?:(?:pose|transform|position|translation|point)[./])*([xyz])"
+FIELDS = "(header|pose|transform|position|orientation|translation|rotation|point)"
+HEADING = r"(?:(?:pose|transform|orientation|rotation)[./])*(?:theta|yaw)"
 
 
 def choose_topic(table: Table, topic: str) -> None:
@@ -26,8 +27,15 @@ def choose_topic(table: Table, topic: str) -> None:
             table.columns[place] = column.renamed(axis[1])
         elif re.fullmatch(own + HEADING, column.name):
             table.columns[place] = replace(column.renamed("yaw"), stated_unit=column.unit or "rad")
-        elif column.name.startswith("/") and not re.match(own, column.name):
-            column.left_out = "is another topic's"
+        elif column.name.startswith("/") and not re.match(own + FIELDS, column.name):
+            column.left_out = "is no part of the topic's pose"
+
+
+def name_fields(table: Table) -> None:
+    """rostopic's field.pose.position.x answers to x too."""
+    for column in list(table.columns):
+        if axis := re.fullmatch(rf"field\.{POSITION}", column.name):
+            table.columns[table.columns.index(column)] = replace(column, aliases=(axis[1],))
 
 
 def join_stamps(table: Table) -> None:

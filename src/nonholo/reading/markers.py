@@ -1,0 +1,49 @@
+"""A planar pose from two tracked points."""
+
+import numpy as np
+
+from nonholo.errors import InputError, offer
+from nonholo.reading.bodies import without
+from nonholo.reading.orientation import AXES
+from nonholo.reading.table import Column, Table, words
+from nonholo.settings import ReadSettings
+
+
+def add_pose_of_markers(table: Table, settings: ReadSettings) -> None:
+    """x and y are the two markers' middle, and the heading points from the back to the front."""
+    if settings.markers is None:
+        return
+    up = settings.up or table.up
+    axes = [axis[-1] for axis in AXES[up][:2]]
+    names = settings.markers.front, settings.markers.back
+    points = [[_marker_column(table, name, axis) for axis in axes] for name in names]
+    if points[0] == points[1]:
+        raise InputError(f"markers names '{names[0]}' twice: expected two points of the body.")
+    signs = [-1 if axis[0] == "-" else 1 for axis in AXES[up][:2]]
+    front, back = (np.stack([table.numbers(x) for x in point], 1) * signs for point in points)
+    for column in table.columns:
+        if words(column.stem)[-1:] in (["x"], ["y"], ["z"], ["w"], ["heading"]) or column.rotation:
+            column.left_out = "is replaced by the markers' pose"
+    middle, along = (front + back) / 2, front - back
+    table.add("x", middle[:, 0], points[0][0].unit)
+    table.add("y", middle[:, 1], points[0][1].unit)
+    table.add("heading", np.arctan2(along[:, 1], along[:, 0]), "rad")
+    table.notes.append(
+        f"x, y and heading: from the {' and '.join(AXES[up][:2])} of {names[0]} and {names[1]}"
+    )
+
+
+def _marker_column(table: Table, marker: str, axis: str) -> Column:
+    rests = {x: words(rest) for x in table.columns if (rest := without(x.stem, marker))}
+    found = [x for x, rest in rests.items() if axis in rest]
+    found = [x for x in found if not x.left_out] or found
+    if len({x.body.rpartition(":")[0] for x in found}) < 2:  # "nose" is not "nose tip"
+        found = [x for x in found if len(rests[x]) == min(len(rests[each]) for each in found)]
+    if len(found) > 1:
+        raise table.several_bodies(x.body.split(":")[0] or x.name for x in found)
+    if not found:
+        raise InputError(
+            f"{table.source} has no {axis} of a marker '{marker}'. "
+            f"{offer(f'{marker} {axis}', (x.name for x in table.columns[:60]))}"
+        )
+    return found[0]
