@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +12,7 @@ from nonholo.api.arrays import Array, as_tensor, by_label, like
 from nonholo.errors import InputError
 from nonholo.mechanics.inputs import Drive, constant, signal
 
+PLAIN = (float, np.float64, list, tuple, np.ndarray)  # answers that have no labels
 Law = Callable[[float], Array] | Callable[[float, Any, Any], Array]
 
 
@@ -41,7 +43,18 @@ def as_drive(
             state = [like(x.clone(), *given) for x in (q, qdot)] if feedback else []
             return checked(converted(u(float(time.detach()), *state)))
 
-        return Drive(law, feedback=feedback)
+        def of_arrays(time: float, q: np.ndarray, qdot: np.ndarray) -> np.ndarray:
+            values = u(time, q.copy(), qdot.copy()) if feedback else u(time)
+            if (
+                type(values) in PLAIN
+                and (own := np.array(values, ndmin=1)).shape == (len(names),)
+                and own.dtype.kind == "f"
+            ):
+                return own
+            return checked(converted(values)).detach().cpu().numpy()
+
+        wants_arrays = not any(isinstance(x, Tensor) for x in given)
+        return Drive(law, feedback=feedback, of_arrays=of_arrays if wants_arrays else None)
     values = converted(u)
     if values.ndim == 0 or (values.ndim == 1 and (len(names) > 1 or len(values) == 1)):
         return constant(checked(values))

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nonholo.api.arrays import Array, as_tensor, by_label, in_seconds, like
 from nonholo.api.driving import Law, as_drive
+from nonholo.api.linearising import slopes
 from nonholo.errors import InputError
 from nonholo.mechanics.actuators import simulate_with_actuators
 from nonholo.mechanics.calculus import detached_unless_tracked
@@ -63,6 +64,16 @@ class Mechanism:
     def n_constraints(self) -> int:
         return self._dynamics.n_constraints
 
+    @property
+    def state_names(self) -> list[str]:
+        """q, then q̇ (or p, for a Hamiltonian model), then any actuators."""
+        return self._forms.get("qdot", self._dynamics).state_names
+
+    @property
+    def delays(self) -> dict[str, float]:
+        """For each input, the seconds before its actuator begins to follow it."""
+        return dict(zip(self.inputs, self._dynamics.delays, strict=True))
+
     def constraints(self, q: Array) -> tuple[Any, Any]:
         """A (..., m, n) and b (..., m). Data fix only their row space."""
         return self._call(self._dynamics.constraints, {"q": q})
@@ -111,12 +122,34 @@ class Mechanism:
     ) -> Any:
         """q̈ (..., n)."""
         dynamics = self._forms.get("qdot", self._dynamics)
+        if actuators is None and (fast := self._fast_acceleration(q, qdot, u)) is not None:
+            return fast
 
         def acceleration(q: Tensor, qdot: Tensor, u: Tensor | None = None) -> Tensor:
             motion = dynamics.motion_of(q, qdot)
             return dynamics.rate_as("qdot", q, motion, *dynamics.vector_field(q, motion, u))
 
         return self._driven(acceleration, {"q": q, "qdot": qdot}, u, actuators)
+
+    @no_grad_for_inference()
+    def linearize(
+        self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None
+    ) -> tuple[Any, Any]:
+        """A (..., s, s) and B (..., s, k): the Jacobians of d(state)/dt by the state and by u.
+
+        The state is that of `state_names`. Where inputs act late, u is the command that arrives.
+        """
+        dynamics = self._forms.get("qdot", self._dynamics)
+        arrays = {"q": q, "qdot": qdot} | self._inputs(u) | self._actuators(actuators)
+        fast = not any(isinstance(array, Tensor) for array in arrays.values())
+
+        def linearize(q: Tensor, qdot: Tensor, *given: Tensor) -> tuple[Tensor, Tensor]:
+            u = given[0] if given else q[..., :0]
+            felt = given[1] if len(given) > 1 else dynamics.settled(u)
+            return slopes(dynamics, q, dynamics.motion_of(q, qdot), u, felt, fast)
+
+        A, B = self._call(linearize, arrays)
+        return A, B
 
     def project(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
         """p or q̇, after the impulse that makes it satisfy the constraints."""
@@ -142,8 +175,8 @@ class Mechanism:
         """Follow the state, given at t[0], through the times `t`.
 
         `t` holds seconds, durations or dates. `u` is a constant (k,), a signal with `t` as its
-        first axis, a function u(t), or a feedback law u(t, q, qdot). `method` is "dopri5", which
-        adapts to `tolerance`, or "rk4", whose steps are at most `step`. A trajectory that would
+        first axis, a function u(t), or a feedback law u(t, q, qdot). `method` is "auto" or "dopri5",
+        which adapt to `tolerance`, or "rk4", whose steps are at most `step`. A trajectory that would
         need more than `max_steps` ends as "stalled". The motion starts and stays on the
         constraints; with `project=False` it follows the plain vector field from the given state.
         `actuators` are their states at t[0], where the model has any; by default they have settled.
@@ -163,6 +196,10 @@ class Mechanism:
             path = simulate(dynamics, times, q0, motion, solver, held, drive)
         arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
         return replace(path, **{k: like(x, *given) for k, x in arrays.items() if x is not None})
+
+    def _fast_acceleration(self, q: Any, qdot: Any, u: Any) -> np.ndarray | None:
+        """None for whatever needs more care: tensors, labels, unlike shapes, a singular mass."""
+        return None
 
     def _state(
         self, q: Array, p: Array | None, qdot: Array | None

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from nonholo.api.arrays import Array, as_tensor, in_seconds, like
 from nonholo.api.forecasting import Forecast, forecast
 from nonholo.api.mechanism import Mechanism, no_grad_for_inference
 from nonholo.api.physics import Physics
+from nonholo.api.quick import QuickAcceleration
 from nonholo.errors import InputError
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.symmetries import unused_inputs
@@ -23,7 +24,11 @@ from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Equation, as_sympy, forces_as_sympy
 from nonholo.report.vehicle_formulas import actuators_as_sympy, felt_names, vehicle_as_sympy
 from nonholo.storage.checkpoint import Checkpoint
+from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    import casadi
 
 
 class Model(Mechanism):
@@ -44,6 +49,7 @@ class Model(Mechanism):
         super().__init__(checkpoint.model().requires_grad_(False).to(device), torch.device(device))
         both = (in_form(self._dynamics, form) for form in ("p", "qdot"))
         self._forms = {own.form: own for own in both}
+        self._quick = QuickAcceleration(self._in_velocities)
 
     def __repr__(self) -> str:
         return f"Model({self.family}, {self.coordinates}, n_constraints={self.n_constraints})"
@@ -144,8 +150,9 @@ class Model(Mechanism):
                 )
         if inputs.ndim == 2:
             inputs = inputs.reshape(len(times), *[1] * len(batch), len(self.inputs))
-        model: Any = self._forms.get("qdot", self._dynamics)
-        path = forecast(model, self._checkpoint.estimate, times, measured, inputs, level)
+        path = forecast(
+            self._in_velocities, self._checkpoint.estimate, times, measured, inputs, level
+        )
         return replace(
             path,
             **{k: like(getattr(path, k), q, u, t) for k in ("t", "q", "qdot", "lower", "upper")},
@@ -172,6 +179,37 @@ class Model(Mechanism):
             found += forces_as_sympy(equations, self.coordinates, felt, error)
             found += actuators_as_sympy(self.inputs, felt, equations.responses, error)
         return found
+
+    def to_casadi(self) -> "casadi.Function":
+        """(state, u) → d(state)/dt, for the `state_names`. Any `delays` are the caller's to apply."""
+        from nonholo.export.state_space import as_casadi
+
+        return as_casadi(self._in_velocities)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write d(state)/dt as C that compiles alone (.c), or as a module for NumPy (.py)."""
+        path = Path(path).expanduser()
+        if path.suffix == ".c":
+            from nonholo.export.c_source import as_c
+
+            write_atomically(path, as_c(self._in_velocities, path.stem))
+        elif path.suffix == ".py":
+            from nonholo.export.python_source import as_python
+
+            write_atomically(path, as_python(self._in_velocities))
+        else:
+            raise InputError(
+                f"Cannot export to {path}: expected a name that ends in .c or .py. "
+                "For a file that nonholo.load opens, use save."
+            )
+
+    @property
+    def _in_velocities(self) -> Any:
+        """Where the family allows it."""
+        return self._forms.get("qdot", self._dynamics)
+
+    def _fast_acceleration(self, q: Any, qdot: Any, u: Any) -> np.ndarray | None:
+        return self._quick(q, qdot, u)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One file, which `load` opens anywhere."""

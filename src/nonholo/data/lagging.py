@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.signal import lfilter
 
 FINER = 4  # than the samples
 NUDGE = 1e-5  # seconds
@@ -17,6 +16,8 @@ def felt(
 
     `u` is (time, ..., k). Before its first time, it has always been as it is then.
     """
+    from scipy.signal import lfilter  # which is slow to import
+
     if len(t) < 2:
         return np.concatenate([u, 0 * u, 0 * u], -1).repeat(len(at), 0)
     fine = np.linspace(t[0], t[-1], FINER * (len(t) - 1) + 1)

@@ -63,7 +63,7 @@ class Prediction:
         step = max(fit.measured.spacing / 2, np.ptp(future) / MOST_STEPS)
         fine, asked, grid = _subdivided(future, step)
         if model.responses:
-            drive: Drive | None = Drive(of_signal(model, times, u, held=False).law, kinked=True)
+            drive: Drive | None = of_signal(model, times, u, held=False).drive(True, future[0])
             driven = felt(times, inputs, fine[grid], model.responses)
         else:
             drive = signal(t[past - 1 :], u[past - 1 :]) if model.inputs else None

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.inputs import Drive
+from nonholo.mechanics.inputs import Drive, stacked_parts
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import Trajectory, simulate
 from nonholo.mechanics.transforms import read
@@ -29,7 +29,7 @@ class Actuators:
     ) -> None:
         self.dynamics, own = dynamics, dynamics.settled(u)
         self.delays, lags = zip(*dynamics.responses, strict=True)
-        self.lags, self.unsettled = u.new_tensor(lags), 0 if start is None else start - own
+        self.lags, self.unsettled = u.new_tensor(lags), 0 * own if start is None else start - own
         self.times, self.goals, self.states, self.slopes = [time], [own], [own], [0 * own]
 
     def command(self, time: float, u: Tensor, held: bool) -> None:
@@ -54,6 +54,34 @@ class Actuators:
             parts.append(self._after(index, sent - self.times[index])[..., number])
         fading = self.unsettled * torch.exp((self.times[0] - now) / self.lags)
         return torch.stack(torch.broadcast_tensors(*parts), -1) + fading
+
+    def drive(self, kinked: bool, since: float) -> Drive:
+        return Drive(self.law, kinked, table=lambda: self._table(since))
+
+    def _table(self, since: float) -> tuple[np.ndarray, np.ndarray]:
+        """The law from `since` on, with a knot wherever a new command arrives."""
+        first = max(0, bisect_right(self.times, since - max(self.delays)) - 1)
+        sent, lags, delays = np.array(self.times[first:]), read(self.lags), np.array(self.delays)
+        every = torch.broadcast_tensors(
+            *self.goals[first:], *self.states[first:], *self.slopes[first:], self.unsettled
+        )
+        goals, states, slopes = np.split(read(torch.stack(every[:-1])), 3)
+        new = (np.diff(goals, axis=0, prepend=goals[:1]) != 0) | (
+            np.diff(slopes, axis=0, prepend=0) != 0
+        )
+        arrivals = (sent[:, None] + delays)[new.any(tuple(range(1, new.ndim - 1)))]
+        knots = np.unique(np.r_[since, arrivals[arrivals > since]])
+        knots = knots[np.r_[True, np.diff(knots) > APART / 1e3]]
+        now = knots.reshape(-1, *[1] * (goals.ndim - 1))
+        rows = np.searchsorted(sent, now - delays + APART / 1e3, "right") - 1
+        begun = rows >= 0  # until then, the first command has always held
+        rows = np.broadcast_to(rows.clip(0), (len(knots), *goals.shape[1:]))
+        goal, state, slope = (np.take_along_axis(x, rows, 0) for x in (goals, states, slopes))
+        elapsed, slope = (now - delays - sent[rows]) * begun, slope * begun
+        trailing = goal - lags * slope
+        unsettled = read(self.unsettled) * np.exp((self.times[0] - now) / lags)
+        transient = (state - trailing) * np.exp(-elapsed / lags) + unsettled
+        return knots, stacked_parts(now, trailing + elapsed * slope, slope, transient, 1 / lags)
 
     def stops(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`t` with the times at which a command's jump arrives, and the places of `t` in that."""
@@ -100,7 +128,7 @@ def simulate_with_actuators(
         actuators: Actuators, span: np.ndarray, q: Tensor, motion: Tensor
     ) -> Trajectory[Tensor]:
         every, asked = actuators.stops(span)
-        own = Drive(actuators.law, drive.kinked or drive.feedback)
+        own = actuators.drive(drive.kinked or drive.feedback, span[0])
         path = simulate(dynamics, t.new_tensor(every), q, motion, solver, project, own)
         arrays = {
             key: x[asked]

@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from nonholo.mechanics.compiled import Compiled
 
 Form = Literal["p", "qdot"]
 VectorField = Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]
@@ -36,6 +39,19 @@ class Dynamics(ABC):
         """Whether all of its code is this package's. A user's may leave torch, unseen by a tape."""
         patched = any(callable(value) for value in vars(self).values())
         return type(self).__module__.startswith("nonholo.") and not patched
+
+    @property
+    def state_names(self) -> list[str]:
+        actuators = [f"{name}_actuator" for name in self.inputs] * bool(self.responses)
+        return [*self.coordinates, *motion_names(self.coordinates, self.form), *actuators]
+
+    @property
+    def delays(self) -> list[float]:
+        return [float(delay) for delay, _ in self.responses] or [0.0] * len(self.inputs)
+
+    def compiled(self) -> "Compiled | None":
+        """The same equations for NumPy's arrays, where there are such."""
+        return None
 
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
         """A (..., m, n) and b (..., m)."""

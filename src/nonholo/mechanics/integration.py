@@ -18,6 +18,7 @@ from nonholo.mechanics.transforms import read, transformed
 BatchField = Callable[[Tensor, Tensor, slice], Tensor]  # for the states of those members of a batch
 Status = Literal["ok", "inaccurate", "diverged", "stalled"]
 
+METHODS = ("auto", "dopri5", "rk4")
 DIVERGED_BEYOND = 1e8  # times the size of the start, or of the typical state
 PROGRESS_WINDOW = 200  # steps between two checks of the progress
 HOPELESS = 30  # progress this many times too slow is more than a transient
@@ -27,19 +28,20 @@ STILL_BELOW = 1e-3  # of the widest range: an entry that moves less is judged as
 
 @dataclass(frozen=True)
 class Solver:
-    """`dopri5` adapts its step to `tolerance`; `rk4` takes steps of at most `step`."""
+    """`dopri5` adapts its step to `tolerance`; `rk4` takes steps of at most `step`.
 
-    method: str = "dopri5"
+    `auto` adapts too: it is DOP853 on compiled equations where it can be, and otherwise `dopri5`.
+    """
+
+    method: str = "auto"
     tolerance: float = 1e-9
     step: float | None = None
     max_steps: int | None = 100_000
     stop_at_outputs: bool = False  # where the field has kinks
 
     def __post_init__(self) -> None:
-        if self.method not in ("dopri5", "rk4"):
-            raise InputError(
-                f"method={self.method!r} is unknown. {offer(self.method, ['dopri5', 'rk4'])}"
-            )
+        if self.method not in METHODS:
+            raise InputError(f"method={self.method!r} is unknown. {offer(self.method, METHODS)}")
         for name in ("tolerance", "step", "max_steps"):
             value = getattr(self, name)
             if value is None and name != "tolerance":
@@ -49,36 +51,45 @@ class Solver:
                 raise InputError(f"{name}={value!r} is not valid: expected a positive number.")
 
 
-class _GaveUpError(Exception):
+class GaveUpError(Exception):
     def __init__(self, status: Status, reached: float) -> None:
         self.status, self.reached = status, reached
+
+
+class Progress:
+    """Gives up on steps that are too many or too small. Each of the `stops` may cost two more."""
+
+    def __init__(self, first: float, last: float, max_steps: int | None, stops: int) -> None:
+        self.reached = self.window_start = first
+        self.steps, self.max_steps = 0, (max_steps or math.inf) + 2 * (stops - 1)
+        self.least_advance = (last - first) * PROGRESS_WINDOW / self.max_steps / HOPELESS
+
+    def check(self, time: float, size: float) -> None:
+        self.reached = time
+        if not time + size > time:  # NaN, or too small to count
+            raise GaveUpError("diverged", time)
+        self.steps += 1
+        if self.steps > self.max_steps:
+            raise GaveUpError("stalled", time)
+        if self.steps % PROGRESS_WINDOW == 0:
+            if time - self.window_start < self.least_advance:
+                raise GaveUpError("stalled", time)
+            self.window_start = time
 
 
 class _Watched:
     """The field with torchdiffeq's step callback: its own step limit restarts at each output."""
 
-    def __init__(self, field: Field, t: Tensor, bound: Tensor, max_steps: float) -> None:
-        self.field, self.bound = field, bound
-        self.reached = self.window_start = float(t[0])
-        self.least_advance = float(t[-1] - t[0]) * PROGRESS_WINDOW / max_steps / HOPELESS
-        self.steps, self.max_steps = 0, max_steps
+    def __init__(self, field: Field, bound: Tensor, progress: Progress) -> None:
+        self.field, self.bound, self.progress = field, bound, progress
 
     def __call__(self, time: Tensor, state: Tensor) -> Tensor:
         return self.field(time, state)
 
     def callback_step(self, time: Tensor, state: Tensor, size: Tensor) -> None:
         if read(~(state.abs() <= self.bound)).any():
-            raise _GaveUpError("diverged", self.reached)
-        self.reached = float(time.detach())
-        if not self.reached + float(size.detach()) > self.reached:  # NaN, or too small to count
-            raise _GaveUpError("diverged", self.reached)
-        self.steps += 1
-        if self.steps > self.max_steps:
-            raise _GaveUpError("stalled", self.reached)
-        if self.steps % PROGRESS_WINDOW == 0:
-            if self.reached - self.window_start < self.least_advance:
-                raise _GaveUpError("stalled", self.reached)
-            self.window_start = self.reached
+            raise GaveUpError("diverged", self.progress.reached)
+        self.progress.check(float(time.detach()), float(size.detach()))
 
 
 def rk4_rates(
@@ -118,7 +129,7 @@ def integrate(
         return _fixed_steps(own_field, start, t, solver, scale)
     try:
         return _adaptive(own_field, start, t, solver, scale), ["ok"] * len(start)
-    except _GaveUpError as failure:
+    except GaveUpError as failure:
         if half := len(start) // 2:  # one step size serves a batch, so set the culprit apart
             front, front_statuses = integrate(field, start[:half], t, solver, scale, first)
             back, back_statuses = integrate(field, start[half:], t, solver, scale, first + half)
@@ -135,8 +146,8 @@ def _bound(start: Tensor, scale: Tensor) -> Tensor:
 
 def _adaptive(field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Tensor) -> Tensor:
     stops = t[1:] if solver.stop_at_outputs or transformed() else t[-1:]
-    steps = (solver.max_steps or math.inf) + 2 * (len(stops) - 1)
-    watched = _Watched(field, t, _bound(start, scale), steps)
+    progress = Progress(float(t[0]), float(t[-1]), solver.max_steps, len(stops))
+    watched = _Watched(field, _bound(start, scale), progress)
     if transformed():
         return _adaptive_under_transform(watched, start, t, solver.tolerance, scale)
     # The largest error counts, because a mean would hide one trajectory.

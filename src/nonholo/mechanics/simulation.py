@@ -11,6 +11,7 @@ from torch import Tensor
 from nonholo.errors import InputError
 from nonholo.mechanics.calculus import detached_unless_tracked, tracked
 from nonholo.mechanics.dynamics import Dynamics, VectorField
+from nonholo.mechanics.fast_path import fast_start
 from nonholo.mechanics.hidden_slopes import warn_of_hidden_slopes
 from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
@@ -116,20 +117,33 @@ def simulate(
         raise InputError(f"The start holds NaN or inf: expected finite q and {dynamics.form}.")
     t, drive = t.detach(), drive or constant(q.new_zeros(len(dynamics.inputs)))
     differentiable = tracked(q, motion, drive.law(t[0], q, motion))
-    replay = dynamics.replayable and not differentiable
+    solver = replace(solver or Solver(), stop_at_outputs=drive.kinked)
+    held = project or dynamics.keeps_constraints
     with torch.inference_mode(False), torch.set_grad_enabled(differentiable):
-        if project:
+        fast = None if differentiable else fast_start(dynamics, q, motion, project, held)
+        if fast:
+            motion = fast.motion
+        elif project:
             motion = dynamics.project(q, motion)
-        held = project or dynamics.keeps_constraints
-        field = dynamics.field_near(q, motion) if held else dynamics.vector_field
         start = torch.cat([q, motion], -1)
-        states, statuses = integrate(
-            _StateField(field, drive, start, replay),
-            start.reshape(-1, start.shape[-1]),
-            t,
-            replace(solver or Solver(), stop_at_outputs=drive.kinked),
-            dynamics.state_scale(),
-        )
+        if fast and solver.method == "auto" and (followed := fast.follow(t, solver, drive)):
+            states, statuses = followed
+        else:
+            field = (
+                fast.field
+                if fast
+                else dynamics.field_near(q, motion)
+                if held
+                else dynamics.vector_field
+            )
+            replay = dynamics.replayable and not (differentiable or fast)
+            states, statuses = integrate(
+                _StateField(field, drive, start, replay),
+                start.reshape(-1, start.shape[-1]),
+                t,
+                solver,
+                dynamics.state_scale(),
+            )
         q, motion = states.reshape(len(t), *start.shape).chunk(2, -1)
         if differentiable:
             qdot = dynamics.velocity(q, motion)

@@ -1,6 +1,7 @@
 """What the models of every family have in common."""
 
 from abc import abstractmethod
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,9 @@ from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import normalised, violation
 from nonholo.models.scaling import Scaling
 from nonholo.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from nonholo.mechanics.compiled import Compiled
 
 
 class FittedModel(nn.Module, Dynamics):
@@ -30,6 +34,11 @@ class FittedModel(nn.Module, Dynamics):
     def has_friction(self) -> bool | None:
         """None where it was not looked for."""
         return None
+
+    def compiled(self) -> "Compiled | None":
+        from nonholo.models.symbolic import compiled  # which imports every family
+
+        return compiled(self) if self.replayable else None
 
     def slips(self, q: Tensor, qdot: Tensor) -> Tensor:
         """(m, samples): the distance from each constraint, in the spread of the velocities."""

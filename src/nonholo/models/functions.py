@@ -16,6 +16,16 @@ from nonholo.models.terms import Factor
 Compiled = Callable[[Any, Mapping[str, Any]], Any]  # of the array module, and q, v, u and c
 
 
+class Indexed:
+    """Variables that have their index first, as `compiled` reads them."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = values
+
+    def __getitem__(self, place: tuple[Any, int]) -> Any:
+        return self.values[place[1]]
+
+
 @lru_cache(4096)
 def expression_of(text: str) -> Any:
     from nonholo.models.parsing import Parsed  # SymPy is slow to import
@@ -46,9 +56,12 @@ def compiled(expression: Any) -> Compiled:
             return float(np.sign(x) * x if name == "abs" else getattr(np, name)(x))
         if name in ("max", "min"):
             gap = parts[1](xp, variables) - x
-            return x + gap * (1 + (1 if name == "max" else -1) * xp.sign(gap.real)) / 2
+            return (
+                x
+                + gap * (1 + (1 if name == "max" else -1) * xp.sign(getattr(gap, "real", gap))) / 2
+            )
         if name in ("abs", "sign"):
-            return xp.sign(x.real) * (x if name == "abs" else 1)
+            return xp.sign(getattr(x, "real", x)) * (x if name == "abs" else 1)
         return getattr(xp, name)(x)
 
     return call

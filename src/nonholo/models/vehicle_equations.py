@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nonholo.models.functions import compiled, expression_of
+from nonholo.models.functions import Indexed, compiled, expression_of
 
 SPEED, TURN, SIDE = range(3)  # the first sums; those of the other coordinates follow
 OF_THE_OBSERVER = ("observer", "adapting", "fading")
@@ -28,16 +28,6 @@ class Pose(NamedTuple):
     y: int
     heading: int
     mirror: int
-
-
-class _Indexed:
-    """Variables as `compiled` reads them."""
-
-    def __init__(self, values: Sequence[Any]) -> None:
-        self.values = values
-
-    def __getitem__(self, place: tuple[Any, int]) -> Any:
-        return self.values[place[1]]
 
 
 @dataclass(frozen=True)
@@ -95,7 +85,7 @@ class VehicleEquations:
     def features(
         self, xp: Any, texts: Sequence[str], q: Any, motion: Any, actuators: Any
     ) -> list[Any]:
-        variables = {"q": _Indexed(q), "v": _Indexed(motion), "u": _Indexed(actuators)}
+        variables = {"q": Indexed(q), "v": Indexed(motion), "u": Indexed(actuators)}
         return [compiled(expression_of(text))(xp, variables) for text in texts]
 
     def activations(self, xp: Any, motion: Any, actuators: Any) -> Any:

@@ -1,0 +1,70 @@
+"""A model as one file of C, from CasADi's generator."""
+
+import re
+
+import casadi as ca
+
+from nonholo.export.state_space import as_casadi
+from nonholo.models.fitted import FittedModel
+
+HEAD = """\
+/* Equations of motion, learned by nonholo. Link with -lm.
+
+   void {name}_rhs(const double* state, const double* u, double* rate) writes d(state)/dt.
+   {name}_state_names and {name}_input_names give the order. Input k acts {name}_delays[k] seconds
+   after it is sent, so pass the one that was sent that long ago. Angles are in radians.
+   rhs is the same function in CasADi's convention, for casadi.external and acados. */
+"""
+TAIL = """
+#ifdef __cplusplus
+extern "C" {{
+#endif
+extern const int {name}_n_states, {name}_n_inputs;
+const int {name}_n_states = {states}, {name}_n_inputs = {inputs};
+const char* {name}_state_names[] = {{{state_names}0}};
+const char* {name}_input_names[] = {{{input_names}0}};
+double {name}_delays[] = {{{delays}0}};
+
+void {name}_rhs(const double* state, const double* u, double* rate) {{
+  const casadi_real* arguments[{arguments}];
+  casadi_real* results[{results}];
+  casadi_int whole[{whole}];
+  casadi_real work[{work}];
+  arguments[0] = state;
+  arguments[1] = u;
+  results[0] = rate;
+  rhs(arguments, results, whole, work, 0);
+}}
+#ifdef __cplusplus
+}}
+#endif
+"""
+
+
+def as_c(model: FittedModel, stem: str) -> str:
+    name = re.sub(r"^(?=[\d_]|$)", "model_", re.sub(r"\W", "_", stem, flags=re.ASCII))
+    function, generator = as_casadi(model), ca.CodeGenerator("model")
+    generator.add(function)
+    tail = TAIL.format(
+        name=name,
+        states=len(model.state_names),
+        inputs=len(model.inputs),
+        state_names="".join(f"{_literal(x)}, " for x in model.state_names),
+        input_names="".join(f"{_literal(x)}, " for x in model.inputs),
+        delays="".join(f"{x!r}, " for x in model.delays),
+        arguments=function.sz_arg(),
+        results=function.sz_res(),
+        whole=function.sz_iw() + 1,
+        work=function.sz_w() + 1,
+    )
+    return HEAD.format(name=name) + str(generator.dump()) + tail
+
+
+def _literal(text: str) -> str:
+    """A user's name as a string, whatever it holds."""
+    plain = r"[A-Za-z0-9_ .:-]"
+    return (
+        '"'
+        + "".join(chr(x) if re.match(plain, chr(x)) else f"\\{x:03o}" for x in text.encode())
+        + '"'
+    )

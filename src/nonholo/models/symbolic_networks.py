@@ -1,0 +1,181 @@
+"""The families of networks as CasADi's expressions. Each function follows its twin in PyTorch."""
+
+import math
+from collections.abc import Callable
+from itertools import combinations_with_replacement
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from nonholo.mechanics.symbolic import (
+    SX,
+    Jet,
+    Symbolic,
+    hamiltonian_motion,
+    lagrangian_motion,
+    solve,
+)
+from nonholo.models.families import LagrangianModel, LearnedModel, MechanicalModel
+from nonholo.models.lagrangian_networks import STICTION_SPEED, StructuredLagrangian
+from nonholo.models.layers import MLP, Features
+from nonholo.models.networks import LEAST_MASS, Network
+
+ACTIVATIONS: dict[str, Callable[[SX], SX]] = {
+    "silu": lambda x: x / (1 + ca.exp(-ca.fmax(x, -100))),
+    "tanh": ca.tanh,
+    "gelu": lambda x: x * (1 + ca.erf(x / math.sqrt(2))) / 2,
+    "softplus": lambda x: (
+        ca.fmax(x - 20, 0) + ca.log1p(ca.exp(ca.fmin(x, 20))) - (x > 20) * math.log1p(math.exp(-20))
+    ),
+    "sin": ca.sin,
+}
+
+
+def of_networks(model: LearnedModel, q: SX, motion: SX, u: SX) -> Symbolic:
+    own = _Networks(model, q)
+    A, b = own.constraints()
+    if isinstance(model, LagrangianModel):
+        L, applied = own.lagrangian(model, motion), own.applied_force(model, motion, u)
+        plain = held = lagrangian_motion(q, motion, L, A @ motion - b, applied)
+        return Symbolic(q, motion, u, plain, held, own.jets)
+    scaling = model.scaling
+    state = (ca.vertcat(q, motion) - _array(scaling.centre)) / _array(scaling.spread)
+    H = float(scaling.energy) * own.energy(state)
+    plain = held = hamiltonian_motion(q, motion, H, A, b)
+    if not model.keeps_constraints:
+        plain = held._replace(rate=A.T @ own.multipliers(state) - ca.gradient(H, q))
+    return Symbolic(q, motion, u, plain, held, own.jets)
+
+
+def _array(values: Any) -> np.ndarray:
+    return np.asarray(values.detach().cpu().numpy())
+
+
+def _matrix(entries: SX, rows: int) -> SX:
+    """Row after row, as PyTorch has them."""
+    return ca.reshape(entries, -1, rows).T
+
+
+def _features(features: Features, variables: SX) -> SX:
+    x = [x if used else 0 for x, used in zip(ca.vertsplit(variables), features.used, strict=True)]
+    parts, angles = [x[i] for i in features.plain], [ca.SX(x[i]) for i in features.angular]
+    if features.circular:
+        arcs = list(zip(angles, _array(features.arc)[:, 0], strict=True))
+        parts += [ca.sin(x) / arc for x, arc in arcs] + [(ca.cos(x) - 1) / arc for x, arc in arcs]
+    else:
+        parts += [x - math.tau * ca.floor((x - features.wrap_from) / math.tau) for x in angles]
+    return ca.vertcat(*parts, ca.SX(1))
+
+
+class _Networks:
+    def __init__(self, model: LearnedModel, q: SX) -> None:
+        self.model, self.n, self.jets = model, q.numel(), list[Jet]()
+        self.speed, scaling = _array(model.scaling.velocity), model.scaling
+        self.x = (q - _array(scaling.centre)[: self.n]) / _array(scaling.spread)[: self.n]
+        self.rows = self._rows()
+
+    def mlp(self, network: Network, features: SX, order: int, mlp: MLP | None = None) -> SX:
+        """As its Taylor polynomial in those features that vary."""
+        mlp, varies = mlp or network.mlp, [not x.is_constant() for x in ca.vertsplit(features)]
+        fixed = np.array([0.0 if own else float(features[i]) for i, own in enumerate(varies)])
+        first, *hidden, last = map(_array, [*mlp.hidden, mlp.output])
+        width = len(first)
+        direct = (
+            last[:, width:]
+            if mlp.shortcut
+            else np.pad(last[:, width:], [(0, 0), (len(fixed) - 1, 0)])
+        )
+        x = features[np.flatnonzero(varies).tolist()] if any(varies) else ca.SX(1, 1)
+
+        def reading(weights: np.ndarray) -> np.ndarray:
+            return np.c_[weights[:, varies] if any(varies) else 0 * weights[:, 0], weights @ fixed]
+
+        layers = [reading(first), *hidden, np.c_[last[:, :width], reading(direct)]]
+        size, z = x.numel(), ca.SX.sym("z")
+        shapes = [(len(last), 1), (len(last), size), (size, size)][: order + 1]
+        symbols = [ca.SX.sym(f"network{len(self.jets)}_{k}", *x) for k, x in enumerate(shapes)]
+        value = ACTIVATIONS[network.settings.activation](z)
+        derivatives = ca.cse([value, slope := ca.gradient(value, z), ca.gradient(slope, z)])
+        centre = ca.SX.sym("centre", size)
+        activation = ca.Function("activation", [z], derivatives)
+        self.jets.append(Jet(ca.densify(x), centre, symbols, layers, activation))
+        total, away = symbols[0], x - centre
+        if order:
+            total = total + symbols[1] @ away
+        return total + ca.bilin(symbols[2], away, away) / 2 if order == 2 else total
+
+    def _rows(self) -> SX:
+        """[A, b], for scaled velocities."""
+        if (network := self.model.constraint_network) is None:
+            return ca.SX(0, self.n + 1)
+        features, correction = _features(network.features, self.x), float(network.correction)
+        entries = correction * self.mlp(network, features, 1)
+        if network.change is not None:
+            each = ca.vertsplit(features)
+            chosen = combinations_with_replacement(network.chosen, network.degree)
+            monomials = ca.vertcat(*(math.prod(each[i] for i in own) for own in chosen))
+            weights = _array(network.start + network.step_scale * correction * network.change)
+            entries = entries + ca.sparsify(ca.DM(weights)) @ monomials
+        rows = _matrix(entries, network.shape[0])
+        return ca.horzcat(rows[:, :-1], rows[:, -1] * float(network.affine))
+
+    def constraints(self) -> tuple[SX, SX]:
+        if self.model.constraint_network is None:
+            return ca.SX(0, self.n), ca.SX(0, 1)
+        return self.rows[:, :-1] @ ca.diag(1 / self.speed), self.rows[:, -1]
+
+    def multipliers(self, state: SX) -> SX:
+        if (network := self.model.multiplier_network) is None:
+            return ca.SX(0, 1)
+        features = _features(network.features, state)
+        outputs = _matrix(self.mlp(network, features, 0), self.model.n_constraints)
+        last = features[features.numel() - network.coefficients :]
+        return float(self.model.scaling.power) * outputs @ last
+
+    def energy(self, state: SX) -> SX:
+        network, mechanical = self.model.energy_network, isinstance(self.model, MechanicalModel)
+        features = _features(network.features, self.x if mechanical else state)
+        correction, quadratic = float(network.correction), 0
+        outputs = correction * self.mlp(network, features, 1 if mechanical else 2)
+        if (form := network.quadratic) is not None:
+            weights = ca.sparsify(ca.DM(_array(form.start + correction * form.change)))
+            quadratic = ca.dot(features, weights @ features)
+        if not isinstance(self.model, MechanicalModel):
+            return outputs + quadratic
+        own = self.model.energy_network
+        factor, weight = _matrix(outputs[:-1], self.n) + _array(own.root), _array(own.weight)[:, 0]
+        mass = factor.T @ factor + LEAST_MASS * ca.SX.eye(self.n)
+        if self.model.n_constraints and (across := float(self.model.cross_mass)):
+            A = self.rows[:, :-1] @ ca.diag(1 / weight)
+            mass = mass + across * A.T @ solve(A @ A.T, A)
+        momentum = weight * (state[self.n :] + _array(own.momentum_centre))
+        return ca.dot(momentum, solve(mass, momentum)) / 2 - outputs[-1] - quadratic
+
+    def lagrangian(self, model: LagrangianModel, qdot: SX) -> SX:
+        network, velocity = model.energy_network, qdot / self.speed
+        if isinstance(network, StructuredLagrangian):
+            outputs = self.mlp(network, _features(network.features, self.x), 1)
+            factor = _matrix(outputs[:-1], self.n) * float(network.learns_mass) + _array(
+                network.root
+            )
+            kinetic = (ca.sumsqr(factor @ velocity) + LEAST_MASS * ca.sumsqr(velocity)) / 2
+            return float(network.unit) * (kinetic - float(network.depth) * outputs[-1])
+        state = ca.vertcat(self.x, velocity / 2 if network.shortcuts else velocity)
+        learned = self.mlp(network, _features(network.features, state), 2)
+        whole = 4 * learned + ca.sumsqr(velocity) / 2 if network.shortcuts else learned
+        return float(network.unit) * whole
+
+    def applied_force(self, model: LagrangianModel, qdot: SX, u: SX) -> SX:
+        network, force = model.energy_network, ca.SX(self.n, 1)
+        if (friction := network.friction) is not None:
+            directions = ca.DM(_array(friction.start + 0.1 * friction.change))
+            speed = directions @ (qdot / self.speed)
+            viscous, quadratic, dry = (0.2 * _array(friction.roots).T) ** 2
+            drag = speed * (ca.fabs(speed) * quadratic + viscous)
+            force = -directions.T @ (drag + ca.tanh(speed / STICTION_SPEED) * dry)
+        if network.drive is not None:
+            at_rest = ca.vertcat(self.x, 0 * self.x)[: len(network.features.used)]
+            gains = self.mlp(network, _features(network.features, at_rest), 0, network.drive)
+            force = force + _matrix(gains, self.n) @ (u / _array(model.scaling.inputs))
+        return float(network.unit * network.acceleration_scale) * force / self.speed
