@@ -88,7 +88,7 @@ def test_a_potential_that_autograd_cannot_see_is_reported():
         Mechanism(Blind(start={"x": 0, "p_x": 0}, horizon=1)).simulate([0, 2], [0], [1])
 
 
-def test_only_the_packages_own_code_is_taped(monkeypatch):
+def test_only_the_packages_own_systems_are_taped(monkeypatch):
     class Derived(Particle):
         pass
 
@@ -101,7 +101,7 @@ def test_only_the_packages_own_code_is_taped(monkeypatch):
     monkeypatch.setattr(simulation, "Tape", lambda *given: tapes.append(given) or tape(*given))
     learned = nonholo.load(STORED / "three_network")
     for model, taped in zip(
-        [*map(Mechanism, (own, patched, derived)), learned], [1, 0, 0, 1], strict=True
+        [*map(Mechanism, (own, patched, derived)), learned], [1, 0, 0, 0], strict=True
     ):
         tapes.clear()
         model.simulate([0, 0.01], [1, 1, 1], [1, 1, 1])

@@ -175,9 +175,9 @@ class Mechanism:
         """Follow the state, given at t[0], through the times `t`.
 
         `t` holds seconds, durations or dates. `u` is a constant (k,), a signal with `t` as its
-        first axis, a function u(t), or a feedback law u(t, q, qdot). `method` is "auto" or "dopri5",
-        which adapt to `tolerance`, or "rk4", whose steps are at most `step`. A trajectory that would
-        need more than `max_steps` ends as "stalled". The motion starts and stays on the
+        first axis, a function u(t), or a feedback law u(t, q, qdot). `method` is "auto" or
+        "dopri5", which adapt to `tolerance`, or "rk4", whose steps are at most `step`. A trajectory
+        that would need more than `max_steps` ends as "stalled". The motion starts and stays on the
         constraints; with `project=False` it follows the plain vector field from the given state.
         `actuators` are their states at t[0], where the model has any; by default they have settled.
         """

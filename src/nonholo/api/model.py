@@ -3,8 +3,9 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import casadi
 import numpy as np
 import torch
 
@@ -16,6 +17,7 @@ from nonholo.api.quick import QuickAcceleration
 from nonholo.errors import InputError
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.symmetries import unused_inputs
+from nonholo.export.state_space import as_casadi
 from nonholo.mechanics.simulation import check_times
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of, in_form
@@ -26,9 +28,6 @@ from nonholo.report.vehicle_formulas import actuators_as_sympy, felt_names, vehi
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
-
-if TYPE_CHECKING:
-    import casadi
 
 
 class Model(Mechanism):
@@ -180,10 +179,8 @@ class Model(Mechanism):
             found += actuators_as_sympy(self.inputs, felt, equations.responses, error)
         return found
 
-    def to_casadi(self) -> "casadi.Function":
-        """(state, u) → d(state)/dt, for the `state_names`. Any `delays` are the caller's to apply."""
-        from nonholo.export.state_space import as_casadi
-
+    def to_casadi(self) -> casadi.Function:
+        """(state, u) → d(state)/dt, for the `state_names`. The caller applies any `delays`."""
         return as_casadi(self._in_velocities)
 
     def export(self, path: str | os.PathLike[str]) -> None:

@@ -42,7 +42,7 @@ def statements(inputs: Mapping[str, SX], output: SX) -> list[str]:
     ]
     uses = Counter(x for operation, given, _ in steps if operation != ca.OP_INPUT for x in given)
     texts: dict[int, str] = {}
-    lines, results = [], [""] * output.numel()
+    lines, results = list[str](), [""] * output.numel()
     for place, (operation, given, target) in enumerate(steps):
         if operation == ca.OP_OUTPUT:
             results[target[1]] = texts[given[0]]

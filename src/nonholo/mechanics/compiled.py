@@ -17,8 +17,8 @@ class Call:
     def __init__(self, function: ca.Function) -> None:
         self.argument, self.result = np.zeros(function.nnz_in(0)), np.zeros(function.nnz_out(0))
         self._buffer, self.run = function.buffer()
-        self._buffer.set_arg(0, memoryview(self.argument))
-        self._buffer.set_res(0, memoryview(self.result))
+        self._buffer.set_arg(0, self.argument.data)
+        self._buffer.set_res(0, self.result.data)
 
 
 class Batched:
@@ -51,13 +51,13 @@ class Compiled:
 
     def __init__(self, symbolic: Symbolic, in_momenta: bool) -> None:
         self.symbolic, self.in_momenta, self.n = symbolic, in_momenta, symbolic.q.numel()
-        self.most_together = 16 if symbolic.jets else np.inf
+        self.most_together = 24 if symbolic.jets else np.inf
         self.steps: dict[tuple[bool, bool], ca.Function] = {}
 
     def _batched(self, *outputs: ca.SX, extra: ca.SX | None = None) -> Batched:
         own = self.symbolic
         argument = ca.vertcat(own.q, own.motion, own.u, *([] if extra is None else [extra]))
-        return Batched(own.function("field", [argument], [ca.veccat(*outputs)]))
+        return Batched(own.function("field", [argument], [ca.veccat(*outputs)], "classic"))
 
     @cached_property
     def plain(self) -> Batched:

@@ -25,6 +25,16 @@ WEIGHTS[:STAGES, :STAGES], WEIGHTS[STAGES, :STAGES], WEIGHTS[13:] = (
     DOP853.A_EXTRA,
 )
 NODES = np.r_[DOP853.C, 1, DOP853.C_EXTRA]
+_x = np.polynomial.Polynomial([0, 1])
+_both = _x * (1 - _x)
+_HERMITE = [_x**0, _both * (1 - _x), _x + _both * (2 * _x - 1), -_both * _x]
+# By powers of a step's elapsed share: the weights of its start, rate, change, last rate and rest.
+SHAPES = np.array(
+    [
+        np.pad(x.coef, (0, 8 - len(x)))
+        for x in (*_HERMITE, *(_both**2 * y for y in (1, _x, _both, _both * _x)))
+    ]
+).T
 Law = Callable[[float, np.ndarray], np.ndarray]  # u, of the time and the state
 
 
@@ -82,8 +92,8 @@ class Integrator:
         self.field: Batched = compiled.held if held else compiled.plain
         self.times, self._calls = t.tolist(), dict[bool, Call]()
 
-    def follow(self, start: np.ndarray, drive: Pieces | Law) -> tuple[np.ndarray, Status]:
-        """The states (time, ·), with NaN from where it failed."""
+    def follow(self, start: np.ndarray, drive: Pieces | Law, states: np.ndarray) -> Status:
+        """Fills in the `states` (time, ·), with NaN from where it failed."""
         steps: list[tuple[float, float, np.ndarray, np.ndarray]] = []
         status: Status = "ok"
         try:
@@ -91,7 +101,12 @@ class Integrator:
                 self._advance(start, drive, steps)
         except GaveUpError as failure:
             status = failure.status
-        return self._interpolated(start, steps), status
+        states[0] = start
+        if steps:
+            self._interpolate(steps, states)
+        else:
+            states[1:] = np.nan
+        return status
 
     def _advance(self, start: np.ndarray, drive: Pieces | Law, steps: list[Any]) -> None:
         """Keeps the `steps` that reach a time of `t`: their start, size, argument and result."""
@@ -151,23 +166,23 @@ class Integrator:
         call.run()
         return call.result
 
-    def _interpolated(self, start: np.ndarray, steps: list[Any]) -> np.ndarray:
-        states, size = np.full((len(self.t), len(start)), np.nan), len(start)
-        states[0] = start
-        if not steps:
-            return states
+    def _interpolate(self, steps: list[Any], states: np.ndarray) -> None:
+        """Each step's polynomial, at the times within it."""
         begins, ends, known, results = zip(*steps, strict=True)
+        size, sizes = states.shape[1], np.subtract(ends, begins)
         parts = np.zeros((len(steps), 8, size))  # both ends and their rates, and the rest
-        parts[:, :2] = np.reshape(known, (-1, 2, size))
+        parts[:, :2] = np.array(known).reshape(-1, 2, size)
         for row, result in zip(parts.reshape(len(steps), -1), results, strict=True):
             row[2 * size : 2 * size + len(result) - 1] = result[1:]
+        parts[:, 2] -= parts[:, 0]
+        parts[:, 1:4:2] *= sizes[:, None, None]
         t = self.t[1 : bisect_right(self.times, ends[-1])]
         own = np.searchsorted(ends, t)
-        h = np.subtract(ends, begins)[own]
-        x = (t - np.array(begins)[own]) / h
-        both = x * (1 - x)
-        bulges = np.c_[np.ones_like(x), x, both, both * x] * (both * both)[:, None]
-        toward = x + both * (2 * x - 1)
-        weights = np.c_[1 - toward, h * both * (1 - x), toward, -h * both * x, bulges]
-        states[1 : 1 + len(t)] = (weights[:, None] @ parts[own])[:, 0]
-        return states
+        powers = np.empty((8, len(t)))
+        powers[0], powers[1] = 1, (t - np.array(begins)[own]) / sizes[own]
+        for k in range(2, 8):
+            np.multiply(powers[k - 1], powers[1], out=powers[k])
+        np.matmul(
+            (powers.T @ SHAPES)[:, None], parts.take(own, 0), out=states[1 : 1 + len(t), None]
+        )
+        states[1 + len(t) :] = np.nan

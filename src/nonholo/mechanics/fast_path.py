@@ -38,18 +38,20 @@ class FastStart:
         batch, n = self.q.shape[:-1], self.q.shape[-1]
         starts = read(torch.cat([self.q, self.motion], -1)).reshape(-1, 2 * n)
         integrator = Integrator(self.compiled, self.held, read(t), solver, self.scale)
+        states = np.empty((len(starts), len(t), 2 * n))
         if drive.table:
             knots, parts = drive.table()
             parts = np.moveaxis(parts, 0, -3)
             parts = np.broadcast_to(parts, (*batch, *parts.shape[-3:]))
             drives = (Pieces(knots, parts[member]) for member in np.ndindex(*batch))
-            paths = list(map(integrator.follow, starts, drives))
+            statuses = list(map(integrator.follow, starts, drives, states))
         elif (law := drive.of_arrays) and not batch:
-            paths = [integrator.follow(starts[0], lambda time, z: law(time, z[:n], z[n:]))]
+            statuses = [
+                integrator.follow(starts[0], lambda time, z: law(time, z[:n], z[n:]), states[0])
+            ]
         else:
             return None
-        states = np.stack([states for states, _ in paths], 1)
-        return torch.from_numpy(states).to(t.device), [status for _, status in paths]
+        return torch.from_numpy(states).to(t.device).transpose(0, 1), statuses
 
 
 def fast_start(

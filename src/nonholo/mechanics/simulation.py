@@ -145,7 +145,7 @@ def simulate(
                 dynamics.state_scale(),
             )
         q, motion = states.reshape(len(t), *start.shape).chunk(2, -1)
-        if differentiable:
+        if differentiable or dynamics.form == "qdot":
             qdot = dynamics.velocity(q, motion)
         else:  # in pieces, to bound the memory of the derivative's graph
             pieces = states.flatten(0, 1).split(4096)
@@ -157,4 +157,6 @@ def simulate(
     status: Any = np.array(statuses).reshape(left.shape)
     if start.ndim == 1:
         status, left = statuses[0], None if np.isnan(left) else float(left)
-    return Trajectory(t, q, motion if dynamics.form == "p" else None, qdot.view_as(q), status, left)
+    return Trajectory(
+        t, q, motion if dynamics.form == "p" else None, qdot.reshape(q.shape), status, left
+    )

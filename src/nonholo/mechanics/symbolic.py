@@ -53,7 +53,10 @@ class Symbolic:
         centres, points = [jet.centre for jet in self.jets], [jet.x for jet in self.jets]
         return list(ca.substitute(list(expressions), centres, points) if centres else expressions)
 
-    def function(self, name: str, inputs: list[SX], outputs: list[SX]) -> ca.Function:
+    def function(
+        self, name: str, inputs: list[SX], outputs: list[SX], blas: str = "reference"
+    ) -> ca.Function:
+        """With any other `blas`, products of matrices need that library."""
         outputs = ca.cse([ca.densify(x) for x in self.at_centres(outputs)])
         jets = self.jets_of(outputs)
         if not jets:
@@ -61,7 +64,7 @@ class Symbolic:
         core = ca.Function("mechanics", [*inputs, *(y for x in jets for y in x.symbols)], outputs)
         given = [ca.MX.sym(f"i{place}", x.sparsity()) for place, x in enumerate(inputs)]
         points = ca.Function("features", inputs, [jet.x for jet in jets]).call(given)
-        taylor = [y for jet, x in zip(jets, points, strict=True) for y in _evaluated(jet, x)]
+        taylor = [y for jet, x in zip(jets, points, strict=True) for y in _evaluated(jet, x, blas)]
         return ca.Function(name, given, core.call([*given, *taylor]))
 
     def jets_of(self, outputs: list[SX]) -> list[Jet]:
@@ -69,28 +72,29 @@ class Symbolic:
         return [jet for jet in self.jets if ca.depends_on(whole, ca.veccat(*jet.symbols))]
 
 
-def _evaluated(jet: Jet, x: Any) -> list[Any]:
-    """The value, the Jacobian and, for one output, the Hessian. `export.python` has its twin."""
+def _evaluated(jet: Jet, x: Any, blas: str) -> list[Any]:
+    """The value, the Jacobian and, for one output, the Hessian. Exported Python has its twin."""
+
+    def times(matrix: Any, other: Any) -> Any:
+        return ca.mtimes(ca.MX(matrix), ca.MX(other), blas)
+
     order, size = len(jet.symbols) - 1, x.numel()
     *hidden, last = jet.layers
     value, slopes, passed = x, None, []
     for layer in hidden:
         weights = ca.DM(layer[:, :-1])
-        by_x = weights if slopes is None else weights @ slopes
-        activation = jet.activation.map(len(layer))
-        value, slope, curvature = (y.T for y in activation((weights @ value + layer[:, -1]).T))
+        by_x = weights if slopes is None else times(weights, slopes)
+        activation, summed = jet.activation.map(len(layer)), times(weights, value) + layer[:, -1]
+        value, slope, curvature = (y.T for y in activation(summed.T))
         slopes = ca.repmat(slope, 1, size) * by_x
-        passed.append((layer[:, :-1], by_x, slope, curvature))
-    outer, direct = last[:, : -size - 1], last[:, -size - 1 : -1]
-    results = [
-        ca.DM(outer) @ value + ca.DM(direct) @ x + last[:, -1],
-        ca.DM(outer) @ slopes + direct,
-    ]
+        passed.append((weights, by_x, slope, curvature))
+    outer, direct = ca.DM(last[:, : -size - 1]), ca.DM(last[:, -size - 1 : -1])
+    results = [times(outer, value) + times(direct, x) + last[:, -1], times(outer, slopes) + direct]
     if order == 2:
-        back, hessian = ca.DM(outer.T), 0
+        back, hessian = outer.T, 0
         for weights, by_x, slope, curvature in reversed(passed):
-            hessian = hessian + by_x.T @ (ca.repmat(back * curvature, 1, size) * by_x)
-            back = ca.DM(weights.T) @ (back * slope)
+            hessian = hessian + times(by_x.T, ca.repmat(back * curvature, 1, size) * by_x)
+            back = times(weights.T, back * slope)
         results.append(hessian)
     return results[: order + 1]
 

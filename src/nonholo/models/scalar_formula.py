@@ -12,7 +12,7 @@ from nonholo.models.terms import Equations, Factor, Monomial
 def scalar_parts(
     equations: Equations, xp: Any, q: Sequence[Any], qdot: Sequence[Any], u: Sequence[Any]
 ) -> tuple[Any, list[Any], list[Any]]:
-    """L, each constraint's slip, and the applied force on each coordinate. `xp` has sin and so on."""
+    """L, each constraint's slip, and each applied force. `xp` has sin and the like."""
 
     @cache
     def factor(x: Factor) -> Any:

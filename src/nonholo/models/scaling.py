@@ -1,5 +1,6 @@
 """Units in which the training data have a spread near one."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -106,8 +107,11 @@ class Scaling(nn.Module):
 
     def outside(self, state: Tensor) -> Tensor:
         """Which entries of `state` (..., 2n) lie over 1 % of its range beyond the training data."""
-        state, margin = self._wrapped(state), 0.01 * (self.high - self.low) + 1e-6 * self.spread
-        return (state < self.low - margin) | (state > self.high + margin)
+        margin = 0.01 * (self.high - self.low) + 1e-6 * self.spread
+        away = state - (self.centre + (self.high + self.low).nan_to_num() / 2)
+        if any(self.is_angle):
+            away = away - (away / math.tau).round() * (math.tau * self._angular().to(away))
+        return away.abs() > (self.high - self.low) / 2 + margin
 
     def _angular(self) -> Tensor:
         return torch.tensor(self.is_angle + [False] * self.n, device=self.centre.device)

@@ -46,8 +46,8 @@ def _symbolic(model: FittedModel) -> Symbolic:
     if isinstance(model, LearnedModel):
         return of_networks(model, q, motion, u)
     if isinstance(model, VehicleModel):
-        fields = (_vehicle(model, x, q, motion, u) for x in (model.vehicle, model.rolling))
-        return Symbolic(q, motion, u, *fields)
+        plain, held = (_vehicle(model, x, q, motion, u) for x in (model.vehicle, model.rolling))
+        return Symbolic(q, motion, u, plain, held)
     assert isinstance(model, FormulaModel | FormulaInMomenta)
     qdot = ca.SX.sym("qdot", n) if model.form == "p" else motion
     L, slips, applied = scalar_parts(model.equations, CASADI, *map(_entries, (q, qdot, u)))
