@@ -20,12 +20,12 @@ import numpy as np
 import nonholo
 from benchmarks.common import print_markdown, short, write_results
 from benchmarks.lab_data import record
-from benchmarks.lab_systems import DENTED_PENDULUM, SYSTEMS, LabSystem
+from benchmarks.lab_systems import DENTED_PENDULUM, NONLINEAR, SYSTEMS, LabSystem
 from benchmarks.true_terms import GivenTerms, perturbed, true_equations
 from nonholo.data.recording import Recording
 
 Fitted = tuple[Callable[..., np.ndarray], dict[str, Any]]  # q̈, and what else there is to say
-CASES = SYSTEMS | {"dented_pendulum": DENTED_PENDULUM}
+CASES = SYSTEMS | NONLINEAR | {"dented_pendulum": DENTED_PENDULUM}
 
 
 def by_nonholo(family: str | None, system: LabSystem, recording: Recording, seed: int) -> Fitted:

@@ -39,6 +39,7 @@ class LabSystem:
     centre: list[float] | float = 0.0
     unit: float = 1.0
     settle: Callable[[np.ndarray], None] | None = None  # puts starts on a holonomic constraint
+    newton_steps: int = 1  # that put starts on the constraints; a nonlinear one needs several
 
     @property
     def names(self) -> list[str]:
@@ -95,8 +96,9 @@ class LabSystem:
         def rates(t: float, z: np.ndarray) -> np.ndarray:
             return np.c_[z[:, n:], self._acceleration(z[:, :n], z[:, n:], drive(t))]
 
-        matrix, _, slip = self._evaluate(state[:, :n], state[:, n:], drive(0))
-        state[:, n:] -= (np.linalg.pinv(matrix[:, n:, :n]) @ slip)[..., 0]
+        for _ in range(self.newton_steps):
+            matrix, _, slip = self._evaluate(state[:, :n], state[:, n:], drive(0))
+            state[:, n:] -= (np.linalg.pinv(matrix[:, n:, :n]) @ slip)[..., 0]
         times, rows = np.arange(round(seconds * rate) + 1) / rate, []
         substeps = int(np.ceil(240 / rate))
         h = 1 / rate / substeps
@@ -266,6 +268,34 @@ SYSTEMS = {
         [PI, 0.15, PI, 0.7, 0.5, 0.4],
         centre=[0, 0.85, 0, 3, 0, -0.9],
         angles="phi theta psi",
+    ),
+}
+NONLINEAR = {
+    # It climbs at a fixed share of its ground speed.
+    "appell": LabSystem(
+        "x y z",
+        "(x_dot**2 + y_dot**2 + z_dot**2)/2 - (x**2 + 2*y**2)/2 + 0.3*z",
+        [0.3, 0.3, 1, 0.5, 0.5, 0],
+        centre=[1.2, 0, 0, 0, 1.6, 1],
+        constraints=(f"z_dot - 0.5*sqrt{PLANAR}",),
+        newton_steps=8,
+    ),
+    # A governor holds its speed, in every run, while springs bend its path.
+    "constant_speed": LabSystem(
+        "x y",
+        f"{PLANAR}/2 - x**2 - 2.5*y**2",
+        [1, 1, 2, 2],
+        constraints=(f"{PLANAR} - 4",),
+        newton_steps=30,
+    ),
+    # A skate on a slope drives a rotor, whose rate grows with the square of the skate's speed.
+    "skate_with_rotor": LabSystem(
+        "x y heading rotor",
+        f"{PLANAR}/2 + 0.1*heading_dot**2 + 0.05*rotor_dot**2 + 0.8*x + 0.3*cos(heading)",
+        [1, 1, PI, 1, 1.5, 1.5, 2.5, 0],
+        angles="heading",
+        constraints=(f"{ASIDE} - 0.2*heading_dot", f"rotor_dot - 0.4*{PLANAR}"),
+        newton_steps=30,
     ),
 }
 # A magnet beside the swing adds a narrow well, which no short formula of sines describes.

@@ -63,7 +63,7 @@ def test_the_papers_systems_give_back_their_equations(name, energy, kind):
     if energy:
         assert_equal(found[-1].rhs, energy)
         assert found[-1].error < 1e-6
-    assert conclusions.kind(model.n_constraints) == kind
+    assert conclusions.kind(model) == kind
     assert ("not unique" in " ".join(conclusions.sentences(model))) == (kind == "mixed")
 
 

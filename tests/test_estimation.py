@@ -100,13 +100,13 @@ def test_the_columns_add_up_to_sympys_equations_of_motion():
         ("euler_lagrange", [qdot, qddot, u], rate(p) - L.jacobian(q).T - applied),
         ("constraint", [qdot], slip),
         ("constraint_rate", [qdot, qddot], rate(slip)),
-        ("reaction", [u[:, :1]], slip.jacobian(v).T * variables[9]),
+        ("reaction", [qdot, u[:, :1]], slip.jacobian(v).T * variables[9]),
     ]:
         columns, expected = getattr(each, method)(*arguments), true(expression)
         np.testing.assert_allclose(columns @ EQUATIONS.coefficients, expected, atol=1e-12)
         np.testing.assert_allclose(getattr(total, method)(*arguments), expected, atol=1e-12)
     np.testing.assert_allclose(total.mass.reshape(6, 9), true(p.jacobian(v)), atol=1e-12)
-    np.testing.assert_allclose(total.A[:, 0], true(slip.jacobian(v)), atol=1e-12)
+    np.testing.assert_allclose(total.normals(qdot)[:, 0], true(slip.jacobian(v)), atol=1e-12)
     basis = values[:, :6].reshape(6, 3, 2)
     np.testing.assert_allclose(
         each.mass_on(basis) @ EQUATIONS.coefficients, basis.mT @ total.mass @ basis

@@ -74,9 +74,18 @@ class Mechanism:
         """For each input, the seconds before its actuator begins to follow it."""
         return dict(zip(self.inputs, self._dynamics.delays, strict=True))
 
-    def constraints(self, q: Array) -> tuple[Any, Any]:
-        """A (..., m, n) and b (..., m). Data fix only their row space."""
-        return self._call(self._dynamics.constraints, {"q": q})
+    def constraints(self, q: Array, qdot: Array | None = None) -> tuple[Any, Any]:
+        """A (..., m, n) and b (..., m). Data fix only their row space.
+
+        Nonlinear constraints need `qdot`, and give their linearisation there.
+        """
+        if qdot is None:
+            return self._call(self._dynamics.constraints, {"q": q})
+        return self._call(self._dynamics.constraints_at, {"q": q, "qdot": qdot})
+
+    def constraint_residual(self, q: Array, qdot: Array) -> Any:
+        """φ (..., m), which is zero on admissible motion: A q̇ − b, unless it is nonlinear."""
+        return self._call(self._dynamics.constraint_residual, {"q": q, "qdot": qdot})
 
     def energy(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
         """Shaped (...). Data fix H only up to a constant, and L far less."""

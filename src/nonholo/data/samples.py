@@ -63,6 +63,7 @@ class Layout:
     equations: dict[str, Any] | None = None
     form: Literal["p", "qdot"] = "qdot"  # of a formula model's data
     regular_mass: bool = True  # whether its M is positive across the constraints too
+    nonlinear: bool = False  # whether some constraint is, in the velocities
     vehicle: dict[str, Any] | None = None  # its equations, as plain data
     vehicle_range: list[list[float]] | None = None  # the least and the greatest speed and turn rate
 

@@ -116,7 +116,7 @@ def _check(system: KnownSystem, q: Tensor, qdot: Tensor, rate: Tensor) -> None:
             f"{name} gives NaN or inf inside system.box: expected a finite energy and independent "
             "rows everywhere in it. Narrow the box, or change system.solve_for."
         )
-    slip = violation(*normalised(*system.constraints(q)), qdot)
+    slip = violation(*normalised(*system.constraints_at(q, qdot)), qdot)
     if (slip.abs() > 1e-6 * qdot.abs().max()).any():
         raise InputError(
             f"Samples of {name} miss its constraints by {slip.abs().max():.2g}: expected 0. "

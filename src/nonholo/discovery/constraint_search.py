@@ -58,19 +58,20 @@ class ConstraintSearch:
         price = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
         self.degree = np.array([*map(library.degree, products)])[self.function]
         self.prices = price * (1 + self.degree / 2)
-        self.accepted = 0
-        self.free = np.tile(
-            np.eye(width), (count, 1, 1)
-        )  # projects on the velocities still allowed
-        self.free[:, -1, -1] = 0
+        self.accepted, self.entries = 0, increments.velocities
+        # Takes a constraint's entries to its normal, among the velocities that are still allowed.
+        self.free = np.tile(np.eye(width, self.n), (count, 1, 1))
+        if increments.slopes is not None:
+            own = self.speed[: increments.slopes.shape[2]]
+            self.free = increments.slopes * own / np.r_[self.speed, 1][:, None]
 
     def candidate(self, affine: bool) -> Candidate:
         """The best next one, measured only in the velocities that the accepted ones allow."""
         self.allowed = (self.velocity < self.n) | affine
-        spread = _spread(self.g, self.free)
+        spread = _spread(self.g, self.free @ self.free.mT)
         score, slip, terms, coefficients = self._best(spread)
         values = {
-            constraint_term(self.accepted, self.products[self.function[k]], *[v] * (v < self.n)): x
+            constraint_term(self.accepted, self.products[self.function[k]], *self.entries[v]): x
             for k, v, x in zip(
                 terms,
                 self.velocity[terms].tolist(),
@@ -81,11 +82,10 @@ class ConstraintSearch:
         normal = (self._normals(self.g, terms[None], coefficients[None]) @ self.free)[:, 0]
         return Candidate(values, normal, slip, self._held_out(terms, spread), score)
 
-    def accept(self, candidate: Candidate) -> None:
-        normal = candidate.normal / np.linalg.norm(candidate.normal, axis=1, keepdims=True).clip(
-            1e-150
-        )
-        self.free = self.free - normal[:, :, None] * normal[:, None]
+    def accept(self, normal: np.ndarray) -> None:
+        """A constraint's, in each window, in units of the usual speeds."""
+        normal = normal / np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-150)
+        self.free = self.free - self.free @ normal[:, :, None] * normal[:, None]
         self.accepted += 1
 
     def _best(self, spread: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ MOST_SLIP = 0.15  # of the usual speed: more is no constraint
 RAIL_SLIP = 0.02  # a rail cannot slip: this allows for a formula that only nearly has its shape
 ALIKE = 5.0  # the largest ratio between the slips of one system's constraints
 ENOUGH_RUNS = 3  # to tell a constraint from a quantity that each run conserves
-Verdict = Literal["holds", "slips", "conserved", "path", "loose", "explained", "fails"]
+Verdict = Literal["holds", "slips", "conserved", "path", "loose", "energy", "explained", "fails"]
 DOUBTS = ("conserved", "path", "loose")
 
 
@@ -26,8 +26,9 @@ class Evidence:
     """One candidate's slip, on the motion that fitted it and on motion left out.
 
     It `holds` to within the noise, or it `slips`. Or it is in doubt: it may be a `conserved`
-    quantity, or trace a `path`, or it is too `loose` beside the others. Or the dynamics have
-    `explained` the motion without it, or it `fails`.
+    quantity, or trace a `path`, or it is too `loose` beside the others, or it is quadratic in the
+    velocities and may be the `energy`. Or the dynamics have `explained` the motion without it, or
+    it `fails`.
     """
 
     fitted: float
@@ -69,7 +70,7 @@ def judge(
         verdict: Verdict = "fails"
         if (plausible := slip <= MOST_SLIP and candidate.score < 0) or (forced and not only_short):
             with suppress(np.linalg.LinAlgError):
-                fit = _with_constraint(
+                fit = with_constraint(
                     found.fits[-1], candidate, search, _is_loose(slip, found.evidence)
                 )
                 if plausible:
@@ -88,7 +89,7 @@ def judge(
         if longer is None or not (forced or evidence.counts):
             last = len(found.evidence) == most > 1 and evidence.verdict in ("conserved", "path")
             return replace(found, one_path=last and runs < ENOUGH_RUNS)
-        candidates.accept(candidate)
+        candidates.accept(candidate.normal)
     on_rail = runs < ENOUGH_RUNS and len(found.evidence) == most > 0
     if on_rail and candidates.candidate(affine=True).slip < ALIKE * RAIL_SLIP:
         found.evidence[-1] = replace(found.evidence[-1], verdict="path")
@@ -111,7 +112,7 @@ def as_stated(fit: F, search: TermSearch, count: int) -> Constraints[F]:
     return Constraints(evidence, [fit] * count + [own])
 
 
-def _with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: bool) -> F:
+def with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: bool) -> F:
     """Other terms are taken only if they make it exact: enough of them would fit any slip."""
     short = search.converged(fit.moved(fit.equations.with_values(candidate.values)), pruning=False)
     number = fit.equations.m

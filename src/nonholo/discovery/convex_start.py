@@ -29,7 +29,7 @@ def convex_start(
     constraints: Equations, terms: Sequence[Term], states: States, speed: np.ndarray
 ) -> Equations:
     q, qdot, qddot, u = states
-    basis, at = admissible_velocities(constraints, q, speed), Columns(terms, 0, q)
+    basis, at = admissible_velocities(constraints, q, qdot, speed), Columns(terms, 0, q)
     design = (basis.mT @ at.euler_lagrange(qdot, qddot, u)).reshape(-1, len(terms))
     size = np.sqrt((design**2).mean(0))
     unit = unit_masses(constraints, speed).values()

@@ -22,6 +22,11 @@ from nonholo.discovery.dynamics import SIZES, find_dynamics
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
 from nonholo.discovery.network import with_network
+from nonholo.discovery.quadratic_constraints import (
+    could_be_an_energy,
+    shared_energy,
+    with_quadratic,
+)
 from nonholo.discovery.term_search import PRICE, F, Progress, TermSearch
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.path_fit import PathFit
@@ -103,6 +108,10 @@ class SingleStates:
         return StateFit(own.q.numpy(), own.qdot.numpy(), own.u.numpy(), rates, equations, like)
 
 
+def _as_energy(curved: Constraints[Fit]) -> Evidence:
+    return replace(curved.evidence[-1], verdict="energy")
+
+
 @dataclass(frozen=True)
 class Discovery:
     """The search in `data`, which has found the `constraints`."""
@@ -141,21 +150,85 @@ class Discovery:
         else:
             increments = Increments.of_states(fit.states, products)
         candidates = ConstraintSearch(increments, products, library)
-        return cls(
-            data,
-            question,
-            search,
-            judge(
-                fit, candidates, search, question.runs, question.constraints, question.only_short
-            ),
+        count = question.constraints
+        found: Constraints[Fit] = judge(
+            fit, candidates, search, question.runs, count, question.only_short
         )
+        if (
+            count
+            and any(x.verdict != "holds" for x in found.evidence[:count])
+            and not question.brief
+        ):
+            curved = with_quadratic(found, search, count)
+            found = curved if curved and curved.count == count else found
+        return cls(data, question, search, found)
 
     @property
     def count(self) -> int:
         stated = self.question.constraints
         return self.constraints.count if stated is None else stated
 
+    def without_dynamics(self) -> tuple[Fit, list[Evidence]]:
+        own, count = self.constraints, self.count
+        if curved := self._quadratic():
+            if self._may_be_conserved(curved):
+                own = replace(own, evidence=[*own.evidence, _as_energy(curved)])
+            else:
+                own, count = curved, curved.count
+        return own.fits[min(count, len(own.fits) - 1)], own.evidence
+
     def with_dynamics(self) -> tuple[Fit, list[Evidence]]:
+        """A quadratic constraint is sought only where the linear ones leave something amiss."""
+        try:
+            best, evidence = self._with_linear()
+        except np.linalg.LinAlgError:
+            if (curved := self._quadratic()) is None or self._may_be_conserved(curved):
+                raise
+            best, evidence = (
+                find_dynamics(curved.fits[-1], self.search, self.question.mass),
+                curved.evidence,
+            )
+        else:
+            if (best.unexplained or best.slips.any()) and (curved := self._quadratic()):
+                best, evidence = self._against(curved, best, evidence)
+        if self.question.brief:
+            return best if best.unexplained else self.on_all_data(best), evidence
+        best = self.on_all_data(self._with_rest(best))
+        if (
+            self.question.constraints is not None
+            or not isinstance(best, PathFit)
+            or best.unexplained
+        ):
+            return best, evidence
+        if self.question.runs >= ENOUGH_RUNS:
+            evidence = [
+                replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
+            ]
+        for number in np.flatnonzero(best.slips == 0):
+            if evidence[number].verdict == "slips":
+                evidence[number] = replace(evidence[number], verdict="holds")
+        return best, [*evidence, *filter(None, [shared_energy(best)])]
+
+    def _quadratic(self) -> Constraints[Fit] | None:
+        if self.question.constraints is not None or self.question.brief:
+            return None
+        return with_quadratic(self.constraints, self.search, len(self.question.is_angle) - 1)
+
+    def _may_be_conserved(self, curved: Constraints[Fit]) -> bool:
+        return self.question.runs < ENOUGH_RUNS or could_be_an_energy(curved.fits[-1].equations)
+
+    def _against(
+        self, curved: Constraints[Fit], plain: Fit, evidence: list[Evidence]
+    ) -> tuple[Fit, list[Evidence]]:
+        """Holding an energy takes no force, so it would explain nothing more."""
+        with suppress(np.linalg.LinAlgError):
+            if self.question.runs >= ENOUGH_RUNS:
+                fit = find_dynamics(curved.fits[-1], self.search, self.question.mass)
+                if fit.unexplained <= plain.unexplained / 2 or not self._may_be_conserved(curved):
+                    return fit, list(curved.evidence)
+        return plain, [*evidence, _as_energy(curved)]
+
+    def _with_linear(self) -> tuple[Fit, list[Evidence]]:
         """The dynamics have the last word on a constraint that the increments leave open."""
         fits, evidence = self.constraints.fits, list(self.constraints.evidence)
         count, mass = min(self.count, len(fits) - 1), self.question.mass
@@ -166,14 +239,14 @@ class Discovery:
             1 if self.question.only_short or self.question.brief else SIZES,
         )
         if self.question.brief:
-            return best if best.unexplained else self.on_all_data(best), evidence
+            return best, evidence
         best = self._with_late_inputs(best, fits[count])
         if (
             self.question.constraints is not None
             or not isinstance(best, PathFit)
             or best.equations.responses
         ):
-            return self.on_all_data(self._with_rest(best)), evidence
+            return best, evidence
         # What varies by less than this between runs, noise may pass off as a constraint.
         loose = count and (best.unexplained or evidence[count - 1].held_out > NEARLY_CONSERVED)
         in_doubt = best.unexplained and count + 1 < len(fits) and not fits[count + 1].slips.any()
@@ -193,15 +266,7 @@ class Discovery:
                     replace(evidence[last], verdict="holds" if other > count else "explained")
                 ]
                 break
-        best = self._with_rest(best)
-        if not best.unexplained and self.question.runs >= ENOUGH_RUNS:
-            evidence = [
-                replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
-            ]
-        for number in np.flatnonzero(best.slips == 0):
-            if evidence[number].verdict == "slips" and not best.unexplained:
-                evidence[number] = replace(evidence[number], verdict="holds")
-        return self.on_all_data(best), evidence
+        return best, evidence
 
     def _with_late_inputs(self, best: Fit, constrained: Fit) -> Fit:
         """With a delay and a lag for each input, if that mends much of what is amiss."""

@@ -13,7 +13,7 @@ import numpy as np
 from nonholo.estimation.columns import Functions
 from nonholo.estimation.fit import States
 from nonholo.estimation.smoothing import Measurements, Smoothed
-from nonholo.models.terms import Product
+from nonholo.models.terms import Product, velocity_pairs
 
 MOST_WINDOWS = 2000
 REACH, POINTS = 2.5, 21  # of a Gaussian window: its deviations to each side, and its instants
@@ -24,11 +24,19 @@ class Increments:
     """`averages` (windows, functions, n + 1) are of each function times each velocity, and one.
 
     `functions` (windows, ·) are their values in the middle. Windows are in the order of time.
+    With `slopes` (windows, entries, n), the entries also have each product of two velocities.
     """
 
     averages: np.ndarray
     functions: np.ndarray
     episode: np.ndarray
+    slopes: np.ndarray | None = None
+
+    @property
+    def velocities(self) -> list[tuple[int, ...]]:
+        """Those of each entry."""
+        n = self.averages.shape[2] - 1 if self.slopes is None else self.slopes.shape[2]
+        return [*((i,) for i in range(n)), *velocity_pairs(n) * (self.slopes is not None), ()]
 
     @classmethod
     def of_paths(
@@ -62,6 +70,20 @@ class Increments:
         q, qdot, *_ = states.thinned(MOST_WINDOWS)
         values = Functions(products, q.shape[1]).values(q).T
         return cls(_outer(values, qdot), values, np.arange(len(q)))
+
+    @classmethod
+    def quadratic(cls, states: States, products: Sequence[Product]) -> Self:
+        """A product of velocities is no increment, so these are of the smoothed states."""
+        (q, qdot, *_), n = states, states.q.shape[1]
+        values, (first, second) = (
+            Functions(products, n).values(q).T,
+            np.transpose(velocity_pairs(n)),
+        )
+        eye = np.tile(np.eye(n), (len(q), 1, 1))
+        paired = qdot[:, first, None] * eye[:, second] + qdot[:, second, None] * eye[:, first]
+        averages = _outer(values, np.c_[qdot, qdot[:, first] * qdot[:, second]])
+        slopes = np.concatenate([eye, paired, 0 * eye[:, :1]], 1)
+        return cls(averages, values, np.arange(len(q)), slopes)
 
 
 def _outer(functions: np.ndarray, qdot: np.ndarray) -> np.ndarray:

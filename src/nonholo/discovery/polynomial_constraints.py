@@ -34,15 +34,17 @@ def with_affordable_degree(layout: Layout) -> Layout:
     n, degree = len(layout.coordinates), layout.constraint_degree
     features = layers.Features(layout.is_angle, circular=True)
     size = len(features.made_from(layout.constraint_inputs or range(n)))
-    return layout if affordable(size, degree, n) else replace(layout, constraint_degree=1)
+    entries = n + layout.nonlinear * n * (n + 1) // 2
+    return layout if affordable(size, degree, entries) else replace(layout, constraint_degree=1)
 
 
 def successive_constraints(
-    features: Tensor, degree: int, velocity: Tensor, affine: bool
+    features: Tensor, degree: int, velocity: Tensor, affine: bool, pairs: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Successive constraints on `velocity`: the coefficients (n + 1, k), and each slip.
+    """Successive constraints on `velocity`: the coefficients (entries, k), and each slip.
 
-    `features` is (·, samples) and `velocity` (samples, n). Each constraint is as unlike the
+    `features` is (·, samples) and `velocity` (samples, n). The entries are the velocities, the
+    products of those that `pairs` (2, ·, n) select, and b. Each constraint is as unlike the
     earlier ones as it can be at every sample: the smallest eigenvectors of one problem are often
     just multiples f(q) of a single constraint.
     """
@@ -50,21 +52,27 @@ def successive_constraints(
     twos = torch.cat([torch.full_like(features[:-1, :1], 2.0), features[-1:, :1]])
     degrees = layers.monomials(twos, degree)[:, 0].log2()
     (samples, n), k = velocity.shape, monomials.shape[1]
-    extended = torch.cat([velocity, -torch.ones_like(velocity[:, :1])], 1) if affine else velocity
-    entries = extended.shape[1]
+    first, second = velocity @ pairs.mT
+    extended = torch.cat(
+        [velocity, first * second, *[-torch.ones_like(velocity[:, :1])] * affine], 1
+    )
+    entries, products = extended.shape[1], slice(n, n + pairs.shape[1])
     misfit = velocity.new_zeros(entries * k, entries * k)
     for parts in zip(extended.split(1000), monomials.split(1000), strict=True):
         design = (parts[0][:, :, None] * parts[1][:, None]).flatten(1)
         misfit.addmm_(design.T, design, alpha=1 / samples)
     ridge = (PLAINNESS ** degrees.clamp(max=2)).repeat(entries)
+    ridge.view(entries, k)[products] *= PLAINNESS
     least_ridge = max(1e-11, 1e-15 * float(misfit.trace()))
 
     @lru_cache(maxsize=2)
     def root(strength: float) -> Tensor:
         return torch.linalg.cholesky(misfit + torch.diag(max(strength, least_ridge) * ridge))
 
-    unexplored = velocity.new_zeros(samples, entries, entries)
-    unexplored[:, range(n), range(n)] = 1
+    slopes = velocity.new_zeros(samples, entries, n)
+    slopes[:, range(n), range(n)] = 1
+    slopes[:, products] = first[..., None] * pairs[1] + second[..., None] * pairs[0]
+    unexplored = slopes @ slopes.mT  # gives the squared size of a constraint's normal
     for _ in range(n):
         least_misfit = 1 / _most_novel(monomials, unexplored, root(0.0))[0]
         # Any multiple f(q) of a constraint fits as well. The ridge picks the plainest.
@@ -74,11 +82,15 @@ def successive_constraints(
         )[1]
         values = monomials @ coefficients.T
         new = (unexplored @ values[..., None])[..., 0]
-        size = new.norm(dim=1).clamp_min(1e-150)
+        size = (
+            (new * values).sum(1).clamp_min(1e-300).sqrt()
+            if pairs.numel()
+            else new.norm(dim=1).clamp_min(1e-150)
+        )
         direction = new / size[:, None]
         unexplored = unexplored - direction[:, :, None] * direction[:, None]
         typical = size.square().mean().sqrt()
-        padded = velocity.new_zeros(n + 1, k)
+        padded = velocity.new_zeros(products.stop + 1, k)
         padded[:entries] = coefficients / typical
         yield padded, (values * extended).sum(1) / typical
 

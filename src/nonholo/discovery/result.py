@@ -34,11 +34,7 @@ class Found:
 
     @classmethod
     def of(cls, discovery: Discovery, with_dynamics: bool) -> Self:
-        if with_dynamics:
-            fit, evidence = discovery.with_dynamics()
-        else:
-            fits, evidence = discovery.constraints.fits, discovery.constraints.evidence
-            fit = fits[min(discovery.count, len(fits) - 1)]
+        fit, evidence = discovery.with_dynamics() if with_dynamics else discovery.without_dynamics()
         equations, estimate = estimated(fit, discovery.search.library)
         estimate = replace(estimate, unexplained=float(fit.unexplained) if with_dynamics else None)
         stated = discovery.question.constraints
@@ -57,7 +53,11 @@ class Found:
         regular = np.linalg.eigvalsh(mass / size[:, None] / size[..., None]).min() > REGULAR
         own = self.equations
         return replace(
-            layout, n_constraints=own.m, equations=own.plain(), regular_mass=bool(regular)
+            layout,
+            n_constraints=own.m,
+            equations=own.plain(),
+            regular_mass=bool(regular),
+            nonlinear=own.nonlinear,
         )
 
     def network_layout(self, layout: Layout) -> Layout:
@@ -86,6 +86,7 @@ class Found:
             constraint_inputs=tuple(sorted(used)),
             constraint_affine=any(not term.monomials[0].velocities for term in own.terms),
             equations=own.plain(),
+            nonlinear=own.nonlinear,
         )
 
 

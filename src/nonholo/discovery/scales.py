@@ -43,7 +43,7 @@ def _of_masses(equations: Equations, library: Library) -> list[Scale]:
     links, values = np.zeros((equations.n + equations.m,) * 2), equations.values()
     place: dict[Term, int] = {}
     for term in values:
-        own = [index for x in term.monomials for index in x.velocities]
+        own = term.velocities
         if term.role == "constraint":
             links[equations.n + term.number, own] = 1
         else:

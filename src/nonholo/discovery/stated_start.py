@@ -166,7 +166,7 @@ class _Problem:
             if np.median(np.linalg.det(slip.normals * fit.speed**2 @ slip.normals.mT)) < 0.5:
                 raise np.linalg.LinAlgError  # one constraint follows from the others
             return slip.values, slip.columns
-        require_positive_mass(equations, q, fit.speed)
+        require_positive_mass(equations, q, qdot, fit.speed)
         if not (isinstance(fit, StateFit) and fit.has_momenta):
             defect = Defect(equations, self.states, fit.speed, fit.scale)
             own = defect.slip, defect
@@ -174,7 +174,7 @@ class _Problem:
             return values, lambda terms: np.concatenate([x.columns(terms) for x in own], 1)
         slip, basis = (
             Slip(equations, q, qdot, fit.speed),
-            admissible_velocities(equations, q, fit.speed),
+            admissible_velocities(equations, q, qdot, fit.speed),
         )
         p, along = fit.thinned_momenta(STATES), basis.mT / (fit.scale @ fit.speed)
 

@@ -75,7 +75,10 @@ class Step(Generic[F]):
                 moved = self.fit.moved(equations, self.unknowns.of_data.follow(change))
                 if equations.has_dynamics:
                     require_positive_mass(
-                        equations, np.r_[moved.states.q, self.positions], moved.speed
+                        equations,
+                        np.r_[moved.states.q, self.positions],
+                        moved.states.qdot,
+                        moved.speed,
                     )
             except np.linalg.LinAlgError:
                 continue

@@ -5,7 +5,7 @@ Jacobian by the coefficients. They take complex states, which gives the Jacobian
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -80,15 +80,19 @@ class Functions:
 
 
 class _Monomials:
-    """The monomials of the terms with some roles. A velocity of index n is the number one."""
+    """The monomials of the chosen terms. A velocity of index n is the number one."""
 
     def __init__(
-        self, terms: Sequence[Term], roles: Sequence[str], place: dict[Product, int], n: int
+        self,
+        terms: Sequence[Term],
+        chosen: Callable[[Term], bool],
+        place: dict[Product, int],
+        n: int,
     ) -> None:
         rows = [
             (column, place.get(x.product, 0), *(*x.velocities, n, n)[:2], x.sign, term.number)
             for column, term in enumerate(terms)
-            if term.role in roles
+            if chosen(term)
             for x in term.monomials
         ]
         table = np.array(rows, int).reshape(-1, 6).T
@@ -97,14 +101,32 @@ class _Monomials:
 
 class _Table:
     def __init__(self, terms: tuple[Term, ...], n: int) -> None:
-        of_q = (term for term in terms if term.role != "force")
-        products = list(dict.fromkeys(x.product for term in of_q for x in term.monomials))
+        curved = {term for term in terms if term.is_nonlinear}
+        general = {term for term in curved if not term.monomials[0].velocities}
+        of_q = (
+            term for term in terms if term.role != "force" and not (general and term in general)
+        )
+
+        def with_roles(*roles: str) -> _Monomials:
+            return _Monomials(
+                terms, lambda x: x.role in roles and not (curved and x in curved), place, n
+            )
+
+        products = list(dict.fromkeys(x.product for term in of_q for x in term.monomials)) or [
+            ()
+        ] * bool(general)
         place = {product: row for row, product in enumerate(products)}
         self.functions = Functions(products, n)
         self.lagrangian, self.constraint, self.law, self.force = (
-            _Monomials(terms, roles, place, n)
+            with_roles(*roles)
             for roles in (["lagrangian"], ["constraint"], ["force"], ["input", *FRICTION_LAWS])
         )
+        self.curved = _Monomials(terms, curved.__contains__, place, n) if curved else None
+        self.general = [
+            (i, x.factors[0])
+            for i, x in enumerate(x for x in terms if curved and x in curved)
+            if x in general
+        ]
         self.laws = grouped([term.factors[0] for term in terms if term.role == "force"])
         self.role = np.array([term.role for term in terms], str)
         self.number = np.array([term.number for term in terms], int)
@@ -165,21 +187,73 @@ class Columns:
         """What the constraint forces must supply."""
         return np.asarray(self.momentum_rate(qdot, qddot) - self.force(qdot, u))
 
-    def constraint(self, qdot: np.ndarray, affine: bool = True) -> np.ndarray:
-        """A q̇ − b, or A q̇."""
-        own = self.table.constraint
-        values = self.g[own.function] * _extended(qdot, affine)[own.first]
-        return self._sum(self.m, own, (own.number, values))
+    def constraint(self, qdot: np.ndarray) -> np.ndarray:
+        """φ, which is usually A q̇ − b."""
+        total = self._linear(qdot, 1)
+        if own := self.table.curved:
+            total = total + self._sum(self.m, own, (own.number, self._curved(qdot)[0]))
+        return total
+
+    def across(self, qdot: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """A times a change of the velocity, where A = ∂φ/∂q̇."""
+        total = self._linear(change, 0)
+        if own := self.table.curved:
+            values = (self._curved(qdot)[2] * change.T[:, None]).sum(0)
+            total = total + self._sum(self.m, own, (own.number, values))
+        return total
 
     def constraint_rate(self, qdot: np.ndarray, qddot: np.ndarray) -> np.ndarray:
         own, v, a = self.table.constraint, _extended(qdot, 1), _extended(qddot, 0)
         values = self._rate(qdot)[own.function] * v[own.first] + self.g[own.function] * a[own.first]
-        return self._sum(self.m, own, (own.number, values))
+        total = self._sum(self.m, own, (own.number, values))
+        if curved := self.table.curved:
+            _, by_q, by_qdot = self._curved(qdot)
+            values = (by_q * qdot.T[:, None] + by_qdot * qddot.T[:, None]).sum(0)
+            total = total + self._sum(self.m, curved, (curved.number, values))
+        return total
 
-    def reaction(self, multipliers: np.ndarray) -> np.ndarray:
+    def reaction(self, qdot: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
         """Aᵀλ"""
         own = self.table.constraint
-        return self._sum(self.n, own, (own.first, self.g[own.function] * multipliers.T[own.number]))
+        total = self._sum(
+            self.n, own, (own.first, self.g[own.function] * multipliers.T[own.number])
+        )
+        if curved := self.table.curved:
+            forces = self._curved(qdot)[2] * multipliers.T[curved.number]
+            total = total + self._sum(
+                self.n, curved, *((0 * curved.number + i, x) for i, x in enumerate(forces))
+            )
+        return total
+
+    def normals(self, qdot: np.ndarray) -> np.ndarray:
+        """A (states, m, n)"""
+        if not (own := self.table.curved):
+            return self._linear_normals
+        added = [self._sum(self.m, own, (own.number, x)) for x in self._curved(qdot)[2]]
+        return np.asarray(self._linear_normals + np.stack(added, -1))
+
+    def _linear(self, qdot: np.ndarray, last: float) -> np.ndarray:
+        own = self.table.constraint
+        return self._sum(
+            self.m, own, (own.number, self.g[own.function] * _extended(qdot, last)[own.first])
+        )
+
+    def _curved(self, qdot: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nonlinear terms (terms, states), and their gradients (n, ·, ·) by q and by q̇."""
+        own, v = self.table.curved, _extended(qdot, 1)
+        assert own is not None
+        g, speeds = self.g[own.function], v[own.first] * v[own.second]
+        values, by_q = g * speeds, self.gradients[:, own.function] * speeds
+        by_qdot, rows = np.zeros((self.n + 1, *values.shape), values.dtype), np.arange(len(values))
+        by_qdot[own.first, rows] += g * v[own.second]
+        by_qdot[own.second, rows] += g * v[own.first]
+        for row, factor in self.table.general:
+            at = partial(evaluated, xp=np, constants=np.array([factor.constants]), q=self.q, v=qdot)
+            values[row], by_q[:, row] = at(expression_of(factor.text))[:, 0], 0
+            for kind, index in factor.variables:
+                slope = at(slope_of(factor.text, f"{kind}{index}"))[:, 0]
+                (by_q if kind == "q" else by_qdot)[index, row] = slope
+        return values, by_q, by_qdot[:-1]
 
     def mass_on(self, basis: np.ndarray) -> np.ndarray:
         """Each term's Dᵀ M D, (states, r, r, terms), for the velocities D (states, n, r)."""
@@ -199,7 +273,7 @@ class Columns:
         return np.asarray(half + half.transpose(0, 2, 1))
 
     @cached_property
-    def A(self) -> np.ndarray:
+    def _linear_normals(self) -> np.ndarray:
         own = self.table.constraint
         return self._matrix(own, own.number, own.first)[:, : self.m, : self.n]
 

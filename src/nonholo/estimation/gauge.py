@@ -21,20 +21,26 @@ def has_free_scale(fit: Fit) -> bool:
     return fit.equations.has_dynamics and not (fit.has_momenta or known)
 
 
-def require_positive_mass(equations: Equations, q: np.ndarray, speed: np.ndarray) -> None:
-    """On the admissible velocities. Raises LinAlgError."""
-    basis = admissible_velocities(equations, q, speed)
+def require_positive_mass(
+    equations: Equations, q: np.ndarray, qdot: np.ndarray, speed: np.ndarray
+) -> None:
+    """On the admissible velocities. Raises LinAlgError.
+
+    `q` may have further rows, which count where the constraints need no velocity.
+    """
+    q = q[: len(qdot)] if equations.nonlinear else q
+    basis = admissible_velocities(equations, q, qdot, speed)
     np.linalg.cholesky(basis.mT @ summed(equations, q).mass @ basis)
 
 
 def share_of_the_rest(fit: Fit) -> float:
     """The RMS share by which a network, or the terms of an incomplete search, change the mass."""
-    equations, q = fit.equations, fit.states.thinned(STATES).q
+    equations, (q, qdot, *_) = fit.equations, fit.states.thinned(STATES)
     masses = {x: c for x, c in equations.values().items() if x.is_mass}
     rest = ("network", "") if fit.unexplained else ("network",)
     if not (own := np.array([c * (x.origin in rest) for x, c in masses.items()])).any():
         return 0.0
-    shares = Columns([*masses], 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
+    shares = Columns([*masses], 0, q).mass_on(admissible_velocities(equations, q, qdot, fit.speed))
     relative = relative_masses(shares, np.array([*masses.values()])) @ own
     return float(np.sqrt(np.mean(np.diagonal(relative, 0, 1, 2) ** 2, 0)).max())
 
@@ -64,23 +70,27 @@ class Gauge:
 
     @classmethod
     def of(cls, fit: Fit, terms: Sequence[Term], hold_mass: bool) -> Self:
-        equations, q = fit.equations, fit.states.thinned(STATES).q
+        equations, (q, qdot, *_) = fit.equations, fit.states.thinned(STATES)
         gauge = cls(*np.zeros((2, len(terms), len(terms))))
         if has_free_scale(fit):
             own = [index for index, term in enumerate(terms) if term.is_mass]
             masses, values = [terms[index] for index in own], equations.values()
-            shares = Columns(masses, 0, q).mass_on(admissible_velocities(equations, q, fit.speed))
+            shares = Columns(masses, 0, q).mass_on(
+                admissible_velocities(equations, q, qdot, fit.speed)
+            )
             relative = relative_masses(shares, np.array([values.get(x, 0.0) for x in masses]))
             growth = np.einsum("saak->k", relative)
             gauge._add(own, relative, growth * hold_mass)
             if equations.states("lagrangian"):  # or a network could cancel a known mass
                 growth = growth * [x.origin == "network" for x in masses] / len(q)
                 gauge.scales[np.ix_(own, own)] += STIFF * np.outer(growth, growth)
-        for number, normal in enumerate((summed(equations, q).A * fit.speed).transpose(1, 0, 2)):
+        for number, normal in enumerate(
+            (summed(equations, q).normals(qdot) * fit.speed).transpose(1, 0, 2)
+        ):
             own = [i for i, x in enumerate(terms) if (x.role, x.number) == ("constraint", number)]
             size = np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-300)
             shares = Columns([terms[i] for i in own], equations.m, q).reaction(
-                1 / size.repeat(equations.m, 1)
+                qdot, 1 / size.repeat(equations.m, 1)
             )
             relative = shares * fit.speed[:, None]
             growth = np.einsum("sa,sak->k", normal / size, relative)

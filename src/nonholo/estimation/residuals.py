@@ -18,14 +18,17 @@ def matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return np.asarray((matrix @ vector[..., None])[..., 0])
 
 
-def saddle_matrix(at: Columns) -> np.ndarray:
+def saddle_matrix(at: Columns, qdot: np.ndarray) -> np.ndarray:
     """[[M, Aᵀ], [A, 0]]"""
-    return np.block([[at.mass, at.A.mT], [at.A, np.zeros((len(at.A), at.m, at.m))]])
+    A = at.normals(qdot)
+    return np.block([[at.mass, A.mT], [A, np.zeros((len(A), at.m, at.m))]])
 
 
-def admissible_velocities(equations: Equations, q: np.ndarray, speed: np.ndarray) -> np.ndarray:
+def admissible_velocities(
+    equations: Equations, q: np.ndarray, qdot: np.ndarray, speed: np.ndarray
+) -> np.ndarray:
     """A basis (states, n, n − m) of ker A, orthonormal in units of `speed`."""
-    A = summed(equations, q).A * speed
+    A = summed(equations, q).normals(qdot) * speed
     return np.asarray(speed[:, None] * np.linalg.qr(A.mT, "complete").Q[..., equations.m :])
 
 
@@ -37,11 +40,11 @@ class Slip:
     ) -> None:
         self.equations, self.q = equations, q
         at = summed(equations, q)
-        gram = at.A * speed**2 @ at.A.mT
+        gram = (A := at.normals(qdot)) * speed**2 @ A.mT
         self.whitening = np.linalg.inv(
             np.linalg.cholesky(gram + 1e-12 * gram.mean(0) * np.eye(at.m))
         )
-        self.normals = self.whitening @ at.A
+        self.normals = self.whitening @ A
         self.values = matvec(self.whitening, at.constraint(qdot))
         # At the nearest admissible velocity, a multiple of a constraint has no effect.
         self.nearest = qdot - speed**2 * matvec(self.normals.mT, self.values)
@@ -73,7 +76,7 @@ class Defect:
         self.qdot, u = self.slip.nearest, self.u
         self.at, n = summed(equations, self.q), equations.n
         self.rank = n - equations.m
-        inverse = np.linalg.inv(saddle_matrix(self.at))
+        inverse = np.linalg.inv(saddle_matrix(self.at, self.qdot))
         solved = matvec(inverse[..., :n], self.at.euler_lagrange(self.qdot, qddot, u))
         self.excess, self.multipliers = solved[:, :n], solved[:, n:]
         self.explained = qddot - self.excess
@@ -90,7 +93,7 @@ class Defect:
         force = at.euler_lagrange(qdot, qddot, u)
         if not at.m:
             return force
-        return np.concatenate([force - at.reaction(multipliers), -at.constraint(excess, False)], 1)
+        return np.concatenate([force - at.reaction(qdot, multipliers), -at.across(qdot, excess)], 1)
 
     @cached_property
     def _by_state(self) -> np.ndarray:

@@ -145,7 +145,7 @@ class StateFit(Fit):
         self, at: Columns, qdot: np.ndarray, u: np.ndarray, solved: np.ndarray
     ) -> np.ndarray:
         """The equations that `solved` = (q̈, −λ) makes zero, and then p and ṗ."""
-        qddot, reaction = solved[:, : at.n], at.reaction(solved[:, at.n :])
+        qddot, reaction = solved[:, : at.n], at.reaction(qdot, solved[:, at.n :])
         rate = at.momentum_rate(qdot, qddot)
         parts = [rate - at.force(qdot, u) + reaction, at.constraint_rate(qdot, qddot)]
         return np.concatenate(parts + ([at.momentum(qdot), rate] if self.has_momenta else []), 1)
@@ -158,7 +158,7 @@ class StateFit(Fit):
         slopes[..., : 2 * n] = self.slip.slopes().reshape(count, m, 2 * n)
         if equations.has_dynamics:
             at = summed(equations, q)
-            inverse = -np.linalg.inv(saddle_matrix(at))
+            inverse = -np.linalg.inv(saddle_matrix(at, qdot))
             self.solved = matvec(
                 inverse, self._parts(at, qdot, u, np.zeros((count, n + m)))[:, : n + m]
             )

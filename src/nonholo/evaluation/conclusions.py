@@ -25,6 +25,10 @@ from nonholo.storage.checkpoint import Checkpoint
 
 SCORED_SAMPLES = 1000
 WORST_ERROR = 0.25
+NONLINEAR = (
+    "A constraint is nonlinear in the velocities. Its force is taken along ∂φ/∂q̇, by Chetaev's "
+    "rule. Such a force may do work, so the energy need not be conserved."
+)
 
 
 def rate_error(model: FittedModel, samples: Samples) -> float:
@@ -64,6 +68,8 @@ class Conclusions:
                 formulas.append(hamiltonian or lagrangian_formula(equations, error))
         if not model.n_constraints:
             return cls(formulas, 0, 0)
+        if model.nonlinear_constraints:  # brackets need a plane of velocities at each position
+            return cls(formulas, None, None)
         slip = root_mean_square(model.slips(test.q, test.qdot))
         counts = (integrable_constraints(model, test.q, slip, x) for x in (True, False))
         return cls(formulas, *counts)
@@ -76,9 +82,9 @@ class Conclusions:
         formulas = [Formula.from_plain(each) for each in values["formulas"]]
         return cls(formulas, values["holonomic"], values["integrable"])
 
-    def kind(self, m: int) -> str:
-        if m == 0:
-            return "none"
+    def kind(self, model: FittedModel) -> str:
+        if not (m := model.n_constraints) or model.nonlinear_constraints:
+            return "nonlinear" if m else "none"
         return {None: "undecided", 0: "nonholonomic", m: "holonomic"}.get(self.holonomic, "mixed")
 
     def sentences(self, model: FittedModel) -> list[str]:
@@ -88,7 +94,8 @@ class Conclusions:
                 {
                     "undecided": "Some constraints are nonholonomic, and perhaps all.",
                     "mixed": f"The constraints are mixed: {self.holonomic} of {m} holonomic.",
-                }.get(self.kind(m), f"The constraints are {self.kind(m)}.")
+                    "nonlinear": NONLINEAR,
+                }.get(self.kind(model), f"The constraints are {self.kind(model)}.")
             )
         if m and model.form == "p" and self.integrable is not None:
             lines.append(

@@ -15,6 +15,10 @@ ADVICE = {
     f"paths, {OVERRIDE}.",
     "loose": "Warning: the data cannot decide on one more relation, which holds to {slip}, far "
     f"less well than the others. Record more varied motion, {OVERRIDE}.",
+    "energy": "One relation that is quadratic in the velocities holds to {slip}. From a single "
+    "run, or runs of equal energy, the data cannot tell such a constraint from a conserved energy, "
+    "so it is not counted. Record three or more runs at different energies, or set "
+    "constraints={count}.",
     "explained": "One more relation holds to {slip}, but the dynamics explain the motion "
     "without it.",
 }
@@ -49,7 +53,11 @@ def count_sentences(
         elif each.verdict in DOUBTS and not few_runs and each.held_out > UNLIKELY:
             lines[0] += f" The best {'further ' * bool(used)}candidate slips by {slip}."
         elif each.verdict in ADVICE:
-            lines.append(ADVICE[each.verdict].format(slip=slip, count=number))
+            lines.append(
+                ADVICE[each.verdict].format(
+                    slip=slip, count=used + 1 if each.verdict == "energy" else number
+                )
+            )
         elif each.counts:
             lines.append(f"Warning: the data suggest one more constraint, which slips by {slip}.")
         elif each.fitted < NEARLY and not used:

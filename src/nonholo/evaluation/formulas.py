@@ -24,8 +24,9 @@ OF_MOTION = ("qdot", "p")
 class Formula:
     """`subject` = Σ coefficient · product / `divisor`, with its relative error on held-out data.
 
-    The subject is "qdot", the velocity of the coordinate `solved`; or else "H" or "L". The last
-    `units` of the products are a network's.
+    The subject is "qdot", the velocity of the coordinate `solved`; or "term", for a nonlinear
+    constraint whose left side is the `divisor` itself; or else "H" or "L". The last `units` of
+    the products are a network's.
     """
 
     subject: str
@@ -61,16 +62,25 @@ def constraint_formulas(equations: Equations, test: Samples) -> list[Formula]:
         own = [x for x in values if (x.role, x.number) == ("constraint", number)]
         shares = columns[:, number] * equations.coefficients
         sizes = dict(zip(equations.terms, np.linalg.norm(shares, axis=0), strict=True))
-        moving = [x for x in own if x.monomials[0].velocities]
+        moving = [x for x in own if x.velocities]
         pivot = max(
-            moving, key=lambda x: (x in equations.fixed, sizes[x] * (1 if x.factors else 10))
+            moving,
+            key=lambda x: (
+                x in equations.fixed,
+                bool(x.monomials[0].velocities),
+                sizes[x] * (1 if x.factors else 10),
+            ),
         )
         rest, size = [x for x in own if x != pivot], sizes[pivot] or 1.0
-        divisor, (solved,), _ = pivot.monomials[0]
+        # A nonlinear constraint is solved for its whole term.
+        divisor, (solved, *_) = pivot.monomials[0].product, pivot.velocities
+        subject, divisor = (
+            ("term", with_motion(pivot.monomials[0])) if pivot.is_nonlinear else ("qdot", divisor)
+        )
         products = tuple(with_motion(x.monomials[0]) for x in rest)
         coefficients = tuple(-values[x] / values[pivot] for x in rest)
         error = float(np.linalg.norm(shares.sum(1)) / size)
-        formulas.append(Formula("qdot", solved, divisor, products, coefficients, error))
+        formulas.append(Formula(subject, solved, divisor, products, coefficients, error))
     return formulas
 
 

@@ -54,11 +54,11 @@ def energy_error_percent(learned: Tensor, true: Tensor) -> float:
 
 
 def true_deviation(system: Dynamics, q: Tensor, qdot: Tensor) -> Tensor:
-    return violation(*system.constraints(q), qdot)
+    return system.constraint_residual(q, qdot)
 
 
 def learned_deviation(model: Dynamics, q: Tensor, qdot: Tensor) -> Tensor:
-    return violation(*normalised(*model.constraints(q)), qdot)
+    return violation(*normalised(*model.constraints_at(q, qdot)), qdot)
 
 
 def phase_distance(first: States | Trajectory[Tensor], second: States) -> Tensor:

@@ -85,7 +85,7 @@ class RecordingEvaluation(Results):
     def _unexplained(self, learned: States, test: Samples) -> float:
         """The share of the rates that the constraints leave free."""
         unit = self.model.scaling.force
-        A = self.model.constraints(test.q)[0]
+        A = self.model.constraints_at(test.q, test.qdot)[0]
         normals = torch.linalg.qr((A * unit if self.is_lagrangian else A / unit).mT).Q
 
         def free(rates: Tensor) -> Tensor:

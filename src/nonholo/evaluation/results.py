@@ -16,6 +16,7 @@ from nonholo.models.formula import equations_of
 from nonholo.models.terms import Equations
 from nonholo.settings import PhysicsSettings, Settings
 
+CHETAEV_FITS = 0.02  # the most of the rates that a model may leave unexplained
 Metrics = dict[str, float | int | str | None]
 
 
@@ -79,7 +80,9 @@ class Results(ABC):
         values |= {"model": self.settings.model.family, "n_constraints": m}
         formula = self.estimate if equations_of(self.model) else None
         values["unexplained"] = formula.unexplained if formula else None
-        values["constraint_kind"] = None if self.conclusions is None else self.conclusions.kind(m)
+        values["constraint_kind"] = (
+            None if self.conclusions is None else self.conclusions.kind(self.model)
+        )
         return {
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in values.items()
@@ -90,6 +93,7 @@ class Results(ABC):
 
     def findings(self) -> list[str]:
         lines = [] if self.conclusions is None else self.conclusions.sentences(self.model)
+        lines += self._of_chetaevs_rule()
         friction = self.model.has_friction
         sought = self.physics is None or self.physics.rest == "formula"
         if friction is not None and sought and self.metrics["dynamics_learned"] is not False:
@@ -98,6 +102,23 @@ class Results(ABC):
         return lines + symmetries.findings(
             self.model, self.progress.search if self.progress else None
         )
+
+    def _of_chetaevs_rule(self) -> list[str]:
+        """The data test it, since the motion along the constraints must need no other force."""
+        if not self.model.nonlinear_constraints:
+            return []
+        on_paths = self.estimate and self.estimate.path_noise and equations_of(self.model)
+        key = "unexplained" if on_paths else "val_error"
+        if not isinstance(left := self.metrics.get(key), float):
+            return []
+        if left <= CHETAEV_FITS:
+            amiss = f"{left:.2g} of the rates" if left else "only noise"
+            return [f"Chetaev's rule fits the data: with it, the model leaves {amiss} unexplained."]
+        return [
+            f"Warning: with Chetaev's rule, the model leaves {left:.2g} of the rates unexplained. "
+            "Either it lacks terms, or the constraint is enforced along other directions, as by a "
+            "servo. If so, record that force as an input."
+        ]
 
     def _of_the_estimate(self) -> list[str]:
         if (own := self.estimate) is None:

@@ -33,7 +33,11 @@ def findings(model: FittedModel, search: Search | None) -> list[str]:
         for key, subject in subjects.items()
         if unused.get(key)
     ]
-    if model.constraint_network is not None and model.settings.affine:
+    if (
+        model.constraint_network is not None
+        and model.settings.affine
+        and not model.nonlinear_constraints
+    ):
         lines.append(
             "In A(q) q̇ = b(q), b is " + ("kept." if model.constraint_network.affine else "zero.")
         )

@@ -54,7 +54,9 @@ def published_residuals(model: HamiltonianModel, batch: Batch) -> Residuals:
     velocity, force = _free_residuals(model, batch)
     residuals = {"velocity": velocity * scaling.velocity[:, None]}
     if model.constraint_network is not None:
-        A, b = model.constraint_network(batch.state[: scaling.n]).split([scaling.n, 1], 1)
+        A, b = model.constraint_network.at(batch.state[: scaling.n], batch.velocity).split(
+            [scaling.n, 1], 1
+        )
         force = force - _learned_force(model, A * scaling.constraint_to_force(), batch)
         residuals["constraint"] = (A * batch.velocity).sum(1) - b.squeeze(1)
     return residuals | {"force": force * scaling.force[:, None]}

@@ -97,9 +97,9 @@ def _start_constraints(
     features = network.features(batch.state[: len(batch.velocity)])[network.chosen]
     if model.layout.equations is not None:
         given = constraint_matrix(Equations.from_plain(model.layout.equations))(q)
-        given = given.unflatten(1, network.shape) * torch.cat(
-            [model.scaling.velocity, -q.new_ones(1)]
-        )
+        speed = model.scaling.velocity
+        units = torch.cat([speed, (network.pairs @ speed).prod(0), -q.new_ones(1)])
+        given = given.unflatten(1, network.shape) * units
         given = given / given[..., :-1].square().sum(2, keepdim=True).mean(0).sqrt()
         design = monomials(features, network.degree).T
         fitted = torch.linalg.lstsq(design, given.flatten(1), rcond=1e-9, driver="gelsd").solution
@@ -109,7 +109,9 @@ def _start_constraints(
             network, root_mean_square(network.slip(batch.state[: q.shape[1]], batch.velocity)[2])
         )
         return
-    found = successive_constraints(features, network.degree, batch.velocity.T, bool(network.affine))
+    found = successive_constraints(
+        features, network.degree, batch.velocity.T, bool(network.affine), network.pairs
+    )
     coefficients, slips = zip(*islice(found, network.shape[0]), strict=True)
     network.start.copy_(torch.cat(coefficients))
     _leave_for_training(network, root_mean_square(torch.stack(slips)))
@@ -202,7 +204,8 @@ def _linear_response(
     both = torch.cat([response, torch.cat([-batch.force, batch.velocity]).T[..., None]], -1)
     if model.constraint_network is not None:
         directions = (
-            model.constraint_network(batch.state[:n])[:, :n] * model.scaling.constraint_to_force()
+            model.constraint_network.at(batch.state[:n], batch.velocity)[:, :n]
+            * model.scaling.constraint_to_force()
         )
         basis = orthonormalise(directions, n).movedim(-1, 0)
         both[:, :n] -= basis.mT @ (basis @ both[:, :n])

@@ -10,7 +10,7 @@ from torch import Tensor
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.inputs import Drive, stacked_parts
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import Trajectory, simulate
+from nonholo.mechanics.simulation import Trajectory, simulate, time_or_none
 from nonholo.mechanics.transforms import read
 
 SAMPLING = 0.005  # seconds, for a function of time
@@ -171,7 +171,10 @@ def _joined(parts: list[Trajectory[Tensor]], t: Tensor) -> Trajectory[Tensor]:
     q, qdot, motion = (x.masked_fill(lost, torch.nan) for x in (q, qdot, motion))
     statuses = np.array([x.status for x in parts])
     status = np.take_along_axis(statuses, (statuses != "ok").argmax(0)[None], 0)[0]
-    left = np.fmin.reduce(np.array([x.left_data_at for x in parts], float))
+    times = [
+        np.fmin.reduce(np.array([getattr(x, key) for x in parts], float))
+        for key in ("left_data_at", "singular_at")
+    ]
     if q.ndim == 2:
-        status, left = str(status), None if np.isnan(left) else float(left)
-    return Trajectory(t, q, None if parts[0].p is None else motion, qdot, status, left)
+        status, times = str(status), [*map(time_or_none, times)]
+    return Trajectory(t, q, None if parts[0].p is None else motion, qdot, status, *times)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from nonholo.mechanics.transforms import transformed
+from nonholo.mechanics.transforms import read, transformed
 
 
 @contextmanager
@@ -68,6 +68,16 @@ def tracked(*sources: Tensor) -> bool:
 def detached_unless_tracked(result: Tensor, *sources: Tensor) -> Tensor:
     """Taking a derivative leaves a graph behind, even where nobody asked for one."""
     return result if tracked(*sources) else result.detach()
+
+
+def newton(change: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Takes `change(x)` from x until that is rounding error."""
+    for _ in range(20):
+        step = change(x)
+        x = x - step
+        if not read(step.abs() > 1e-12 * x.abs().amax(-1, keepdim=True)).any():
+            break
+    return x
 
 
 def copies(values: Tensor, count: int) -> Tensor:

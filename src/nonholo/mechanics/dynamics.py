@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Literal
 
 from torch import Tensor
 
+from nonholo.errors import InputError
+from nonholo.mechanics.calculus import copies, detached_unless_tracked, diagonal, matvec, partials
+
 if TYPE_CHECKING:
     from nonholo.mechanics.compiled import Compiled
 
@@ -29,6 +32,7 @@ class Dynamics(ABC):
     angles: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     n_constraints: int = 0
+    nonlinear_constraints = False  # in the velocities
     keeps_constraints = True  # whether `vector_field` holds A q̇ − b constant by construction
     # Each input's delay and lag, in seconds. With these, methods take actuators' states for `u`.
     responses: tuple[tuple[float, float], ...] = ()
@@ -54,8 +58,32 @@ class Dynamics(ABC):
         return None
 
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
-        """A (..., m, n) and b (..., m)."""
+        """A (..., m, n) and b (..., m), where the constraints are A(q) q̇ = b(q)."""
+        if self.nonlinear_constraints:
+            raise InputError(
+                "These constraints are nonlinear in the velocities, so A = ∂φ/∂q̇ depends on them. "
+                "Give qdot= too, for the A and b of their linearisation there."
+            )
         return q.new_zeros(*q.shape[:-1], 0, q.shape[-1]), q.new_zeros(*q.shape[:-1], 0)
+
+    def constraint_residual(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        """φ (..., m), which is zero on admissible motion. Nonlinear constraints override this."""
+        A, b = self.constraints(q)
+        return matvec(A, qdot) - b
+
+    def constraints_at(self, q: Tensor, qdot: Tensor, /) -> tuple[Tensor, Tensor]:
+        """A = ∂φ/∂q̇, along which Chetaev's rule puts the forces, and b with A q̇ − b = φ."""
+        if not self.nonlinear_constraints:
+            return self.constraints(q)
+
+        def residuals(each: Tensor) -> tuple[Tensor, Tensor]:
+            own = diagonal(self.constraint_residual(copies(q.clone(), self.n_constraints), each))
+            return own, own
+
+        A, phi = partials(residuals, copies(qdot, self.n_constraints))
+        return detached_unless_tracked(A, q, qdot), detached_unless_tracked(
+            matvec(A, qdot) - phi, q, qdot
+        )
 
     @abstractmethod
     def energy(self, q: Tensor, motion: Tensor, /) -> Tensor: ...

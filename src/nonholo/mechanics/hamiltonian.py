@@ -1,9 +1,9 @@
-"""q̇ = ∂H/∂p and ṗ = −∂H/∂q + Aᵀλ, under A(q) q̇ = b(q), for any H and constraints.
+"""q̇ = ∂H/∂p and ṗ = −∂H/∂q + Aᵀλ, under φ(q, q̇) = 0 with A = ∂φ/∂q̇, for any H and φ.
 
-States are shaped (..., n), A (..., m, n), and b and λ (..., m).
+Usually φ is A(q) q̇ − b(q). States are shaped (..., n), A (..., m, n), and b and λ (..., m).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -14,13 +14,13 @@ from nonholo.mechanics.calculus import (
     detached_unless_tracked,
     diagonal,
     matvec,
+    newton,
     partials,
     rate_of_gradient,
     solve,
 )
 from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.geometry import violation
-from nonholo.mechanics.transforms import read
 
 
 class Linearisation(NamedTuple):
@@ -60,7 +60,7 @@ class HamiltonianDynamics(Dynamics):
 
         def slips(q: Tensor, p: Tensor) -> tuple[Tensor, ...]:
             dH_dq, dH_dp = self.energy_gradient(q, p)
-            A, b = self.constraints(q)
+            A, b = self.constraints_at(q, dH_dp)
             phi = diagonal(violation(A, b, dH_dp))
             return phi, dH_dq, dH_dp, A, phi
 
@@ -87,7 +87,7 @@ class HamiltonianDynamics(Dynamics):
             mobility, velocity = partials(velocities, copies(p, n))
             return detached_unless_tracked(solve(mobility, velocity[..., 0, :] - qdot), q, qdot)
 
-        return _newton(change, torch.zeros_like(qdot))
+        return newton(change, torch.zeros_like(qdot))
 
     def multipliers(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
         return self.linearise(q, p).multipliers()
@@ -114,14 +114,4 @@ class HamiltonianDynamics(Dynamics):
             amounts = solve(state.dphi_dp[..., :k, :] @ directions, state.phi[..., :k])
             return detached_unless_tracked(matvec(directions, amounts), q, p)
 
-        return _newton(change, p) if self.n_constraints else p
-
-
-def _newton(change: Callable[[Tensor], Tensor], p: Tensor) -> Tensor:
-    """One step is exact where H is quadratic in p."""
-    for _ in range(20):
-        step = change(p)
-        p = p - step
-        if not read(step.abs() > 1e-12 * p.abs().amax(-1, keepdim=True)).any():
-            break
-    return p
+        return newton(change, p) if self.n_constraints else p

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from nonholo.mechanics.calculus import copies, partials
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.geometry import violation
 
 MOST_STATES = 64
 NUDGE = 1e-6  # of each coordinate's size
@@ -29,7 +28,7 @@ def warn_of_hidden_slopes(dynamics: Dynamics, q: Tensor, motion: Tensor) -> None
     q, motion = copies(q, n), copies(motion, n)
     for name, function in (
         ("energy", lambda q: dynamics.energy(q, motion)),
-        ("constraints", lambda q: violation(*dynamics.constraints(q), motion).sum(-1)),
+        ("constraints", lambda q: dynamics.constraint_residual(q, motion).sum(-1)),
     ):
         with torch.enable_grad():
             seen = partials(function, q)[0][:, 0].detach()

@@ -1,4 +1,4 @@
-"""M q̈ = ∂L/∂q − (∂²L/∂q̇∂q) q̇ + Aᵀλ + applied forces, under A(q) q̇ = b(q), for any L."""
+"""M q̈ = ∂L/∂q − (∂²L/∂q̇∂q) q̇ + Aᵀλ + applied forces, under φ(q, q̇) = 0, with A = ∂φ/∂q̇."""
 
 import warnings
 from abc import abstractmethod
@@ -14,6 +14,7 @@ from nonholo.mechanics.calculus import (
     detached_unless_tracked,
     diagonal,
     matvec,
+    newton,
     partials,
     rate_of_gradient,
     solve,
@@ -103,8 +104,8 @@ class LagrangianDynamics(Dynamics):
             return diagonal(p), dL_dq
 
         def slips(q: Tensor) -> tuple[Tensor, Tensor]:
-            A, b = self.constraints(q)
-            return diagonal(violation(A, b, copies(qdot.clone(), m))), A
+            A, b = self.constraints_at(q, moving := copies(qdot.clone(), m))
+            return diagonal(violation(A, b, moving)), A
 
         # Copy j of the state answers for entry j, so one backward pass gives a whole Jacobian.
         n, m = q.shape[-1], self.n_constraints
@@ -134,7 +135,7 @@ class LagrangianDynamics(Dynamics):
         return equations.solve(equations.report_singular())[1]
 
     def constraint_force(self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None) -> Tensor:
-        return matvec(self.constraints(q)[0].mT, self.multipliers(q, qdot, u))
+        return matvec(self.constraints_at(q, qdot)[0].mT, self.multipliers(q, qdot, u))
 
     def vector_field(
         self, q: Tensor, qdot: Tensor, /, u: Tensor | None = None
@@ -154,10 +155,14 @@ class LagrangianDynamics(Dynamics):
     def project(self, q: Tensor, qdot: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
         if self.n_constraints == 0:
             return qdot
-        A, b = self.constraints(q)
-        slip = violation(A, b, qdot)
-        if solve_for:
-            directions, k = torch.eye(q.shape[-1]).to(q)[:, list(solve_for)], len(solve_for)
-            return qdot - matvec(directions, solve(A[..., :k, :] @ directions, slip[..., :k]))
-        impulse = self.euler_lagrange(q, qdot)._replace(force=torch.zeros_like(q), rhs=-slip)
-        return qdot + detached_unless_tracked(impulse.solve(impulse.report_singular())[0], q, qdot)
+
+        def change(qdot: Tensor) -> Tensor:
+            A, b = self.constraints_at(q, qdot)
+            slip = violation(A, b, qdot)
+            if solve_for:
+                directions, k = torch.eye(q.shape[-1]).to(q)[:, list(solve_for)], len(solve_for)
+                return matvec(directions, solve(A[..., :k, :] @ directions, slip[..., :k]))
+            impulse = self.euler_lagrange(q, qdot)._replace(force=torch.zeros_like(q), rhs=slip)
+            return detached_unless_tracked(impulse.solve(impulse.report_singular())[0], q, qdot)
+
+        return newton(change, qdot) if self.nonlinear_constraints else qdot - change(qdot)

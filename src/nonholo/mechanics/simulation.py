@@ -15,6 +15,7 @@ from nonholo.mechanics.fast_path import fast_start
 from nonholo.mechanics.hidden_slopes import warn_of_hidden_slopes
 from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
+from nonholo.mechanics.rank import WATCHED_TIMES, first_loss_of_rank
 from nonholo.mechanics.replay import Tape
 from nonholo.mechanics.transforms import read, transformed
 
@@ -25,10 +26,11 @@ ArrayT = TypeVar("ArrayT")
 class Trajectory(Generic[ArrayT]):
     """States with time as the first axis; NaN from where a trajectory failed.
 
-    `p` is None for Lagrangian dynamics. `status` is "ok", "diverged", "stalled", or "inaccurate"
-    where fixed steps were too long. `left_data_at` is the first time in `t` at which the state lay
-    outside the training data, or None. For a batch of starts these two are NumPy arrays of the
-    batch's shape, with NaN for None.
+    `p` is None for Lagrangian dynamics. `status` is "ok", "diverged", "stalled", "inaccurate" where
+    fixed steps were too long, or "singular" where a nonlinear constraint's ∂φ/∂q̇ lost its rank, at
+    the time `singular_at`. `left_data_at` is the first time in `t` at which the state lay outside
+    the training data, or None. For a batch of starts these three are NumPy arrays of the batch's
+    shape, with NaN for None.
     """
 
     t: ArrayT
@@ -37,6 +39,7 @@ class Trajectory(Generic[ArrayT]):
     qdot: ArrayT
     status: Any
     left_data_at: Any
+    singular_at: Any = None
 
     @property
     def motion(self) -> ArrayT:
@@ -112,6 +115,53 @@ def simulate(
     `project` moves the start onto the constraints, and holds the motion there. Without it, the
     plain `vector_field` is followed, which carries the start's slip along or even adds to it.
     """
+    if not dynamics.nonlinear_constraints or transformed():
+        return _followed(dynamics, t, q, motion, solver, project, drive)
+    check_times(t)
+    times = every = read(t)
+    if not (solver and solver.method == "rk4") and len(t) < WATCHED_TIMES:
+        parts = -(-WATCHED_TIMES // len(t))
+        every = np.unique(
+            np.interp(np.arange((len(t) - 1) * parts + 1) / parts, range(len(t)), times)
+        )
+    path = _followed(dynamics, t.new_tensor(every), q, motion, solver, project, drive)
+    batch, n = path.q.shape[1:-1], path.q.shape[-1]
+    last = first_loss_of_rank(
+        dynamics, *(x.detach().reshape(len(every), -1, n) for x in (path.q, path.qdot))
+    )
+    singular_at = np.where(last < 0, np.nan, every[last]).reshape(batch)
+    after = torch.from_numpy(times.reshape(-1, *[1] * len(batch)) > singular_at).to(t.device)[
+        ..., None
+    ]
+    rows = np.searchsorted(every, times)
+    states = {
+        k: x[rows].masked_fill(after, math.nan)
+        for k in ("q", "p", "qdot")
+        if (x := getattr(path, k)) is not None
+    }
+    status = np.where(np.isnan(singular_at), path.status, "singular")
+    left = np.r_[times, np.nan][np.searchsorted(times, np.array(path.left_data_at, float))]
+    ends = (
+        (status, left, singular_at)
+        if batch
+        else (str(status), *map(time_or_none, (left, singular_at)))
+    )
+    return Trajectory(t.detach(), states["q"], states.get("p"), states["qdot"], *ends)
+
+
+def time_or_none(time: Any) -> float | None:
+    return None if np.isnan(time) else float(time)
+
+
+def _followed(
+    dynamics: Dynamics,
+    t: Tensor,
+    q: Tensor,
+    motion: Tensor,
+    solver: Solver | None,
+    project: bool,
+    drive: Drive | None,
+) -> Trajectory[Tensor]:
     check_times(t)
     if read(~(q.isfinite() & motion.isfinite())).any():
         raise InputError(f"The start holds NaN or inf: expected finite q and {dynamics.form}.")
@@ -156,7 +206,7 @@ def simulate(
     left: Any = np.where(outside.any(0), read(t)[outside.argmax(0)], math.nan)
     status: Any = np.array(statuses).reshape(left.shape)
     if start.ndim == 1:
-        status, left = statuses[0], None if np.isnan(left) else float(left)
+        status, left = statuses[0], time_or_none(left)
     return Trajectory(
         t, q, motion if dynamics.form == "p" else None, qdot.reshape(q.shape), status, left
     )

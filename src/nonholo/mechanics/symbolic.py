@@ -144,15 +144,16 @@ def lagrangian_motion(
     return Motion(qdot, solver(force, -rate_along(slips, q, qdot)), impulse)
 
 
-def hamiltonian_motion(q: SX, p: SX, H: SX, A: SX, b: SX) -> Motion:
-    """ṗ = −∂H/∂q + Aᵀλ, with the λ that holds A ∂H/∂p − b constant."""
+def hamiltonian_motion(q: SX, p: SX, H: SX, qdot: SX, slips: SX) -> Motion:
+    """ṗ = −∂H/∂q + Aᵀλ, with the λ that holds the slips constant at q̇ = ∂H/∂p."""
     velocity, force = ca.gradient(H, p), -ca.gradient(H, q)
-    if not A.size1():
+    if not slips.numel():
         return Motion(velocity, force, 0 * p)
-    slips, rates = A @ velocity - b, ca.SX.sym("rates", q.numel())
+    A = ca.jacobian(slips, qdot)
+    drift = rate_along(slips, q, qdot) + A @ rate_along(velocity, q, qdot)
+    slips, A, drift = ca.substitute([slips, A, drift], [qdot], [velocity])
     moves = ca.jtimes(velocity, p, A.T)
-    drift = ca.substitute(rate_along(slips, q, rates), rates, velocity) + moves.T @ force
-    along = A.T @ solve(A @ moves, ca.horzcat(drift, slips))
+    along = A.T @ solve(A @ moves, ca.horzcat(drift + moves.T @ force, slips))
     return Motion(velocity, force - along[:, 0], along[:, 1])
 
 
@@ -161,7 +162,7 @@ def in_momenta(q: SX, qdot: SX, p: SX, L: SX, slips: SX, own: Motion, speed: Any
     momentum = ca.gradient(L, qdot)
     mass, A = ca.jacobian(momentum, qdot), ca.jacobian(slips, qdot)
     at_rest, b = ca.substitute([momentum, -slips], [qdot], [0 * qdot])
-    if speed is None:
+    if speed is None or ca.depends_on(A, qdot):
         velocity = solve(mass, p - at_rest)
     else:
         velocity = constrained_solver(mass, A, speed)(p - at_rest, b)

@@ -8,7 +8,7 @@ from torch import Tensor
 from nonholo.data.samples import Layout
 from nonholo.mechanics.calculus import matvec, solve
 from nonholo.mechanics.dynamics import VectorField
-from nonholo.mechanics.geometry import orthonormalise
+from nonholo.mechanics.geometry import orthonormalise, violation
 from nonholo.mechanics.hamiltonian import HamiltonianDynamics
 from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.models.fitted import FittedModel
@@ -55,10 +55,21 @@ class LearnedModel(FittedModel):
         return {name: network for name, network in networks.items() if network is not None}
 
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
-        if self.constraint_network is None:
+        if self.constraint_network is None or self.nonlinear_constraints:
             return super().constraints(q)
-        rows = self.constraint_network(self.scaling.state(q)).movedim(-1, 0)
-        rows = rows.reshape(*q.shape[:-1], *self.constraint_network.shape)
+        return self._unscaled(self.constraint_network(self.scaling.state(q)), q)
+
+    def constraints_at(self, q: Tensor, qdot: Tensor, /) -> tuple[Tensor, Tensor]:
+        if self.constraint_network is None or not self.nonlinear_constraints:
+            return self.constraints(q)
+        velocity = (qdot / self.scaling.velocity).reshape(-1, q.shape[-1]).T
+        return self._unscaled(self.constraint_network.at(self.scaling.state(q), velocity), q)
+
+    def constraint_residual(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return violation(*self.constraints_at(q, qdot), qdot)
+
+    def _unscaled(self, rows: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:
+        rows = rows.movedim(-1, 0).reshape(*q.shape[:-1], *rows.shape[:2])
         return rows[..., :-1] / self.scaling.velocity, rows[..., -1]
 
     def inputs_used(self) -> dict[str, Tensor]:
@@ -102,7 +113,8 @@ class ThreeNetworkModel(HamiltonianModel):
         return self.scaling.power * scaled.T.reshape(*q.shape[:-1], self.n_constraints)
 
     def constraint_force(self, q: Tensor, p: Tensor, /, u: Tensor | None = None) -> Tensor:
-        return matvec(self.constraints(q)[0].mT, self.multipliers(q, p))
+        qdot = self.velocity(q, p) if self.nonlinear_constraints else p  # or it is not read
+        return matvec(self.constraints_at(q, qdot)[0].mT, self.multipliers(q, p))
 
     def vector_field(
         self, q: Tensor, p: Tensor, /, u: Tensor | None = None
@@ -145,6 +157,8 @@ class MechanicalModel(HamiltonianModel):
     @torch.no_grad()
     def calibrate(self, batch: Batch) -> None:
         """Add the mass only where it makes the velocities far better: it may be the true one."""
+        if self.nonlinear_constraints:  # their velocities span every direction
+            return
         network, misses = self.energy_network, []
         state, momentum, *_ = network.own_form(batch)
         q, velocity = state.chunk(2)

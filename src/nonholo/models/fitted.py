@@ -24,6 +24,7 @@ class FittedModel(nn.Module, Dynamics):
         self.layout, self.settings = layout, settings
         self.coordinates, self.angles = layout.coordinates, layout.angles
         self.n_constraints, self.inputs = layout.n_constraints, layout.inputs
+        self.nonlinear_constraints = layout.nonlinear and layout.n_constraints > 0
         self.scaling = Scaling(layout.is_angle, len(layout.inputs))
 
     @abstractmethod
@@ -42,7 +43,7 @@ class FittedModel(nn.Module, Dynamics):
 
     def slips(self, q: Tensor, qdot: Tensor) -> Tensor:
         """(m, samples): the distance from each constraint, in the spread of the velocities."""
-        A, b = self.constraints(q)
+        A, b = self.constraints_at(q, qdot)
         unit = self.scaling.velocity
         return violation(*normalised(A * unit, b), qdot / unit).T
 

@@ -12,7 +12,14 @@ from nonholo.mechanics.dynamics import Form, VectorField
 from nonholo.mechanics.lagrangian import LagrangianDynamics, solve_constrained
 from nonholo.models.fitted import FittedModel
 from nonholo.models.functions import evaluated, expression_of, grouped
-from nonholo.models.terms import FACTOR_KINDS, FRICTION_LAWS, Equations, Factor, Term
+from nonholo.models.terms import (
+    FACTOR_KINDS,
+    FRICTION_LAWS,
+    Equations,
+    Factor,
+    Term,
+    velocity_pairs,
+)
 from nonholo.settings import ModelSettings
 
 FUNCTIONS = {"q": torch.positive, "sin": torch.sin, "cos": torch.cos, "inverse": torch.reciprocal}
@@ -79,14 +86,31 @@ class WeightedProducts(nn.Module):
 
 
 def constraint_matrix(equations: Equations) -> WeightedProducts:
-    """q to [A, −b], flattened."""
-    shape, parts = (equations.m, equations.n + 1), []
+    """q to [A, −b], flattened. Any coefficients of `velocity_pairs` stand before b."""
+    n = equations.n
+    columns = [*((i,) for i in range(n)), *velocity_pairs(n) * equations.nonlinear, ()]
+    shape, parts = (equations.m, len(columns)), []
     for term, value in equations.values().items():
         if term.role == "constraint":
             (product, velocities, _), weight = term.monomials[0], np.zeros(shape)
-            weight[term.number, (*velocities, -1)[0]] = value
+            weight[term.number, columns.index(velocities)] = value
             parts.append((product, weight))
-    return WeightedProducts(parts, equations.n, shape[0] * shape[1])
+    return WeightedProducts(parts, n, shape[0] * shape[1])
+
+
+def _of_the_state(equations: Equations, role: str, outputs: int) -> WeightedProducts:
+    """(q, q̇) to L, or to each constraint's residual."""
+    n = equations.n
+    parts = [
+        (
+            (*x.product, *(Factor("q", n + i) for i in x.velocities)),
+            value * np.eye(outputs)[term.number],
+        )
+        for term, value in equations.values().items()
+        if term.role == role
+        for x in term.monomials
+    ]
+    return WeightedProducts(parts, 2 * n, outputs)
 
 
 class FormulaModel(FittedModel, LagrangianDynamics):
@@ -98,14 +122,13 @@ class FormulaModel(FittedModel, LagrangianDynamics):
         super().__init__(layout, settings)
         self.equations = equations = Equations.from_plain(layout.equations or {})
         n, values, self.responses = equations.n, equations.values(), equations.responses
-        energies = [
-            ((*x.product, *(Factor("q", n + i) for i in x.velocities)), np.array(value))
-            for term, value in values.items()
-            if term.role == "lagrangian"
-            for x in term.monomials
-        ]
-        self.energies = WeightedProducts(energies, 2 * n, 1)
-        self.matrix = constraint_matrix(equations)
+        self.energies = _of_the_state(equations, "lagrangian", 1)
+        self.nonlinear_constraints = equations.nonlinear
+        self.matrix = (
+            _of_the_state(equations, "constraint", equations.m)
+            if equations.nonlinear
+            else constraint_matrix(equations)
+        )
         laws = [
             (term.factors, value * np.eye(n)[term.monomials[0].velocities])
             for term, value in values.items()
@@ -144,7 +167,14 @@ class FormulaModel(FittedModel, LagrangianDynamics):
     def lagrangian(self, q: Tensor, qdot: Tensor, /) -> Tensor:
         return self.energies(torch.cat([q, qdot], -1))[..., 0]
 
+    def constraint_residual(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        if not self.nonlinear_constraints:
+            return super().constraint_residual(q, qdot)
+        return self.matrix(torch.cat([q, qdot], -1), v=qdot)
+
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
+        if self.nonlinear_constraints:
+            return super().constraints(q)
         matrix = self.matrix(q).unflatten(-1, (self.n_constraints, q.shape[-1] + 1))
         return matrix[..., :-1], -matrix[..., -1]
 
@@ -181,6 +211,7 @@ class FormulaInMomenta(FittedModel):
         super().__init__(layout, settings)
         self.formula = FormulaModel(layout, settings)
         self.equations, self.responses = self.formula.equations, self.formula.responses
+        self.nonlinear_constraints = self.equations.nonlinear
 
     @property
     def has_friction(self) -> bool | None:
@@ -192,13 +223,16 @@ class FormulaInMomenta(FittedModel):
     def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
         return self.formula.constraints(q)
 
+    def constraint_residual(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+        return self.formula.constraint_residual(q, qdot)
+
     def mass_matrix(self, q: Tensor) -> Tensor:
         return self.formula.mass_matrix(q)
 
     def velocity(self, q: Tensor, p: Tensor, /) -> Tensor:
         """Where M is positive on admissible velocities alone, p stands for the one of them."""
         mass, own = self.mass_matrix(q), p - self.formula.momentum(q, torch.zeros_like(p))
-        if self.layout.regular_mass:
+        if self.layout.regular_mass or self.nonlinear_constraints:
             return solve(mass, own)
         A, b = self.constraints(q)
         return solve_constrained(mass, A, own, b)[0]

@@ -14,6 +14,7 @@ from nonholo.data.samples import Layout
 from nonholo.mechanics.geometry import orthonormalise
 from nonholo.models.layers import MLP, Features, monomials, zeros
 from nonholo.models.scaling import Batch
+from nonholo.models.terms import velocity_pairs
 from nonholo.settings import ModelSettings, NetworkSettings
 
 LEAST_MASS = 1e-6  # keeps M positive definite whatever the weights
@@ -91,22 +92,29 @@ class FreeEnergy(Network):
 
 
 class ConstraintNetwork(Network):
-    """[A, b], shaped (m, n + 1, batch), for scaled velocities."""
+    """[A, b], shaped (m, n + 1, batch), for scaled velocities.
+
+    Nonlinear constraints also have a coefficient for each product of two velocities, before b.
+    """
 
     affine: Tensor
     start: Tensor
+    pairs: Tensor
     coupling: Tensor  # the weight with which the force term trains this network too
     terms = ("constraint",)
 
     def __init__(self, layout: Layout, model: ModelSettings) -> None:
         m, n = layout.n_constraints, len(layout.coordinates)
-        super().__init__(layout.is_angle, m * (n + 1), model.rows, model)
-        self.shape = (m, n + 1)
+        pairs = velocity_pairs(n) * layout.nonlinear
+        super().__init__(layout.is_angle, m * (n + len(pairs) + 1), model.rows, model)
+        self.n, self.shape = n, (m, n + len(pairs) + 1)
+        selectors = torch.eye(n, dtype=torch.float64)[torch.tensor(pairs).view(-1, 2).long().T]
+        self.register_buffer("pairs", selectors, persistent=False)
         self.register_buffer("affine", torch.tensor([model.affine]))
         self.register_buffer("coupling", zeros())
         self.chosen = self.features.made_from(layout.constraint_inputs or range(n))
         self.degree = layout.constraint_degree
-        shape = m * (n + 1), len(self._monomials(zeros(self.features.size, 1)))
+        shape = m * self.shape[1], len(self._monomials(zeros(self.features.size, 1)))
         self.register_buffer("start", zeros(*shape))
         self.change = nn.Parameter(zeros(*shape)) if model.shortcuts else None
         # High powers grow so large at the edge of the data that a step on them would be a jolt.
@@ -116,18 +124,26 @@ class ConstraintNetwork(Network):
             needed = {*(layout.constraint_inputs or range(n)), *[n] * layout.constraint_affine}
             self.unneeded = frozenset(self.droppable) - needed
 
+    def at(self, q: Tensor, velocity: Tensor) -> Tensor:
+        """[A, b] of the linearisation at these velocities."""
+        if not (count := self.pairs.shape[1]):
+            return self(q)
+        A, quadratic, b = self(q).split([self.n, count, 1], 1)
+        first, second = self.pairs @ velocity
+        A = A + self.pairs[0].T @ (quadratic * second) + self.pairs[1].T @ (quadratic * first)
+        return torch.cat([A, b + (quadratic * first * second).sum(1, keepdim=True)], 1)
+
     def slip(self, q: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A, its orthonormal form, and q̇'s distances (m, 1, batch) from the constraints."""
         n = len(q)
-        A, b = self(q).split([n, 1], 1)
+        A, b = self.at(q, velocity).split([n, 1], 1)
         slip = (A * velocity).sum(1, keepdim=True) - b
         normals, distance = orthonormalise(torch.cat([A, slip], 1), n).split([n, 1], 1)
         return A, normals, distance
 
     def mask(self, dropped: Collection[int]) -> None:
         super().mask(dropped)
-        b = self.shape[1] - 1
-        self.affine.fill_(b in self.droppable and b not in dropped)
+        self.affine.fill_(self.n in self.droppable and self.n not in dropped)
 
     def _forget(self, features: Tensor) -> None:
         super()._forget(features)
@@ -148,7 +164,7 @@ class ConstraintNetwork(Network):
         if self.change is not None:
             polynomial = self.start.addcmul(self.change, self.correction, value=self.step_scale)
             entries = entries + polynomial @ self._monomials(features)
-        kept = torch.cat([torch.ones_like(self.features.used), self.affine]).to(q.dtype)
+        kept = torch.cat([self.affine.new_ones(self.shape[1] - 1), self.affine]).to(q.dtype)
         return entries.view(*self.shape, q.shape[1]) * kept[:, None]
 
 

@@ -172,14 +172,15 @@ class Statement:
                 f"The physics has {count} constraints: expected fewer than the "
                 f"{len(coordinates)} coordinates, or nothing could move."
             )
-        moving = {x.number for x in terms if x.role == "constraint" and x.monomials[0].velocities}
+        own = [x.bound(np.zeros(len(self.names) + len(self.physics.known))) for x in self.parts]
+        moving = {x.number for x in own if x.role == "constraint" and x.velocities}
         for number in sorted({*range(count)} - moving):
             raise InputError(
-                f"Constraint {number + 1} has no velocity: expected A(q) q_dot - b(q). "
+                f"Constraint {number + 1} has no velocity: expected one such as A(q) q_dot - b(q). "
                 "For one on the positions, write its time derivative."
             )
-        held = [x for x in terms if x.is_mass or x.role == "constraint"]
-        massless = {*range(len(coordinates))} - {i for x in held for i in x.monomials[0].velocities}
+        held = [x for x in own if x.is_mass or x.role == "constraint"]
+        massless = {*range(len(coordinates))} - {i for x in held for i in x.velocities}
         if self.has_lagrangian and (
             (self.has_constraints and massless) or not any(x.is_mass for x in terms)
         ):
@@ -217,17 +218,18 @@ def _unknown_names(
 
 def _parts(expression: Any, role: str, number: int, label: str) -> Iterator[Part]:
     for function, coefficient in _separated(expression, label).items():
-        velocities: list[int] = [number] * (role == "force")
+        whole, velocities = function, [number] * (role == "force")
         for base, power in ({} if role == "force" else function.as_powers_dict()).items():
             if base.is_Symbol and base.name[0] == "v" and power.is_Integer and power > 0:
                 velocities += [int(base.name[1:])] * power
                 function /= base**power
-        most, shape = (2, "quadratic") if role == "lagrangian" else (1, "linear")
-        if role != "force" and (len(velocities) > most or _indices(function, "v")):
-            raise InputError(
-                f"{label} is not {shape} in the velocities, as it must be. "
-                "Friction and other forces that depend on them belong in forces."
-            )
+        if role != "force" and (len(velocities) > 2 or _indices(function, "v")):
+            if role == "lagrangian":
+                raise InputError(
+                    f"{label} is not quadratic in the velocities, as it must be. "
+                    "Friction and other forces that depend on them belong in forces."
+                )
+            function, velocities = whole, []
         if coefficient != 0 and (velocities or function != 1 or role != "lagrangian"):
             along = (Monomial((), tuple(sorted(velocities))),)
             term = Term(role, along, number * (role == "constraint"), origin="stated")

@@ -20,6 +20,7 @@ from nonholo.models.families import LagrangianModel, LearnedModel, MechanicalMod
 from nonholo.models.lagrangian_networks import STICTION_SPEED, StructuredLagrangian
 from nonholo.models.layers import MLP, Features
 from nonholo.models.networks import LEAST_MASS, Network
+from nonholo.models.terms import velocity_pairs
 
 ACTIVATIONS: dict[str, Callable[[SX], SX]] = {
     "silu": lambda x: x / (1 + ca.exp(-ca.fmax(x, -100))),
@@ -34,16 +35,18 @@ ACTIVATIONS: dict[str, Callable[[SX], SX]] = {
 
 def of_networks(model: LearnedModel, q: SX, motion: SX, u: SX) -> Symbolic:
     own = _Networks(model, q)
-    A, b = own.constraints()
+    qdot = motion if isinstance(model, LagrangianModel) else ca.SX.sym("qdot", q.numel())
+    slips = own.slips(qdot)
     if isinstance(model, LagrangianModel):
         L, applied = own.lagrangian(model, motion), own.applied_force(model, motion, u)
-        plain = held = lagrangian_motion(q, motion, L, A @ motion - b, applied)
+        plain = held = lagrangian_motion(q, motion, L, slips, applied)
         return Symbolic(q, motion, u, plain, held, own.jets)
     scaling = model.scaling
     state = (ca.vertcat(q, motion) - _array(scaling.centre)) / _array(scaling.spread)
     H = float(scaling.energy) * own.energy(state)
-    plain = held = hamiltonian_motion(q, motion, H, A, b)
+    plain = held = hamiltonian_motion(q, motion, H, qdot, slips)
     if not model.keeps_constraints:
+        A = ca.substitute(ca.jacobian(slips, qdot), qdot, held.velocity)
         plain = held._replace(rate=A.T @ own.multipliers(state) - ca.gradient(H, q))
     return Symbolic(q, motion, u, plain, held, own.jets)
 
@@ -120,10 +123,14 @@ class _Networks:
         rows = _matrix(entries, network.shape[0])
         return ca.horzcat(rows[:, :-1], rows[:, -1] * float(network.affine))
 
-    def constraints(self) -> tuple[SX, SX]:
-        if self.model.constraint_network is None:
-            return ca.SX(0, self.n), ca.SX(0, 1)
-        return self.rows[:, :-1] @ ca.diag(1 / self.speed), self.rows[:, -1]
+    def slips(self, qdot: SX) -> SX:
+        if not self.model.n_constraints:
+            return ca.SX(0, 1)
+        velocity, pairs = (
+            qdot / self.speed,
+            velocity_pairs(self.n) * self.model.nonlinear_constraints,
+        )
+        return self.rows @ ca.vertcat(velocity, *(velocity[a] * velocity[b] for a, b in pairs), -1)
 
     def multipliers(self, state: SX) -> SX:
         if (network := self.model.multiplier_network) is None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -78,12 +80,29 @@ class Term(NamedTuple):
         return self.role == "lagrangian" and len(self.monomials[0].velocities) == 2
 
     @property
+    def is_nonlinear(self) -> bool:
+        """Of a constraint: it has two velocities, or a function that reads some."""
+        return self.role == "constraint" and len(self.velocities) > (
+            len(self.monomials[0].velocities) == 1
+        )
+
+    @property
+    def velocities(self) -> list[int]:
+        """Those of its monomials, and those within its function."""
+        within = [i for x in self.factors if x.text for kind, i in x.variables if kind == "v"]
+        return [*(i for x in self.monomials for i in x.velocities), *within]
+
+    @property
     def factors(self) -> list[Factor]:
         return [factor for monomial in self.monomials for factor in monomial.product]
 
 
 def with_motion(monomial: Monomial, kind: str = "qdot") -> Product:
     return (*monomial.product, *(Factor(kind, index) for index in monomial.velocities))
+
+
+def velocity_pairs(n: int) -> list[tuple[int, ...]]:
+    return [*combinations_with_replacement(range(n), 2)]
 
 
 def function_of(text: str, *constants: float) -> Product:
@@ -127,6 +146,10 @@ class Equations:
     @property
     def m(self) -> int:
         return len({term.number for term in self.terms if term.role == "constraint"})
+
+    @cached_property
+    def nonlinear(self) -> bool:
+        return any(term.is_nonlinear for term in self.terms)
 
     @property
     def has_dynamics(self) -> bool:

@@ -69,7 +69,8 @@ class Printer(Notation):
         """A divisor is shown as a factor on the left, where its zeros do no harm."""
         left, count = self.name(formula.subject), len(formula.products) - formula.units
         if formula.solved is not None:
-            left = self.product((*formula.divisor, Factor("qdot", formula.solved)))
+            velocity = [Factor("qdot", formula.solved)] * (formula.subject == "qdot")
+            left = self.product((*formula.divisor, *velocity))
         terms = zip(formula.coefficients, map(self.product, formula.products[:count]), strict=False)
         return self._equation(left, [*terms], formula.products[count:])
 
@@ -131,7 +132,10 @@ def as_sympy(formula: Formula, names: Sequence[str]) -> Equation:
     import sympy
 
     value, terms = _sympy_product(names), zip(formula.coefficients, formula.products, strict=True)
-    rhs = sympy.Add(*(sympy.Float(float(c)) * value(x) for c, x in terms)) / value(formula.divisor)
+    rhs = sympy.Add(*(sympy.Float(float(c)) * value(x) for c, x in terms))
+    if formula.subject == "term":
+        return Equation("constraint", value(formula.divisor), rhs, formula.error)
+    rhs /= value(formula.divisor)
     if formula.solved is not None:
         return Equation("constraint", value((Factor("qdot", formula.solved),)), rhs, formula.error)
     kind = "hamiltonian" if formula.subject == "H" else "lagrangian"

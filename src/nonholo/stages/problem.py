@@ -81,7 +81,8 @@ def of_system(settings: Settings, own: SystemSettings) -> Problem:
 def layout_of(system: KnownSystem) -> Layout:
     """All that a model is told about its system."""
     names = tuple(system.coordinates), tuple(system.angles)
-    return with_affordable_degree(Layout(*names, system.n_constraints, tuple(system.inputs)))
+    layout = Layout(*names, system.n_constraints, tuple(system.inputs))
+    return with_affordable_degree(replace(layout, nonlinear=system.nonlinear_constraints))
 
 
 def of_files(settings: Settings, own: RecordingSettings) -> Problem:

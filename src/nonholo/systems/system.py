@@ -124,7 +124,15 @@ class KnownSystem(Dynamics):
     def _check_equations(self) -> None:
         name, n = type(self).__name__, len(self.coordinates)
         q, motion, _ = (x.expand(2, 1, -1) for x in self._given_start())
-        A, b = self.constraints(q)
+        if type(self).constraint_residual is not Dynamics.constraint_residual:
+            self.nonlinear_constraints, phi = True, self.constraint_residual(q, motion)
+            if phi.ndim != 3 or phi.shape[:2] != (2, 1) or not phi.numel():
+                raise InputError(
+                    f"{name} gives its constraint_residual the shape {tuple(phi.shape)} for q "
+                    f"(2, 1, {n}): expected (2, 1, m). Use q.unbind(-1) and nonholo.vector."
+                )
+            self.n_constraints = phi.shape[-1]
+        A, b = self.constraints_at(q, motion)
         m = self.n_constraints = A.shape[-2] if A.ndim > 1 else 0
         for what, value, shape in (
             ("its energy", self.energy(q, motion), (2, 1)),
@@ -147,7 +155,10 @@ class KnownSystem(Dynamics):
 
 @dataclass(kw_only=True)
 class System(KnownSystem, HamiltonianDynamics):
-    """Subclass as a dataclass: name the `coordinates`, and define `energy` and `constraints`."""
+    """Subclass as a dataclass: name the `coordinates`, and define `energy` and `constraints`.
+
+    For constraints that are nonlinear in the velocities, define `constraint_residual` instead.
+    """
 
 
 @dataclass(kw_only=True)

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from nonholo.data.samples import Samples, thinned
 from nonholo.evaluation.metrics import learned_deviation
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.geometry import root_mean_square, violation
+from nonholo.mechanics.geometry import root_mean_square
 from nonholo.report.tables import duration
 from nonholo.training.module import NonholoModule
 
@@ -27,7 +27,7 @@ class ConstraintDeviations(Callback):
 
     def __init__(self, validation: Samples, truth: Dynamics | None) -> None:
         self.samples = thinned(validation, DEVIATION_SAMPLES)
-        self.true_constraints = None if truth is None else truth.constraints(self.samples.q)
+        self.truth = truth
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
@@ -35,8 +35,8 @@ class ConstraintDeviations(Callback):
             qdot = module.model.velocity(q, motion).detach()
             learned = learned_deviation(module.model, q, qdot).detach()
             module.record["deviation/learned"] = root_mean_square(learned)
-            if self.true_constraints is not None:
-                true = violation(*self.true_constraints, qdot.cpu())
+            if self.truth is not None:
+                true = self.truth.constraint_residual(self.samples.q, qdot.cpu())
                 module.record["deviation/true"] = root_mean_square(true)
 
 

@@ -1,0 +1,87 @@
+"""Constraints that are quadratic in the velocities, and how they differ from an energy.
+
+They are sought only in the velocities that the linear ones allow, where a square or a multiple of
+one of those has no size. And they count only if they hold to within the noise in every run.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from nonholo.discovery.constraint_search import ConstraintSearch
+from nonholo.discovery.constraints import MOST_SLIP, Constraints, Evidence, with_constraint
+from nonholo.discovery.increments import Increments
+from nonholo.discovery.library import MOST_TERMS
+from nonholo.discovery.term_search import TermSearch
+from nonholo.estimation.columns import Functions
+from nonholo.estimation.fit import Fit
+from nonholo.estimation.residuals import Slip, summed
+from nonholo.models.terms import Equations, velocity_pairs
+
+STATES = 600
+SAME_ENERGY = 2e-3  # as a slip: what the estimates of equal energies may differ by
+
+
+def with_quadratic(
+    linear: Constraints[Fit], search: TermSearch, most: int
+) -> Constraints[Fit] | None:
+    """After the linear ones that are exact, since one that slips may only stand in for these."""
+    exact = next((k for k, x in enumerate(linear.evidence) if x.verdict != "holds"), linear.count)
+    for count in dict.fromkeys([exact, linear.count]):
+        found = Constraints(linear.evidence[:count], linear.fits[: count + 1])
+        while len(found.evidence) < most and _extended(found, search):
+            pass
+        if len(found.evidence) > count:
+            return found
+    return None
+
+
+def _extended(found: Constraints[Fit], search: TermSearch) -> bool:
+    fit, library = found.fits[-1], search.library
+    states, n = fit.states.thinned(STATES), fit.equations.n
+    products = library.constraint_functions()[: MOST_TERMS // 2 // (n + len(velocity_pairs(n)) + 1)]
+    with suppress(np.linalg.LinAlgError):
+        candidates = ConstraintSearch(
+            Increments.quadratic(states, products or [()]), products or [()], library
+        )
+        speed = candidates.speed[:n]
+        for normal in Slip(fit.equations, states.q, states.qdot, speed).normals.swapaxes(0, 1):
+            candidates.accept(normal * speed)
+        best = candidates.candidate(library.affine)
+        if (
+            best.score < 0
+            and best.held_out <= MOST_SLIP
+            and any(x.is_nonlinear for x in best.values)
+        ):
+            longer = with_constraint(fit, best, search, loose=False)
+            if not longer.slips[-1] and longer.equations.nonlinear:
+                found.evidence.append(Evidence(best.slip, best.held_out, "holds"))
+                found.fits.append(longer)
+                return True
+    return False
+
+
+def could_be_an_energy(equations: Equations) -> bool:
+    """An energy's level is a term without velocities."""
+    curved = {term.number for term in equations.terms if term.is_nonlinear}
+    return any(
+        x.role == "constraint" and x.number in curved and not x.velocities for x in equations.terms
+    )
+
+
+def shared_energy(fit: Fit) -> Evidence | None:
+    """Where all the motion has one energy, a constraint that only held it there would not show."""
+    equations, (q, qdot, *_) = fit.equations, fit.states.thinned(STATES)
+    own = {x.monomials[0]: c for x, c in equations.values().items() if x.role == "lagrangian"}
+    if equations.m > equations.n - 2 or any(
+        x.role not in ("lagrangian", "constraint") for x in equations.terms
+    ):
+        return None
+    values = Functions([x.product for x in own], equations.n).values(q)
+    energy = sum(
+        c * (len(x.velocities) - 1) * g * qdot[:, list(x.velocities)].prod(1)
+        for (x, c), g in zip(own.items(), values, strict=True)
+    )
+    slopes = (summed(equations, q).mass @ qdot[..., None])[..., 0] * fit.speed
+    slip = float(np.std(energy) / np.sqrt((slopes**2).sum(1).mean()))
+    return Evidence(slip, slip, "energy") if slip < SAME_ENERGY else None
