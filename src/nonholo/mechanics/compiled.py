@@ -99,7 +99,9 @@ class Compiled:
             p = p - step
             if not (np.abs(step) > 1e-13 * np.abs(p).max(-1, keepdims=True)).any():
                 break
-        return acceleration
+        # Where H flattens out, no momenta give this velocity, and the steps run away.
+        found = (np.abs(step) <= 1e-6 * np.abs(p).max(-1, keepdims=True)) & np.isfinite(p)
+        return np.where(found.all(-1, keepdims=True), acceleration, np.nan)
 
     @cached_property
     def slopes(self) -> Batched:

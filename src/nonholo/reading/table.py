@@ -38,7 +38,9 @@ def folded(name: str) -> str:
 
 
 def words(name: str) -> list[str]:
-    """Those of "leftWheel_pos2" are left, wheel, pos and 2."""
+    """Those of "leftWheel_pos2" are left, wheel, pos and 2. A spreadsheet's formula has none."""
+    if name.startswith(("=", "+", "@")):
+        return []
     return re.findall(r"[^\W\d_]+|\d+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
