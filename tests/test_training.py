@@ -198,7 +198,7 @@ def test_published_recipes(name, noise, widths, rates, epochs, counts, batches):
         ("scheduler.floor=2", "scheduler.floor=2"),
         ("model.rows.activation=relu", "'silu'"),
         ("model=mechanical loss=published", "loss=tuned"),
-        ("system=trailers system.trailers=40", "43 coordinates: expected at most 16"),
+        ("system=trailers system.trailers=40", "43 coordinates: expected at most 20"),
         ("system=robot model=mechanical", "has friction or inputs"),
         ("model=mechanical model.friction=true", "cannot learn friction"),
         ("model=three_network loss=next_step", "model=lagrangian or lnn"),

@@ -22,6 +22,7 @@ from nonholo.report.run_report import write_results
 from nonholo.settings import Settings, SystemSettings
 from nonholo.stages import (
     calibrating,
+    chaining,
     choosing,
     concluding,
     discovering,
@@ -55,7 +56,7 @@ def discover(problem: Problem, given: Collection[str], say: discovering.Say) -> 
     """
     with threads_of(problem.settings):
         if problem.recorded is None:
-            return discovering.for_system(problem, say)
+            return discovering.for_system(chaining.for_system(problem), say)
         assert isinstance(problem.reference, HeldOut)
         say("\n".join(problem.reference.description))
         problem = _of_recording(problem, tries_formula_first(problem.recorded.asked, given), say)

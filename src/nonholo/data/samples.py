@@ -10,7 +10,8 @@ from torch import Tensor
 
 from nonholo.errors import InputError
 
-MAX_COORDINATES = 16
+MAX_COORDINATES = 20
+Frequency = tuple[int, ...]  # w, of the waves sin w·q and cos w·q
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Layout:
     constraint_degree: int = 2
     constraint_inputs: tuple[int, ...] = ()
     constraint_affine: bool = True
+    chain: tuple[tuple[Frequency, ...], ...] = ()  # or else as sums of waves: each row's own
     mass: list[list[float]] | None = None  # where the user knows it, for a Lagrangian model
     # A formula model's equations, or the constraints that a network starts from, as plain data.
     equations: dict[str, Any] | None = None

@@ -8,6 +8,7 @@ import torch
 
 from nonholo.data.samples import Samples, thinned
 from nonholo.data.sampling import Points
+from nonholo.discovery.chains import joints_of
 from nonholo.evaluation.formulas import (
     Formula,
     constraint_formulas,
@@ -96,6 +97,11 @@ class Conclusions:
                     "mixed": f"The constraints are mixed: {self.holonomic} of {m} holonomic.",
                     "nonlinear": NONLINEAR,
                 }.get(self.kind(model), f"The constraints are {self.kind(model)}.")
+            )
+        if joints := dict.fromkeys(i for row in model.layout.chain for i in sorted(joints_of(row))):
+            lines.append(
+                f"They form a chain along {', '.join(model.coordinates[i] for i in joints)}: each "
+                "has the sines and cosines of an earlier one, turned by one more of these."
             )
         if m and model.form == "p" and self.integrable is not None:
             lines.append(

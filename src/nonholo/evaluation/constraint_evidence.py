@@ -23,6 +23,7 @@ ADVICE = {
     "without it.",
 }
 UNLIKELY = 0.03  # over many runs, a doubtful relation that slips more is not worth a warning
+MOST_LISTED = 3
 NEARLY = 0.25  # a candidate that fails by less than this may be a constraint in poor data
 
 
@@ -36,7 +37,12 @@ def count_sentences(
     written = settings.physics is not None and settings.physics.constraints is not None
     stated = written or settings.constraints != "auto"
     lines = [f"Constraints: {used}{', as set' * stated}."]
-    for number, each in enumerate(evidence, 1):
+    counted = evidence[:used]
+    if together := len(counted) > MOST_LISTED and all(x.counts for x in counted):
+        worst = _percent(max(x.held_out for x in counted))
+        noise = ", which the noise explains" * all(x.verdict == "holds" for x in counted)
+        lines[0] += f" None slips by more than {worst} of the usual speed{noise}."
+    for number, each in [*enumerate(evidence, 1)][used * together :]:
         slip = f"{_percent(each.held_out)} of the usual speed"
         if written and each.verdict == "fails":
             lines.append(

@@ -12,6 +12,7 @@ from nonholo.models.fitted import FittedModel
 POINTS = 12
 DEEPEST = 4  # each level triples the cost, and magnifies the constraints' error
 STEP = 0.004  # of the finite differences, in units of the data's spread
+GAP = 10.0  # brackets that end fall by more than this; along a chain they only fade
 Field = Callable[[Tensor], Tensor]
 
 
@@ -20,7 +21,7 @@ def integrable_constraints(
 ) -> int | None:
     """The directions that brackets of ker A, or of ker [A, −b] in (q, t), never reach.
 
-    `slip` is the constraints' scaled error. None if brackets still spread at the last level.
+    `slip` is the constraints' scaled error. None if brackets fade out of sight, or still spread.
     """
     scaling, n = model.scaling, len(model.coordinates)
     duration = (scaling.spread[:n] / scaling.velocity).log().mean().exp()
@@ -47,12 +48,16 @@ def integrable_constraints(
     points = torch.cat([points, torch.zeros_like(points[:, :1])], 1)[:, None, :size]
     points = points.expand(-1, 3 * size, -1)
     unreached, field, count = normals(points[:, 0]), admissible(), model.n_constraints
+    weakest = torch.inf
     for depth in range(1, DEEPEST + 1):
         field = bracket(admissible(), field)
         _, sizes, directions = torch.linalg.svd((field(points) @ unreached.mT).nan_to_num())
-        threshold = min(max(10 * slip, 2e-3) * 2**depth, 0.3) * 0.25
-        reached = int((sizes.median(0).values / (3 * size) ** 0.5 > threshold).sum())
+        sizes = sizes.median(0).values / (3 * size) ** 0.5
+        reached = int((sizes > min(max(10 * slip, 2e-3) * 2**depth, 0.3) * 0.25).sum())
+        if reached == 0:
+            return count if sizes[0] < weakest / GAP else None
         unreached, count = directions[:, reached:] @ unreached, count - reached
-        if reached == 0 or count == 0:
-            return count
+        weakest = float(sizes[reached - 1])
+        if count == 0:
+            return 0
     return None

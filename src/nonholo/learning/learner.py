@@ -178,7 +178,8 @@ class Learner:
 
     def _network_loss(self, name: str) -> float:
         terms = self.validation.terms(self._trial_loss)
-        return sum(terms[term] for term in self._networks[name].terms)
+        loss = sum(terms[term] for term in self._networks[name].terms)
+        return 0.0 if loss < self._networks[name].rounding else loss
 
     def _require_finite(self, finite: bool) -> None:
         if not finite:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nonholo.data.samples import Samples, thinned
 from nonholo.discovery.polynomial_constraints import successive_constraints
+from nonholo.learning import chain_start
 from nonholo.learning.losses import STANDARD_LOSS, TERMS
 from nonholo.mechanics.geometry import orthonormalise, root_mean_square
 from nonholo.models.families import LearnedModel, MechanicalModel
@@ -17,6 +18,7 @@ from nonholo.models.layers import Features, monomials
 from nonholo.models.networks import LEAST_MASS, ConstraintNetwork, MechanicalEnergy, Network
 from nonholo.models.scaling import Batch, Scaling
 from nonholo.models.terms import Equations
+from nonholo.models.waves import ChainConstraints, ChainEnergy
 
 MAX_SAMPLES = 8000
 CHUNK = 500
@@ -39,13 +41,17 @@ def start_model(model: LearnedModel, samples: Samples, seed: int) -> None:
             network.mask(network.unneeded)
     if isinstance(model.energy_network, MechanicalEnergy):
         _set_momentum_units(model, model.energy_network)
-    if model.settings.shortcuts and model.constraint_network is not None:
-        _start_constraints(model, model.constraint_network, spaced.q, batch)
+    if isinstance(rows := model.constraint_network, ChainConstraints):
+        _leave_for_training(rows, chain_start.start_rows(model, rows, samples))
+    elif model.settings.shortcuts and rows is not None:
+        _start_constraints(model, rows, spaced.q, batch)
     if isinstance(model.energy_network, LagrangianNetwork):
         _start_lagrangian(model.energy_network, model.scaling, random)
         if isinstance(model.energy_network, StructuredLagrangian) and model.layout.mass:
             speed = model.scaling.velocity
             model.energy_network.fix_mass(speed.new_tensor(model.layout.mass) * speed.outer(speed))
+    elif isinstance(energy := model.energy_network, ChainEnergy):
+        _leave_for_training(energy, chain_start.start_energy(model, energy, samples))
     elif model.settings.shortcuts:
         _start_energy(model, batch)
 

@@ -26,6 +26,7 @@ from nonholo.models.networks import (
     Network,
 )
 from nonholo.models.scaling import Batch
+from nonholo.models.waves import ChainConstraints, ChainEnergy
 from nonholo.settings import ModelSettings
 
 CROSS_MASS = 10.0  # in units in which the diagonal of M is near one
@@ -37,9 +38,8 @@ class LearnedModel(FittedModel):
     def __init__(self, layout: Layout, settings: ModelSettings, energy: Network) -> None:
         super().__init__(layout, settings)
         self.energy_network = energy
-        self.constraint_network = (
-            ConstraintNetwork(layout, settings) if layout.n_constraints else None
-        )
+        rows = ChainConstraints if layout.chain else ConstraintNetwork
+        self.constraint_network = rows(layout, settings) if layout.n_constraints else None
         self.multiplier_network: MultiplierNetwork | None = None
 
     def networks(self) -> dict[str, Network]:
@@ -138,7 +138,8 @@ class MechanicalModel(HamiltonianModel):
     cross_mass: Tensor
 
     def __init__(self, layout: Layout, settings: ModelSettings) -> None:
-        super().__init__(layout, settings, MechanicalEnergy(layout, settings))
+        network = ChainEnergy if layout.chain else MechanicalEnergy
+        super().__init__(layout, settings, network(layout, settings))
         self.register_buffer("cross_mass", zeros())
 
     def energy(self, q: Tensor, p: Tensor) -> Tensor:

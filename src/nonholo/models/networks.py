@@ -44,6 +44,7 @@ class Network(nn.Module):
     correction: Tensor
     terms: tuple[str, ...]  # of the tuned loss, which this network answers for
     unneeded: frozenset[int] = frozenset()  # dropped from the start
+    rounding = 0.0  # a loss that steps in float32 could not keep, so that it counts as none
 
     def __init__(
         self, is_angle: list[bool], outputs: int, own: NetworkSettings, model: ModelSettings

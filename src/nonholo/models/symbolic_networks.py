@@ -21,6 +21,7 @@ from nonholo.models.lagrangian_networks import STICTION_SPEED, StructuredLagrang
 from nonholo.models.layers import MLP, Features
 from nonholo.models.networks import LEAST_MASS, Network
 from nonholo.models.terms import velocity_pairs
+from nonholo.models.waves import ChainConstraints, ChainEnergy, Waves
 
 ACTIVATIONS: dict[str, Callable[[SX], SX]] = {
     "silu": lambda x: x / (1 + ca.exp(-ca.fmax(x, -100))),
@@ -95,10 +96,18 @@ class _Networks:
             return np.c_[weights[:, varies] if any(varies) else 0 * weights[:, 0], weights @ fixed]
 
         layers = [reading(first), *hidden, np.c_[last[:, :width], reading(direct)]]
-        size, z = x.numel(), ca.SX.sym("z")
+        return self._jet(x, layers, network.settings.activation, order)
+
+    def waves(self, waves: Waves) -> SX:
+        """They are a network with one layer of sines."""
+        last = np.pad(_array(waves.weights), [(0, 0), (0, self.n + 1)])
+        return self._jet(self.x, [_array(waves.phases), last], "sin", 1)
+
+    def _jet(self, x: SX, layers: list[np.ndarray], name: str, order: int) -> SX:
+        size, z, last = x.numel(), ca.SX.sym("z"), layers[-1]
         shapes = [(len(last), 1), (len(last), size), (size, size)][: order + 1]
         symbols = [ca.SX.sym(f"network{len(self.jets)}_{k}", *x) for k, x in enumerate(shapes)]
-        value = ACTIVATIONS[network.settings.activation](z)
+        value = ACTIVATIONS[name](z)
         derivatives = ca.cse([value, slope := ca.gradient(value, z), ca.gradient(slope, z)])
         centre = ca.SX.sym("centre", size)
         activation = ca.Function("activation", [z], derivatives)
@@ -120,6 +129,8 @@ class _Networks:
             monomials = ca.vertcat(*(math.prod(each[i] for i in own) for own in chosen))
             weights = _array(network.start + network.step_scale * correction * network.change)
             entries = entries + ca.sparsify(ca.DM(weights)) @ monomials
+        if isinstance(network, ChainConstraints):
+            entries = entries + self.waves(network.waves)
         rows = _matrix(entries, network.shape[0])
         return ca.horzcat(rows[:, :-1], rows[:, -1] * float(network.affine))
 
@@ -152,12 +163,25 @@ class _Networks:
             return outputs + quadratic
         own = self.model.energy_network
         factor, weight = _matrix(outputs[:-1], self.n) + _array(own.root), _array(own.weight)[:, 0]
-        mass = factor.T @ factor + LEAST_MASS * ca.SX.eye(self.n)
+        if isinstance(own, ChainEnergy):
+            mass, lowered = self._chain_mass(own, factor)
+            quadratic = quadratic + lowered
+        else:
+            mass = factor.T @ factor + LEAST_MASS * ca.SX.eye(self.n)
         if self.model.n_constraints and (across := float(self.model.cross_mass)):
             A = self.rows[:, :-1] @ ca.diag(1 / weight)
             mass = mass + across * A.T @ solve(A @ A.T, A)
         momentum = weight * (state[self.n :] + _array(own.momentum_centre))
         return ca.dot(momentum, solve(mass, momentum)) / 2 - outputs[-1] - quadratic
+
+    def _chain_mass(self, network: ChainEnergy, factor: SX) -> tuple[SX, SX]:
+        """M, and the waves' part of −V."""
+        edges = np.cumsum([0, *network.sizes]).tolist()
+        rows, response, lowered = ca.vertsplit(self.waves(network.waves), edges)
+        A = _matrix(rows, self.model.n_constraints)
+        rest = A.T @ solve(A @ A.T, A @ factor)
+        mass = (factor + rest).T @ (_matrix(response, self.n) @ (factor - rest))
+        return (mass + mass.T) / 2 + float(network.across) * rest.T @ rest, lowered
 
     def lagrangian(self, model: LagrangianModel, qdot: SX) -> SX:
         network, velocity = model.energy_network, qdot / self.speed

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nonholo.data.samples import thinned
+from nonholo.discovery.chains import FORMULA_DEPTH
 from nonholo.discovery.equations import SingleStates
 from nonholo.discovery.result import Found
 from nonholo.evaluation.conclusions import Conclusions
@@ -68,7 +69,8 @@ def _describing(problem: Problem) -> tuple[Equations | None, FittedModel | None]
         return equations and equations.constraints_alone(short), formula
     count, watch = problem.layout.n_constraints, Watch(lambda _: None, None)
     data = SingleStates(thinned(problem.train, DESCRIBING_SAMPLES), problem.layout.form == "p")
-    discovery = search(problem, data, count, watch, only_short=True)
+    long = sum(len(row) > FORMULA_DEPTH for row in problem.layout.chain)
+    discovery = search(problem, data, count - long, watch, only_short=True)
     whole = len(discovery.constraints.fits) > count
     if whole:
         with suppress(np.linalg.LinAlgError):

@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from nonholo.data.samples import Samples
+from nonholo.discovery.chains import FORMULA_DEPTH
+from nonholo.discovery.constraints import ENOUGH_RUNS
 from nonholo.discovery.equations import Discovery, Paths, Question, SingleStates
 from nonholo.discovery.polynomial_constraints import with_affordable_degree
 from nonholo.discovery.result import Found
@@ -22,6 +25,7 @@ from nonholo.learning.progress import Progress
 from nonholo.models.formula import FormulaInMomenta, FormulaModel
 from nonholo.models.layers import copy_weights
 from nonholo.settings import RecordingSettings
+from nonholo.stages import chaining
 from nonholo.stages.problem import Problem
 from nonholo.storage.checkpoint import Checkpoint
 
@@ -121,11 +125,16 @@ def for_recording(problem: Problem, formula_first: bool, say: Say, brief: bool =
     watch, stated = watch_of(problem, say), None if own.constraints == "auto" else own.constraints
     if own.physics and own.physics.constraints is not None:
         stated = len(own.physics.constraints)
-    discovery = search(problem, data, stated, watch, network=formula_first, brief=brief)
-    if formula_first or not problem.needs_networks or problem.settings.conclusions:
-        problem, found = _with_formula(problem, discovery, watch)
+    searched = partial(search, problem, data, stated, watch, network=formula_first, brief=brief)
+    networks = problem.needs_networks and not brief and recorded.runs >= ENOUGH_RUNS
+    if chain := networks and chaining.chain_of(problem, stated, FORMULA_DEPTH + 1):
+        found = Found.of(search(problem, data, 0, watch, only_short=True), with_dynamics=False)
+        found = replace(found, evidence=chain.evidence(), count=len(chain.rows))
+        problem = replace(problem, layout=chaining.with_chain(problem.layout, chain))
+    elif formula_first or not problem.needs_networks or problem.settings.conclusions:
+        problem, found = _with_formula(problem, searched(), watch)
     else:
-        found = Found.of(discovery, with_dynamics=False)
+        found = Found.of(searched(), with_dynamics=False)
     lines = count_sentences(found.evidence, found.count, own, held_out.few_paths)
     say("\n".join(lines))
     held_out = replace(held_out, evidence=found.evidence, one_path=found.one_path)
