@@ -11,19 +11,26 @@ COLUMNS = {
     "peak_gb": "Peak memory, GB",
     "val_error": "Vector field error",
     "force_error": "Force error",
-    "rollout_error": "Rollout error",
 }
 
 
 def main() -> None:
     parser = parser_with_jobs(__doc__)
-    parser.add_argument("--trailers", type=int, nargs="+", default=[1, 2, 4, 6, 8, 12])
+    parser.add_argument("--trailers", type=int, nargs="+", default=[1, 2, 4, 8, 12, 17])
+    parser.add_argument("--noisy", type=int, nargs="*", default=[2, 4, 8, 12])
+    parser.add_argument("--samples", type=int, nargs="*", default=[48_000, 480_000])
     arguments = parser.parse_args()
+    series = {"clean": arguments.trailers, "noisy": arguments.noisy}
     cases = {
-        f"trailers: {count}, n = {count + 3}": ["system=trailers", f"system.trailers={count}"]
-        for count in arguments.trailers
+        f"{kind} trailers, n = {count + 3}": [
+            "system=trailers",
+            f"system.trailers={count}",
+            *["noise=on"] * (kind == "noisy"),
+        ]
+        for kind, counts in series.items()
+        for count in counts
     }
-    for count in (48_000, 480_000):
+    for count in arguments.samples:
         cases[f"disk, {count:,} samples"] = ["system=disk", f"system.samples.train={count}"]
     runs = measure_all(([*case, "model=mechanical"] for case in cases.values()), arguments.jobs)
     rows = [
@@ -31,10 +38,15 @@ def main() -> None:
     ]
     print_markdown(["", *COLUMNS.values()], rows)
     with paper_style():
-        figure, all_axes = panels(4, columns=2)
-        for axes, (key, label) in zip(all_axes, COLUMNS.items(), strict=False):
-            axes.plot([k + 3 for k in arguments.trailers], [run[key] for run in runs[:-2]], "o-")
-            axes.set(xlabel="$n$", ylabel=label, yscale="log" if "error" in key else "linear")
+        (figure, all_axes), left = panels(2, columns=2), iter(runs)
+        for kind, counts in series.items():
+            own = [next(left) for _ in counts]
+            for axes, key in zip(all_axes, ("command_seconds", "force_error"), strict=True):
+                axes.plot([k + 3 for k in counts], [run[key] for run in own], "o-", label=kind)
+                axes.set(xlabel="Coordinates", ylabel=COLUMNS[key], xticks=range(4, 21, 4))
+        all_axes[0].set_ylim(0)
+        all_axes[0].legend()
+        all_axes[1].set_yscale("log")
         write_results("scaling", {"runs": runs}, figure)
 
 

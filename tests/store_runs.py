@@ -55,6 +55,9 @@ RUNS = {
     "recording_with_mass": [*DRIVE, "system.mass=[2,2,0.1]", "trainer.max_steps=20"],
     "recording_of_a_rail": [*RAIL, "conclusions=false", "trainer.max_steps=20"],
     "formula": [*TINY, "noise=on", "model=formula"],
+    "chain": [*TINY, "system=trailers", "model=mechanical", "noise=on", "trainer.max_steps=20"],
+    "nonlinear_networks": [*TINY, "system=appell", "model=mechanical", "trainer.max_steps=20"],
+    "nonlinear_formula": [*TINY, "system=appell", "model=formula"],
     "formula_of_a_recording": [*recording_arguments("sleigh.csv"), "model=formula"],
     "vehicle": [*recording_arguments("robot.csv"), "system.inputs=[ahead,about]", "model=vehicle"],
     "stated_physics": [
@@ -163,7 +166,7 @@ def outputs_of(path):
         "energy": state,
         "constraint_force": state | u,
         "acceleration": {"q": q, "qdot": p} | u,
-        "constraints": {"q": q},
+        "constraints": {"q": q} | ({"qdot": p} if model._dynamics.nonlinear_constraints else {}),
     }
     if model.family != "three_network":
         calls["simulate"] = {"t": [0, 0.02, 0.04], **state, **u, "method": "rk4"}
@@ -269,6 +272,9 @@ RENEWED = {
     "formula_of_a_recording",
     "stated_physics",
     "vehicle",
+    "chain",
+    "nonlinear_networks",
+    "nonlinear_formula",
     *STOPS,
 }
 

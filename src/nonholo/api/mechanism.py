@@ -17,7 +17,8 @@ from nonholo.mechanics.actuators import simulate_with_actuators
 from nonholo.mechanics.calculus import detached_unless_tracked
 from nonholo.mechanics.dynamics import Dynamics, motion_names
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import Trajectory, check_times, simulate
+from nonholo.mechanics.simulation import check_times, simulate
+from nonholo.mechanics.trajectory import Trajectory
 
 OF_INPUTS = ("u", "actuators")
 CHUNK = 1024  # NumPy input goes through in pieces, which bounds the memory of the derivatives

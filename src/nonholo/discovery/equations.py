@@ -194,20 +194,19 @@ class Discovery:
         if self.question.brief:
             return best if best.unexplained else self.on_all_data(best), evidence
         best = self.on_all_data(self._with_rest(best))
-        if (
-            self.question.constraints is not None
-            or not isinstance(best, PathFit)
-            or best.unexplained
-        ):
+        if not isinstance(best, PathFit) or best.unexplained:
+            return best, evidence
+        evidence = list(evidence)
+        for number in np.flatnonzero(best.slips == 0):
+            if evidence[number].verdict == "slips":
+                evidence[number] = replace(evidence[number], verdict="holds")
+        if self.question.constraints is not None:
             return best, evidence
         if self.question.runs >= ENOUGH_RUNS:
             evidence = [
                 replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
             ]
-        for number in np.flatnonzero(best.slips == 0):
-            if evidence[number].verdict == "slips":
-                evidence[number] = replace(evidence[number], verdict="holds")
-        return best, [*evidence, *filter(None, [shared_energy(best)])]
+        return best, [*evidence, *filter(None, [shared_energy(best, self.search.library)])]
 
     def _quadratic(self) -> Constraints[Fit] | None:
         if self.question.constraints is not None or self.question.brief:

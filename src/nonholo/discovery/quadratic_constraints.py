@@ -11,11 +11,12 @@ import numpy as np
 from nonholo.discovery.constraint_search import ConstraintSearch
 from nonholo.discovery.constraints import MOST_SLIP, Constraints, Evidence, with_constraint
 from nonholo.discovery.increments import Increments
-from nonholo.discovery.library import MOST_TERMS
+from nonholo.discovery.library import MOST_TERMS, Library
+from nonholo.discovery.scales import mass_scales
 from nonholo.discovery.term_search import TermSearch
-from nonholo.estimation.columns import Functions
+from nonholo.estimation.columns import Columns, Functions
 from nonholo.estimation.fit import Fit
-from nonholo.estimation.residuals import Slip, summed
+from nonholo.estimation.residuals import Slip
 from nonholo.models.terms import Equations, velocity_pairs
 
 STATES = 600
@@ -69,19 +70,25 @@ def could_be_an_energy(equations: Equations) -> bool:
     )
 
 
-def shared_energy(fit: Fit) -> Evidence | None:
-    """Where all the motion has one energy, a constraint that only held it there would not show."""
+def shared_energy(fit: Fit, library: Library) -> Evidence | None:
+    """Where all the motion has one energy, a constraint that only held it there would not show.
+
+    Parts that exert no force on each other have a scale each, so any positive sum may be it.
+    """
     equations, (q, qdot, *_) = fit.equations, fit.states.thinned(STATES)
-    own = {x.monomials[0]: c for x, c in equations.values().items() if x.role == "lagrangian"}
-    if equations.m > equations.n - 2 or any(
-        x.role not in ("lagrangian", "constraint") for x in equations.terms
-    ):
+    conservative = all(x.role in ("lagrangian", "constraint") for x in equations.terms)
+    if equations.m > equations.n - 2 or not conservative:
         return None
-    values = Functions([x.product for x in own], equations.n).values(q)
-    energy = sum(
-        c * (len(x.velocities) - 1) * g * qdot[:, list(x.velocities)].prod(1)
-        for (x, c), g in zip(own.items(), values, strict=True)
-    )
-    slopes = (summed(equations, q).mass @ qdot[..., None])[..., 0] * fit.speed
-    slip = float(np.std(energy) / np.sqrt((slopes**2).sum(1).mean()))
-    return Evidence(slip, slip, "energy") if slip < SAME_ENERGY else None
+    energies, slopes, values = [], [], equations.values()
+    for part in mass_scales(equations, library):
+        own = [x.monomials[0] for x in part.terms]
+        sizes = Functions([x.product for x in own], equations.n).values(q)
+        terms = [g * qdot[:, list(x.velocities)].prod(1) for x, g in zip(own, sizes, strict=True)]
+        weights = np.array([values[x] for x in part.terms])
+        energies.append(weights * [len(x.velocities) - 1 for x in own] @ np.array(terms))
+        momentum = Columns(part.terms, 0, q).momentum(qdot) @ weights
+        slopes.append(np.sqrt(((momentum * fit.speed) ** 2).sum(1).mean()))
+    scaled = np.array(energies) / np.array(slopes)[:, None]
+    variances, sums = np.linalg.eigh(np.atleast_2d(np.cov(scaled)))
+    slip, positive = float(np.sqrt(abs(variances[0]))), abs(np.sign(sums[:, 0]).sum()) == len(sums)
+    return Evidence(slip, slip, "energy") if positive and slip < SAME_ENERGY else None

@@ -16,7 +16,7 @@ def scales_of(fit: Fit, library: Library) -> list[Scale]:
     own = fit.equations
     constraints = [] if own.states("constraint") else _of_constraints(fit, library)
     free = has_free_scale(fit) and not own.states("lagrangian")
-    return constraints + (_of_masses(own, library) if free else [])
+    return constraints + (mass_scales(own, library) if free else [])
 
 
 def _of_constraints(fit: Fit, library: Library) -> list[Scale]:
@@ -38,7 +38,7 @@ def _of_constraints(fit: Fit, library: Library) -> list[Scale]:
     return scales
 
 
-def _of_masses(equations: Equations, library: Library) -> list[Scale]:
+def mass_scales(equations: Equations, library: Library) -> list[Scale]:
     """Parts that exert no force on each other have a scale each, and its plainest mass is one."""
     links, values = np.zeros((equations.n + equations.m,) * 2), equations.values()
     place: dict[Term, int] = {}

@@ -11,7 +11,7 @@ from nonholo.evaluation import metrics
 from nonholo.evaluation.reference import Reference, Rollout, States, follow
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.mechanics.geometry import root_mean_square
-from nonholo.mechanics.simulation import Trajectory
+from nonholo.mechanics.trajectory import Trajectory
 from nonholo.systems import KnownSystem
 
 

@@ -17,7 +17,7 @@ from nonholo.mechanics.geometry import (
     relative_error,
     violation,
 )
-from nonholo.mechanics.simulation import Trajectory
+from nonholo.mechanics.trajectory import Trajectory
 
 # Every metrics.json has these, null where one does not apply.
 KEYS = """force_error energy_error_percent acceleration_error momentum_rate_error test_loss

@@ -12,7 +12,8 @@ from nonholo.data.sampling import Points
 from nonholo.mechanics.dynamics import Dynamics, Form
 from nonholo.mechanics.inputs import constant
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import Trajectory, simulate
+from nonholo.mechanics.simulation import simulate
+from nonholo.mechanics.trajectory import Trajectory
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 from nonholo.systems import KnownSystem
 

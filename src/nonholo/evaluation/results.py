@@ -116,8 +116,8 @@ class Results(ABC):
             return [f"Chetaev's rule fits the data: with it, the model leaves {amiss} unexplained."]
         return [
             f"Warning: with Chetaev's rule, the model leaves {left:.2g} of the rates unexplained. "
-            "Either it lacks terms, or the constraint is enforced along other directions, as by a "
-            "servo. If so, record that force as an input."
+            "Either the model needs more terms or more data, or the constraint is enforced along "
+            "other directions, as by a servo. Then record the servo's force as an input."
         ]
 
     def _of_the_estimate(self) -> list[str]:

@@ -10,7 +10,8 @@ from torch import Tensor
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.inputs import Drive, stacked_parts
 from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import Trajectory, simulate, time_or_none
+from nonholo.mechanics.simulation import simulate
+from nonholo.mechanics.trajectory import Trajectory, time_or_none
 from nonholo.mechanics.transforms import read
 
 SAMPLING = 0.005  # seconds, for a function of time

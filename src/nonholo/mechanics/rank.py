@@ -9,11 +9,46 @@ from torch import Tensor
 
 from nonholo.mechanics.calculus import copies
 from nonholo.mechanics.dynamics import Dynamics
+from nonholo.mechanics.trajectory import Trajectory, time_or_none
+from nonholo.mechanics.transforms import read
 
 WATCHED_TIMES = 400
 NEAR = 0.01  # of the trajectory's greatest clearance
 BETWEEN = 16  # points on the way from one state to the next
 CHUNK = 4096
+
+
+def watched_times(t: Tensor) -> Tensor:
+    """These, and enough between them to see the velocity approach."""
+    parts, steps = -(-WATCHED_TIMES // len(t)), np.arange(len(t))
+    return t.new_tensor(
+        np.unique(np.interp(np.arange(steps[-1] * parts + 1) / parts, steps, read(t)))
+    )
+
+
+def until_rank_is_lost(
+    dynamics: Dynamics, path: Trajectory[Tensor], t: Tensor, first_qdot: Tensor
+) -> Trajectory[Tensor]:
+    """The watched `path` at the times `t`. A start that could not be projected has `first_qdot`."""
+    times, watched, (*batch, n) = read(t), read(path.t), path.q.shape[1:]
+    qdot = torch.cat([path.qdot[:1].where(path.qdot[:1].isfinite(), first_qdot), path.qdot[1:]])
+    states = (x.detach().reshape(len(watched), -1, n) for x in (path.q, qdot))
+    last = first_loss_of_rank(dynamics, *states)
+    singular_at = np.where(last < 0, np.nan, watched[last]).reshape(batch)
+    after = torch.from_numpy(np.greater.outer(times, singular_at)).to(t.device)[..., None]
+
+    def kept(values: Tensor) -> Tensor:
+        return values[np.searchsorted(watched, times)].masked_fill(after, torch.nan)
+
+    status = np.where(np.isnan(singular_at), path.status, "singular")
+    left = np.r_[times, np.nan][np.searchsorted(times, np.array(path.left_data_at, float))]
+    ends = (
+        [status, left, singular_at]
+        if batch
+        else [str(status), *map(time_or_none, (left, singular_at))]
+    )
+    p = None if path.p is None else kept(path.p)
+    return Trajectory(t.detach(), kept(path.q), p, kept(path.qdot), *ends)
 
 
 def clearance(dynamics: Dynamics, q: Tensor, qdot: Tensor, unit: Tensor) -> Tensor:

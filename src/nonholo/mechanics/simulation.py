@@ -1,8 +1,8 @@
 """Trajectories of any `Dynamics`."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,35 +15,10 @@ from nonholo.mechanics.fast_path import fast_start
 from nonholo.mechanics.hidden_slopes import warn_of_hidden_slopes
 from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
-from nonholo.mechanics.rank import WATCHED_TIMES, first_loss_of_rank
+from nonholo.mechanics.rank import until_rank_is_lost, watched_times
 from nonholo.mechanics.replay import Tape
+from nonholo.mechanics.trajectory import Trajectory, time_or_none
 from nonholo.mechanics.transforms import read, transformed
-
-ArrayT = TypeVar("ArrayT")
-
-
-@dataclass(frozen=True)
-class Trajectory(Generic[ArrayT]):
-    """States with time as the first axis; NaN from where a trajectory failed.
-
-    `p` is None for Lagrangian dynamics. `status` is "ok", "diverged", "stalled", "inaccurate" where
-    fixed steps were too long, or "singular" where a nonlinear constraint's ∂φ/∂q̇ lost its rank, at
-    the time `singular_at`. `left_data_at` is the first time in `t` at which the state lay outside
-    the training data, or None. For a batch of starts these three are NumPy arrays of the batch's
-    shape, with NaN for None.
-    """
-
-    t: ArrayT
-    q: ArrayT
-    p: ArrayT | None
-    qdot: ArrayT
-    status: Any
-    left_data_at: Any
-    singular_at: Any = None
-
-    @property
-    def motion(self) -> ArrayT:
-        return self.qdot if self.p is None else self.p
 
 
 class _StateField:
@@ -118,39 +93,9 @@ def simulate(
     if not dynamics.nonlinear_constraints or transformed():
         return _followed(dynamics, t, q, motion, solver, project, drive)
     check_times(t)
-    times = every = read(t)
-    if not (solver and solver.method == "rk4") and len(t) < WATCHED_TIMES:
-        parts = -(-WATCHED_TIMES // len(t))
-        every = np.unique(
-            np.interp(np.arange((len(t) - 1) * parts + 1) / parts, range(len(t)), times)
-        )
-    path = _followed(dynamics, t.new_tensor(every), q, motion, solver, project, drive)
-    batch, n = path.q.shape[1:-1], path.q.shape[-1]
-    last = first_loss_of_rank(
-        dynamics, *(x.detach().reshape(len(every), -1, n) for x in (path.q, path.qdot))
-    )
-    singular_at = np.where(last < 0, np.nan, every[last]).reshape(batch)
-    after = torch.from_numpy(times.reshape(-1, *[1] * len(batch)) > singular_at).to(t.device)[
-        ..., None
-    ]
-    rows = np.searchsorted(every, times)
-    states = {
-        k: x[rows].masked_fill(after, math.nan)
-        for k in ("q", "p", "qdot")
-        if (x := getattr(path, k)) is not None
-    }
-    status = np.where(np.isnan(singular_at), path.status, "singular")
-    left = np.r_[times, np.nan][np.searchsorted(times, np.array(path.left_data_at, float))]
-    ends = (
-        (status, left, singular_at)
-        if batch
-        else (str(status), *map(time_or_none, (left, singular_at)))
-    )
-    return Trajectory(t.detach(), states["q"], states.get("p"), states["qdot"], *ends)
-
-
-def time_or_none(time: Any) -> float | None:
-    return None if np.isnan(time) else float(time)
+    watched = t if solver and solver.method == "rk4" else watched_times(t)
+    path = _followed(dynamics, watched, q, motion, solver, project, drive)
+    return until_rank_is_lost(dynamics, path, t, dynamics.velocity(q, motion))
 
 
 def _followed(
