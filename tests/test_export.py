@@ -28,6 +28,7 @@ from tests.support import ROOT, system_for
 STORED = ROOT / "tests" / "stored_runs"
 NETWORKS = ["v1/lagrangian", "v1/lnn", "v1/mechanical", "v1/three_network", "v1/recording"]
 OTHERS = ["v2/formula", "v2/formula_of_a_recording", "v2/stated_physics", "v2/vehicle"]
+OTHERS += ["v2/chain", "v2/nonlinear_formula", "v2/nonlinear_networks"]
 
 
 @cache
