@@ -2,10 +2,10 @@
 
 python examples/figure_of_eight.py
 
-It first simulates the recording: eight runs of six seconds at 60 Hz, with noise of 2 mm and 2 mrad.
-With `--runs 5` the car still follows the path, but for some seeds with twice the error.
+It first simulates the recording: five runs of six seconds at 60 Hz, with noise of 2 mm and 2 mrad.
 The loop runs at 20 Hz on the true car. It senses only x, y and the heading, with that noise, and
-an extended Kalman filter built from the same model gives the velocities and the actuators' states.
+an extended Kalman filter built from the same model gives the velocities, the actuators' states, and
+a slow bias of each command, which is the loop's integral action.
 For comparison, the same controller is then given the true equations and delays.
 """
 
@@ -25,7 +25,7 @@ NOISE, PERIOD, LAP = 2e-3, 0.05, 24  # m and rad, s between commands, s
 MEMORY, HORIZON = 20, 16  # commands already sent, and commands planned
 LOW, HIGH = np.array([0.0, -1]), np.array([1.0, 1])  # throttle and steering
 SMOOTHNESS = 0.03  # a unit change of a command costs as much as a miss of this many metres
-POSE_DOUBT, COMMAND_DOUBT = 5e-4, 0.02  # what the filter allows in each period
+POSE_DOUBT, COMMAND_DOUBT, BIAS_DOUBT = 5e-4, 0.02, 0.003  # what the filter allows in each period
 
 
 class Car(NamedTuple):
@@ -89,16 +89,16 @@ def eight(t: np.ndarray) -> np.ndarray:
 
 
 def planner(step: ca.Function) -> ca.Function:
-    """(state, sent, goals, a plan) → a better plan, by one bounded Gauss–Newton step."""
+    """(state, bias, sent, goals, a plan) → a better plan, by one bounded Gauss–Newton step."""
     state, sent = ca.MX.sym("state", step.size1_in(0)), ca.MX.sym("sent", 2, MEMORY)
     goals, plan = ca.MX.sym("goals", 2, HORIZON), ca.MX.sym("plan", 2, HORIZON)
-    change, z = ca.MX.sym("change", 2, HORIZON), state
-    commands, nudges = ca.horzcat(sent, plan), ca.horzcat(ca.DM(2, MEMORY), change)
+    change, bias, z = ca.MX.sym("change", 2, HORIZON), ca.MX.sym("bias", 2), state
+    commands, nudges = ca.horzcat(sent, plan), bias + ca.horzcat(ca.DM(2, MEMORY), change)
     misses = [SMOOTHNESS * ca.vec(ca.diff(ca.horzcat(sent[:, -1], plan + change), 1, 1))]
     for k in range(HORIZON):  # the first steps are driven by commands that are still on their way
         z = step(z, *(x[:, k + 1 : k + 1 + MEMORY] for x in (commands, nudges)))[:, -1]
         misses.append(z[:2] - goals[:, k])
-    given, miss = [state, sent, goals, plan], ca.vertcat(*misses)
+    given, miss = [state, bias, sent, goals, plan], ca.vertcat(*misses)
     miss, J = ca.Function("linear", [*given, change], [miss, ca.jacobian(miss, change)])(*given, 0)
     quiet = {"print_iter": False, "print_header": False, "print_info": False}
     solve = ca.conic("solve", "qrqp", {"h": (J.T @ J).sparsity()}, quiet)
@@ -111,10 +111,12 @@ def drive(
 ) -> pd.DataFrame:
     """Control the plant with nothing but the model, and log where it truly goes."""
     move, improve = stepper(plant, 15), planner(step := stepper(model, 5))
-    z, u, nudges = step.sx_in()
-    after = step(z, u, nudges)[:, -1]
-    push = ca.jacobian(after, nudges) @ ca.repmat(ca.DM.eye(2), MEMORY)  # of each command's error
-    predict = ca.Function("predict", [z, u, nudges], [after, ca.jacobian(after, z), push])
+    own, u, bias = *step.sx_in()[:2], ca.SX.sym("bias", 2)
+    z, after = (
+        ca.vertcat(own, bias),
+        ca.vertcat(step(own, u, ca.repmat(bias, 1, MEMORY))[:, -1], bias),
+    )
+    predict = ca.Function("predict", [z, u], [after, ca.jacobian(after, z)])
 
     random, C, rows = np.random.default_rng([seed, 2]), np.eye(3, z.numel()), []
     state = np.pi / 4 * np.eye(move.size1_in(0))[2]  # at rest, facing along the path
@@ -124,11 +126,13 @@ def drive(
         gain = P @ C.T @ np.linalg.inv(C @ P @ C.T + NOISE**2 * np.eye(3))
         estimate = estimate + gain @ (random.normal(state[:3], NOISE) - C @ estimate)
         goals = path(now + PERIOD * np.arange(HORIZON + 1))
-        plan = improve(estimate, sent, goals[:, 1:], plan).full()
+        plan = improve(estimate[:-2], estimate[-2:], sent, goals[:, 1:], plan).full()
         rows.append([now, *state[:2], np.hypot(*(state[:2] - goals[:, 0]))])
         sent, plan = np.c_[sent[:, 1:], plan[:, 0]], np.c_[plan[:, 1:], plan[:, -1]]
-        ahead, F, G = (x.full() for x in predict(estimate, sent, 0))
+        ahead, F = (x.full() for x in predict(estimate, sent))
+        G = np.r_[F[:-2, -2:], np.zeros((2, 2))]  # a command's passing error acts as its bias does
         doubt = COMMAND_DOUBT**2 * G @ G.T + POSE_DOUBT**2 * C.T @ C
+        doubt[-2:, -2:] += BIAS_DOUBT**2 * np.eye(2)
         estimate, P = ahead[:, 0], F @ (P - gain @ C @ P) @ F.T + doubt
         state = move(state, sent, 0).full()[:, -1]
     return pd.DataFrame(rows, columns=["t", "x", "y", "miss"])
@@ -156,7 +160,7 @@ def draw(logs: dict[str, pd.DataFrame], file: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the recording and the sensors")
-    parser.add_argument("--runs", type=int, default=8, help="of six seconds, to record")
+    parser.add_argument("--runs", type=int, default=5, help="of six seconds, to record")
     parser.add_argument("--figure", type=Path, default=Path("outputs/figure_of_eight.png"))
     options = parser.parse_args()
     recording = record(options.seed, options.runs)
