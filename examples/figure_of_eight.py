@@ -111,7 +111,7 @@ def drive(
 ) -> pd.DataFrame:
     """Control the plant with nothing but the model, and log where it truly goes."""
     move, improve = stepper(plant, 15), planner(step := stepper(model, 5))
-    own, u, bias = *step.sx_in()[:2], ca.SX.sym("bias", 2)
+    (own, u, _), bias = step.sx_in(), ca.SX.sym("bias", 2)
     z, after = (
         ca.vertcat(own, bias),
         ca.vertcat(step(own, u, ca.repmat(bias, 1, MEMORY))[:, -1], bias),

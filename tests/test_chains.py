@@ -90,3 +90,33 @@ def test_noise_does_not_hide_the_chain():
 @pytest.mark.parametrize("name", ["disk", "ball_hollow"])
 def test_other_systems_have_no_chain(name, noise):
     assert not chaining.for_system(problem_of(f"system={name}", f"noise={noise}")).layout.chain
+
+
+def beside_the_trailers(rate):
+    """Three more coordinates, of which the last has a constrained `rate`."""
+    problem = problem_of("system=trailers", "system.trailers=3")
+    random = torch.Generator().manual_seed(0)
+
+    def widened(x):
+        q, qdot = 2 * torch.rand(2, len(x), 3, generator=random, dtype=torch.float64) - 1
+        qdot[:, 2] = rate(torch.cat([x.q, q], 1).T, torch.cat([x.qdot, qdot], 1).T)
+        extra = q, qdot, qdot, q
+        own = (x.q, x.motion, x.qdot, x.motion_rate)
+        return Samples(*(torch.cat(pair, 1) for pair in zip(own, extra, strict=True)), x.u)
+
+    layout = replace(problem.layout, coordinates=(*problem.layout.coordinates, *"abc"))
+    sets = {"train": widened(problem.train), "validation": widened(problem.validation)}
+    return chaining.chain_of(replace(problem, layout=layout, **sets), None, 3)
+
+
+def test_a_chain_gives_no_count_if_another_constraint_stands_beside_it():
+    assert beside_the_trailers(lambda q, v: q[6] * v[7]) is None
+    assert beside_the_trailers(lambda q, v: 1 + q[6] * v[7] - q[7] * v[6]) is None
+
+
+def test_a_trailers_wheel_may_also_roll():
+    def ahead(q, v):  # the speed of the first trailer's axle
+        return (v[0] * q[2].cos() + v[1] * q[2].sin()) * q[3].cos()
+
+    chain = beside_the_trailers(ahead)
+    assert len(chain.rows) == 5 and max(chain.slips) < 1e-6

@@ -22,7 +22,15 @@ from nonholo import InputError, Mechanism
 from nonholo.export.python_source import as_python
 from nonholo.models.families import build_model
 from nonholo.models.formula import FormulaModel, in_form
-from nonholo.models.terms import Equations, Factor, Monomial, Term, constraint_term, lagrangian_term
+from nonholo.models.terms import (
+    Equations,
+    Factor,
+    Monomial,
+    Term,
+    constraint_term,
+    function_of,
+    lagrangian_term,
+)
 from tests.support import ROOT, system_for
 
 STORED = ROOT / "tests" / "stored_runs"
@@ -160,9 +168,11 @@ def test_the_linearisation_is_the_exports_jacobian(name):
     slopes = casadi.Function(
         "slopes", symbols, [casadi.jacobian(function(*symbols), x) for x in symbols]
     )
-    expected = [np.hstack(slopes(*pair)) for pair in zip(states, u, strict=True)]
+    expected = [
+        np.hstack([x.full() for x in slopes(*pair)]) for pair in zip(states, u, strict=True)
+    ]
     q, motion = torch.tensor(states[:, :n]), torch.tensor(states[:, n : 2 * n])
-    qdot = model._in_velocities.velocity(q, motion).detach() if name == "v1/mechanical" else motion
+    qdot = model._in_velocities.velocity(q, motion).detach()
     given = {"u": u} if model.inputs else {}
     given |= {"actuators": states[:, 2 * n :]} if states.shape[1] > 2 * n else {}
     assert_close(
@@ -263,3 +273,32 @@ def test_a_model_that_has_run_still_copies_and_serves_threads():
         assert_allclose(other.acceleration(*states[0]), expected[0])
     with ThreadPoolExecutor(4) as pool:
         assert_allclose([*pool.map(lambda x: model.acceleration(*x), states)], expected)
+
+
+@pytest.mark.parametrize("began, length", [(1.2, 1), (0.1, 0.2), (7.513, 0.03)])
+def test_a_pulse_from_rest_is_not_stepped_over(began, length):
+    t, pitch = np.linspace(0, 10, 501), np.sqrt(4 - 0.15**2)
+
+    def after_a_step(since):
+        s = since.clip(0)
+        return (
+            3 / 8 * (1 - np.exp(-0.15 * s) * (np.cos(pitch * s) + 0.15 / pitch * np.sin(pitch * s)))
+        )
+
+    path = spring().simulate(t, [0], qdot=[0], u=lambda now: 1.0 * (began < now < began + length))
+    assert_allclose(
+        path.q[:, 0], after_a_step(t - began) - after_a_step(t - began - length), atol=1e-5
+    )
+
+
+def test_a_feedback_law_gets_velocities_also_from_a_start_in_momenta():
+    starts = {"qdot": [1]}, {"p": [2]}
+    paths = [spring().simulate([0, 1], [0], u=lambda t, q, v: -v, **x).q for x in starts]
+    assert_allclose(*paths, atol=1e-7)
+
+
+def test_a_function_with_a_kink_is_exported():
+    wall = Term("lagrangian", (Monomial(function_of("max(1/q0 - 1, 0)**2"), ()),))
+    model, module = formula({lagrangian_term((), 0, 0): 0.5, wall: -1}, ("x",)), {}
+    exec(as_python(model._dynamics), module)
+    assert_allclose([module["rhs"](0, [x, 0])[1] for x in (0.5, 2)], [8, 0])

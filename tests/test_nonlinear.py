@@ -166,3 +166,28 @@ def test_the_command_learns_the_noisy_particle(tmp_path, family):
     assert (outcome := train(tmp_path, *arguments)).status == 0, outcome.err
     assert metrics_of(tmp_path)["val_error"] < 0.02
     assert acceleration_error(nonholo.load(tmp_path), unseen()) < 0.02
+
+
+def system_with(residual):
+    class Own(Governed):
+        def constraint_residual(self, q, qdot):
+            return residual(*q.unbind(-1), *qdot.unbind(-1))[..., None]
+
+    names = ("x", "y", "x_dot", "y_dot")
+    box, start = dict.fromkeys(names, (-1, 1)), dict.fromkeys(names, 0.5)
+    return Mechanism(Own(box=box, start=start, horizon=1))
+
+
+def test_a_constraint_of_full_rank_is_never_singular():
+    system = system_with(lambda x, y, x_dot, y_dot: y_dot - 0.3 * x * x_dot**2)
+    path = system.simulate([0, 2], [[0, 0], [0.5, 0]], qdot=[[1, 0], [0, 0]], tolerance=1e-6)
+    assert [*path.status] == ["ok", "ok"]
+    assert stated_model().simulate([0, 1], [2, 0, 0], qdot=[-0.01, 0, 0.005]).status == "ok"
+    assert stated_model().simulate([0, 1], np.zeros((0, 3)), qdot=np.zeros((0, 3))).q.size == 0
+
+
+def test_a_start_that_no_velocity_suits_fails():
+    system = system_with(lambda x, y, x_dot, y_dot: x_dot**2 + y_dot**2 + x**2 - 1)
+    moved = system.project([[0.6, 0], [2, 0]], qdot=[[0.7, 0], [0.7, 0]])
+    np.testing.assert_allclose(moved, [[0.8, 0], [np.nan, np.nan]])
+    assert system.simulate([0, 1], [2, 0], qdot=[0.7, 0]).status == "diverged"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from nonholo.data.samples import Frequency
 from nonholo.discovery.constraint_search import EXACT
@@ -23,7 +24,7 @@ ITERATIONS = 6
 FORMULA_DEPTH = 2  # a row with more frequencies has no short formula
 
 
-class Motion(NamedTuple):
+class ScaledMotion(NamedTuple):
     """Positions and velocities (n, samples). `spread` undoes the positions' scaling."""
 
     q: Tensor
@@ -64,6 +65,11 @@ class Chain(NamedTuple):
     def depth(self) -> int:
         return max(map(len, self.rows), default=0)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether no further constraint is likely."""
+        return self.beyond is None or self.beyond > MOST_SLIP
+
     def evidence(self) -> list[Evidence]:
         """No noise model judges these, so only an exact one is said to hold."""
         rows = [Evidence(x, x, "holds" if x <= EXACT else "slips") for x in self.slips]
@@ -76,7 +82,7 @@ class Allowed:
     A row is given by its entries (n, samples).
     """
 
-    def __init__(self, motion: Motion) -> None:
+    def __init__(self, motion: ScaledMotion) -> None:
         n, count = motion.q.shape
         self.motion, self.basis = motion, torch.eye(n).to(motion.q).expand(count, n, n)
 
@@ -97,60 +103,77 @@ class Allowed:
 class Rows(Allowed):
     """Fits one row after another. A row is then its coefficients (n, waves)."""
 
-    def __init__(self, motion: Motion) -> None:
+    def __init__(self, motion: ScaledMotion) -> None:
         super().__init__(motion)
         self.joints: set[int] = set()
 
     def best(self, frequencies: Sequence[Frequency], briefly: bool = False) -> Tensor:
         """The least misfit for a given weight on the new joint's rate.
 
-        A chain's first row has no such rate, so its size on the allowed velocities is given.
+        Where there is no such rate, the row's size on the allowed velocities is given.
         """
         n, count = self.motion.q.shape
         enough = max(LEAST_SAMPLES, SAMPLES_AN_UNKNOWN * n * (2 * len(frequencies) + 1))
         part = slice(None, None, max(1, count // enough) if briefly else 1)
         waves, velocity = self.motion.waves(frequencies, part), self.motion.velocity[:, part]
         basis, fit = self.basis[part], WaveFit(velocity, waves)
-
-        def new_part(row: Tensor) -> Tensor:
-            return (row @ waves).T[:, None] @ basis
-
-        def normalised(row: Tensor) -> Tensor:
-            return row / new_part(row).square().sum(2).mean().sqrt()
-
-        if len(frequencies) > 1:
+        if len(frequencies) > 1 and (joints := joints_of(frequencies) - self.joints):
             pull = torch.zeros_like(velocity)
-            pull[sorted(joints_of(frequencies) - self.joints)] = 1
+            pull[sorted(joints)] = 1
             row = fit.solved(pull)
         else:
-            row = torch.randn(n, len(waves), generator=torch.Generator().manual_seed(0)).to(waves)
-            for _ in range(ITERATIONS):
-                row = fit.solved((new_part(normalised(row)) @ basis.mT)[:, 0].T)
+            row = _most_novel(fit, basis)
         for _ in range(2):  # takes out the ridge's bias, if that is all that is left
             purer = row - fit.solved(fit.predicted(row) * velocity)
             row = purer if purer.norm() > row.norm() / 2 else row
-        return normalised(row)
+        return row / _size(row @ waves, basis)
+
+    def slip_of_any_other(self, judged: Allowed) -> float:
+        """Of the best row outside the chain, which has b and the waves of every coordinate."""
+        n, velocity = len(self.motion.q), self.motion.velocity
+        each = [tuple(int(i == k) for i in range(n)) for k in range(n)]
+        fit = WaveFit(
+            torch.cat([velocity, -torch.ones_like(velocity[:1])]), self.motion.waves(each)
+        )
+        entries = _most_novel(fit, pad(self.basis, (0, 0, 0, 1))) @ judged.motion.waves(each)
+        return judged.slip(entries[:-1], entries[-1])
 
     def add(self, frequencies: Sequence[Frequency], row: Tensor) -> None:
         self.joints |= joints_of(frequencies)
         self.accept(row @ self.motion.waves(frequencies))
 
 
+def _size(entries: Tensor, basis: Tensor) -> Tensor:
+    return (entries.T[:, None] @ basis).square().sum(2).mean().sqrt()
+
+
+def _most_novel(fit: WaveFit, basis: Tensor) -> Tensor:
+    """By inverse iteration."""
+    row = torch.randn(fit.shape, generator=torch.Generator().manual_seed(0)).to(basis)
+    for _ in range(ITERATIONS):
+        entries = row @ fit.waves
+        new = entries.T[:, None] @ basis @ basis.mT
+        row = fit.solved(new[:, 0].T / _size(entries, basis))
+    return row
+
+
 def joints_of(frequencies: Sequence[Frequency]) -> set[int]:
     return {index for w in frequencies for index, multiple in enumerate(w) if multiple}
 
 
-def find_chain(train: Motion, held_out: Motion, most: int) -> Chain:
+def find_chain(train: ScaledMotion, held_out: ScaledMotion, most: int) -> Chain:
     """Up to `most` rows, and as far as they hold about as well as those before them."""
     n, fitted, judged = len(train.q), Rows(train), Allowed(held_out)
     root, links, slips = Link((), (0,) * n), list[Link](), list[float]()
 
     def families() -> Iterator[Iterator[Link]]:
-        """The likeliest first: the chain goes on, another begins, or one branches off."""
+        """The likeliest first: the chain goes on, another begins, one branches off, or a body has
+        a second constraint, as a wheel that also rolls."""
         joints = [i for i in range(n) if i not in fitted.joints]
         yield from (x.successors(joints) for x in links[-1:])
         yield root.successors(range(n))
         yield from (x.successors(joints) for x in links[-2::-1])
+        yield iter(dict.fromkeys(x for x in links if len(x.frequencies) > 1))
 
     def best_of(candidates: Iterator[Link]) -> tuple[float, Link]:
         best = math.inf, root
@@ -169,7 +192,8 @@ def find_chain(train: Motion, held_out: Motion, most: int) -> Chain:
             if slip <= limit:
                 break
         else:
-            return Chain(tuple(x.frequencies for x in links), slips, slip)
+            beyond = min(slip, fitted.slip_of_any_other(judged)) if links else slip
+            return Chain(tuple(x.frequencies for x in links), slips, beyond)
         fitted.add(link.frequencies, row := fitted.best(link.frequencies, briefly=True))
         judged.accept(row @ held_out.waves(link.frequencies))
         links.append(link)
@@ -177,7 +201,7 @@ def find_chain(train: Motion, held_out: Motion, most: int) -> Chain:
     return Chain(tuple(x.frequencies for x in links), slips, None)
 
 
-def fitted_rows(rows: Sequence[Sequence[Frequency]], motion: Motion) -> Tensor:
+def fitted_rows(rows: Sequence[Sequence[Frequency]], motion: ScaledMotion) -> Tensor:
     """The coefficients (m, n, waves) of these rows, on the waves of all of them."""
     fitted, every = Rows(motion), distinct(w for row in rows for w in row)
     coefficients = motion.q.new_zeros(len(rows), len(motion.q), 2 * len(every) + 1)

@@ -16,13 +16,16 @@ from nonholo.export.state_space import state_space
 from nonholo.export.straight_line import statements
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
+from nonholo.models.parsing import FUNCTIONS as INERT
+from nonholo.models.parsing import with_sympy_functions
 from nonholo.models.scalar_formula import scalar_parts
 from nonholo.models.symbolic import FUNCTIONS, compiled
 from nonholo.models.terms import Equations
 
 # The template's own names, which no variable may hide.
 RESERVED = {"np", "q", "qdot", "u", "abs", "float", "len", *keyword.kwlist, "__debug__"}
-SYMPY = SimpleNamespace(**{name: getattr(sympy, name) for name in FUNCTIONS})
+# SymPy's own sign has no plain slope.
+SYMPY = SimpleNamespace(**{x: getattr(sympy, x) for x in FUNCTIONS} | {"sign": INERT["sign"]})
 
 
 class _Printer(NumPyPrinter):
@@ -70,15 +73,15 @@ def _of_formula(model: FittedModel, equations: Equations) -> dict[str, Any]:
     L, slips, applied = scalar_parts(equations, SYMPY, q, qdot, u)
 
     def slopes(expression: Any, variables: list[Any]) -> list[Any]:
-        return [
-            sympy.diff(expression, x).replace(sympy.DiracDelta, lambda *_: 0) for x in variables
-        ]
+        return [sympy.diff(expression, x) for x in variables]
 
     def coasting(expression: Any) -> Any:
         return sum(x * v for x, v in zip(slopes(expression, q), qdot, strict=True))
 
     def written(value: Any) -> Any:
-        return [*map(written, value)] if isinstance(value, list) else _Printer().doprint(value)
+        if isinstance(value, list):
+            return [*map(written, value)]
+        return _Printer().doprint(with_sympy_functions(sympy.sympify(value)))
 
     momenta = slopes(L, qdot)
     own = {

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nonholo.data.samples import Samples, thinned
-from nonholo.discovery.chains import Motion, fitted_rows
+from nonholo.discovery.chains import ScaledMotion, fitted_rows
 from nonholo.discovery.wave_fit import WaveFit
 from nonholo.mechanics.calculus import gradient, independent
 from nonholo.mechanics.geometry import orthonormalise, part_along, root_mean_square
@@ -26,7 +26,7 @@ def start_rows(model: LearnedModel, network: ChainConstraints, samples: Samples)
     """Gives the slip."""
     batch = _batch(model, samples)
     n = len(batch.velocity)
-    motion = Motion(batch.state[:n], batch.velocity, model.scaling.spread[:n])
+    motion = ScaledMotion(batch.state[:n], batch.velocity, model.scaling.spread[:n])
     network.waves.phases.copy_(phases_of(network.waves.frequencies, motion.spread))
     network.waves.weights.view(*network.shape, -1)[:, :n] = fitted_rows(model.layout.chain, motion)
     network.mlp.output.zero_()

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from nonholo.mechanics.transforms import read, transformed
 
+NEWTON_STEPS = 20
+FOUND = 1e-6  # the last of those steps, against the size of the root
+
 
 @contextmanager
 def independent(*values: Tensor) -> Iterator[tuple[Tensor, ...]]:
@@ -71,13 +74,15 @@ def detached_unless_tracked(result: Tensor, *sources: Tensor) -> Tensor:
 
 
 def newton(change: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Takes `change(x)` from x until that is rounding error."""
-    for _ in range(20):
+    """Takes `change(x)` from x until that is rounding error. NaN where it finds no root."""
+    first = x.detach().abs().amax(-1, keepdim=True)
+    for _ in range(NEWTON_STEPS):
         step = change(x)
         x = x - step
-        if not read(step.abs() > 1e-12 * x.abs().amax(-1, keepdim=True)).any():
-            break
-    return x
+        size = x.detach().abs().amax(-1, keepdim=True)
+        if not read(step.abs() > 1e-12 * size).any():
+            return x
+    return x.where((step.abs() <= FOUND * size.maximum(first)).all(-1, keepdim=True), torch.nan)
 
 
 def copies(values: Tensor, count: int) -> Tensor:

@@ -1,14 +1,27 @@
 """A model's equations on CasADi's virtual machine: microseconds a call, with no compiler."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 
 import casadi as ca
 import numpy as np
 
+from nonholo.mechanics.calculus import FOUND, NEWTON_STEPS
 from nonholo.mechanics.symbolic import Symbolic, rate_along, solve
 
-NEWTON_STEPS = 20
+
+def _newton(change: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """As `calculus.newton`, whose tensors would cost more than these steps."""
+    first = np.abs(x).max(-1, keepdims=True)
+    for _ in range(NEWTON_STEPS):
+        step = change(x)
+        x = x - step
+        size = np.abs(x).max(-1, keepdims=True)
+        if not (np.abs(step) > 1e-12 * size).any():
+            break
+    found = (np.abs(step) <= FOUND * np.maximum(size, first)) & np.isfinite(x)
+    return np.where(found.all(-1, keepdims=True), x, np.nan)
 
 
 class Call:
@@ -73,12 +86,7 @@ class Compiled:
         return self._batched(self.symbolic.held.impulse)
 
     def project(self, q: np.ndarray, motion: np.ndarray, u: np.ndarray) -> np.ndarray:
-        for _ in range(NEWTON_STEPS):
-            step = self._impulse(q, motion, u)
-            motion = motion - step
-            if not (np.abs(step) > 1e-12 * np.abs(motion).max(-1, keepdims=True)).any():
-                break
-        return motion
+        return _newton(lambda own: self._impulse(q, own, u), motion)
 
     @cached_property
     def _toward_velocity(self) -> Batched:
@@ -93,15 +101,13 @@ class Compiled:
     def acceleration(self, q: np.ndarray, qdot: np.ndarray, u: np.ndarray) -> np.ndarray:
         if not self.in_momenta:
             return self.plain(q, qdot, u)[..., self.n :]
-        p = np.zeros_like(qdot)
-        for _ in range(NEWTON_STEPS):
-            step, acceleration = np.split(self._toward_velocity(q, p, u, qdot), 2, -1)
-            p = p - step
-            if not (np.abs(step) > 1e-13 * np.abs(p).max(-1, keepdims=True)).any():
-                break
-        # Where H flattens out, no momenta give this velocity, and the steps run away.
-        found = (np.abs(step) <= 1e-6 * np.abs(p).max(-1, keepdims=True)) & np.isfinite(p)
-        return np.where(found.all(-1, keepdims=True), acceleration, np.nan)
+        last = np.empty((*qdot.shape[:-1], 2 * self.n))
+
+        def change(p: np.ndarray) -> np.ndarray:
+            last[:] = self._toward_velocity(q, p, u, qdot)
+            return last[..., : self.n]
+
+        return np.where(np.isnan(_newton(change, np.zeros_like(qdot))), np.nan, last[..., self.n :])
 
     @cached_property
     def slopes(self) -> Batched:

@@ -15,7 +15,7 @@ from scipy.integrate import DOP853
 
 from nonholo.mechanics.compiled import Batched, Call, Compiled
 from nonholo.mechanics.inputs import Pieces
-from nonholo.mechanics.integration import DIVERGED_BEYOND, GaveUpError, Progress, Solver, Status
+from nonholo.mechanics.integration import DIVERGED_BEYOND, GaveUpError, Solver, Status, StepBudget
 
 STAGES = 12
 WEIGHTS = np.zeros((16, 16))  # the stages, the next state, and three more for the interpolant
@@ -25,6 +25,7 @@ WEIGHTS[:STAGES, :STAGES], WEIGHTS[STAGES, :STAGES], WEIGHTS[13:] = (
     DOP853.A_EXTRA,
 )
 NODES = np.r_[DOP853.C, 1, DOP853.C_EXTRA]
+WIDEST_GAP, FEWEST_STEPS = float(np.diff(np.sort(DOP853.C)).max()), 50
 _x = np.polynomial.Polynomial([0, 1])
 _both = _x * (1 - _x)
 _HERMITE = [_x**0, _both * (1 - _x), _x + _both * (2 * _x - 1), -_both * _x]
@@ -113,7 +114,12 @@ class Integrator:
         times, size, tolerance = self.times, len(start), float(self.solver.tolerance)
         pieces = drive if isinstance(drive, Pieces) else None
         stops = pieces.stops(times[0], times[-1]) if pieces else [times[-1]]
-        progress = Progress(times[0], times[-1], self.solver.max_steps, len(stops))
+        longest = math.inf
+        if pieces is None and len(times) > 1:  # a function shows a pulse only where it is asked
+            gap = float(np.median(np.diff(self.t)))
+            longest = min(gap / WIDEST_GAP, (times[-1] - times[0]) / FEWEST_STEPS)
+        forced = len(stops) + int((times[-1] - times[0]) / longest)
+        progress = StepBudget(times[0], times[-1], self.solver.max_steps, forced)
         bound = DIVERGED_BEYOND * float(np.abs(start / self.scale).max() + 1)
         z = np.zeros(2 + 3 * size + (5 * pieces.width if pieces else 0))
         time, known, h, asked, ends = (
@@ -133,7 +139,7 @@ class Integrator:
                 pace = np.abs(rate / (self.scale + np.abs(start))).max()
                 h = min(float(0.2 * tolerance**0.125 / pace) or math.nan, times[-1] - time)
             while time < stop:
-                progress.check(time, h)
+                progress.check(time, h := min(h, longest))
                 step = stop - time if time + 1.01 * h >= stop else h
                 end = stop if step == stop - time else time + step
                 z[0], z[1] = time, step

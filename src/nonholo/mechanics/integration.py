@@ -16,7 +16,7 @@ from nonholo.mechanics.runge_kutta import DOPRI5, RK4, Field, advance
 from nonholo.mechanics.transforms import read, transformed
 
 BatchField = Callable[[Tensor, Tensor, slice], Tensor]  # for the states of those members of a batch
-Status = Literal["ok", "inaccurate", "diverged", "stalled"]
+Status = Literal["ok", "inaccurate", "diverged", "stalled", "singular"]
 
 METHODS = ("auto", "dopri5", "rk4")
 DIVERGED_BEYOND = 1e8  # times the size of the start, or of the typical state
@@ -56,7 +56,7 @@ class GaveUpError(Exception):
         self.status, self.reached = status, reached
 
 
-class Progress:
+class StepBudget:
     """Gives up on steps that are too many or too small. Each of the `stops` may cost two more."""
 
     def __init__(self, first: float, last: float, max_steps: int | None, stops: int) -> None:
@@ -80,7 +80,7 @@ class Progress:
 class _Watched:
     """The field with torchdiffeq's step callback: its own step limit restarts at each output."""
 
-    def __init__(self, field: Field, bound: Tensor, progress: Progress) -> None:
+    def __init__(self, field: Field, bound: Tensor, progress: StepBudget) -> None:
         self.field, self.bound, self.progress = field, bound, progress
 
     def __call__(self, time: Tensor, state: Tensor) -> Tensor:
@@ -146,7 +146,7 @@ def _bound(start: Tensor, scale: Tensor) -> Tensor:
 
 def _adaptive(field: Field, start: Tensor, t: Tensor, solver: Solver, scale: Tensor) -> Tensor:
     stops = t[1:] if solver.stop_at_outputs or transformed() else t[-1:]
-    progress = Progress(float(t[0]), float(t[-1]), solver.max_steps, len(stops))
+    progress = StepBudget(float(t[0]), float(t[-1]), solver.max_steps, len(stops))
     watched = _Watched(field, _bound(start, scale), progress)
     if transformed():
         return _adaptive_under_transform(watched, start, t, solver.tolerance, scale)

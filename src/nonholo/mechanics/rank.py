@@ -13,7 +13,6 @@ from nonholo.mechanics.trajectory import Trajectory, time_or_none
 from nonholo.mechanics.transforms import read
 
 WATCHED_TIMES = 400
-NEAR = 0.01  # of the trajectory's greatest clearance
 BETWEEN = 16  # points on the way from one state to the next
 CHUNK = 4096
 
@@ -76,15 +75,12 @@ def first_loss_of_rank(dynamics: Dynamics, q: Tensor, qdot: Tensor) -> np.ndarra
 
     room = measured(q, qdot) * known
     steps = (qdot.diff(dim=0) / unit).norm(dim=-1) * known[1:]
-    lost = known & (room <= NEAR * room.amax(0))
+    lost = known & (room == 0)
     # Where the next state is missing, the solver has failed: perhaps for this reason.
     lost[1:-1] |= known[1:-1] & ~known[2:] & (room[1:-1] < 3 * steps[:-1])
     rows, members = (known[1:] & (room[:-1] < 3 * steps)).nonzero().T
     if len(rows):
         shares = torch.linspace(0, 1, BETWEEN).to(q)[:, None, None]
         between = (torch.lerp(x[rows, members], x[rows + 1, members], shares) for x in (q, qdot))
-        least = measured(*between).amin(0)
-        lost[rows, members] |= (
-            least <= NEAR * room.amax(0)[members] + steps[rows, members] / BETWEEN
-        )
+        lost[rows, members] |= measured(*between).amin(0) <= steps[rows, members] / BETWEEN
     return np.where(lost.any(0).cpu().numpy(), lost.int().argmax(0).cpu().numpy(), -1)

@@ -90,7 +90,7 @@ def simulate(
     `project` moves the start onto the constraints, and holds the motion there. Without it, the
     plain `vector_field` is followed, which carries the start's slip along or even adds to it.
     """
-    if not dynamics.nonlinear_constraints or transformed():
+    if not dynamics.nonlinear_constraints or transformed() or not q.numel():
         return _followed(dynamics, t, q, motion, solver, project, drive)
     check_times(t)
     watched = t if solver and solver.method == "rk4" else watched_times(t)
@@ -111,6 +111,9 @@ def _followed(
     if read(~(q.isfinite() & motion.isfinite())).any():
         raise InputError(f"The start holds NaN or inf: expected finite q and {dynamics.form}.")
     t, drive = t.detach(), drive or constant(q.new_zeros(len(dynamics.inputs)))
+    if drive.feedback and dynamics.form == "p":
+        law = drive.law
+        drive = Drive(lambda time, q, p: law(time, q, dynamics.velocity(q, p)), feedback=True)
     differentiable = tracked(q, motion, drive.law(t[0], q, motion))
     solver = replace(solver or Solver(), stop_at_outputs=drive.kinked)
     held = project or dynamics.keeps_constraints

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from nonholo.data.samples import Layout, Samples, thinned
-from nonholo.discovery.chains import Allowed, Chain, Motion, find_chain
+from nonholo.discovery.chains import Allowed, Chain, ScaledMotion, find_chain
 from nonholo.discovery.constraint_search import EXACT
 from nonholo.discovery.polynomial_constraints import successive_constraints, with_affordable_degree
 from nonholo.models.layers import Features, monomials
@@ -16,7 +16,7 @@ MOST_SAMPLES, JUDGING_SAMPLES = 4000, 500
 
 
 def chain_of(problem: Problem, count: int | None, least_depth: int) -> Chain | None:
-    """None unless it has a stated `count` of rows, and holds better than as many polynomials."""
+    """None unless it has all the constraints, and holds better than as many polynomials."""
     model, layout = problem.settings.model, problem.layout
     most = len(layout.coordinates) - 1 if count is None else count
     if not (model.shortcuts and model.scaled) or layout.nonlinear or most < least_depth:
@@ -24,13 +24,13 @@ def chain_of(problem: Problem, count: int | None, least_depth: int) -> Chain | N
     scaling = Scaling(layout.is_angle, len(layout.inputs))
     scaling.fit(problem.train, scaled=True)
 
-    def motion(samples: Samples, most: int) -> Motion:
+    def motion(samples: Samples, most: int) -> ScaledMotion:
         own, spread = thinned(samples, most), scaling.spread[: scaling.n]
-        return Motion(scaling.state(own.q), (own.qdot / scaling.velocity).T, spread)
+        return ScaledMotion(scaling.state(own.q), (own.qdot / scaling.velocity).T, spread)
 
     sets = motion(problem.train, MOST_SAMPLES), motion(problem.validation, JUDGING_SAMPLES)
     chain = find_chain(*sets, most)
-    if chain.depth < least_depth or count not in (None, len(chain.rows)):
+    if chain.depth < least_depth or count not in (None, len(chain.rows)) or not chain.is_whole:
         return None
     if chain.depth > layout.constraint_degree + 1 and max(chain.slips) <= EXACT:
         return chain
@@ -48,7 +48,7 @@ def for_system(problem: Problem) -> Problem:
 
 
 def _polynomial_slip(
-    layout: Layout, train: Motion, held_out: Motion, count: int, affine: bool
+    layout: Layout, train: ScaledMotion, held_out: ScaledMotion, count: int, affine: bool
 ) -> float:
     features, degree = Features(layout.is_angle, circular=True), layout.constraint_degree
     features.fit(train.q)
