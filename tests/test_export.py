@@ -172,7 +172,8 @@ def test_the_linearisation_is_the_exports_jacobian(name):
         np.hstack([x.full() for x in slopes(*pair)]) for pair in zip(states, u, strict=True)
     ]
     q, motion = torch.tensor(states[:, :n]), torch.tensor(states[:, n : 2 * n])
-    qdot = model._in_velocities.velocity(q, motion).detach()
+    own = model._in_velocities
+    qdot = own.velocity(q, motion).detach() if own.form == "p" else motion
     given = {"u": u} if model.inputs else {}
     given |= {"actuators": states[:, 2 * n :]} if states.shape[1] > 2 * n else {}
     assert_close(

@@ -23,7 +23,7 @@ from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
 from nonholo.discovery.network import with_network
 from nonholo.discovery.quadratic_constraints import (
-    could_be_an_energy,
+    Quadratic,
     shared_energy,
     with_quadratic,
 )
@@ -108,10 +108,6 @@ class SingleStates:
         return StateFit(own.q.numpy(), own.qdot.numpy(), own.u.numpy(), rates, equations, like)
 
 
-def _as_energy(curved: Constraints[Fit]) -> Evidence:
-    return replace(curved.evidence[-1], verdict="energy")
-
-
 @dataclass(frozen=True)
 class Discovery:
     """The search in `data`, which has found the `constraints`."""
@@ -170,11 +166,10 @@ class Discovery:
 
     def without_dynamics(self) -> tuple[Fit, list[Evidence]]:
         own, count = self.constraints, self.count
-        if curved := self._quadratic():
-            if self._may_be_conserved(curved):
-                own = replace(own, evidence=[*own.evidence, _as_energy(curved)])
-            else:
-                own, count = curved, curved.count
+        if (curved := self._quadratic()) and curved.may_be_conserved:
+            own = replace(own, evidence=[*own.evidence, curved.doubt])
+        elif curved:
+            own, count = curved.constraints, curved.constraints.count
         return own.fits[min(count, len(own.fits) - 1)], own.evidence
 
     def with_dynamics(self) -> tuple[Fit, list[Evidence]]:
@@ -182,15 +177,13 @@ class Discovery:
         try:
             best, evidence = self._with_linear()
         except np.linalg.LinAlgError:
-            if (curved := self._quadratic()) is None or self._may_be_conserved(curved):
+            if (curved := self._quadratic()) is None or curved.may_be_conserved:
                 raise
-            best, evidence = (
-                find_dynamics(curved.fits[-1], self.search, self.question.mass),
-                curved.evidence,
-            )
+            best, evidence = curved.with_dynamics(self.question.mass)
         else:
             if (best.unexplained or best.slips.any()) and (curved := self._quadratic()):
-                best, evidence = self._against(curved, best, evidence)
+                better = curved.if_better_than(best, self.question.mass)
+                best, evidence = better or (best, [*evidence, curved.doubt])
         if self.question.brief:
             return best if best.unexplained else self.on_all_data(best), evidence
         best = self.on_all_data(self._with_rest(best))
@@ -208,24 +201,11 @@ class Discovery:
             ]
         return best, [*evidence, *filter(None, [shared_energy(best, self.search.library)])]
 
-    def _quadratic(self) -> Constraints[Fit] | None:
+    def _quadratic(self) -> Quadratic | None:
         if self.question.constraints is not None or self.question.brief:
             return None
-        return with_quadratic(self.constraints, self.search, len(self.question.is_angle) - 1)
-
-    def _may_be_conserved(self, curved: Constraints[Fit]) -> bool:
-        return self.question.runs < ENOUGH_RUNS or could_be_an_energy(curved.fits[-1].equations)
-
-    def _against(
-        self, curved: Constraints[Fit], plain: Fit, evidence: list[Evidence]
-    ) -> tuple[Fit, list[Evidence]]:
-        """Holding an energy takes no force, so it would explain nothing more."""
-        with suppress(np.linalg.LinAlgError):
-            if self.question.runs >= ENOUGH_RUNS:
-                fit = find_dynamics(curved.fits[-1], self.search, self.question.mass)
-                if fit.unexplained <= plain.unexplained / 2 or not self._may_be_conserved(curved):
-                    return fit, list(curved.evidence)
-        return plain, [*evidence, _as_energy(curved)]
+        found = with_quadratic(self.constraints, self.search, len(self.question.is_angle) - 1)
+        return Quadratic(found, self.search, self.question.runs) if found else None
 
     def _with_linear(self) -> tuple[Fit, list[Evidence]]:
         """The dynamics have the last word on a constraint that the increments leave open."""

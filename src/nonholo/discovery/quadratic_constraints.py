@@ -5,11 +5,19 @@ one of those has no size. And they count only if they hold to within the noise i
 """
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nonholo.discovery.constraint_search import ConstraintSearch
-from nonholo.discovery.constraints import MOST_SLIP, Constraints, Evidence, with_constraint
+from nonholo.discovery.constraints import (
+    ENOUGH_RUNS,
+    MOST_SLIP,
+    Constraints,
+    Evidence,
+    with_constraint,
+)
+from nonholo.discovery.dynamics import find_dynamics
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import MOST_TERMS, Library
 from nonholo.discovery.scales import mass_scales
@@ -17,7 +25,7 @@ from nonholo.discovery.term_search import TermSearch
 from nonholo.estimation.columns import Columns, Functions
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.residuals import Slip
-from nonholo.models.terms import Equations, velocity_pairs
+from nonholo.models.terms import velocity_pairs
 
 STATES = 600
 SAME_ENERGY = 2e-3  # as a slip: what the estimates of equal energies may differ by
@@ -62,12 +70,39 @@ def _extended(found: Constraints[Fit], search: TermSearch) -> bool:
     return False
 
 
-def could_be_an_energy(equations: Equations) -> bool:
-    """An energy's level is a term without velocities."""
-    curved = {term.number for term in equations.terms if term.is_nonlinear}
-    return any(
-        x.role == "constraint" and x.number in curved and not x.velocities for x in equations.terms
-    )
+@dataclass(frozen=True)
+class Quadratic:
+    """Constraints of which the last is quadratic, found in so many independent `runs`."""
+
+    constraints: Constraints[Fit]
+    search: TermSearch
+    runs: float
+
+    @property
+    def may_be_conserved(self) -> bool:
+        """An energy's level is a term without velocities."""
+        own = [x for x in self.constraints.fits[-1].equations.terms if x.role == "constraint"]
+        curved = {x.number for x in own if x.is_nonlinear}
+        return self.runs < ENOUGH_RUNS or any(x.number in curved and not x.velocities for x in own)
+
+    @property
+    def doubt(self) -> Evidence:
+        return replace(self.constraints.evidence[-1], verdict="energy")
+
+    def with_dynamics(self, mass: np.ndarray | None) -> tuple[Fit, list[Evidence]]:
+        own = self.constraints
+        return find_dynamics(own.fits[-1], self.search, mass), list(own.evidence)
+
+    def if_better_than(
+        self, plain: Fit, mass: np.ndarray | None
+    ) -> tuple[Fit, list[Evidence]] | None:
+        """Holding an energy takes no force, so it would explain nothing more."""
+        with suppress(np.linalg.LinAlgError):
+            if self.runs >= ENOUGH_RUNS:
+                fit, evidence = self.with_dynamics(mass)
+                if fit.unexplained <= plain.unexplained / 2 or not self.may_be_conserved:
+                    return fit, evidence
+        return None
 
 
 def shared_energy(fit: Fit, library: Library) -> Evidence | None:
