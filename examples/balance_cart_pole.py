@@ -95,7 +95,7 @@ def draw(logs: dict[str, pd.DataFrame], file: Path) -> None:
     cart, pole, motor = figure.subplots(3, sharex=True)
     cart.plot(logs["true"].t, logs["true"].goal, "k:", label="set point")
     for (name, log), style in zip(logs.items(), ("-", "--"), strict=True):
-        cart.plot(log.t, log.x, style, label=f"{name} model")
+        cart.plot(log.t, log.x, style, label=f"designed on the {name} model")
         pole.plot(log.t, np.degrees(log.lean), style)
         motor.plot(log.t, log.volts, style, linewidth=0.8)
     cart.set(ylabel="cart, m")

@@ -148,7 +148,7 @@ def draw(logs: dict[str, pd.DataFrame], file: Path) -> None:
     floor, miss = figure.subplots(2, height_ratios=[2, 1])
     floor.plot(*eight(logs["true"].t.to_numpy()), color="0.85", linewidth=6, label="goal")
     for (name, log), style in zip(logs.items(), ("-", "--"), strict=True):
-        floor.plot(log.x, log.y, style, label=f"{name} model")
+        floor.plot(log.x, log.y, style, label=f"designed on the {name} model")
         miss.plot(log.t, 1000 * log.miss, style, linewidth=1)
     floor.set(xlabel="x, m", ylabel="y, m", aspect="equal")
     miss.set(xlabel="time, s", ylabel="miss, mm", ylim=0)

@@ -150,3 +150,9 @@ def test_a_run_prints_stores_and_typesets_its_formulas(particle_run, tmp_path):
     quick_train(tmp_path, "trainer.max_steps=1")
     with pytest.raises(nonholo.InputError, match="conclusions=false"):
         nonholo.load(tmp_path).equations()
+
+
+def test_nothing_is_concluded_from_a_model_that_has_not_learned(tmp_path):
+    untrained = "system=disk", "model=published", "trainer.max_steps=1"
+    outcome = quick_train(tmp_path, *untrained, "conclusions=true")
+    assert "has not learned this system" in outcome.out and "holonomic" not in outcome.out

@@ -12,7 +12,7 @@ import nonholo
 from benchmarks.lab_systems import NONLINEAR, PLANAR, SYSTEMS, LabSystem
 from nonholo.api.mechanism import Mechanism
 from tests.lab import fit_table, lab_model, motion_of, table_of
-from tests.support import SMALL, metrics_of, samples_of, started_model, system_for, train
+from tests.support import ROOT, SMALL, metrics_of, samples_of, started_model, system_for, train
 
 APPELL, GOVERNED = NONLINEAR["appell"], NONLINEAR["constant_speed"]
 CANNOT_TELL = "cannot tell such a constraint from a conserved energy"
@@ -78,6 +78,10 @@ def test_stated_constants_come_back_and_the_linearisation_needs_a_velocity():
     assert "may do work" in findings and "Chetaev's rule fits" in findings
     with pytest.raises(nonholo.InputError, match="qdot="):
         model.constraints(truth.q[0, 0])
+    with pytest.raises(nonholo.InputError, match="no linearisation"):
+        nonholo.load(ROOT / "tests/stored_runs/v2/nonlinear_formula").linearize(
+            [1, 0, 0], [0, 0, 0]
+        )
     A, b = model.constraints([0, 0, 0], qdot=[3, 4, 1])
     np.testing.assert_allclose(A, [[-0.3, -0.4, 1]], atol=1e-3)
     np.testing.assert_allclose(A @ [3, 4, 1] - b, model.constraint_residual([0, 0, 0], [3, 4, 1]))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from nonholo.errors import InputError
 from nonholo.mechanics.calculus import copies, diagonal, partials
 from nonholo.mechanics.dynamics import Dynamics
 
@@ -21,7 +22,14 @@ def slopes(
         def rates(*state: Tensor) -> Tensor:
             return diagonal(torch.cat(dynamics.vector_field(*state), -1))
 
-        whole = torch.cat(partials(rates, *(copies(x, size) for x in (q, motion, actuators))), -1)
+        try:
+            parts = partials(rates, *(copies(x, size) for x in (q, motion, actuators)))
+        except torch.linalg.LinAlgError:
+            raise InputError(
+                "There is no linearisation at this state: the constraints lose their rank there, "
+                "as at the tip of a cone. Linearise about a moving state."
+            ) from None
+        whole = torch.cat(parts, -1)
     if not dynamics.responses:
         return whole[..., :size], whole[..., size:]
     settling = (1 / q.new_tensor(dynamics.responses)[:, 1]).diag().expand(*u.shape, -1)

@@ -114,7 +114,7 @@ def _check(system: KnownSystem, q: Tensor, qdot: Tensor, rate: Tensor) -> None:
     if not all(values.isfinite().all() for values in (q, qdot, rate)):
         raise InputError(
             f"{name} gives NaN or inf inside system.box: expected a finite energy and independent "
-            "rows everywhere in it. Narrow the box, or change system.solve_for."
+            "rows everywhere in it. Narrow the box, or change or leave out system.solve_for."
         )
     slip = violation(*normalised(*system.constraints_at(q, qdot)), qdot)
     if (slip.abs() > 1e-6 * qdot.abs().max()).any():

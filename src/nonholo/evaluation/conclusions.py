@@ -9,6 +9,7 @@ import torch
 from nonholo.data.samples import Samples, thinned
 from nonholo.data.sampling import Points
 from nonholo.discovery.chains import joints_of
+from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.formulas import (
     Formula,
     constraint_formulas,
@@ -72,6 +73,8 @@ class Conclusions:
         if model.nonlinear_constraints:  # brackets need a plane of velocities at each position
             return cls(formulas, None, None)
         slip = root_mean_square(model.slips(test.q, test.qdot))
+        if slip > MOST_SLIP:  # these are no constraints of this motion
+            return cls(formulas, None, None)
         counts = (integrable_constraints(model, test.q, slip, x) for x in (True, False))
         return cls(formulas, *counts)
 
@@ -93,7 +96,7 @@ class Conclusions:
         if m:
             lines.append(
                 {
-                    "undecided": "Some constraints are nonholonomic, and perhaps all.",
+                    "undecided": "It is undecided whether any constraint is holonomic.",
                     "mixed": f"The constraints are mixed: {self.holonomic} of {m} holonomic.",
                     "nonlinear": NONLINEAR,
                 }.get(self.kind(model), f"The constraints are {self.kind(model)}.")

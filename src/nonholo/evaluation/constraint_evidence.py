@@ -16,8 +16,8 @@ ADVICE = {
     "loose": "Warning: the data cannot decide on one more relation, which holds to {slip}, far "
     f"less well than the others. Record more varied motion, {OVERRIDE}.",
     "energy": "One relation that is quadratic in the velocities holds to {slip}. From a single "
-    "run, or runs of equal energy, the data cannot tell such a constraint from a conserved energy, "
-    "so it is not counted. Record three or more runs at different energies, or set "
+    "run or two, or runs of equal energy, the data cannot tell such a constraint from a conserved "
+    "energy, so it is not counted. Record three or more runs at different energies, or set "
     "constraints={count}.",
     "explained": "One more relation holds to {slip}, but the dynamics explain the motion "
     "without it.",

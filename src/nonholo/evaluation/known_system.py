@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nonholo.data.sampling import Points
 from nonholo.evaluation import metrics
+from nonholo.evaluation.conclusions import WORST_ERROR
 from nonholo.evaluation.reference import Reference, Rollout, States, follow
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.mechanics.geometry import root_mean_square
@@ -155,12 +156,23 @@ class Evaluation(Results):
             values["energy_drift_percent"] = 100 * float(drift.abs().max()) / self.energy_scale
         return values
 
+    def findings(self) -> list[str]:
+        error = self.metrics["val_error"]
+        if isinstance(error, float) and error <= WORST_ERROR:
+            return super().findings()
+        amiss = f"misses the validation rates by {error:.0%}" if error else "gives no finite rates"
+        return [
+            f"Warning: the model {amiss}, so it has not learned this system, and nothing is "
+            "concluded from it. Give it a larger budget, or choose another family: docs/models.md."
+        ]
+
     def notes(self) -> list[str]:
         notes = super().notes()
         for whose, rollout in (("true", self.reference.rollout), ("model's", self.rollout)):
             if rollout.status != "ok":
                 reached = rollout.t[rollout.states.q.isfinite().all(-1)].max()
-                notes.append(f"The {whose} trajectory {rollout.status} after t = {reached:.3g} s.")
+                ended = rollout.status.replace("singular", "became singular")
+                notes.append(f"The {whose} trajectory {ended} after t = {reached:.3g} s.")
         if self.held is not None:
             notes.append(
                 "The held figures are those of simulate, which holds the model on its learned "

@@ -90,6 +90,8 @@ def deviations(evaluation: Evaluation) -> Figure | None:
     if not evaluation.deviations:
         return None
     labels = {"true": r"$A\dot q - b$", "learned": r"$\hat A\dot q - \hat b$"}
+    if evaluation.model.nonlinear_constraints:
+        labels = {"true": r"$\varphi$", "learned": r"$\hat\varphi$"}
     figure, all_axes = panels(len(evaluation.deviations), height=2.4)
     for axes, (name, values) in zip(all_axes, evaluation.deviations.items(), strict=True):
         for index, series in enumerate(values.T):

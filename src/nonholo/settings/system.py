@@ -73,7 +73,8 @@ class RecordingSettings(ReadSettings):
     path: Names | None
     file_sha256: str | None = None
     constraints: Annotated[
-        Annotated[int, Field(ge=0, strict=True)] | Literal["auto"], either("a count or auto")
+        Annotated[int, Field(ge=0, strict=True)] | Literal["auto"],
+        either("a count or auto. Formulas belong in physics"),
     ]
     resmooth: bool
     physics: Annotated[PhysicsSettings | None, BeforeValidator(_physics)] = None
