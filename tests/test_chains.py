@@ -106,7 +106,7 @@ def beside_the_trailers(rate):
 
     layout = replace(problem.layout, coordinates=(*problem.layout.coordinates, *"abc"))
     sets = {"train": widened(problem.train), "validation": widened(problem.validation)}
-    return chaining.chain_of(replace(problem, layout=layout, **sets), None, 3)
+    return chaining.chain_of(replace(problem, layout=layout, **sets), None, 2)
 
 
 def test_a_chain_gives_no_count_if_another_constraint_stands_beside_it():

@@ -21,6 +21,7 @@ from nonholo.models.waves import distinct, phases_of, waves_at
 
 LEAST_SAMPLES, SAMPLES_AN_UNKNOWN = 1000, 4  # on which candidates are compared
 ITERATIONS = 6
+GAIN = 2.0  # by which a longer row must divide the slip of the best short one
 FORMULA_DEPTH = 2  # a row with more frequencies has no short formula
 
 
@@ -167,13 +168,13 @@ def find_chain(train: ScaledMotion, held_out: ScaledMotion, most: int) -> Chain:
     root, links, slips = Link((), (0,) * n), list[Link](), list[float]()
 
     def families() -> Iterator[Iterator[Link]]:
-        """The likeliest first: the chain goes on, another begins, one branches off, or a body has
-        a second constraint, as a wheel that also rolls."""
+        """The likeliest first: the chain goes on, one branches off, or a body has a second
+        constraint, as a wheel that also rolls."""
         joints = [i for i in range(n) if i not in fitted.joints]
-        yield from (x.successors(joints) for x in links[-1:])
-        yield root.successors(range(n))
-        yield from (x.successors(joints) for x in links[-2::-1])
-        yield iter(dict.fromkeys(x for x in links if len(x.frequencies) > 1))
+        yield from (x.successors(joints) for x in reversed(dict.fromkeys(links)))
+        yield iter(dict.fromkeys(x for x in links if len(x.frequencies) > FORMULA_DEPTH))
+        firsts = dict.fromkeys(x for x in links if len(x.frequencies) == 1)
+        yield (x for first in firsts for x in first.successors(sorted(fitted.joints)))
 
     def best_of(candidates: Iterator[Link]) -> tuple[float, Link]:
         best = math.inf, root
@@ -186,12 +187,14 @@ def find_chain(train: ScaledMotion, held_out: ScaledMotion, most: int) -> Chain:
 
     while len(links) < most:
         limit = min(MOST_SLIP, ALIKE * max([*slips, EXACT])) if slips else MOST_SLIP
-        slip, link = math.inf, root
-        for family in families():
-            slip, link = min((slip, link), best_of(family))
+        short = (x for x in dict.fromkeys(links) if 1 < len(x.frequencies) <= FORMULA_DEPTH)
+        slip, link = plain = best_of(iter([*root.successors(range(n)), *short]))
+        for family in families() if slip > EXACT else ():
+            if (longer := best_of(family))[0] < plain[0] / GAIN:
+                slip, link = min((slip, link), longer)
             if slip <= limit:
                 break
-        else:
+        if slip > limit:
             beyond = min(slip, fitted.slip_of_any_other(judged)) if links else slip
             return Chain(tuple(x.frequencies for x in links), slips, beyond)
         fitted.add(link.frequencies, row := fitted.best(link.frequencies, briefly=True))
