@@ -17,7 +17,7 @@ COLUMNS = {
 def main() -> None:
     parser = parser_with_jobs(__doc__)
     parser.add_argument("--trailers", type=int, nargs="+", default=[1, 2, 4, 8, 12, 17])
-    parser.add_argument("--noisy", type=int, nargs="*", default=[2, 4, 8, 12])
+    parser.add_argument("--noisy", type=int, nargs="*", default=[2, 4, 6, 8])
     parser.add_argument("--samples", type=int, nargs="*", default=[48_000, 480_000])
     arguments = parser.parse_args()
     series = {"clean": arguments.trailers, "noisy": arguments.noisy}

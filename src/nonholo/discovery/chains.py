@@ -19,7 +19,7 @@ from nonholo.discovery.constraints import ALIKE, MOST_SLIP, Evidence
 from nonholo.discovery.wave_fit import WaveFit
 from nonholo.models.waves import distinct, phases_of, waves_at
 
-LEAST_SAMPLES, SAMPLES_AN_UNKNOWN = 1000, 4  # on which candidates are compared
+LEAST_SAMPLES, SAMPLES_AN_UNKNOWN = 1000, 30  # on which candidates are compared
 ITERATIONS = 6
 GAIN = 2.0  # by which a longer row must divide the slip of the best short one
 FORMULA_DEPTH = 2  # a row with more frequencies has no short formula

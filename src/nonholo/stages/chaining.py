@@ -12,7 +12,7 @@ from nonholo.models.layers import Features, monomials
 from nonholo.models.scaling import Scaling
 from nonholo.stages.problem import Problem
 
-MOST_SAMPLES, JUDGING_SAMPLES = 4000, 500
+MOST_SAMPLES, JUDGING_SAMPLES = 12_000, 500
 
 
 def chain_of(problem: Problem, count: int | None, least_depth: int) -> Chain | None:
