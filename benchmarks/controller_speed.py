@@ -167,7 +167,8 @@ def export_errors(model: nonholo.Model, count: int = 1000) -> list[float]:
 
 def loading(checkout: Path) -> list[float]:
     """In a new process, with the imports and without."""
-    command = [sys.executable, "-c", LOADING.format(path=str(KEPT / "rubbing_sleigh.ckpt"))]
+    stored = ROOT / "tests/stored_runs/v2/formula_of_a_recording"  # which older checkouts open too
+    command = [sys.executable, "-c", LOADING.format(path=str(stored))]
     environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
     runs = [subprocess.check_output(command, env=environment).split() for _ in range(5)]
     return list(np.array(runs, float).min(0))
