@@ -6,13 +6,11 @@ python -m benchmarks.step_time
 import statistics
 import time
 from collections.abc import Callable
-from functools import partial
 
 import torch
 
 from benchmarks.common import print_markdown, write_results
 from benchmarks.in_process import Bench
-from nonholo.mechanics.simulation import simulate
 from nonholo.report.style import panels, paper_style
 
 COMMON = ["system=disk", "system.samples.train=8000", "model.symmetries=false"]
@@ -45,14 +43,13 @@ def step_time(bench: Bench) -> float:
 
 def measure(family: str, gflops: float) -> dict[str, float]:
     bench = warm_bench(family, 64)
-    stepper, model = bench.learner.stepper, bench.learner.model.requires_grad_(False)
+    stepper = bench.learner.stepper
     assert stepper is not None
     with torch.profiler.profile(with_flops=True) as profile:
         stepper.terms_and_gradient()
     products = sum(event.flops for event in profile.key_averages() if event.key == "aten::mm")
     rotations = sum(4 * weight.numel() * sum(weight.shape) for weight in stepper.weights)
     step = step_time(bench)
-    t = torch.linspace(0, 10, 401, dtype=torch.float64)
     return {
         "step, ms": step,
         "in float64, ms": step_time(warm_bench(family, 64, "trainer.precision=64")),
@@ -60,9 +57,6 @@ def measure(family: str, gflops: float) -> dict[str, float]:
         "gradient by tape, ms": milliseconds(stepper.tape or stepper.terms_and_gradient, 100),
         "gradient by autograd, ms": milliseconds(stepper.terms_and_gradient, 30),
         "share of the matrix rate, %": (products + rotations) / step / gflops / 1e4,
-        "simulating 10 s, ms": milliseconds(
-            partial(simulate, model, t, *bench.system.test_start()[:2]), 1
-        ),
     }
 
 
