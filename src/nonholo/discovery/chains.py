@@ -17,7 +17,7 @@ from nonholo.data.samples import Frequency
 from nonholo.discovery.constraint_search import EXACT
 from nonholo.discovery.constraints import ALIKE, MOST_SLIP, Evidence
 from nonholo.discovery.wave_fit import WaveFit
-from nonholo.models.waves import distinct, phases_of, waves_at
+from nonholo.models.waves import distinct, joints_of, phases_of, waves_at
 
 LEAST_SAMPLES, SAMPLES_AN_UNKNOWN = 1000, 30  # on which candidates are compared
 ITERATIONS = 6
@@ -156,10 +156,6 @@ def _most_novel(fit: WaveFit, basis: Tensor) -> Tensor:
         new = entries.T[:, None] @ basis @ basis.mT
         row = fit.solved(new[:, 0].T / _size(entries, basis))
     return row
-
-
-def joints_of(frequencies: Sequence[Frequency]) -> set[int]:
-    return {index for w in frequencies for index, multiple in enumerate(w) if multiple}
 
 
 def find_chain(train: ScaledMotion, held_out: ScaledMotion, most: int) -> Chain:

@@ -13,7 +13,7 @@ import numpy as np
 from nonholo.estimation.columns import Functions
 from nonholo.estimation.fit import States
 from nonholo.estimation.smoothing import Measurements, Smoothed
-from nonholo.models.terms import Product, velocity_pairs
+from nonholo.models.terms import Product, constraint_entries, velocity_pairs
 
 MOST_WINDOWS = 2000
 REACH, POINTS = 2.5, 21  # of a Gaussian window: its deviations to each side, and its instants
@@ -36,7 +36,7 @@ class Increments:
     def velocities(self) -> list[tuple[int, ...]]:
         """Those of each entry."""
         n = self.averages.shape[2] - 1 if self.slopes is None else self.slopes.shape[2]
-        return [*((i,) for i in range(n)), *velocity_pairs(n) * (self.slopes is not None), ()]
+        return constraint_entries(n, self.slopes is not None)
 
     @classmethod
     def of_paths(

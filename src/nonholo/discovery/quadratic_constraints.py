@@ -25,7 +25,7 @@ from nonholo.discovery.term_search import TermSearch
 from nonholo.estimation.columns import Columns, Functions
 from nonholo.estimation.fit import Fit
 from nonholo.estimation.residuals import Slip
-from nonholo.models.terms import velocity_pairs
+from nonholo.models.terms import constraint_entries
 
 STATES = 600
 SAME_ENERGY = 2e-3  # as a slip: what the estimates of equal energies may differ by
@@ -48,11 +48,10 @@ def with_quadratic(
 def _extended(found: Constraints[Fit], search: TermSearch) -> bool:
     fit, library = found.fits[-1], search.library
     states, n = fit.states.thinned(STATES), fit.equations.n
-    products = library.constraint_functions()[: MOST_TERMS // 2 // (n + len(velocity_pairs(n)) + 1)]
+    most = MOST_TERMS // 2 // len(constraint_entries(n, nonlinear=True))
+    products = library.constraint_functions()[:most] or [()]
     with suppress(np.linalg.LinAlgError):
-        candidates = ConstraintSearch(
-            Increments.quadratic(states, products or [()]), products or [()], library
-        )
+        candidates = ConstraintSearch(Increments.quadratic(states, products), products, library)
         speed = candidates.speed[:n]
         for normal in Slip(fit.equations, states.q, states.qdot, speed).normals.swapaxes(0, 1):
             candidates.accept(normal * speed)

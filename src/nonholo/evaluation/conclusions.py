@@ -8,7 +8,6 @@ import torch
 
 from nonholo.data.samples import Samples, thinned
 from nonholo.data.sampling import Points
-from nonholo.discovery.chains import joints_of
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.formulas import (
     Formula,
@@ -22,6 +21,7 @@ from nonholo.mechanics.geometry import relative_error, root_mean_square
 from nonholo.models.fitted import FittedModel
 from nonholo.models.formula import equations_of
 from nonholo.models.terms import Equations
+from nonholo.models.waves import joints_of
 from nonholo.storage.archive import expecting_whole
 from nonholo.storage.checkpoint import Checkpoint
 

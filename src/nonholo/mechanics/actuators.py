@@ -11,7 +11,7 @@ from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.inputs import Drive, stacked_parts
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.simulation import simulate
-from nonholo.mechanics.trajectory import Trajectory, time_or_none
+from nonholo.mechanics.trajectory import Trajectory, outcome
 from nonholo.mechanics.transforms import read
 
 SAMPLING = 0.005  # seconds, for a function of time
@@ -176,6 +176,4 @@ def _joined(parts: list[Trajectory[Tensor]], t: Tensor) -> Trajectory[Tensor]:
         np.fmin.reduce(np.array([getattr(x, key) for x in parts], float))
         for key in ("left_data_at", "singular_at")
     ]
-    if q.ndim == 2:
-        status, times = str(status), [*map(time_or_none, times)]
-    return Trajectory(t, q, None if parts[0].p is None else motion, qdot, status, *times)
+    return Trajectory(t, q, None if parts[0].p is None else motion, qdot, *outcome(status, *times))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nonholo.errors import InputError
 from nonholo.mechanics.calculus import copies, detached_unless_tracked, diagonal, matvec, partials
+from nonholo.mechanics.geometry import violation
 
 if TYPE_CHECKING:
     from nonholo.mechanics.compiled import Compiled
@@ -68,8 +69,7 @@ class Dynamics(ABC):
 
     def constraint_residual(self, q: Tensor, qdot: Tensor, /) -> Tensor:
         """φ (..., m), which is zero on admissible motion. Nonlinear constraints override this."""
-        A, b = self.constraints(q)
-        return matvec(A, qdot) - b
+        return violation(*self.constraints(q), qdot)
 
     def constraints_at(self, q: Tensor, qdot: Tensor, /) -> tuple[Tensor, Tensor]:
         """A = ∂φ/∂q̇, along which Chetaev's rule puts the forces, and b with A q̇ − b = φ."""

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nonholo.mechanics.calculus import copies
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.trajectory import Trajectory, time_or_none
+from nonholo.mechanics.trajectory import Trajectory, outcome
 from nonholo.mechanics.transforms import read
 
 WATCHED_TIMES = 400
@@ -41,13 +41,10 @@ def until_rank_is_lost(
 
     status = np.where(np.isnan(singular_at), path.status, "singular")
     left = np.r_[times, np.nan][np.searchsorted(times, np.array(path.left_data_at, float))]
-    ends = (
-        [status, left, singular_at]
-        if batch
-        else [str(status), *map(time_or_none, (left, singular_at))]
-    )
     p = None if path.p is None else kept(path.p)
-    return Trajectory(t.detach(), kept(path.q), p, kept(path.qdot), *ends)
+    return Trajectory(
+        t.detach(), kept(path.q), p, kept(path.qdot), *outcome(status, left, singular_at)
+    )
 
 
 def clearance(dynamics: Dynamics, q: Tensor, qdot: Tensor, unit: Tensor) -> Tensor:

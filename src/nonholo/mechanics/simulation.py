@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
 from nonholo.mechanics.rank import until_rank_is_lost, watched_times
 from nonholo.mechanics.replay import Tape
-from nonholo.mechanics.trajectory import Trajectory, time_or_none
+from nonholo.mechanics.trajectory import Trajectory, outcome
 from nonholo.mechanics.transforms import read, transformed
 
 
@@ -90,9 +89,9 @@ def simulate(
     `project` moves the start onto the constraints, and holds the motion there. Without it, the
     plain `vector_field` is followed, which carries the start's slip along or even adds to it.
     """
+    check_times(t)
     if not dynamics.nonlinear_constraints or transformed() or not q.numel():
         return _followed(dynamics, t, q, motion, solver, project, drive)
-    check_times(t)
     watched = t if solver and solver.method == "rk4" else watched_times(t)
     path = _followed(dynamics, watched, q, motion, solver, project, drive)
     return until_rank_is_lost(dynamics, path, t, dynamics.velocity(q, motion))
@@ -107,7 +106,6 @@ def _followed(
     project: bool,
     drive: Drive | None,
 ) -> Trajectory[Tensor]:
-    check_times(t)
     if read(~(q.isfinite() & motion.isfinite())).any():
         raise InputError(f"The start holds NaN or inf: expected finite q and {dynamics.form}.")
     t, drive = t.detach(), drive or constant(q.new_zeros(len(dynamics.inputs)))
@@ -151,10 +149,8 @@ def _followed(
         if not (dynamics.replayable or transformed()):
             warn_of_hidden_slopes(dynamics, *states.flatten(0, 1).chunk(2, -1))
     outside = read(dynamics.outside_data(q, motion))
-    left: Any = np.where(outside.any(0), read(t)[outside.argmax(0)], math.nan)
-    status: Any = np.array(statuses).reshape(left.shape)
-    if start.ndim == 1:
-        status, left = statuses[0], time_or_none(left)
+    left = np.where(outside.any(0), read(t)[outside.argmax(0)], math.nan)
+    ending = outcome(np.array(statuses).reshape(left.shape), left)
     return Trajectory(
-        t, q, motion if dynamics.form == "p" else None, qdot.reshape(q.shape), status, left
+        t, q, motion if dynamics.form == "p" else None, qdot.reshape(q.shape), *ending
     )

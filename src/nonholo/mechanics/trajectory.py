@@ -32,5 +32,8 @@ class Trajectory(Generic[ArrayT]):
         return self.qdot if self.p is None else self.p
 
 
-def time_or_none(time: Any) -> float | None:
-    return None if np.isnan(time) else float(time)
+def outcome(status: np.ndarray, *times: np.ndarray) -> tuple[Any, ...]:
+    """The last fields of a `Trajectory`: arrays for a batch, and plain values for one start."""
+    if status.ndim:
+        return status, *times
+    return str(status), *(None if np.isnan(time) else float(time) for time in times)

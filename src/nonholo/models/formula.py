@@ -18,7 +18,7 @@ from nonholo.models.terms import (
     Equations,
     Factor,
     Term,
-    velocity_pairs,
+    constraint_entries,
 )
 from nonholo.settings import ModelSettings
 
@@ -88,7 +88,7 @@ class WeightedProducts(nn.Module):
 def constraint_matrix(equations: Equations) -> WeightedProducts:
     """q to [A, −b], flattened. Any coefficients of `velocity_pairs` stand before b."""
     n = equations.n
-    columns = [*((i,) for i in range(n)), *velocity_pairs(n) * equations.nonlinear, ()]
+    columns = constraint_entries(n, equations.nonlinear)
     shape, parts = (equations.m, len(columns)), []
     for term, value in equations.values().items():
         if term.role == "constraint":

@@ -105,6 +105,11 @@ def velocity_pairs(n: int) -> list[tuple[int, ...]]:
     return [*combinations_with_replacement(range(n), 2)]
 
 
+def constraint_entries(n: int, nonlinear: bool) -> list[tuple[int, ...]]:
+    """The velocities that each entry of a constraint multiplies. The last is b."""
+    return [*((i,) for i in range(n)), *velocity_pairs(n) * nonlinear, ()]
+
+
 def function_of(text: str, *constants: float) -> Product:
     return (Factor("function", 0, text=text, constants=constants),)
 

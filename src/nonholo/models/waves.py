@@ -21,6 +21,10 @@ def distinct(frequencies: Iterable[Frequency]) -> list[Frequency]:
     return list(dict.fromkeys(signed))
 
 
+def joints_of(frequencies: Iterable[Frequency]) -> set[int]:
+    return {index for w in frequencies for index, multiple in enumerate(w) if multiple}
+
+
 def phases_of(frequencies: Sequence[Frequency], spread: Tensor) -> Tensor:
     """The matrix on (scaled q, 1) whose sines are each sine, each cosine, and a final 1."""
     rates = spread.new_tensor(frequencies).view(-1, len(spread)) * spread
@@ -47,7 +51,7 @@ class Waves(nn.Module):
         self.register_buffer("weights", zeros(outputs, size))
 
     def reads(self, index: int) -> bool:
-        return any(w[index] for w in self.frequencies if index < len(w))
+        return index in joints_of(self.frequencies)
 
     def forward(self, q: Tensor) -> Tensor:
         return self.weights @ waves_at(self.phases, q)
