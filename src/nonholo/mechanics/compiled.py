@@ -9,6 +9,7 @@ import numpy as np
 
 from nonholo.mechanics.calculus import FOUND, NEWTON_STEPS
 from nonholo.mechanics.symbolic import Symbolic, rate_along, solve
+from nonholo.mechanics.vectorised import Vectorised
 
 
 def _newton(change: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
@@ -66,6 +67,7 @@ class Compiled:
         self.symbolic, self.in_momenta, self.n = symbolic, in_momenta, symbolic.q.numel()
         self.most_together = 24 if symbolic.jets else np.inf
         self.steps: dict[tuple[bool, bool], ca.Function] = {}
+        self.vectorised_steps: dict[bool, Vectorised] = {}
 
     def _batched(self, *outputs: ca.SX, extra: ca.SX | None = None) -> Batched:
         own = self.symbolic

@@ -16,6 +16,7 @@ from scipy.integrate import DOP853
 from nonholo.mechanics.compiled import Batched, Call, Compiled
 from nonholo.mechanics.inputs import Pieces
 from nonholo.mechanics.integration import DIVERGED_BEYOND, GaveUpError, Solver, Status, StepBudget
+from nonholo.mechanics.vectorised import Vectorised
 
 STAGES = 12
 WEIGHTS = np.zeros((16, 16))  # the stages, the next state, and three more for the interpolant
@@ -83,6 +84,10 @@ def _compiled_step(compiled: Compiled, held: bool, dense: bool) -> ca.Function:
     return compiled.steps[held, dense]
 
 
+def first_step(start: np.ndarray, rate: np.ndarray, scale: np.ndarray, tolerance: float) -> Any:
+    return 0.2 * tolerance**0.125 / np.abs(rate / (scale + np.abs(start))).max(-1)
+
+
 class Integrator:
     """For the times `t`. An input that is a `Law` is joined to the field in Python."""
 
@@ -92,6 +97,13 @@ class Integrator:
         self.compiled, self.held, self.t, self.solver, self.scale = compiled, held, t, solver, scale
         self.field: Batched = compiled.held if held else compiled.plain
         self.times, self._calls = t.tolist(), dict[bool, Call]()
+
+    def vectorised_step(self) -> Vectorised | None:
+        """None for a field that is too long to be spelled out at each stage."""
+        step, kept = _compiled_step(self.compiled, self.held, True), self.compiled.vectorised_steps
+        if self.held not in kept and step.is_a("SXFunction"):
+            kept[self.held] = Vectorised(step)
+        return kept.get(self.held)
 
     def follow(self, start: np.ndarray, drive: Pieces | Law, states: np.ndarray) -> Status:
         """Fills in the `states` (time, ·), with NaN from where it failed."""
@@ -136,8 +148,8 @@ class Integrator:
             if not h:
                 u = pieces.at(time) if pieces else drive(time, start)  # type: ignore[operator]
                 z[2 + size : 2 + 2 * size] = rate = self.field(start, u)
-                pace = np.abs(rate / (self.scale + np.abs(start))).max()
-                h = min(float(0.2 * tolerance**0.125 / pace) or math.nan, times[-1] - time)
+                h = float(first_step(start, rate, self.scale, tolerance)) or math.nan
+                h = min(h, times[-1] - time)
             while time < stop:
                 progress.check(time, h := min(h, longest))
                 step = stop - time if time + 1.01 * h >= stop else h

@@ -34,6 +34,7 @@ class FastStart:
     def follow(self, t: Tensor, solver: Solver, drive: Drive) -> tuple[Tensor, list[Status]] | None:
         """The states (time, batch, 2n). None for a law that is to see a whole batch at once."""
         from nonholo.mechanics.dop853 import Integrator
+        from nonholo.mechanics.lockstep import follow_together
 
         batch, n = self.q.shape[:-1], self.q.shape[-1]
         starts = read(torch.cat([self.q, self.motion], -1)).reshape(-1, 2 * n)
@@ -43,8 +44,12 @@ class FastStart:
             knots, parts = drive.table()
             parts = np.moveaxis(parts, 0, -3)
             parts = np.broadcast_to(parts, (*batch, *parts.shape[-3:]))
-            drives = (Pieces(knots, parts[member]) for member in np.ndindex(*batch))
-            statuses = list(map(integrator.follow, starts, drives, states))
+            drives = [Pieces(knots, parts[member]) for member in np.ndindex(*batch)]
+            finished = follow_together(integrator, starts, drives, states)
+            statuses: list[Status] = [
+                "ok" if done else integrator.follow(*own)
+                for done, *own in zip(finished, starts, drives, states, strict=True)
+            ]
         elif (law := drive.of_arrays) and not batch:
             statuses = [
                 integrator.follow(starts[0], lambda time, z: law(time, z[:n], z[n:]), states[0])

@@ -29,10 +29,11 @@ class Pieces:
     def stops(self, first: float, last: float) -> list[float]:
         return [*(x for x in self.knots if first + APART < x < last - APART), last]
 
+    def index(self, first: float, last: float) -> int:
+        return max(0, bisect_right(self.knots, (first + last) / 2) - 1)
+
     def within(self, first: float, last: float) -> np.ndarray:
-        return np.asarray(
-            self.parts[max(0, bisect_right(self.knots, (first + last) / 2) - 1)].ravel()
-        )
+        return np.asarray(self.parts[self.index(first, last)].ravel())
 
     def at(self, time: float) -> np.ndarray:
         return np.asarray(self.value(np, time, *self.within(time, time).reshape(5, self.width)))

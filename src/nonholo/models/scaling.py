@@ -108,10 +108,10 @@ class Scaling(nn.Module):
     def outside(self, state: Tensor) -> Tensor:
         """Which entries of `state` (..., 2n) lie over 1 % of its range beyond the training data."""
         margin = 0.01 * (self.high - self.low) + 1e-6 * self.spread
-        away = state - (self.centre + (self.high + self.low).nan_to_num() / 2)
+        away = state.detach() - (self.centre + (self.high + self.low).nan_to_num() / 2)
         if any(self.is_angle):
-            away = away - (away / math.tau).round() * (math.tau * self._angular().to(away))
-        return away.abs() > (self.high - self.low) / 2 + margin
+            away -= (away / math.tau).round_().mul_(math.tau * self._angular().to(away))
+        return away.abs_() > (self.high - self.low) / 2 + margin
 
     def _angular(self) -> Tensor:
         return torch.tensor(self.is_angle + [False] * self.n, device=self.centre.device)

@@ -1,0 +1,95 @@
+"""The steps of `dop853` for many starts at once. Each still has its own time and step size.
+
+It finishes only the starts that give no trouble. `Integrator` follows the others alone, and says
+what became of them.
+"""
+
+import numpy as np
+
+from nonholo.mechanics.dop853 import SHAPES, Integrator, first_step
+from nonholo.mechanics.inputs import Pieces
+from nonholo.mechanics.integration import DIVERGED_BEYOND, PROGRESS_WINDOW, StepBudget
+from nonholo.mechanics.vectorised import Vectorised
+
+FEWEST = 32  # starts, below which NumPy's cost for each call outweighs its speed
+MOST = 2000  # starts whose numbers still fit the processor's cache
+
+
+def follow_together(
+    alone: Integrator, starts: np.ndarray, drives: list[Pieces], states: np.ndarray
+) -> np.ndarray:
+    """Fills in the `states` (start, time, ·), and says which starts it finished."""
+    if len(starts) < 3 * FEWEST or len(alone.t) < 2 or not (step := alone.vectorised_step()):
+        return np.zeros(len(starts), bool)
+    edges = np.linspace(0, len(starts), 2 + len(starts) // MOST).astype(int)
+    with np.errstate(all="ignore"):
+        groups = map(slice, edges[:-1], edges[1:])
+        return np.concatenate(
+            [_group(alone, step, starts[x], drives[x], states[x]) for x in groups]
+        )
+
+
+def _group(
+    alone: Integrator, step: Vectorised, starts: np.ndarray, drives: list[Pieces], out: np.ndarray
+) -> np.ndarray:
+    t, tolerance, size = alone.t, float(alone.solver.tolerance), starts.shape[1]
+    stops = np.array(drives[0].stops(t[0], t[-1]))
+    piece_before = np.array([*map(drives[0].index, np.r_[t[0], stops[:-1]], stops)])
+    parts = np.array([x.parts for x in drives]).reshape(len(starts), len(drives[0].parts), -1)
+    budget = StepBudget(t[0], t[-1], alone.solver.max_steps, len(stops))
+    bounds = DIVERGED_BEYOND * (np.abs(starts / alone.scale).max(1) + 1)
+    rates = alone.field(starts, np.array([x.at(t[0]) for x in drives]))
+
+    out[:, 0], finished, members = starts, np.zeros(len(starts), bool), np.arange(len(starts))
+    h = np.minimum(first_step(starts, rates, alone.scale, tolerance), t[-1] - t[0])
+    time, known, going = np.full(len(h), t[0]), np.c_[starts, rates].T, np.ones(len(h), bool)
+    window_start, width = time, 0
+    while going.sum() >= FEWEST and budget.steps < budget.max_steps:
+        if not width or going.mean() < 0.8:  # those that ended are carried along until then
+            members, time, h, known, window_start, going = (
+                x[..., going] for x in (members, time, h, known, window_start, going)
+            )
+            z, run = step.bound(width := len(members))
+            z[2 + 2 * size : 2 + 3 * size] = alone.scale[:, None]
+        ahead = np.searchsorted(stops[:-1], time, "right")
+        lands = time + 1.01 * h >= stops[ahead]
+        z[0], z[1], z[2 : 2 + 2 * size] = time, np.where(lands, stops[ahead] - time, h), known
+        z[2 + 3 * size :] = parts[members, piece_before[ahead]].T
+        result, end = run(), np.where(lands, stops[ahead], time + h)
+        taken = going & (result[0] <= tolerance**2)
+        _interpolate(t, time, np.where(taken, end, time), known, result[1:], members, out)
+        known, time = np.where(taken, result[1 : 1 + 2 * size], known), np.where(taken, end, time)
+        factor = np.fmin(10, np.fmax(0.2, 0.9 * (result[0] / tolerance**2) ** -0.0625))
+        # A step that was cut short to land on a stop says nothing against a longer one.
+        h = np.maximum(z[1] * factor, h * (lands & (factor >= 1)))
+        going &= np.abs(known[:size].T / alone.scale).max(1) <= bounds[members]
+        finished[members[going & (time == t[-1])]] = True
+        going &= (time < t[-1]) & (time + h > time)
+        budget.steps += 1
+        if budget.steps % PROGRESS_WINDOW == 0:
+            going, window_start = going & (time - window_start >= budget.least_advance), time
+    return finished
+
+
+def _interpolate(
+    t: np.ndarray,
+    begins: np.ndarray,
+    ends: np.ndarray,
+    known: np.ndarray,
+    result: np.ndarray,
+    members: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each member's polynomial, at the times within its step."""
+    first, last = np.searchsorted(t, [begins, ends], "right")
+    parts = np.r_[known, result].reshape(8, -1, len(members))
+    parts[2] -= parts[0]
+    parts[1:4:2] *= ends - begins
+    by_power = np.tensordot(SHAPES, parts, 1)
+    own = np.repeat(np.arange(len(members)), last - first)
+    asked = np.arange(len(own)) + (last - np.cumsum(last - first))[own]
+    share, values = (t[asked] - begins[own]) / (ends - begins)[own], by_power[-1].take(own, 1)
+    for coefficients in by_power[-2::-1]:
+        values *= share
+        values += coefficients.take(own, 1)
+    out[members[own], asked] = values.T
