@@ -518,3 +518,22 @@ def test_a_damaged_file_gives_finite_motion_or_a_message(read, seed, edits, rows
     else:
         for run in recording.runs:
             assert np.isfinite(run.q).all() and (np.diff(run.t) > 0).all()
+
+
+@pytest.mark.parametrize(
+    "up, level",
+    [
+        ("z", [[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
+        ("y", [[0, 0, 1], [1, 0, 0], [0, 1, 0]]),
+        ("-z", [[1, 0, 0], [0, -1, 0], [0, 0, -1]]),
+        ("-y", [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]),
+    ],
+)
+def test_yaw_pitch_and_roll_about_any_vertical(read, up, level):
+    """`level` has the file's directions of forward, left and up."""
+    angles, axes = np.c_[HEADING, 1.2 * np.sin(T), 2.5 * np.cos(T)], Rotation.from_matrix(level)
+    parts = 3 * (axes.inv() * Rotation.from_euler("ZYX", angles) * axes).as_quat()
+    table = pd.DataFrame(np.c_[T, parts], columns=["t", "qx", "qy", "qz", "qw"])
+    names = ["yaw", "pitch", "roll"]
+    (run,) = read(table, coordinates=names, angles=names, up=up).runs
+    np.testing.assert_allclose(run.q, angles, atol=1e-9)

@@ -1,6 +1,7 @@
 """One body among several, on rows of its own or in columns of its own."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,31 +17,43 @@ SAMPLE_ROWS = 4000
 SMOOTHER = 0.3  # what is left of the steps between rows, once each body's rows are taken apart
 
 
+class Labels(NamedTuple):
+    """Each row's place among the `names`, or −1 where it has none."""
+
+    column: Column
+    places: np.ndarray
+    names: list[str]
+
+
 def choose_body(table: Table, settings: ReadSettings) -> None:
     asked, labels = settings.body, _label_columns(table, settings)
-    mixing = [column for column in labels if _separates_motions(table, column)]
-    naming = mixing + [x for x in labels if LABEL_WORDS & {*words(x.name)}]
-    known = [x for column in naming for x in _labels(column).dropna().unique()[:MOST_BODIES]]
+    mixing = [x for x in labels if _separates_motions(table, x)]
+    naming = mixing + [x for x in labels if LABEL_WORDS & {*words(x.column.name)}]
     if asked is None:
         if mixing:
-            raise table.several_bodies(_labels(mixing[0]).dropna(), f" in '{mixing[0].heading}'")
+            raise table.several_bodies(mixing[0].names, f" in '{mixing[0].column.heading}'")
         if len(table.bodies) == 1 and table.tool:
             _choose_columns(table, table.bodies[0])
         elif table.tool and not (settings.coordinates or settings.markers):
             _warn_of_several(table, table.bodies)
         if naming:
-            _warn_of_several(table, [*_labels(naming[0]).dropna().unique()[:MOST_BODIES]])
+            _warn_of_several(table, [*dict.fromkeys(naming[0].names)])
         return
-    for column in [*naming, *(x for x in labels if x.cells.dtype.kind == "O")]:
-        if (rows := _labels(column).str.casefold() == asked.strip().casefold()).any():
+    for column, places, names in [
+        *naming,
+        *(x for x in labels if x.column.cells.dtype.kind == "O"),
+    ]:
+        if own := [k for k, x in enumerate(names) if x.casefold() == asked.strip().casefold()]:
+            rows = np.isin(places, own)
             for each in table.columns:
-                each.cells = each.cells[rows.to_numpy()]
+                each.cells = each.cells[rows]
             column.left_out = "names the body"
             table.notes.append(f"read the {rows.sum():,} rows where '{column.heading}' is {asked}")
             return
     if not _choose_columns(table, asked):
         hint = "Leave out body=, or give a part of its columns' names."
-        hint = offer(asked, {*table.bodies, *known}) if table.bodies or known else hint
+        known = {*table.bodies, *(name for x in naming for name in x.names[:MOST_BODIES])}
+        hint = offer(asked, known) if known else hint
         raise InputError(f"{table.source} has no body '{asked}'. {hint}")
     table.notes.append(f"read the columns of the body {asked}")
 
@@ -93,13 +106,12 @@ def _is_longer(rest: list[str], rests: set[tuple[str, ...]]) -> bool:
     return (*rest[1:],) in rests or ("".join(rest[-1:]).isdigit() and (*rest[:-1],) in rests)
 
 
-def _labels(column: Column) -> pd.Series:
+def _labels(column: Column) -> Labels:
     places, distinct = pd.factorize(column.cells)
-    texts = [re.sub(r"(?<=\d)\.0$", "", str(x).strip()) for x in distinct]
-    return pd.Series(np.array([*texts, None], object)[places], column.cells.index, dtype=object)
+    return Labels(column, places, [re.sub(r"(?<=\d)\.0$", "", str(x).strip()) for x in distinct])
 
 
-def _label_columns(table: Table, settings: ReadSettings) -> list[Column]:
+def _label_columns(table: Table, settings: ReadSettings) -> list[Labels]:
     """Those with a few words or whole numbers, and with no other role."""
     roles = [*(settings.coordinates or []), *settings.angles, *settings.inputs]
     roles += [settings.run] if settings.run else RUN_NAMES
@@ -107,14 +119,14 @@ def _label_columns(table: Table, settings: ReadSettings) -> list[Column]:
     for column in (x for x in table.in_use if not any(map(x.answers_to, roles))):
         sample = column.cells.iloc[:SAMPLE_ROWS].dropna()
         few = sample.nunique() <= min(MOST_BODIES, len(sample) / 5)
-        if few and not (table.sample(column, SAMPLE_ROWS) % 1 > 0).any():
-            found.append(column)
+        if few and not (table.style.parse(sample.drop_duplicates())[0] % 1 > 0).any():
+            found.append(_labels(column))
     return found
 
 
-def _separates_motions(table: Table, label: Column) -> bool:
+def _separates_motions(table: Table, labels: Labels) -> bool:
     """Whether each value, when it comes back, carries on its own motion and not the last row's."""
-    groups = pd.factorize(label.cells)[0]
+    groups = labels.places
     changes = np.flatnonzero(np.diff(groups))[:SAMPLE_ROWS] + 1
     # For each return of a value, the row at which it left off.
     left_off, pairs = dict[int, int](), []
@@ -124,7 +136,7 @@ def _separates_motions(table: Table, label: Column) -> bool:
     if len(pairs) < 4:
         return False
     (rows, before), votes = np.transpose(pairs), []
-    for column in (x for x in table.in_use[:60] if x is not label):
+    for column in (x for x in table.in_use[:60] if x is not labels.column):
         now, last, own = (
             table.style.parse(column.cells.iloc[x])[0] for x in (rows, rows - 1, before)
         )

@@ -1,11 +1,9 @@
 """Yaw, pitch and roll, from whatever a table has for a body's orientation."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.transform import Rotation
 
 from nonholo.errors import InputError
 from nonholo.reading.rotations import Orientation, orientations, turning_axis
@@ -61,9 +59,9 @@ def add_euler_angles(table: Table, settings: ReadSettings) -> None:
 
 def _add(table: Table, orientation: Orientation, names: list[str], settings: ReadSettings) -> None:
     up = settings.up or table.up
-    euler = _euler(orientation.quaternions(table), up)
+    quaternions = orientation.quaternions(table)
     for name in names:
-        table.add(name, euler[:, EULER_ANGLES.index(folded(name))], "rad")
+        table.add(name, _euler(quaternions, up, folded(name)), "rad")
     table.notes.append(f"{', '.join(names)}: from {_described(orientation)}, with {up} up")
     axis = turning_axis(table, orientation)
     if not settings.up and axis not in ("", up[-1]) and "yaw" in map(folded, names):
@@ -72,7 +70,7 @@ def _add(table: Table, orientation: Orientation, names: list[str], settings: Rea
         if table.tool == "Motive":  # it can export other axes, and its files do not say so
             raise InputError(f"{table.source}: {doubt}. Say up=y if that is right; {remedy}.")
         table.notes.append(f"warning: {doubt}: {remedy}")
-    elif (upright := np.abs(euler[:, 1]) > UPRIGHT).any():
+    elif (upright := np.abs(_euler(quaternions, up, "pitch")) > UPRIGHT).any():
         table.notes.append(
             f"warning: the pitch nears 90° at line {table.lines[upright.argmax()]}, where yaw and "
             f"roll mean little. Yaw is about {up}: if another axis is up, name it with up="
@@ -120,7 +118,7 @@ def _make_heading(table: Table, orientation: Orientation, named: list[str], up: 
     if not level or any(x.answers_to(name) for x in others for name in named):
         return
     _leave_out(others)
-    yaw = _euler(orientation.quaternions(table), up)[:, 0]
+    yaw = _euler(orientation.quaternions(table), up, "yaw")
     per_unit = RADIANS.get(leading_unit(column.unit), 1.0)
     if (np.abs(np.sin((yaw - per_unit * table.numbers(column)) / 2)) > 1e-7).any():
         column.cells = pd.Series(yaw / per_unit, table.lines)
@@ -130,15 +128,17 @@ def _make_heading(table: Table, orientation: Orientation, named: list[str], up: 
         )
 
 
-def _euler(quaternions: np.ndarray, up: str) -> np.ndarray:
-    places = ["xyz".index(axis[-1]) for axis in AXES[up]]
-    signs = [-1 if axis[0] == "-" else 1 for axis in AXES[up]]
-    seen, euler = np.isfinite(quaternions).all(1), np.full((len(quaternions), 3), np.nan)
-    if seen.any():
-        level = Rotation.from_quat(quaternions[np.ix_(seen, [*places, 3])] * [*signs, 1])
-        with warnings.catch_warnings(action="ignore"):  # of gimbal lock, which gets our own
-            euler[seen] = level.as_euler("ZYX")
-    return euler
+def _euler(quaternions: np.ndarray, up: str, angle: str) -> np.ndarray:
+    """About z, the new y and the newest x. SciPy's takes longer than pandas needs for the file."""
+    (x, y, z), w = (
+        (quaternions[:, "xyz".index(axis[-1])] * (-1 if "-" in axis else 1) for axis in AXES[up]),
+        quaternions[:, 3],
+    )
+    if angle == "pitch":
+        sine = 2 * (w * y - x * z) / np.einsum("ij,ij->i", quaternions, quaternions)
+        return np.asarray(np.arcsin(sine.clip(-1, 1)))
+    about, other = (z, x) if angle == "yaw" else (x, z)
+    return np.asarray(np.arctan2(2 * (w * about + other * y), w**2 + other**2 - y**2 - about**2))
 
 
 def _described(orientation: Orientation) -> str:

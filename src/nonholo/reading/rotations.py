@@ -30,8 +30,8 @@ class Orientation(NamedTuple):
         """NaN where the body was lost, for which some trackers write zeros."""
         blank = np.zeros(len(table.lines))
         values = np.stack(
-            [(table.numbers(x) if x else blank)[::every] for x in self.columns], 1, dtype=float
-        )
+            [(table.numbers(x) if x else blank)[::every] for x in self.columns], dtype=float
+        ).T
         if self.kind == "quaternion":
             values[~(np.einsum("ij,ij->i", values, values) > 0.25)] = np.nan
             return values
