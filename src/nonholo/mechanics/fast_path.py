@@ -47,8 +47,8 @@ class FastStart:
             drives = [Pieces(knots, parts[member]) for member in np.ndindex(*batch)]
             finished = follow_together(integrator, starts, drives, states)
             statuses: list[Status] = [
-                "ok" if done else integrator.follow(*own)
-                for done, *own in zip(finished, starts, drives, states, strict=True)
+                "ok" if done else integrator.follow(start, own, path)
+                for done, start, own, path in zip(finished, starts, drives, states, strict=True)
             ]
         elif (law := drive.of_arrays) and not batch:
             statuses = [

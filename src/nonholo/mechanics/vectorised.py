@@ -1,4 +1,4 @@
-"""A CasADi function of scalars, run on many arguments at once: each instruction is one of NumPy's."""
+"""A CasADi function of scalars on many arguments at once: each instruction is one of NumPy's."""
 
 from collections.abc import Callable
 from typing import Any
