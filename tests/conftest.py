@@ -1,9 +1,11 @@
 import gc
 
+import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
 
+import nonholo
 from nonholo.discovery import vehicle
 from tests import quick_hydra
 from tests.support import draft_figures, final_figures, quick_train, shared_run, train
@@ -56,3 +58,16 @@ def particle_run(tmp_path_factory):
 def disk_run(tmp_path_factory):
     arguments = "system=disk", "model=mechanical", "trainer.max_steps=600"
     return shared_run(tmp_path_factory, "disk", lambda folder: quick_train(folder, *arguments))[0]
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Saves lines or a DataFrame as a CSV, and reads that."""
+
+    def read_content(content, **options):
+        if isinstance(content, pd.DataFrame):
+            content = content.to_csv(index=False).splitlines()
+        (file := tmp_path / "export.csv").write_text("\n".join(content), encoding="utf-8")
+        return nonholo.read(file, **options)
+
+    return read_content

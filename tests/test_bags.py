@@ -239,6 +239,7 @@ def test_parent_frames_are_not_merged(tmp_path):
     ("head", "kept", "late"),
     [
         (lambda k: header(k, 5 * 10**9), K, LATE),  # another zero
+        (lambda k: header(k, START + 4 * 10**8), K, LATE),  # ahead of the arrivals
         (lambda k: header(0), K, LATE),  # stuck
         (lambda k: header(0, 0) if k == 4 else header(k), np.delete(K, 4), 0),
         (lambda k: {} if k == 4 else header(k), np.delete(K, 4), 0),

@@ -14,40 +14,24 @@ from scipy.spatial.transform import Rotation
 
 import nonholo
 from nonholo import InputError
-
-T = np.arange(200) / 50
-X, Y, HEADING = 1 + np.sin(T), 2 - 0.3 * T**2, 0.3 + 2 * T + 0.2 * np.sin(3 * T)
-WRAPPED = (HEADING + np.pi) % (2 * np.pi) - np.pi
-POSE = {"x": X, "y": Y, "heading": WRAPPED}
-OTHER = {"x": 5 - T, "y": 4 + np.cos(T), "heading": -0.5 * T}
-PLAIN = pd.DataFrame({"t": T} | POSE)
-ROWS, ZEROS = np.arange(200), 0 * T
-JITTER = np.random.default_rng(0).uniform(0.002, 0.012, 200)
-STAMPS = 1_700_000_000 * 10**9 + 20_000_000 * ROWS
-TILTED = Rotation.from_euler("ZYX", np.c_[HEADING, 0.2 + ZEROS, 0.5 + ZEROS])
-ANGLE = {"angles": ["heading"]}
-
-
-def lines(*columns, separator=","):
-    return [separator.join(map(str, row)) for row in zip(*columns, strict=True)]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_content(content, **options):
-        if isinstance(content, pd.DataFrame):
-            content = content.to_csv(index=False).splitlines()
-        (file := tmp_path / "export.csv").write_text("\n".join(content), encoding="utf-8")
-        return nonholo.read(file, **options)
-
-    return read_content
-
-
-def assert_the_motion(recording, rows=slice(None), time_error=2e-6, error=1e-6):
-    (run,) = recording.runs
-    assert recording.angles == recording.coordinates[2:]
-    np.testing.assert_allclose(run.t, T[rows] - T[rows][0], atol=time_error)
-    np.testing.assert_allclose(run.q, np.c_[X, Y, HEADING][rows], atol=error)
+from tests.drive import (
+    ANGLE,
+    HEADING,
+    JITTER,
+    OTHER,
+    PLAIN,
+    POSE,
+    ROWS,
+    STAMPS,
+    TILTED,
+    WRAPPED,
+    ZEROS,
+    T,
+    X,
+    Y,
+    assert_the_motion,
+    lines,
+)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +44,9 @@ def assert_the_motion(recording, rows=slice(None), time_error=2e-6, error=1e-6):
         {"vx": np.cos(T), "v_y": -0.6 * T, "yawRate": np.sin(T), "speed": T**2, "omega": T**3},
         {"cart_vx": T**2, "angular_z": T**3, "omega_z": X, "accx": Y, "sigma_x": X * Y},
         {"t_cam": T + 100 + JITTER, "t2": T + 3, "packet": 4 * ROWS, "lap": ROWS // 70},
+        {"v_left": T**2, "vr": T**3, "a_lat": np.sin(T), "fwd_mps": X * Y, "fps": 50 + JITTER},
+        {"dx": np.r_[0, np.diff(X)], "delta_y": np.r_[np.diff(Y), 0], "x_mm": 1e3 * X},
+        {"heading_deg": np.degrees(HEADING) % 360, "area": X * Y, "nanos": 1e9 * (T % 1)},
         {"u": np.cos(T), "r": 2 + 0.6 * np.cos(3 * T)},
         {"a (m/s²)": np.sin(T), "b [m s^-2]": T**2, "acc_z": np.cos(T), "ax": T**3, "c (g)": T},
         {"gps": np.where(ROWS % 50, np.nan, T**2), "z": np.where(ROWS % 9, np.nan, T**3)},
@@ -190,6 +177,8 @@ SECONDS, NANOSECONDS = np.divmod(STAMPS, 10**9)
         {"rosbagTimestamp": ARRIVALS, "stamp": "", "secs": SECONDS, "nsecs": NANOSECONDS},
         {"__time": ARRIVALS / 1e9, "/odom/header/stamp": STAMPS / 1e9},
         {"host_time": 1.7e9 + T + JITTER, "camera_time": T + 5},
+        {"stamp_sec": SECONDS, "stamp_nsec": NANOSECONDS},
+        {"tv_sec": SECONDS, "tv_usec": NANOSECONDS // 1000},
     ],
     ids=lambda clocks: " ".join(clocks),
 )
@@ -215,10 +204,17 @@ MOMENTS = [START + datetime.timedelta(seconds=t) for t in T]
                 "%b %d, %Y %H:%M:%S.%f +01:00",
                 "%y-%m-%d %H:%M:%S.%f",
                 "%Y-%m-%d_%H:%M:%S.%f",
+                "%Y-%m-%d_%H-%M-%S.%f",
+                "%Y-%m-%d-%H-%M-%S-%f",
+                "%Y%m%dT%H%M%S.%f",
+                "%Y%m%d_%H%M%S_%f",
+                "%Y-%m-%d %H:%M:%S:%f",
+                "[%H:%M:%S.%f]",
             )
         ),
         pd.to_timedelta(T + 86398, unit="s"),
         [f"{t} sec" for t in T],
+        19791.4 + T / 86400,
         46085.4 + T / 86400,
         740045.4 + T / 86400,
         0.4 + T / 86400,

@@ -178,7 +178,7 @@ def test_zeros_for_lost_tracking_go_but_a_start_at_the_origin_stays(read):
     seen = np.arange(120) % 9 != 4
     recording = read([HEADER, *lines_of(T, *(Q.T * seen))])
     assert_the_motion(recording, seen)
-    assert "13 rows that jump to zero" in repr(recording)
+    assert "13 rows that jump to a number such as 0" in repr(recording)
     assert len(read([HEADER, *lines_of(T, *(Q - Q[0]).T)]).runs[0].q) == 120
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from nonholo.errors import InputError
 from nonholo.reading.extras import opening, require_extra
+from nonholo.reading.lists import LONGEST, numbered_parts
 from nonholo.reading.table import Column, Table, require_within_limits
 
 # The heading that each array's column for a coordinate gets.
@@ -35,7 +36,16 @@ def read_mat(path: Path) -> Table:
     arrays = {name: x for name, x in arrays.items() if not name.startswith(("__", "#"))}
     if len(arrays) == 1 and isinstance(only := next(iter(arrays.values())), dict):
         arrays = only  # one struct
-    return table_of_arrays(str(path), arrays)
+    return table_of_arrays(str(path), _fields(arrays))
+
+
+def _fields(struct: dict[str, Any]) -> dict[str, Any]:
+    """Those of inner structs too, which keep the struct's name only where theirs is taken."""
+    fields = {name: x for name, x in struct.items() if not isinstance(x, dict)}
+    for name in (x for x in struct if x not in fields):
+        inner = _fields(struct[name]) if not {"q", "x"} & {*map(str.lower, fields)} else {}
+        fields |= {f"{name}.{key}" if key in fields else key: x for key, x in inner.items()}
+    return fields
 
 
 def _read_mat_73(path: Path) -> dict[str, Any]:
@@ -98,9 +108,22 @@ def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
             "pdot, all of one length."
         )
     table = _table_of_vectors(source, vectors, rate)
+    for key, value in arrays.items():
+        if key not in (*HEADINGS, "u", *vectors) and value.ndim == 2 and value.dtype.kind in "iuf":
+            _add_matrix(table, key, value, wanted=not {"q", "x"} & {*map(str.lower, arrays)})
     if "q" in arrays and not names:
         table.unnamed = [name for name in vectors if re.fullmatch(r"q\d+", name)]
     return table
+
+
+def _add_matrix(table: Table, name: str, matrix: np.ndarray, wanted: bool) -> None:
+    """One with a row for each sample. Unasked, it is read only if its name says it is a pose."""
+    matrix = matrix if len(matrix) == len(table.lines) else matrix.T
+    if len(matrix) == len(table.lines) and matrix.shape[1] <= LONGEST:
+        for column in numbered_parts(name, matrix, table.lines):
+            pose = wanted and re.search("pos|xy|quat|orient|trans", name.lower())
+            column.left_out = "" if pose else "is part of a matrix that was not asked for"
+            table.columns.append(column)
 
 
 def _usual_spelling(name: str, given: dict[str, Any]) -> str:

@@ -27,8 +27,10 @@ class Labels(NamedTuple):
 
 def choose_body(table: Table, settings: ReadSettings) -> None:
     asked, labels = settings.body, _label_columns(table, settings)
+    naming = [x for x in labels if LABEL_WORDS & {*words(x.column.name)}]
     mixing = [x for x in labels if _separates_motions(table, x)]
-    naming = mixing + [x for x in labels if LABEL_WORDS & {*words(x.column.name)}]
+    mixing += [x for x in naming if _alternates(x.places)]
+    naming = mixing + naming
     if asked is None:
         if mixing:
             raise table.several_bodies(mixing[0].names, f" in '{mixing[0].column.heading}'")
@@ -43,13 +45,19 @@ def choose_body(table: Table, settings: ReadSettings) -> None:
         *naming,
         *(x for x in labels if x.column.cells.dtype.kind == "O"),
     ]:
-        if own := [k for k, x in enumerate(names) if x.casefold() == asked.strip().casefold()]:
+        if own := [k for k, x in enumerate(names) if _plain(x) == _plain(asked)]:
             rows = np.isin(places, own)
             for each in table.columns:
                 each.cells = each.cells[rows]
             column.left_out = "names the body"
             table.notes.append(f"read the {rows.sum():,} rows where '{column.heading}' is {asked}")
             return
+    for column in (x for x in table.columns if x.heading.endswith(".1") and asked.isdigit()):
+        if table.find(first := column.heading.removesuffix(".1")):
+            raise InputError(
+                f"{table.source}: pandas calls the second '{first}' '{column.heading}', so "
+                f"body={asked} may mean either of two. Name the coordinates=[…] instead."
+            )
     if not _choose_columns(table, asked):
         hint = "Leave out body=, or give a part of its columns' names."
         known = {*table.bodies, *(name for x in naming for name in x.names[:MOST_BODIES])}
@@ -111,6 +119,10 @@ def _labels(column: Column) -> Labels:
     return Labels(column, places, [re.sub(r"(?<=\d)\.0$", "", str(x).strip()) for x in distinct])
 
 
+def _plain(label: str) -> str:
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", label.strip().casefold())
+
+
 def _label_columns(table: Table, settings: ReadSettings) -> list[Labels]:
     """Those with a few words or whole numbers, and with no other role."""
     roles = [*(settings.coordinates or []), *settings.angles, *settings.inputs]
@@ -122,6 +134,11 @@ def _label_columns(table: Table, settings: ReadSettings) -> list[Labels]:
         if few and not (table.style.parse(sample.drop_duplicates())[0] % 1 > 0).any():
             found.append(_labels(column))
     return found
+
+
+def _alternates(places: np.ndarray) -> bool:
+    places = places[places >= 0][:SAMPLE_ROWS]
+    return bool(2 * np.count_nonzero(np.diff(places)) > len(places))
 
 
 def _separates_motions(table: Table, labels: Labels) -> bool:

@@ -4,12 +4,14 @@ A unit or a name may say so. Failing that, a column may follow from the clock or
 """
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from nonholo.reading.clock import TIME_NAMES
 from nonholo.reading.orientation import ANGLE_NAMES
 from nonholo.reading.table import Column, Table, folded, words
+from nonholo.reading.tools.deeplabcut import LIKELY
 from nonholo.reading.units import LENGTHS, OF_INPUTS, OF_RATES, RADIANS, SECONDS, leading_unit
 
 POSITION = ""
@@ -25,25 +27,28 @@ NO_NUMBERS = "holds no plain numbers"
 WORDS = {
     POSITION: "pos position pose translation angle",
     RATE: "vel velocity velocities speed spd rate linear angular omega rpm acc accel acceleration "
-    "accelerometer gyr gyro gyroscope",
+    "accelerometer gyr gyro gyroscope mps kph kmh",
     QUALITY: "likelihood confidence conf score quality error err residual rmse covariance cov std "
-    "var variance probability prob battery temperature rssi mag magnetometer magnetic",
+    "rms fps var variance probability prob battery temperature rssi mag magnetometer magnetic",
     COMMAND: "cmd command throttle torque force effort pwm setpoint",
 }
 # These decide only where the name has no axis, angle or length, as "current_x" and "frame_y" do.
 WEAK_WORDS = {
     CLOCK: "time timestamp stamp sec secs nsec nsecs nanosec clock date epoch utc elapsed "
-    "latency dt uptime runtime",
-    COUNTER: "frame frames index idx seq sequence id no nr row sample unnamed",
+    "latency dt uptime runtime nanos micros millis",
+    COUNTER: "frame frames index idx seq sequence id no nr row sample unnamed loop",
     RATE: "ω imu",
-    QUALITY: "status valid visible tracked flag temp hdop vbat soc",
+    QUALITY: "status valid visible tracked flag temp hdop vbat soc area width bbox",
     COMMAND: "voltage volts current",
 }
 MEANINGS, WEAK_MEANINGS = (
     {x: why for why, own in each.items() for x in own.split()} for each in (WORDS, WEAK_WORDS)
 )
 AXES = {"x", "y", "z", "tx", "ty", "tz", "q", "theta", "θ", "phi", "φ", "psi", "ψ", *ANGLE_NAMES}
-SHORT_RATE = r"(.*[\W_])?([vawg]|acc|accel|gyro)([xyz]|theta|th|yaw)|[vaw]_[xyz]|[xyz]d+|.+dot|v"
+SIDES = "[xyzlr]|left|right|lin|ang|fwd|forward|lat|long?"
+SHORT_RATE = r"(.*[\W_])?([vawg]|acc|accel|gyro)([xyz]|theta|th|yaw)|[xyz]d+|.+dot|v[lr]?"
+SHORT_RATE += rf"|[vaw]_({SIDES})"
+CERTAINTY = {"likelihood", "confidence", "conf", "score", "valid", "visible", "tracked"}
 SPARSE = 0.5  # of the rows that the fullest column has
 FEWEST = 0.1  # the same, for a topic that has rows of its own
 LAG = 5  # rows, over which a change stands out of the noise
@@ -57,19 +62,56 @@ def leave_out_bookkeeping(
         column.left_out = (
             _by_name(table, column) if table.is_numeric(column) else _no_numbers(column)
         )
-        if (
-            column.left_out
-            and leading_unit(column.unit) in {*LENGTHS, *RADIANS}
-            and not by_unit(column)
-        ):
+        stated = leading_unit(column.unit) in {*LENGTHS, *RADIANS} and not by_unit(column)
+        if (column.left_out and stated) or (column.left_out == NO_NUMBERS and _is_position(column)):
             table.notes.append(DOUBT.format(column.name, column.left_out))
-    _leave_out_sparse([x for x in candidates if not x.left_out], angles)
+    kept = [x for x in candidates if not x.left_out]
+    plain = {folded(y): x for x in kept if x.stem == x.name for y in (x.name, *x.aliases)}
+    for column in (x for x in kept if x not in angles):
+        column.left_out = _by_twin(table, column, plain)
+    _leave_out_sparse([x for x in kept if not x.left_out], angles)
     kept = [x for x in candidates if not x.left_out]
     for column in (x for x in kept if x not in angles and not _is_position(x)):
         others = [x for x in kept if x is not column and not x.left_out]
         column.left_out = _by_values(table, column, others, t) if others else ""
         if column.left_out:
             table.notes.append(DOUBT.format(column.name, column.left_out))
+
+
+def doubt_unknown(columns: list[Column], angles: list[Column]) -> list[str]:
+    """Beside columns that say they are positions, one that says nothing may well be none."""
+    unknown = [f"'{x.name}'" for x in columns if x not in angles and not _is_position(x)]
+    warning = f"warning: also read as positions: {', '.join(unknown[:8])}. If that is wrong, name "
+    return [warning + "the coordinates=[…]"] * (0 < len(unknown) <= len(columns) - 3)
+
+
+def poor_rows(
+    table: Table, taken: list[Column], least: float | None
+) -> Iterator[tuple[Column, np.ndarray]]:
+    """By each column that says, from 0 to 1, how sure the tracker was."""
+    for column in table.columns:
+        if CERTAINTY & {*words(column.stem)} and column not in taken and table.is_numeric(column):
+            yield column, table.style.parse(column.cells)[0] < (LIKELY if least is None else least)
+
+
+def _by_twin(table: Table, column: Column, plain: dict[str, Column]) -> str:
+    """As heading_deg is beside heading, and dx beside x."""
+    stem = folded(column.stem)
+    if (other := plain.get(stem, column)) is not column:
+        both = np.array([table.sample(column), table.sample(other)])
+        alike = _are_proportional(*np.diff(both[:, np.isfinite(both).all(0)]))
+        return f"repeats '{other.name}'" * alike
+    if (other := plain.get(re.sub("^d(elta)?_?", "", stem), column)) is not column:
+        steps, own = np.diff(table.sample(other)), table.sample(column)
+        alike = _are_proportional(own[1:], steps) or _are_proportional(own[:-1], steps)
+        return f"is the step of '{other.name}'" * alike
+    return ""
+
+
+def _are_proportional(one: np.ndarray, other: np.ndarray) -> bool:
+    seen = np.isfinite(one + other) & (other != 0)
+    usual = np.quantile(one[seen] / other[seen], [0.25, 0.75]) if seen.any() else [0, 0]
+    return bool(usual[1] < 1.2 * usual[0])
 
 
 def by_unit(column: Column) -> str:

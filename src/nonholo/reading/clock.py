@@ -21,10 +21,9 @@ FRAME_NAMES += ["frame_idx", "frame_index", "frame_no", "frame_nr", "frame_num"]
 SPEAKS_OF_TIME = r"(.*[\W_])?(time|epoch|utc|datenum)|.*stamp"
 USUAL_UNITS = ["s", "ms", "us", "ns", "min", "h", "days"]
 EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count from a device's boot
-# A spreadsheet's time of day, Excel's day numbers, MATLAB's, and Julian dates: each one's range,
-# and the step below which they would be too fine to be seconds.
-DAY_NUMBERS = [(1e-3, 1, 2e-6), (2e4, 8e4, 6e-5), (7e5, 7.7e5, 6e-5), (2.4e6, 2.5e6, 6e-5)]
-SAME_ZERO = 1.0  # seconds: no message takes longer to arrive
+# A spreadsheet's time of day, days since 1970 or Excel's, MATLAB's, and Julian dates: each one's
+# range, and the step below which they would be too fine to be seconds.
+DAY_NUMBERS = [(1e-3, 1, 2e-6), (1e4, 8e4, 6e-5), (7e5, 7.7e5, 6e-5), (2.4e6, 2.5e6, 6e-5)]
 
 
 class Clock(NamedTuple):
@@ -45,7 +44,8 @@ def find_clock(table: Table, settings: ReadSettings, taken: Collection[Column]) 
         return read(table.require(settings.time))
     ros.join_stamps(table)
     empty = [x for x in table.columns if any(map(x.answers_to, TIME_NAMES)) and not x.cells.count()]
-    usual = table.find(*TIME_NAMES, taken=[*taken, *empty])
+    halves = [x for x in table.columns if x.left_out == ros.HALF]
+    usual = table.find(*TIME_NAMES, taken=[*taken, *empty, *halves])
     stamp = ros.header_stamp(table, [*(settings.coordinates or []), *settings.angles])
     others = [x for x in table.in_use if x not in (*taken, usual, stamp) and _speaks_of_time(x)]
     if usual:  # only a stamp in two halves, as ROS writes it, may be the better clock
@@ -61,13 +61,23 @@ def find_clock(table: Table, settings: ReadSettings, taken: Collection[Column]) 
     scores = [_unsteadiness(x) * (2 if i else 1) for i, x in enumerate(rivals)]
     clock = rivals[int(np.argmin(scores))] if rivals else None
     if stamp:
-        return _beside_arrivals(read(stamp), clock) if clock else read(stamp)
+        return _beside_arrivals(table, read(stamp), clock, settings) if clock else read(stamp)
     rate = settings.rate or table.rate
     if clock is None and (frames := table.find(*FRAME_NAMES, taken=taken)):
         return _from_frames(table, frames, rate)
+    if clock is None and rate and _is_index(table, first := table.columns[0]):
+        return _from_frames(table, first, rate)
     if clock is None and rate:
         return Clock(np.arange(len(table.lines)) / rate, 0.0, f"the rows, at {rate:g} Hz")
     return clock
+
+
+def _is_index(table: Table, column: Column) -> bool:
+    """pandas' own, whose gaps show where rows were taken out."""
+    if column.heading not in ("", "Unnamed: 0") or column.cells.dtype.kind != "i":
+        return False
+    steps = np.diff(table.numbers(column))
+    return bool(steps.min() == np.median(steps) == 1)
 
 
 def _speaks_of_time(column: Column) -> bool:
@@ -82,11 +92,13 @@ def _unsteadiness(clock: Clock) -> float:
     return float(np.quantile(np.abs(steps / usual - 1), 0.75) + 1e-3) if usual > 0 else np.inf
 
 
-def _beside_arrivals(stamp: Clock, arrival: Clock) -> Clock:
+def _beside_arrivals(table: Table, stamp: Clock, arrival: Clock, settings: ReadSettings) -> Clock:
     """Messages without a header have only their time of arrival, so the two need one zero."""
     delays = (arrival.seconds - stamp.seconds)[:100_000] + (arrival.zero - stamp.zero)
     delay = float(np.nanmedian(delays)) if np.isfinite(delays).any() else 0.0
-    zero = stamp.zero + delay * (abs(delay) > SAME_ZERO)
+    zero = stamp.zero + delay * (not ros.is_latency(delay))
+    if settings.inputs:
+        table.notes += [x for x in ros.doubt_latency(delay) if x not in table.notes]
     seconds = np.where(
         np.isnan(stamp.seconds), arrival.seconds + (arrival.zero - zero), stamp.seconds
     )
@@ -136,9 +148,11 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
         )
     if counts or unit in ("frame", "frames"):
         return _from_frames(table, column, rate)
-    remark = " since 1970" if epoch else ""
     if not (unit or epoch) and not 1e-4 < step <= 1:
-        remark = f", with steps of {step:.3g} s (if they are not, set units=)"
+        table.notes.append(
+            f"warning: '{column.heading}' is read as seconds, in steps of {step:.3g}. If not, "
+            f"say so, as in units={{{column.name}: {'ms' if step > 1 else 'days'}}}"
+        )
     unit = unit or epoch or "s"
     if unit not in SECONDS:
         raise InputError(
@@ -151,7 +165,9 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
     if not whole and (epoch or unit == "days"):
         elapsed = elapsed.round(6)  # finer digits of such a stamp are rounding error
     zero = float(known[0]) * SECONDS[unit]
-    return Clock(elapsed, zero, f"'{column.heading}', in {unit}{remark}", column)
+    return Clock(
+        elapsed, zero, f"'{column.heading}', in {unit}{' since 1970' * bool(epoch)}", column
+    )
 
 
 def _skips_to_the_minute(times: np.ndarray, step: float) -> bool:

@@ -35,6 +35,7 @@ class Meaning(NamedTuple):
     notes: list[str]
     clock: str
     left_out: dict[str, str]
+    doubtful: dict[str, np.ndarray]  # the rows that each column of quality marks as poor
 
 
 def interpret(table: Table, settings: ReadSettings) -> Meaning:
@@ -58,6 +59,7 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
         columns = _all_coordinates(table, roles, declared, time)
         spelled = dict(zip(declared, settings.angles, strict=True))
         names = [spelled.get(column, column.name) for column in columns]
+        table.notes += bookkeeping.doubt_unknown(columns, declared)
     else:
         columns, names = named[: len(settings.coordinates)], settings.coordinates
         for column in set(declared) - set(columns):
@@ -95,6 +97,10 @@ def interpret(table: Table, settings: ReadSettings) -> Meaning:
         table.notes,
         understood,
         left_out,
+        {
+            x.name: poor[rows]
+            for x, poor in bookkeeping.poor_rows(table, roles, settings.likelihood)
+        },
     )
 
 

@@ -11,13 +11,23 @@ from nonholo.reading.numbers import CLOCK, DURATION
 from nonholo.reading.table import Column, first_filled
 
 DAY = 86400.0
+# As in file names: 2026-01-31_09-15-00.02 or 20260131T091500_020.
+RUN_TOGETHER = r"(\d{4})\D?(\d\d)\D?(\d\d)[T_ -](\d\d)[_.-]?(\d\d)[_.-]?(\d\d)(?=\D|$)"
+FRACTION = r"(?<=\d:\d\d:\d\d)[:_-](?=(?:\d{3})+$)"  # two digits would be a video's frames
 
 
 def holds_times(column: Column) -> bool:
     if column.cells.dtype.kind != "O":
         return column.cells.dtype.kind in "Mm"
     sample = first_filled(column.cells, 50).astype(str)
-    return bool(len(sample) and sample.str.contains(rf"\d:\d\d|^{DURATION}$").all())
+    return bool(len(sample) and _usual(sample).str.contains(rf"\d:\d\d|^{DURATION}$").all())
+
+
+def _usual(text: pd.Series) -> pd.Series:
+    """With colons and a decimal point, and nothing around."""
+    text = text.astype(object).str.strip().str.strip("[]")
+    text = text.str.replace(f"^{RUN_TOGETHER}", r"\1-\2-\3T\4:\5:\6", regex=True)
+    return text.str.replace(rf"{FRACTION}|(?<=\d),(?=\d)", ".", regex=True)
 
 
 def seconds_of(source: str, column: Column) -> tuple[np.ndarray, float]:
@@ -40,13 +50,14 @@ def seconds_of(source: str, column: Column) -> tuple[np.ndarray, float]:
 
 
 def _parsed(text: pd.Series) -> pd.Series:
-    first = first_filled(text, 1).iloc[0].strip()
-    if "," in first or first != first_filled(text, 1).iloc[0]:
-        text = text.str.strip().str.replace(r"(?<=\d),(?=\d)", ".", regex=True)
+    sample = first_filled(text, 50)
+    if _usual(sample).tolist() != sample.tolist():
+        text = _usual(text)
+    first = first_filled(text, 1).iloc[0]
     if re.fullmatch(DURATION, first):
         parts = text.str.extract(r"(\S+) (\w+)")
         units = parts[1].map({"sec": 1.0, "min": 60.0, "hr": 3600.0})
-        amounts = pd.to_numeric(parts[0].str.replace(",", "."), errors="coerce")
+        amounts = pd.to_numeric(parts[0], errors="coerce")
         return pd.to_timedelta(amounts * units, unit="s")
     stamps = pd.to_datetime(text.iloc[:50], format="ISO8601", utc=True, errors="coerce")
     if re.match(r"-?\d+ days? ", first):

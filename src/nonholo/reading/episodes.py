@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from nonholo.data.cutting import stretches
 from nonholo.data.recording import Episode
 from nonholo.errors import InputError
 from nonholo.reading.angles import doubt_length, treat_angle
 from nonholo.reading.columns import Meaning
-from nonholo.reading.ordering import in_order, is_reversed, restarts
+from nonholo.reading.losses import tracked_rows
+from nonholo.reading.ordering import in_order, is_reversed, restarts, strays
 
 
 def split_episodes(source: str, meaning: Meaning) -> tuple[list[Episode], list[str]]:
@@ -20,9 +20,8 @@ def split_episodes(source: str, meaning: Meaning) -> tuple[list[Episode], list[s
         complete &= np.isfinite(column)
     rows = np.flatnonzero(complete)
     notes = _losses(source, meaning, len(q) - len(rows))
-    if time is not None and (zeros := _lost_as_zeros(_at(q, rows))).any():
-        notes.append(f"dropped {zeros.sum():,} rows that jump to zero, as where tracking is lost")
-        rows = rows[~zeros]
+    if time is not None:
+        rows = tracked_rows(meaning, rows, _at(q, rows), notes)
     if len(rows) < 2:
         raise InputError(
             f"{source} has {len(rows)} complete rows: expected a recording of motion. "
@@ -69,9 +68,10 @@ def _losses(source: str, meaning: Meaning, lost: int) -> list[str]:
     worst = max(counts, key=lambda name: counts[name])
     if counts[worst] == len(gaps):
         raise InputError(f"{source}: the column '{worst}' is empty. Fill it, or leave it out.")
-    alone = counts[worst] > min(counts.values())
+    fewest = min(counts[name] for name in meaning.coordinates)
+    alone = counts[worst] > fewest
     notes = [f"dropped {lost:,} rows with missing values" + f", most in '{worst}'" * bool(alone)]
-    if 2 * (len(gaps) - counts[worst]) < len(gaps) - min(counts.values()):
+    if 2 * (len(gaps) - counts[worst]) < len(gaps) - fewest:
         notes.append(
             f"warning: '{worst}' has a value in only {len(gaps) - counts[worst]:,} of "
             f"{len(gaps):,} rows, and the others are incomplete. Leave it out if you can"
@@ -94,6 +94,12 @@ def _runs_in_order(
             own = q[rows]
             smooth = np.c_[own[:, ~angular], np.cos(own[:, angular]), np.sin(own[:, angular])]
             rows = rows[in_order(source, t, smooth, meaning.lines[rows], notes)]
+        if (far := strays(_at(time, rows))).size:
+            notes.append(
+                f"warning: dropped {len(far)} rows whose times lie far from all others, from "
+                f"line {meaning.lines[rows[far[0]]]}"
+            )
+            rows = np.delete(rows, far)
         done.append(rows)
     return done
 
@@ -119,15 +125,3 @@ def _partial_rows(
         partial.q[:, index] += np.pi * np.round(away / np.pi)
     partial.q[np.isinf(partial.q)] = np.nan
     return partial if usable.any() else None
-
-
-def _lost_as_zeros(q: np.ndarray) -> np.ndarray:
-    """Rows of nothing but zeros that the motion neither leads to nor sets out from."""
-    zeros = np.asarray(~q.any(1))
-    if q.shape[1] < 2 or not zeros.any() or (~zeros).sum() < 2:
-        return np.zeros(len(q), bool)
-    usual = np.quantile(np.abs(np.diff(q[~zeros], axis=0)), 0.9, axis=0)
-    near_zero = np.r_[False, (np.abs(q) <= 5 * usual).all(1), False]
-    for rows in stretches(zeros.copy()):
-        zeros[rows] = not (near_zero[rows.start] or near_zero[rows.stop + 1])
-    return zeros

@@ -45,7 +45,9 @@ def table_of_frame(source: str, frame: pd.DataFrame, settings: ReadSettings) -> 
     for level in reversed(range(frame.index.nlevels)):
         index = frame.index.get_level_values(level)
         timed = index.dtype.kind in "fMm" or isinstance(index, pd.PeriodIndex)
-        name = str(index.name) if index.name is not None else "time" * timed or "frame" * tracked
+        counts = settings.rate and index.dtype.kind == "i" and not isinstance(index, pd.RangeIndex)
+        name = "time" * timed or "frame" * tracked or "Unnamed: 0" * bool(counts and named)
+        name = name if index.name is None else str(index.name)
         if name and not any(column.answers_to(name) for column in columns):
             columns[:0] = [Column(*each) for each in _plain(name, index.to_series())]
     texts = (first_filled(x.cells, 100) for x in columns if x.cells.dtype.kind == "O")

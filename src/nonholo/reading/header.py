@@ -76,6 +76,8 @@ def find_header(source: str, rows: list[Row]) -> Header:
     exact = [row for row in whole if len(row) == width]
     headings = (exact or whole)[-1] if whole else None
     bodies = _owners(headings, above) if headings else []
+    if headings and not headings[0] and len(last := above[-1]) == 1 and bodies:
+        headings = [*last, *headings[1:]]  # pandas names its index below a header of several rows
     if named and not whole and len(named[-1]) == width - 1 and _counts_rows(rows[first:]):
         headings = ["", *named[-1]]  # R gives its row numbers no heading
     return Header(first, headings, units, _stated_rate(above), bodies)

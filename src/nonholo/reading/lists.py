@@ -11,7 +11,8 @@ from nonholo.reading.numbers import LIST
 from nonholo.reading.table import Column, Table, first_filled
 
 LONGEST = 16  # a 4×4 matrix; a longer list is a covariance or a scan
-AROUND_NUMBERS = r"np\.float\d\d|array|tensor|[\[\](),;]"
+AROUND_NUMBERS = r"np\.float\d\d|array|tensor|'[df]'|[\[\](),;]"
+BARE = r"(-?\d+\.\d+(e[-+]?\d+)?([,;] ?| +|$)){2,}"
 
 
 def split_lists(table: Table) -> None:
@@ -19,11 +20,11 @@ def split_lists(table: Table) -> None:
 
 
 def _parts(table: Table, column: Column) -> list[Column]:
-    """Of 'position': 'position x' and so on, or 'position[0]' where there are over three."""
     if column.cells.dtype.kind != "O":
         return [column]
     sample = [str(cell).strip() for cell in first_filled(column.cells, 20)]
-    lengths = [len(re.sub(AROUND_NUMBERS, " ", x).split()) for x in sample if re.fullmatch(LIST, x)]
+    lists = (x for x in sample if re.fullmatch(f"{LIST}|{BARE}", x))
+    lengths = [len(re.sub(AROUND_NUMBERS, " ", x).split()) for x in lists]
     if 2 * len(lengths) <= len(sample) or not 0 < (length := max(lengths)) <= LONGEST:
         return [column]
     text = "\0".join(column.cells.fillna("").astype(str)).replace("\n", " ").replace("\0", "\n")
@@ -38,13 +39,17 @@ def _parts(table: Table, column: Column) -> list[Column]:
         ) from None
     numbers[np.isnan(numbers).any(1)] = np.nan  # in a short list, which one lacks is unknown
     table.notes.append(f"'{column.heading}' holds lists of {length} numbers")
-    parts = []
+    return numbered_parts(column.name, numbers, column.cells.index, column.unit)
+
+
+def numbered_parts(name: str, numbers: np.ndarray, lines: pd.Index, unit: str = "") -> list[Column]:
+    """Of 'position': 'position x' and so on, or 'position[0]' where there are over three."""
+    parts, length = [], numbers.shape[1]
     for index, values in enumerate(numbers.T):
-        names = [f"{column.name}[{index}]", f"{column.name}_{index}"]
+        names = [f"{name}[{index}]", f"{name}_{index}"]
         if length <= 3:
-            names = [f"{column.name}{x}{'xyz'[index]}" for x in " ._"] + names
+            names = [f"{name}{x}{'xyz'[index]}" for x in " ._"] + names
         if length == 1:
-            names.insert(0, column.name)
-        cells = pd.Series(values, column.cells.index)
-        parts.append(Column(names[0], cells, column.unit, tuple(names[1:])))
+            names.insert(0, name)
+        parts.append(Column(names[0], pd.Series(values, lines), unit, tuple(names[1:])))
     return parts

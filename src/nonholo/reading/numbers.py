@@ -19,7 +19,9 @@ CLOCK = (  # a date, a time of day, its half of the day, and its zone
     r" ?([APap][Mm])? ?(Z|[A-Z]{3,4}|(?:UTC|GMT)?[+-]\d\d:?\d*)?"
 )
 DURATION = r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)? (?:sec|min|hr)"  # as MATLAB writes a timetable
-LIST = r"(?:array\(|tensor\()?[\[(](?:[-+.\deE,;\s\[\]()]|nan|np\.float(?:32|64))*[\])]"
+LIST = (
+    r"(?:array\((?:'[df]', )?|tensor\()?[\[(](?:[-+.\deE,;\s\[\]()]|nan|np\.float(?:32|64))*[\])]"
+)
 _VALUE = re.compile("|".join([_NUMBER.pattern, CLOCK, DURATION, rf"(?=.*\d){LIST}"]))
 
 

@@ -24,6 +24,14 @@ def restarts(t: np.ndarray) -> np.ndarray:
     return np.asarray(back[far & (before > after) & (t[back] <= beginning)])
 
 
+def strays(t: np.ndarray) -> np.ndarray:
+    """Of rising times: the few first and last that are far from the rest."""
+    if len(t) < 10 * SETTLED:
+        return np.zeros(0, int)
+    first, last, ends = t[SETTLED], t[-1 - SETTLED], np.r_[:SETTLED, len(t) - SETTLED : len(t)]
+    return np.asarray(ends[np.maximum(first - t[ends], t[ends] - last) > 10 * (last - first)])
+
+
 def is_reversed(t: np.ndarray) -> bool:
     return bool((t[1:] < t[:-1]).sum() > 4 * (t[1:] > t[:-1]).sum())
 
@@ -58,8 +66,9 @@ def in_order(
     if len(shared) > MOST_SHARED_TIMES * len(t):
         raise InputError(
             f"{source}, line {lines[rows[shared[0]]]}: {len(shared):,} rows share their time with "
-            "a different row. Export the times with more digits, or, if the rows belong to several "
-            "bodies or runs, choose with body= or name their column with run=NAME."
+            "a different row. Export the times with more digits, or name a finer clock with "
+            "time=NAME. If the rows belong to several bodies or runs, choose with body=, or name "
+            "their column with run=NAME."
         )
     notes.append(f"dropped {len(repeats):,} rows that repeat a time")
     return np.delete(rows, repeats)

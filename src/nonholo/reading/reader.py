@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from nonholo.data.recording import Recording
@@ -19,8 +18,10 @@ from nonholo.reading.files import find_files, table_of_file
 from nonholo.reading.frames import table_of_frame
 from nonholo.reading.lists import split_lists
 from nonholo.reading.shaping import shape
+from nonholo.reading.stillness import without_still_columns
 from nonholo.reading.table import Table
 from nonholo.reading.tools.bags import is_bag
+from nonholo.reading.tools.ros import name_fields
 from nonholo.settings import ReadSettings
 
 MOST_NAMED = 8  # columns that a note lists for one reason
@@ -43,7 +44,7 @@ def read_frames(frames: Sequence[pd.DataFrame], settings: ReadSettings) -> Recor
 
 
 def read_table(table: Table, settings: ReadSettings) -> Recording:
-    return _without_constants(_recording_of(table, None, settings), settings)
+    return without_still_columns(_recording_of(table, None, settings), settings)
 
 
 def _read_all(sources: Sequence[Path | pd.DataFrame], settings: ReadSettings) -> Recording:
@@ -78,7 +79,7 @@ def _read_all(sources: Sequence[Path | pd.DataFrame], settings: ReadSettings) ->
                 )
         first.runs += other.runs
         first.notes += other.notes
-    return _without_constants(first, settings)
+    return without_still_columns(first, settings)
 
 
 def _digest(places: Iterable[Path]) -> str:
@@ -94,57 +95,12 @@ def _digest(places: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
-def _without_constants(recording: Recording, settings: ReadSettings) -> Recording:
-    """A coordinate may rest in one file and move in the next, so this comes last."""
-    moves = np.any([[np.ptp(x) > 0 for x in episode.q.T] for episode in recording.runs], axis=0)
-    names = np.array(recording.coordinates, object)
-    if not moves.all() and (settings.coordinates is not None or not moves.any()):
-        raise InputError(
-            f"The column '{names[~moves][0]}' never changes. Leave it out of the coordinates."
-            + "".join(f"\n{note}" for note in recording.notes if note.startswith("Warning"))
-        )
-    roughness = _roughness(recording)
-    jitters = (roughness > 1) & (roughness < 0.1).any()
-    if (roughness[moves] > 1).all():
-        recording.notes.append(
-            "Warning: no column moves smoothly. Are the rows of one body, and in order?"
-        )
-    if settings.coordinates is not None:
-        warning = "Warning: '{}' only jitters. Leave it out of the coordinates."
-        recording.notes += map(warning.format, names[jitters])
-        return recording
-    still = dict.fromkeys(names[~moves], "never changes") | dict.fromkeys(
-        names[jitters], "only jitters"
-    )
-    recording.notes[:0] = [f"Ignored '{name}', which {reason}." for name, reason in still.items()]
-    recording.left_out |= still
-    moves &= ~jitters
-    for episode in (
-        [*recording.runs, *(x.partial for x in recording.runs if x.partial)] if still else []
-    ):
-        for key in episode.arrays().keys() - {"u"}:
-            setattr(episode, key, getattr(episode, key)[:, moves])
-    recording.coordinates = [name for name in recording.coordinates if name not in still]
-    recording.angles = [name for name in recording.angles if name not in still]
-    recording.units = {name: unit for name, unit in recording.units.items() if name not in still}
-    return recording
-
-
-def _roughness(recording: Recording) -> np.ndarray:
-    """Above one for a column that changes as much in one step as it ever does."""
-    if "qdot" in recording.quantities:
-        return np.zeros(len(recording.coordinates))
-    runs = [episode.q.T for episode in recording.runs]
-    steps = np.sum([[(change := np.diff(x)) @ change for x in run] for run in runs], 0)
-    spread = np.sum([[len(x) * x.var() for x in run] for run in runs], 0)
-    return np.asarray(np.divide(steps, spread, out=np.full(len(steps), 0.5), where=spread > 0))
-
-
 def _recording_of(table: Table, commands: Path | None, settings: ReadSettings) -> Recording:
     shape(table, settings)
     if commands:
         sent = table_of_file(commands, settings)
         split_lists(sent)
+        name_fields(sent)
         add_inputs(table, sent, settings)
     meaning = interpret(table, settings)
     episodes, notes = split_episodes(table.source, meaning)

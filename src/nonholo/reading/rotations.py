@@ -12,6 +12,8 @@ from nonholo.reading.units import RADIANS, leading_unit
 
 MOSTLY = 0.9  # of the squared turning: a body that has this much about one axis moves in a plane
 
+NUMBERED = ("0123", "1234", "0123456")  # a quaternion, or a position and then one
+
 
 class Orientation(NamedTuple):
     """`kind` is "quaternion", "rotation vector", "matrix", or an order about moving axes.
@@ -57,7 +59,7 @@ def orientations(table: Table, up: str) -> Iterator[Orientation]:
     columns = table.in_use
     for column in (x for x in columns if len(x.name) > 1):
         name = folded(column.name)
-        for letter in re.finditer("[xyzw]|[0-3](?=]$)|(?<=^q)[0-3]$", name):
+        for letter in re.finditer(r"[xyzw]|\d+(?=]$)|(?<=^q)\d$", name):
             key = column.body, f"{name[: letter.start()]}?{name[letter.end() :]}"
             groups.setdefault(key, {})[letter[0]] = column
     for group in groups.values():
@@ -66,8 +68,10 @@ def orientations(table: Table, up: str) -> Iterator[Orientation]:
             yield Orientation(own[0].rotation, [*map(group.get, "xyz")])
         elif set(group) in ({*"xyzw"}, {*"zw"}) and has_unit_norm(table, own):
             yield Orientation("quaternion", [*map(group.get, "xyzw")])
-        elif set(group) == {*"0123"} and has_unit_norm(table, own):
-            yield from _in_either_order(table, group, up)
+        elif set(group) == {*"0xyz"} and has_unit_norm(table, own):
+            yield Orientation("quaternion", [*map(group.get, "xyz0")])
+        elif "".join(sorted(group)) in NUMBERED and not table.unnamed:
+            yield from _in_either_order(table, [group[x] for x in sorted(group)[-4:]], up)
     starts = iter(range(len(columns) - 8))
     for start in starts:
         if matrix := find_matrix(table, columns[start:]):
@@ -76,11 +80,11 @@ def orientations(table: Table, up: str) -> Iterator[Orientation]:
                 next(starts, None)
 
 
-def _in_either_order(table: Table, parts: dict[str, Column], up: str) -> Iterator[Orientation]:
+def _in_either_order(table: Table, parts: list[Column], up: str) -> Iterator[Orientation]:
     """Numbered parts may begin or end with w. One order may be stated, or keep the body level."""
-    name = folded(parts["0"].name)
-    for order, letters in (("0123", "xyzw"), ("1230", "wxyz")):
-        orientation = Orientation("quaternion", [*map(parts.get, order)])
+    name = folded(parts[0].name)
+    for first, letters in enumerate(("xyzw", "wxyz") * has_unit_norm(table, parts)):
+        orientation = Orientation("quaternion", [*parts[first:], *parts[:first]])
         stated = re.search("xyzw|wxyz", name)
         if stated[0] == letters if stated else turning_axis(table, orientation) == up[-1]:
             yield orientation

@@ -10,7 +10,8 @@ from nonholo.reading.markers import add_pose_of_markers
 from nonholo.reading.orientation import add_euler_angles
 from nonholo.reading.table import Column, Table
 from nonholo.reading.tools.pose_lists import name_poses
-from nonholo.reading.tools.ros import choose_topic, name_fields
+from nonholo.reading.tools.ros import choose_topic, name_fields, require_one_topic
+from nonholo.reading.tools.vicon import mark_rotation_vector
 from nonholo.settings import ReadSettings
 
 
@@ -27,8 +28,11 @@ def shape(table: Table, settings: ReadSettings) -> None:
     if table.tool != "ROS":  # a bag's reader has chosen already
         if settings.topic:
             choose_topic(table, settings.topic)
+        elif not (settings.coordinates or settings.body or settings.markers):
+            require_one_topic(table)
         name_fields(table)
         choose_body(table, settings)
+    mark_rotation_vector(table)
     add_pose_of_markers(table, settings)
     add_euler_angles(table, settings)
 

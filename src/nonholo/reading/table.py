@@ -138,7 +138,8 @@ class Table:
         if len(owners) > 1:
             raise self.several_bodies(owners)
         names = [column.name for column in self.columns]
-        raise InputError(f"{self.source} has no column '{name}'. {offer(name, names)}")
+        hint = " No header names all its columns: do so with columns=[…]." * (not self.has_header)
+        raise InputError(f"{self.source} has no column '{name}'. {offer(name, names)}{hint}")
 
     def several_bodies(self, names: Iterable[str], where: str = "") -> InputError:
         listed = list(dict.fromkeys(names))

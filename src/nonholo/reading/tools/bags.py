@@ -13,7 +13,7 @@ import pandas as pd
 from nonholo.errors import InputError
 from nonholo.reading.extras import require_extra
 from nonholo.reading.table import require_within_limits
-from nonholo.reading.tools import messages
+from nonholo.reading.tools import messages, ros
 from nonholo.reading.tools.messages import EACH, Field, get, nearest
 
 SECOND = 10**9
@@ -244,7 +244,7 @@ def _track(topic: _Topic, frames: tuple[str, str], notes: list[str]) -> _Track:
 def _offset(stamps: np.ndarray, reference: np.ndarray) -> int:
     """Zero if they are on one clock. In integers, since floats lose the nanoseconds."""
     median = int(np.sort(reference - stamps)[len(stamps) // 2])
-    return median if abs(median) > SECOND else 0
+    return 0 if ros.is_latency(median / SECOND) else median
 
 
 def _times(tracks: dict[_Topic, _Track], notes: list[str]) -> list[np.ndarray]:
@@ -254,6 +254,7 @@ def _times(tracks: dict[_Topic, _Track], notes: list[str]) -> list[np.ndarray]:
     times = [pose.arrival if pose.stamps is None else pose.stamps + shift]
     notes.append(_clock_note(main, pose, shift))
     lag = pose.arrival - times[0]
+    notes += ros.doubt_latency(float(np.median(lag)) / SECOND) * bool(commands)
     third = max(len(lag) // 3, 1)
     drifts = abs(np.median(lag[:third]) - np.median(lag[-third:])) > DRIFT
     if drifts and commands:  # as when a simulation does not run in real time

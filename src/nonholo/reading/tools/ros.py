@@ -9,7 +9,9 @@ import pandas as pd
 from nonholo.errors import InputError, offer
 from nonholo.reading.table import Column, Table, folded, kinship, words
 
-FRACTION = r"(.*?)(?:nano|n)_?(sec(?:ond)?s?)"
+FRACTION = r"(.*?)(nano|n|micro|u)_?(sec(?:ond)?s?)"
+HALF = "is half of a stamp"
+LATENCIES = (-0.02, 0.1, 1.0)  # seconds from stamp to arrival: the least, usual and greatest
 POSITION = r"(?:(?:pose|transform|position|translation|point)[./])*([xyz])"
 FIELDS = "(header|pose|transform|position|orientation|translation|rotation|point)"
 HEADING = r"(?:(?:pose|transform|orientation|rotation)[./])*(?:theta|yaw)"
@@ -32,10 +34,32 @@ def choose_topic(table: Table, topic: str) -> None:
 
 
 def name_fields(table: Table) -> None:
-    """rostopic's field.pose.position.x answers to x too."""
+    """rostopic's field.pose.position.x answers to pose.position.x and to x too."""
     for column in list(table.columns):
-        if axis := re.fullmatch(rf"field\.{POSITION}", column.name):
-            table.columns[table.columns.index(column)] = replace(column, aliases=(axis[1],))
+        if own := re.fullmatch(rf"field\.({POSITION}|.+)", column.name):
+            aliases = (*column.aliases, *filter(None, own.groups()))
+            table.columns[table.columns.index(column)] = replace(column, aliases=aliases)
+
+
+def require_one_topic(table: Table) -> None:
+    found = (re.fullmatch(rf"(/.+?)/(?={FIELDS}/){POSITION}", x.name) for x in table.in_use)
+    if len(topics := [*dict.fromkeys(x[1] for x in found if x)]) > 1:
+        raise InputError(
+            f"{table.source} has several topics with a pose: {', '.join(topics[:40])}. "
+            "Name one with topic=NAME, or name the coordinates=[…]."
+        )
+
+
+def is_latency(delay: float) -> bool:
+    """Or else the stamps are of another clock: no message arrives before it is sent."""
+    return LATENCIES[0] <= delay <= LATENCIES[2]
+
+
+def doubt_latency(delay: float) -> list[str]:
+    return [
+        f"warning: poses arrive {delay:.2f} s after their stamps. If that is a difference of "
+        "clocks, the inputs will seem to act sooner by as much"
+    ] * (LATENCIES[1] < delay <= LATENCIES[2])
 
 
 def join_stamps(table: Table) -> None:
@@ -43,9 +67,10 @@ def join_stamps(table: Table) -> None:
     by_rostopic = any(column.heading.startswith("field") for column in table.columns)
     for column in list(table.columns):
         parts = re.fullmatch(FRACTION, folded(column.name))
-        if parts and (whole := table.find(parts[1] + parts[2])) and not whole.left_out:
-            whole.left_out = column.left_out = "is half of a stamp"
-            stamps = table.numbers(whole) * 10**9 + table.numbers(column)
+        if parts and (whole := table.find(parts[1] + parts[3])) and not whole.left_out:
+            whole.left_out = column.left_out = HALF
+            nanoseconds = table.numbers(column) * (1 if parts[2][0] == "n" else 1000)
+            stamps = table.numbers(whole) * 10**9 + nanoseconds
             table.add(f"{whole.name} + {column.name} stamp", stamps, "ns")
         elif _is_stamp(column) or (by_rostopic and column.answers_to("time")):
             values = table.sample(column)

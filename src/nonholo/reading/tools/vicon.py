@@ -52,6 +52,13 @@ def read(text: Text, settings: ReadSettings) -> Table:
     return table
 
 
+def mark_rotation_vector(table: Table) -> None:
+    """In an export that has lost its first lines, but kept its units."""
+    if table.find("Sub Frame") and not (table.tool or table.find("RW")):
+        for column in (x for x in table.columns if x.name in ("RX", "RY", "RZ") and x.unit):
+            column.rotation = "rotation vector"
+
+
 def _names_frames(row: list[str]) -> bool:
     return "frame" in map(folded, row)
 

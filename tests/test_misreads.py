@@ -1,0 +1,157 @@
+"""Files that look sound, but whose plain reading would be wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+
+import nonholo
+from nonholo import InputError
+from tests.drive import (
+    ANGLE,
+    HEADING,
+    OTHER,
+    PLAIN,
+    POSE,
+    ROWS,
+    STAMPS,
+    WRAPPED,
+    ZEROS,
+    T,
+    X,
+    Y,
+    assert_the_motion,
+    lines,
+)
+
+LOST = np.isin(ROWS, [0, 30, *range(90, 110)])
+QUATERNION = np.c_[ZEROS, ZEROS, np.sin(HEADING / 2), np.cos(HEADING / 2)]
+
+
+def warnings_of(recording):
+    return " ".join(note for note in recording.notes if note.startswith("Warning"))
+
+
+@pytest.mark.parametrize("filler", [0, -1, -999])
+@pytest.mark.parametrize("names", [["x", "y"], ["x", "y", "heading"]])
+def test_fillers_are_no_positions(read, filler, names):
+    table = PLAIN.copy()
+    table.loc[LOST, names] = filler
+    assert_the_motion(read(table, **ANGLE), ~LOST)
+
+
+@pytest.mark.parametrize("name", ["valid", "likelihood", "nose.score"])
+def test_poor_rows_go_only_where_they_leave_the_path(read, name):
+    table = PLAIN.assign(**{name: 1.0 * ~LOST})
+    assert_the_motion(read(table, **ANGLE))
+    assert_the_motion(read(table.assign(x=X + 0.7 * LOST), **ANGLE), ~LOST)
+    frozen = table.assign(x=table.x.mask(ROWS // 20 == 5).ffill(), **{name: 1 * (ROWS // 20 != 5)})
+    frozen["y"] = table.y.mask(ROWS // 20 == 5).ffill()
+    assert_the_motion(read(frozen, **ANGLE), ROWS // 20 != 5)
+
+
+def test_a_straight_run_along_an_axis_is_not_lost(read):
+    straight = PLAIN.assign(y=0.0, heading=0.0)
+    assert len(read(pd.concat([PLAIN, straight, PLAIN]), **ANGLE).runs) == 3
+
+
+def test_an_outlier_does_not_make_a_column_jitter(read):
+    assert read(PLAIN.assign(x=X + 1e3 * (ROWS == 77)), **ANGLE).coordinates == [*POSE]
+
+
+@pytest.mark.parametrize(("row", "stamp"), [(0, 0), (199, 4e9)])
+def test_a_wild_stamp_at_either_end(read, row, stamp):
+    recording = read(PLAIN.assign(t=np.where(row == ROWS, stamp, 1.7e9 + T)), **ANGLE)
+    assert_the_motion(recording, row != ROWS)
+    assert "far from all others" in warnings_of(recording)
+
+
+def test_the_gaps_of_an_index_are_kept(read):
+    table = PLAIN.drop(columns="t")[~LOST]
+    assert_the_motion(nonholo.read(table, rate=50, **ANGLE), ~LOST)
+    assert_the_motion(read(table.to_csv().splitlines(), rate=50, **ANGLE), ~LOST)
+    halved = PLAIN.drop(columns="t").iloc[ROWS[::2]]
+    assert_the_motion(nonholo.read(halved, rate=25, **ANGLE), slice(None, None, 2))
+
+
+@pytest.mark.parametrize(("ahead", "warns"), [(0, False), (0.4, False), (3, False), (-0.4, True)])
+def test_a_robot_whose_clock_is_off(read, ahead, warns):
+    stamps = STAMPS + round(ahead * 1e9)
+    poses = pd.DataFrame({"%time": STAMPS, "field.header.stamp": stamps} | POSE)
+    commands = pd.DataFrame({"%time": STAMPS - 10**7, "field.linear.x": ROWS / 2})
+    table = pd.concat([poses.astype(object), commands.astype(object)]).sort_values("%time")
+    recording = read(table, inputs=["linear.x"], **ANGLE)
+    assert ("0.40 s after their stamps" in warnings_of(recording)) == warns
+    if not warns:
+        assert_the_motion(recording)
+        np.testing.assert_array_equal(recording.runs[0].u[:, 0], ROWS / 2)
+
+
+@pytest.mark.parametrize("times", [1e3 * T + 0.5, T / 86400])
+def test_unlikely_seconds_get_a_warning(read, times):
+    assert "is read as seconds" in warnings_of(read(PLAIN.assign(t=times), **ANGLE))
+
+
+def test_bodies_that_move_together(read):
+    near = PLAIN.assign(t=T + 0.007, x=X + 0.06)
+    both = pd.concat([PLAIN.assign(id="01"), near.assign(id="02")]).sort_values("t")
+    with pytest.raises(InputError, match="several bodies in 'id'"):
+        read(both, **ANGLE)
+    assert_the_motion(read(both, body="01", **ANGLE))
+    assert "zigzags" in warnings_of(read(both.drop(columns="id"), **ANGLE))
+
+
+def test_pandas_own_numbers_are_no_bodies(read):
+    table = PLAIN.assign(**{f"{name}.1": x for name, x in OTHER.items()})
+    with pytest.raises(InputError, match="body=1 may mean either"):
+        read(table, body=1, **ANGLE)
+
+
+def test_two_pose_topics_in_a_table(read):
+    own = {f"/{x}/pose/position/{y}": z for x in "ab" for y, z in (("x", X), ("y", Y))}
+    with pytest.raises(InputError, match="topics with a pose: /a, /b"):
+        read(pd.DataFrame({"__time": T} | own))
+
+
+def test_a_column_that_says_nothing_is_pointed_out(read):
+    assert "also read as positions: 'c'" in warnings_of(read(PLAIN.assign(c=X * Y), **ANGLE))
+    assert not warnings_of(read(PLAIN.assign(c=X * Y), angles=["heading", "c"]))
+
+
+@pytest.mark.parametrize(
+    ("names", "order"), [("q1 q2 q3 q4", "0123"), ("q1 q2 q3 q4", "3012"), ("Q0 Qx Qy Qz", "3012")]
+)
+def test_quaternions_by_number(read, names, order):
+    parts = dict(zip(names.split(), QUATERNION.T[[*map(int, order)]], strict=True))
+    assert_the_motion(read(PLAIN.drop(columns="heading").assign(**parts)))
+
+
+def test_a_whole_pose_in_a_cell(read):
+    cos, sin = np.cos(HEADING), np.sin(HEADING)
+    matrices = np.c_[cos, -sin, ZEROS, X, sin, cos, ZEROS, Y, ZEROS, ZEROS, ZEROS + 1, ZEROS]
+    for cells in (np.c_[X, Y, ZEROS, QUATERNION], matrices.reshape(-1, 3, 4)):
+        assert_the_motion(read(pd.DataFrame({"t": T, "T": cells.tolist()}), time="t"))
+
+
+@pytest.mark.parametrize("form", ["{:.9f},{:.9f}", "array('d', [{}, {}])"])
+def test_lists_without_plain_brackets(read, form):
+    table = pd.DataFrame({"t": T, "position": map(form.format, X, Y), "heading": WRAPPED})
+    assert_the_motion(read(table, **ANGLE))
+
+
+def test_matrices_and_structs_of_matlab(tmp_path):
+    file, spare = tmp_path / "log.mat", {"forces": np.c_[X**2, Y**2]}
+    for content in ({"pos": np.c_[X, Y], "heading": WRAPPED}, {"pose": POSE}):
+        scipy.io.savemat(file, {"t": T} | content | spare)
+        recording = nonholo.read(file, **ANGLE)
+        assert "forces x" in recording.left_out
+        assert sorted(recording.runs[0].q[-1]) == pytest.approx(sorted([X[-1], Y[-1], HEADING[-1]]))
+
+
+def test_headers_as_numpy_and_pandas_write_them(read):
+    assert_the_motion(
+        read(["# t, x, y, heading", *lines(T, *POSE.values(), separator=" ")], **ANGLE)
+    )
+    table = pd.concat({"a": pd.DataFrame(OTHER), "b": pd.DataFrame(POSE)}, axis=1)
+    saved = table.set_axis(pd.Index(T, name="t")).to_csv().splitlines()
+    assert_the_motion(read(saved, body="b", **ANGLE))
