@@ -81,6 +81,11 @@ def test_the_potential_may_have_waves_too():
     assert relative_error(model.vector_field(true.q, true.motion)[1], true.motion_rate) < 1e-5
 
 
+def test_a_formula_of_a_long_chain_is_refused(tmp_path):
+    outcome = train(tmp_path, "system=trailers", "system.trailers=5", "model=formula", *SMALL[:-1])
+    assert outcome.status != 0 and "nest 6 deep" in outcome.err
+
+
 def test_noise_does_not_hide_the_chain():
     problem = problem_of("system=trailers", "system.trailers=4", "noise=on")
     assert [*map(len, chaining.for_system(problem).layout.chain)] == [1, 2, 3, 4, 5]

@@ -148,6 +148,13 @@ def test_matrices_and_structs_of_matlab(tmp_path):
         assert sorted(recording.runs[0].q[-1]) == pytest.approx(sorted([X[-1], Y[-1], HEADING[-1]]))
 
 
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_an_index_without_a_name_anywhere(read, place):
+    table = PLAIN.copy()
+    table.insert(place, "", ROWS)
+    assert_the_motion(read(table, **ANGLE))
+
+
 def test_headers_as_numpy_and_pandas_write_them(read):
     assert_the_motion(
         read(["# t, x, y, heading", *lines(T, *POSE.values(), separator=" ")], **ANGLE)

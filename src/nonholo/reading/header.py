@@ -33,7 +33,7 @@ def trimmed(row: Row) -> Row:
 
 
 def find_header(source: str, rows: list[Row]) -> Header:
-    rows = [trimmed(row) for row in rows]
+    widths, rows = [*map(len, rows)], [trimmed(row) for row in rows]
     plain = [row for row in rows if row and not re.match(COMMENT, row[0])]
     valued = [row for row in plain if any(map(is_value, row))]
     if not valued:
@@ -73,9 +73,12 @@ def find_header(source: str, rows: list[Row]) -> Header:
     elif named and (below := [row for row in above[above.index(named[-1]) + 1 :] if row]):
         units = below[0] if _states_units(below[0]) else []
     whole = [row for row in named if kinds(row)[1] >= len(numeric) - (row[0] == "")]
+    if not whole and named and named[-1] is above[-1] and widths[first - 1] >= width > 3:
+        # The cell above pandas' index is empty, wherever that column has been moved to.
+        whole = [(named[-1] + [""])[:width]] * (kinds(named[-1])[1] == len(numeric) - 1)
     exact = [row for row in whole if len(row) == width]
     headings = (exact or whole)[-1] if whole else None
-    bodies = _owners(headings, above) if headings else []
+    bodies = _owners(trimmed(headings), above) if headings else []
     if headings and not headings[0] and len(last := above[-1]) == 1 and bodies:
         headings = [*last, *headings[1:]]  # pandas names its index below a header of several rows
     if named and not whole and len(named[-1]) == width - 1 and _counts_rows(rows[first:]):

@@ -5,14 +5,16 @@ from dataclasses import replace
 from itertools import islice
 
 from nonholo.data.samples import Layout, Samples, thinned
-from nonholo.discovery.chains import Allowed, Chain, ScaledMotion, find_chain
+from nonholo.discovery.chains import FORMULA_DEPTH, Allowed, Chain, ScaledMotion, find_chain
 from nonholo.discovery.constraint_search import EXACT
 from nonholo.discovery.polynomial_constraints import successive_constraints, with_affordable_degree
+from nonholo.errors import InputError
 from nonholo.models.layers import Features, monomials
 from nonholo.models.scaling import Scaling
 from nonholo.stages.problem import Problem
 
 MOST_SAMPLES, JUDGING_SAMPLES = 12_000, 500
+FORMULA_COORDINATES = 7  # up to which the search is quick enough to be tried
 
 
 def chain_of(problem: Problem, count: int | None, least_depth: int) -> Chain | None:
@@ -36,6 +38,16 @@ def chain_of(problem: Problem, count: int | None, least_depth: int) -> Chain | N
         return chain
     rival = _polynomial_slip(with_affordable_degree(layout), *sets, len(chain.rows), model.affine)
     return chain if max(math.hypot(*chain.slips), EXACT) < rival else None
+
+
+def require_no_long_chain(problem: Problem, count: int | None) -> None:
+    """The search for a formula would take minutes to fail."""
+    large = len(problem.layout.coordinates) > FORMULA_COORDINATES
+    if large and (chain := chain_of(problem, count, 2 * FORMULA_DEPTH + 1)):
+        raise InputError(
+            f"These constraints nest {chain.depth} deep, as in a chain of bodies, but "
+            "model=formula expects short ones. Use model=mechanical or model=lagrangian."
+        )
 
 
 def with_chain(layout: Layout, chain: Chain) -> Layout:

@@ -109,6 +109,7 @@ def for_system(problem: Problem, say: Say) -> Problem:
     """The networks of a known system need no search."""
     if problem.needs_networks:
         return problem
+    chaining.require_no_long_chain(problem, problem.layout.n_constraints)
     watch, data = watch_of(problem, say), SingleStates(problem.train, problem.layout.form == "p")
     discovery = search(problem, data, problem.layout.n_constraints, watch)
     return _with_formula(problem, discovery, watch)[0]
@@ -125,6 +126,8 @@ def for_recording(problem: Problem, formula_first: bool, say: Say, brief: bool =
     watch, stated = watch_of(problem, say), None if own.constraints == "auto" else own.constraints
     if own.physics and own.physics.constraints is not None:
         stated = len(own.physics.constraints)
+    if not (problem.needs_networks or own.physics) and recorded.runs >= ENOUGH_RUNS:
+        chaining.require_no_long_chain(problem, stated)
     searched = partial(search, problem, data, stated, watch, network=formula_first, brief=brief)
     networks = problem.needs_networks and not brief and recorded.runs >= ENOUGH_RUNS
     if chain := networks and chaining.chain_of(problem, stated, FORMULA_DEPTH + 1):
