@@ -31,6 +31,7 @@ import nonholo
 from benchmarks.common import ROOT, print_markdown, short, write_results
 from benchmarks.lab_data import record
 from benchmarks.lab_systems import SYSTEMS, LabSystem
+from nonholo.cli.hydra_setup import known_system
 from nonholo.models.fitted import FittedModel
 
 KEPT = ROOT / "outputs" / "benchmarks" / "controller_speed"
@@ -123,9 +124,9 @@ def network_row(family: str) -> dict[str, Any]:
         command = [sys.executable, ROOT / "train.py", *NETWORKS[family], f"hydra.run.dir={folder}"]
         subprocess.run([*command, "trainer.max_steps=4000"], check=True, capture_output=True)  # type: ignore[list-item]
     model = nonholo.load(folder)
-    n, own = len(model.coordinates), model._dynamics
-    state = (own.scaling.centre + 0.3 * own.scaling.spread).numpy()
-    start: dict[str, Any] = {"q": state[:n], own.form: state[n:]}
+    q, p, _ = (system := known_system(NETWORKS[family][0])).test_start()
+    motion = p if model._dynamics.form == system.form else system.velocity(q, p)
+    start: dict[str, Any] = {"q": q.numpy(), model._dynamics.form: motion.detach().numpy()}
     start |= {"u": np.zeros(len(model.inputs))} if model.inputs else {}
     began = time.perf_counter()
     path = model.simulate(T, **start)

@@ -13,7 +13,15 @@ from nonholo.data.samples import Samples
 from nonholo.mechanics.geometry import relative_error
 from nonholo.stages import chaining
 from nonholo.systems.trailers import Trailers
-from tests.support import SMALL, metrics_of, samples_of, settings_for, system_for, train
+from tests.support import (
+    SMALL,
+    assert_refused,
+    metrics_of,
+    samples_of,
+    settings_for,
+    system_for,
+    train,
+)
 
 
 def problem_of(*overrides):
@@ -83,7 +91,7 @@ def test_the_potential_may_have_waves_too():
 
 def test_a_formula_of_a_long_chain_is_refused(tmp_path):
     outcome = train(tmp_path, "system=trailers", "system.trailers=5", "model=formula", *SMALL[:-1])
-    assert outcome.status != 0 and "nest 6 deep" in outcome.err
+    assert_refused(outcome, "nest 6 deep")
 
 
 def test_noise_does_not_hide_the_chain():
