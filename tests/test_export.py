@@ -303,3 +303,13 @@ def test_a_function_with_a_kink_is_exported():
     model, module = formula({lagrangian_term((), 0, 0): 0.5, wall: -1}, ("x",)), {}
     exec(as_python(model._dynamics), module)
     assert_allclose([module["rhs"](0, [x, 0])[1] for x in (0.5, 2)], [8, 0])
+
+
+@pytest.mark.parametrize("name", ["v2/formula", "v2/formula_of_a_recording"])
+def test_too_fast_a_start_is_told_in_either_form(name):
+    model, t = stored(name), [0, 1e-3]
+    q, qdot = np.split(states_of(model, 1)[0][0], 2)
+    qdot = model.project(q, qdot=qdot) * np.array([[0.5], [100]])
+    p = model._forms["qdot"].momentum(torch.tensor(q).expand(2, -1), torch.tensor(qdot)).detach()
+    for start in ({"qdot": qdot}, {"p": p.numpy()}):
+        np.testing.assert_array_equal(model.simulate(t, q, **start).left_data_at, [np.nan, 0])

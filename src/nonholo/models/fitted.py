@@ -15,6 +15,8 @@ from nonholo.settings import ModelSettings
 if TYPE_CHECKING:
     from nonholo.mechanics.compiled import Compiled
 
+PIECE = 4096  # states, which bounds the memory of a derivative's graph
+
 
 class FittedModel(nn.Module, Dynamics):
     """Dynamics, with the scales and the range of the data that they were fitted to."""
@@ -26,6 +28,8 @@ class FittedModel(nn.Module, Dynamics):
         self.n_constraints, self.inputs = layout.n_constraints, layout.inputs
         self.nonlinear_constraints = layout.nonlinear and layout.n_constraints > 0
         self.scaling = Scaling(layout.is_angle, len(layout.inputs))
+        # The model in the form of its data, if that is another. As a module, it would be stored.
+        self.original: tuple[FittedModel, ...] = ()
 
     @abstractmethod
     def inputs_used(self) -> dict[str, Tensor]:
@@ -52,6 +56,13 @@ class FittedModel(nn.Module, Dynamics):
 
     def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
         """A coordinate that no part reads may go anywhere."""
+        for own in self.original:
+            states = (x.detach().reshape(-1, q.shape[-1]).split(PIECE) for x in (q, motion))
+            outside = (
+                own.outside_data(x, own.motion_of(x, self.velocity(x, y)))
+                for x, y in zip(*states, strict=True)
+            )
+            return torch.cat(list(outside)).view(q.shape[:-1])
         used = [each[: len(self.coordinates)] for each in self.inputs_used().values()]
         matters = torch.cat([torch.stack(used).any(0), torch.ones_like(used[0])])
         return (self.scaling.outside(torch.cat([q, motion], -1)) & matters).any(-1)

@@ -275,15 +275,13 @@ def in_form(model: FittedModel, form: Form) -> FittedModel:
     other = (FormulaInMomenta if form == "p" else FormulaModel)(model.layout, model.settings)
     other.to(model.scaling.spread.device).scaling.load_state_dict(model.scaling.state_dict())
     n, scaling = model.scaling.n, other.scaling
-    # The range of the motion is known only in the form of the data.
-    centre = scaling.centre[:n]
+    centre, other.original = scaling.centre[:n], (model,)
     sizes = (
         model.mass_matrix(centre).detach().abs() @ scaling.velocity
         if form == "p"
         else scaling.velocity
     )
     scaling.spread[n:] = sizes.where(sizes > 0, 1.0)
-    scaling.low[n:], scaling.high[n:] = -torch.inf, torch.inf
     return other
 
 
