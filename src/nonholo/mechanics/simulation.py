@@ -14,7 +14,7 @@ from nonholo.mechanics.fast_path import fast_start
 from nonholo.mechanics.hidden_slopes import warn_of_hidden_slopes
 from nonholo.mechanics.inputs import Drive, constant
 from nonholo.mechanics.integration import Solver, integrate
-from nonholo.mechanics.rank import until_rank_is_lost, watched_times
+from nonholo.mechanics.rank import watching_rank
 from nonholo.mechanics.replay import Tape
 from nonholo.mechanics.trajectory import Trajectory, outcome
 from nonholo.mechanics.transforms import read, transformed
@@ -90,11 +90,13 @@ def simulate(
     plain `vector_field` is followed, which carries the start's slip along or even adds to it.
     """
     check_times(t)
-    if not dynamics.nonlinear_constraints or transformed() or not q.numel():
+
+    def follow(t: Tensor, solver: Solver) -> Trajectory[Tensor]:
         return _followed(dynamics, t, q, motion, solver, project, drive)
-    watched = t if solver and solver.method == "rk4" else watched_times(t)
-    path = _followed(dynamics, watched, q, motion, solver, project, drive)
-    return until_rank_is_lost(dynamics, path, t, dynamics.velocity(q, motion))
+
+    if not dynamics.nonlinear_constraints or transformed() or not q.numel():
+        return follow(t, solver or Solver())
+    return watching_rank(dynamics, follow, t, solver or Solver(), dynamics.velocity(q, motion))
 
 
 def _followed(
@@ -102,7 +104,7 @@ def _followed(
     t: Tensor,
     q: Tensor,
     motion: Tensor,
-    solver: Solver | None,
+    solver: Solver,
     project: bool,
     drive: Drive | None,
 ) -> Trajectory[Tensor]:
@@ -113,7 +115,7 @@ def _followed(
         law = drive.law
         drive = Drive(lambda time, q, p: law(time, q, dynamics.velocity(q, p)), feedback=True)
     differentiable = tracked(q, motion, drive.law(t[0], q, motion))
-    solver = replace(solver or Solver(), stop_at_outputs=drive.kinked)
+    solver = replace(solver, stop_at_outputs=drive.kinked)
     held = project or dynamics.keeps_constraints
     with torch.inference_mode(False), torch.set_grad_enabled(differentiable):
         fast = None if differentiable else fast_start(dynamics, q, motion, project, held)
