@@ -11,6 +11,9 @@ import torch
 import nonholo
 from benchmarks.lab_systems import NONLINEAR, PLANAR, SYSTEMS, LabSystem
 from nonholo.api.mechanism import Mechanism
+from nonholo.discovery.library import Library
+from nonholo.estimation.fit import States
+from nonholo.mechanics import rank
 from tests.lab import fit_table, lab_model, motion_of, table_of
 from tests.support import ROOT, SMALL, metrics_of, samples_of, started_model, system_for, train
 
@@ -126,6 +129,37 @@ def test_a_quadratic_constraint_is_found_in_a_recording():
     assert model.metrics["constraint_kind"] == "nonlinear"
 
 
+def test_straight_runs_do_not_pass_for_linear_constraints():
+    """Under gravity alone, a few terms would fit each run's own direction."""
+    falling = replace(
+        APPELL, lagrangian=f"({PLANAR} + z_dot**2)/2 + 9.81*z", reach=[1, 1, 1, 2, 2, 0]
+    )
+    model = fit_table(falling, table_of(falling, falling.motion(0)))
+    assert model.n_constraints == 1 and acceleration_error(model, falling.motion(9, 3, 3)) < 5e-3
+
+
+def test_what_is_conserved_along_a_constraint_is_not_a_second_one():
+    parallel = LabSystem(
+        "x y a b",
+        f"{PLANAR}/2 + a_dot**2 + b_dot**2 - 1.5*x**2 - 2*y**2 - 2*a**2 - 3*b**2",
+        [0.3, 0.3, 0.3, 0.3, 0.5, 0.5, 0.4, 0.4],
+        centre=[1.2, 0, 0.8, 0, 0, 2, 0, 1.3],
+        constraints=("x_dot*b_dot - y_dot*a_dot",),
+        newton_steps=30,
+    )
+    model = fit_table(parallel, table_of(parallel, parallel.motion(2, 4)), model="formula")
+    assert model.n_constraints == 1 and "explain the motion without it" in " ".join(model.findings)
+
+
+@pytest.mark.parametrize(("lift", "offered"), [(0, True), (0.8, True), (1, False), (2, False)])
+def test_dry_friction_is_sought_only_where_it_differs_from_a_weight(lift, offered):
+    t = np.linspace(0, 20, 500)[:, None]
+    states = States(lift * t - np.cos(t), lift + np.sin(t), np.cos(t), t[:, :0])
+    for is_angle in (False, True):
+        terms = Library([is_angle], states, states.q).terms(0)
+        assert any(x.role == "dry" for x in terms) == (offered or is_angle)
+
+
 def test_runs_of_one_energy_cannot_tell():
     springs = LabSystem("x y", f"{PLANAR}/2 - x**2 - 2.5*y**2", [0.7, 0.5, 2, 2])
     level = replace(springs, constraints=(f"{PLANAR}/2 + x**2 + 2.5*y**2 - 3",), newton_steps=30)
@@ -188,6 +222,23 @@ def test_a_constraint_of_full_rank_is_never_singular():
     assert [*path.status] == ["ok", "ok"]
     assert stated_model().simulate([0, 1], [2, 0, 0], qdot=[-0.01, 0, 0.005]).status == "ok"
     assert stated_model().simulate([0, 1], np.zeros((0, 3)), qdot=np.zeros((0, 3))).q.size == 0
+
+
+def test_a_velocity_that_turns_round_between_two_looks_has_lost_no_rank(monkeypatch):
+    monkeypatch.setattr(rank, "WATCHED_TIMES", 2)
+    system = system_with(lambda x, y, x_dot, y_dot: x_dot**2 + y_dot**2 - 4)
+    t = np.arange(0, 8, 0.5)
+    qdot = system.simulate(t, [1, 0], qdot=[0, 2], tolerance=1e-4).qdot
+    assert system.simulate([0, t[qdot[:, 1].argmin()]], [1, 0], qdot=[0, 2]).status == "ok"
+
+
+def test_a_short_first_budget_does_not_end_a_sound_trajectory(monkeypatch):
+    t, start = np.linspace(0, 20, 5), {"q": unseen().q[0, 0], "qdot": unseen().qdot[0, 0]}
+    whole = stated_model().simulate(t, **start)
+    monkeypatch.setattr(rank, "FIRST_STEPS", 10)
+    assert whole.status == "ok"
+    np.testing.assert_allclose(stated_model().simulate(t, **start).q, whole.q, atol=1e-9)
+    assert stated_model().simulate(t, **start, max_steps=20).status == "stalled"
 
 
 def test_a_start_that_no_velocity_suits_fails():

@@ -58,6 +58,7 @@ class ConstraintSearch:
         price = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
         self.degree = np.array([*map(library.degree, products)])[self.function]
         self.prices = price * (1 + self.degree / 2)
+        self.folds = _folds(increments.episode)
         self.accepted, self.entries = 0, increments.velocities
         # Takes a constraint's entries to its normal, among the velocities that are still allowed.
         self.free = np.tile(np.eye(width, self.n), (count, 1, 1))
@@ -184,11 +185,20 @@ class ConstraintSearch:
     def _held_out(self, terms: np.ndarray, spread: np.ndarray) -> float:
         """Each part of the motion in turn, with the coefficients fitted to the others."""
         squares, own = [], np.arange(len(terms))[None]
-        for part in np.array_split(np.arange(len(self.g)), min(FOLDS, len(self.g))):
+        for part in self.folds:
             rest = np.delete(self.design[:, terms], part, 0)
             fitted = _least_misfit(rest.T @ rest / len(self.g), spread[np.ix_(terms, terms)], own)
             squares.append(self._square_slips(terms[None], fitted, slice(part[0], part[-1] + 1)))
         return float(np.sqrt(np.concatenate(squares).mean()))
+
+
+def _folds(episode: np.ndarray) -> list[np.ndarray]:
+    """Whole episodes, if there are a few: what one run conserves holds for the rest of that run."""
+    rows, starts = np.arange(len(episode)), np.flatnonzero(np.diff(episode)) + 1
+    if len(starts) < 2:
+        return np.array_split(rows, min(FOLDS, len(rows)))
+    groups = np.array_split(np.r_[0, starts], min(FOLDS, len(starts) + 1))
+    return np.split(rows, [x[0] for x in groups[1:]])
 
 
 def _spread(g: np.ndarray, free: np.ndarray) -> np.ndarray:

@@ -75,6 +75,8 @@ def judge(
                 )
                 if plausible:
                     verdict = _verdict(fit.equations, not fit.slips[-1], slip, found.evidence, runs)
+                if plausible and memorises(candidate):
+                    verdict = "path"
         return candidate, fit, Evidence(candidate.slip, candidate.held_out, verdict)
 
     most = fit.equations.n - 1
@@ -127,6 +129,11 @@ def with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: boo
     most = len(fit.equations.terms) + min(len(candidate.values) + 2, MOST_TERMS)
     other = replace(search, most_terms=most, rounds=2).searched(short, offered)
     return short if other.slips[-1] else other
+
+
+def memorises(candidate: Candidate) -> bool:
+    """Whether it holds far better on the runs that it was fitted to than on another."""
+    return candidate.held_out > max(ALIKE * candidate.slip, RAIL_SLIP)
 
 
 def _is_loose(slip: float, earlier: list[Evidence]) -> bool:

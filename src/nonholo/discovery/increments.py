@@ -72,7 +72,7 @@ class Increments:
         return cls(_outer(values, qdot), values, np.arange(len(q)))
 
     @classmethod
-    def quadratic(cls, states: States, products: Sequence[Product]) -> Self:
+    def quadratic(cls, states: States, episode: np.ndarray, products: Sequence[Product]) -> Self:
         """A product of velocities is no increment, so these are of the smoothed states."""
         (q, qdot, *_), n = states, states.q.shape[1]
         values, (first, second) = (
@@ -83,7 +83,7 @@ class Increments:
         paired = qdot[:, first, None] * eye[:, second] + qdot[:, second, None] * eye[:, first]
         averages = _outer(values, np.c_[qdot, qdot[:, first] * qdot[:, second]])
         slopes = np.concatenate([eye, paired, 0 * eye[:, :1]], 1)
-        return cls(averages, values, np.arange(len(q)), slopes)
+        return cls(averages, values, episode, slopes)
 
 
 def _outer(functions: np.ndarray, qdot: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ from nonholo.models.terms import (
 
 MOST_TERMS = 1500  # offered at once, which bounds the time and the memory
 CREEP = 0.02  # of the usual speed: dry friction sets in over this range
+ONE_WAY = 0.75  # the mean sign of a velocity that seldom rests
+REVERSAL = 5.0  # in creeps: more than noise shows of a velocity that only touches zero
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
 Direction = tuple[Monomial, ...]
 
@@ -189,7 +191,17 @@ class Library:
 
     def _frictions(self, along: Direction, laws: Sequence[str] = FRICTION_LAWS) -> Iterator[Term]:
         for law in laws:
-            yield Term(law, along, creep=CREEP * self._usual_speed(along) if law == "dry" else 0.0)
+            creep = CREEP * self._usual_speed(along) if law == "dry" else 0.0
+            if not (creep and self._is_like_a_weight(along, creep)):
+                yield Term(law, along, creep=creep)
+
+    def _is_like_a_weight(self, along: Direction, creep: float) -> bool:
+        """Dry friction on a length that only ever grows is a constant force, which L has."""
+        if not self.lagrangian or any(x.product or self.is_angle[x.velocities[0]] for x in along):
+            return False
+        speed = sum(x.sign * self.states.qdot[:, x.velocities[0]] for x in along)
+        ahead = speed * np.sign(speed.mean()) / creep
+        return bool(np.tanh(ahead).mean() > ONE_WAY and np.quantile(ahead, 0.005) > -REVERSAL)
 
     def _usual_speed(self, along: Direction) -> float:
         """Of the parts, since their sum may be a constraint."""

@@ -15,6 +15,7 @@ from nonholo.discovery.constraints import (
     MOST_SLIP,
     Constraints,
     Evidence,
+    memorises,
     with_constraint,
 )
 from nonholo.discovery.dynamics import find_dynamics
@@ -23,7 +24,7 @@ from nonholo.discovery.library import MOST_TERMS, Library
 from nonholo.discovery.scales import mass_scales
 from nonholo.discovery.term_search import TermSearch
 from nonholo.estimation.columns import Columns, Functions
-from nonholo.estimation.fit import Fit
+from nonholo.estimation.fit import Fit, evenly
 from nonholo.estimation.residuals import Slip
 from nonholo.models.terms import constraint_entries
 
@@ -51,7 +52,8 @@ def _extended(found: Constraints[Fit], search: TermSearch) -> bool:
     most = MOST_TERMS // 2 // len(constraint_entries(n, nonlinear=True))
     products = library.constraint_functions()[:most] or [()]
     with suppress(np.linalg.LinAlgError):
-        candidates = ConstraintSearch(Increments.quadratic(states, products), products, library)
+        increments = Increments.quadratic(states, evenly(fit.episode, STATES), products)
+        candidates = ConstraintSearch(increments, products, library)
         speed = candidates.speed[:n]
         for normal in Slip(fit.equations, states.q, states.qdot, speed).normals.swapaxes(0, 1):
             candidates.accept(normal * speed)
@@ -59,6 +61,7 @@ def _extended(found: Constraints[Fit], search: TermSearch) -> bool:
         if (
             best.score < 0
             and best.held_out <= MOST_SLIP
+            and not memorises(best)
             and any(x.is_nonlinear for x in best.values)
         ):
             longer = with_constraint(fit, best, search, loose=False)
@@ -80,9 +83,21 @@ class Quadratic:
     @property
     def may_be_conserved(self) -> bool:
         """An energy's level is a term without velocities."""
+        return self.runs < ENOUGH_RUNS or any(self._levels.values())
+
+    @property
+    def _levels(self) -> dict[int, bool]:
+        """Whether each quadratic one has any."""
         own = [x for x in self.constraints.fits[-1].equations.terms if x.role == "constraint"]
-        curved = {x.number for x in own if x.is_nonlinear}
-        return self.runs < ENOUGH_RUNS or any(x.number in curved and not x.velocities for x in own)
+        curved = sorted({x.number for x in own if x.is_nonlinear})
+        return {k: any(x.number == k and not x.velocities for x in own) for k in curved}
+
+    @property
+    def shorter(self) -> "Quadratic | None":
+        """Without the last, if that may be conserved by the motion along the others."""
+        *others, last = self._levels.values()
+        own = Constraints(self.constraints.evidence[:-1], self.constraints.fits[:-1])
+        return replace(self, constraints=own) if others and last else None
 
     @property
     def doubt(self) -> Evidence:
@@ -96,12 +111,17 @@ class Quadratic:
         self, plain: Fit, mass: np.ndarray | None
     ) -> tuple[Fit, list[Evidence]] | None:
         """Holding an energy takes no force, so it would explain nothing more."""
+        if fewer := self.shorter.if_better_than(plain, mass) if self.shorter else None:
+            plain, fewer = (
+                fewer[0],
+                (fewer[0], [*fewer[1], replace(self.doubt, verdict="explained")]),
+            )
         with suppress(np.linalg.LinAlgError):
-            if self.runs >= ENOUGH_RUNS:
+            if self.runs >= ENOUGH_RUNS and (plain.unexplained or not fewer):
                 fit, evidence = self.with_dynamics(mass)
                 if fit.unexplained <= plain.unexplained / 2 or not self.may_be_conserved:
                     return fit, evidence
-        return None
+        return fewer
 
 
 def shared_energy(fit: Fit, library: Library) -> Evidence | None:

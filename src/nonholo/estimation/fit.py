@@ -11,6 +11,10 @@ import numpy as np
 from nonholo.models.terms import Equations, Term
 
 
+def evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    return np.asarray(rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)])
+
+
 class States(NamedTuple):
     q: np.ndarray
     qdot: np.ndarray
@@ -18,8 +22,7 @@ class States(NamedTuple):
     u: np.ndarray
 
     def thinned(self, most: int) -> "States":
-        rows = np.linspace(0, len(self.q) - 1, min(most, len(self.q))).astype(int)
-        return States(*(x[rows] for x in self))
+        return States(*(evenly(x, most) for x in self))
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Fit(ABC):
     @property
     @abstractmethod
     def states(self) -> States: ...
+
+    @property
+    def episode(self) -> np.ndarray:
+        """That of each of the `states`."""
+        return np.arange(len(self.states.q))
 
     @property
     @abstractmethod

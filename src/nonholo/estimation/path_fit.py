@@ -59,6 +59,10 @@ class PathFit(Fit):
     def states(self) -> States:
         return self._states_at(self.measured.for_dynamics, self.u)
 
+    @property
+    def episode(self) -> np.ndarray:
+        return self.measured.for_dynamics.episode
+
     def states_at(self, times: Sequence[np.ndarray]) -> States:
         """`times` has a sorted array for each episode."""
         points = self.measured.space.at(times)

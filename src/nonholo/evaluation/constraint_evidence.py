@@ -59,11 +59,10 @@ def count_sentences(
         elif each.verdict in DOUBTS and not few_runs and each.held_out > UNLIKELY:
             lines[0] += f" The best {'further ' * bool(used)}candidate slips by {slip}."
         elif each.verdict in ADVICE:
-            lines.append(
-                ADVICE[each.verdict].format(
-                    slip=slip, count=used + 1 if each.verdict == "energy" else number
-                )
-            )
+            # A quadratic one replaces the linear ones that slip.
+            exact = [*(x.verdict == "holds" for x in counted), False].index(False)
+            count = exact + 1 if each.verdict == "energy" else number
+            lines.append(ADVICE[each.verdict].format(slip=slip, count=count))
         elif each.counts:
             lines.append(f"Warning: the data suggest one more constraint, which slips by {slip}.")
         elif each.fitted < NEARLY and not used:

@@ -73,9 +73,11 @@ def residuals(results: RecordingEvaluation) -> Figure:
         axes.axline((0, 0), slope=1, color="0.5", linewidth=0.6)
         what = "acceleration of" if results.is_lagrangian else "force on"
         axes.set(title=f"{what} {symbol(name)}", xlabel="recorded", ylabel="learned")
-    for slip in results.slips:
-        all_axes[-1].plot(slip, **DOTS)
+    for number, slip in enumerate(results.slips, 1):
+        all_axes[-1].plot(slip, label=f"constraint {number}", **DOTS)
         all_axes[-1].set(xlabel="held-out sample", ylabel="constraint residual")
+    if len(results.slips) > 1:
+        figure.legend(loc="outside lower center", ncols=4, markerscale=3)
     return figure
 
 
