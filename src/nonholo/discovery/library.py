@@ -199,7 +199,7 @@ class Library:
         """Dry friction on a length that only ever grows is a constant force, which L has."""
         if not self.lagrangian or any(x.product or self.is_angle[x.velocities[0]] for x in along):
             return False
-        speed = sum(x.sign * self.states.qdot[:, x.velocities[0]] for x in along)
+        speed = self.states.qdot[:, [x.velocities[0] for x in along]] @ [x.sign for x in along]
         ahead = speed * np.sign(speed.mean()) / creep
         return bool(np.tanh(ahead).mean() > ONE_WAY and np.quantile(ahead, 0.005) > -REVERSAL)
 
