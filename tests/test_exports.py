@@ -46,7 +46,7 @@ from tests.drive import (
         {"t_cam": T + 100 + JITTER, "t2": T + 3, "packet": 4 * ROWS, "lap": ROWS // 70},
         {"v_left": T**2, "vr": T**3, "a_lat": np.sin(T), "fwd_mps": X * Y, "fps": 50 + JITTER},
         {"dx": np.r_[0, np.diff(X)], "delta_y": np.r_[np.diff(Y), 0], "x_mm": 1e3 * X},
-        {"heading_deg": np.degrees(HEADING) % 360, "area": X * Y, "nanos": 1e9 * (T % 1)},
+        {"heading_deg": np.degrees(HEADING) % 360, "nanos": 1e9 * (T % 1)},
         {"u": np.cos(T), "r": 2 + 0.6 * np.cos(3 * T)},
         {"a (m/s²)": np.sin(T), "b [m s^-2]": T**2, "acc_z": np.cos(T), "ax": T**3, "c (g)": T},
         {"gps": np.where(ROWS % 50, np.nan, T**2), "z": np.where(ROWS % 9, np.nan, T**3)},

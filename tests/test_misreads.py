@@ -10,6 +10,7 @@ from nonholo import InputError
 from tests.drive import (
     ANGLE,
     HEADING,
+    JITTER,
     OTHER,
     PLAIN,
     POSE,
@@ -93,7 +94,7 @@ def test_unlikely_seconds_get_a_warning(read, times):
 
 
 def test_bodies_that_move_together(read):
-    near = PLAIN.assign(t=T + 0.007, x=X + 0.06)
+    near = PLAIN.assign(t=T + 0.007, x=X + 0.06, y=Y + 0.1)
     both = pd.concat([PLAIN.assign(id="01"), near.assign(id="02")]).sort_values("t")
     with pytest.raises(InputError, match="several bodies in 'id'"):
         read(both, **ANGLE)
@@ -153,6 +154,52 @@ def test_an_index_without_a_name_anywhere(read, place):
     table = PLAIN.copy()
     table.insert(place, "", ROWS)
     assert_the_motion(read(table, **ANGLE))
+
+
+MOVE = np.clip(T - 2, 0, 1) ** 2 * (3 - 2 * np.clip(T - 2, 0, 1)) + JITTER / 100
+FADING = 1 + np.exp(-4 * T) * np.sin(np.outer([5, 3], T))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"x": MOVE, "y": 2 * MOVE, "score": np.where(abs(T - 2.5) < 0.5, 0.5, 0.9)},
+        {"x": X + (ROWS == 150), "y": Y, "score": np.where(ROWS < 150, 0.1, 0.9)},
+        {"x": FADING[0], "y": FADING[1]},
+        {"x": (100 * MOVE).round(), "y": 100 - (100 * MOVE).round()},
+        POSE | {"msg_id": ROWS % 16, "camera_id": ROWS % 2},
+        {"q1": np.cos(T), "q2": np.sin(T), "q3": T**2 / 1e3, "q4": T**3 / 1e4},
+        {"x": X, "theta": 3 * T + 0.1 * np.sin(T), "delta_theta": 0.3 + 0.02 * np.sin(3 * T)},
+        POSE | {"width": X * Y, "a_left": X**2},
+    ],
+)
+def test_sound_data_stay_whole(read, own):
+    recording = read(pd.DataFrame({"t": T} | own))
+    assert recording.coordinates == [x for x in own if x != "score" and "_id" not in x]
+    assert len(recording.runs[0].t) == len(T)
+
+
+@pytest.mark.parametrize("cell", ["1.5 2.5", "1.5;2.5"])
+def test_another_separator_within_a_cell(read, cell):
+    assert_the_motion(read(PLAIN.assign(gains=cell, heading=HEADING), **ANGLE))
+
+
+def test_two_whole_clocks_are_not_halves_of_one(read):
+    table = PLAIN.drop(columns="t").assign(seconds=T, microseconds=20_000 * ROWS)
+    assert_the_motion(read(table, **ANGLE))
+
+
+def test_row_numbers_under_a_header_that_ends_in_a_comma(read):
+    assert_the_motion(read(["x,y,heading,", *lines(ROWS + 1, *POSE.values())], rate=50, **ANGLE))
+
+
+def test_structs_beside_the_positions_are_only_offered(tmp_path):
+    others = {"params": {"Q": np.eye(4), "p": 2.0}, "ref": {"a": X**2}, "transition": np.c_[X, Y]}
+    scipy.io.savemat(file := tmp_path / "log.mat", {"t": T, "a": X, "b": Y} | others)
+    assert nonholo.read(file).coordinates == ["a", "b"]
+    np.testing.assert_allclose(nonholo.read(file, ["ref.a"]).runs[0].q[:, 0], X**2)
+    scipy.io.savemat(file, {"t": T, "cart": {"x": X}, "pole": {"theta": Y}})
+    assert nonholo.read(file).coordinates == ["cart.x", "pole.theta"]
 
 
 def test_headers_as_numpy_and_pandas_write_them(read):

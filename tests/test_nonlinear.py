@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import nonholo
-from benchmarks.lab_systems import NONLINEAR, PLANAR, SYSTEMS, LabSystem
+from benchmarks.lab_systems import ASIDE, NONLINEAR, PLANAR, SYSTEMS, LabSystem
 from nonholo.api.mechanism import Mechanism
 from nonholo.discovery.library import Library
 from nonholo.estimation.fit import States
@@ -136,6 +137,16 @@ def test_straight_runs_do_not_pass_for_linear_constraints():
     )
     model = fit_table(falling, table_of(falling, falling.motion(0)))
     assert model.n_constraints == 1 and acceleration_error(model, falling.motion(9, 3, 3)) < 5e-3
+
+
+def test_a_term_that_one_run_alone_shows_is_kept():
+    sleigh = replace(
+        SYSTEMS["rubbing_sleigh"], forces={}, lagrangian=f"{PLANAR}/2 + heading_dot**2/20"
+    )
+    straight = replace(sleigh, reach=[1, 1, 3, 1.5, 1.5, 0], constraints=(ASIDE,))
+    turning = table_of(sleigh, sleigh.motion(0, 1)).assign(run=9)
+    table = pd.concat([table_of(straight, straight.motion(0, 2, 4)), turning])
+    assert fit_table(sleigh, table, model="formula").n_constraints == 1
 
 
 def test_what_is_conserved_along_a_constraint_is_not_a_second_one():

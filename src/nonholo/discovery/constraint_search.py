@@ -26,6 +26,7 @@ EXACT = 1e-6  # a smaller slip is as good as none
 class Candidate:
     """`slip` is a share of the usual speed, and `held_out` the same on motion left out of the fit.
 
+    `elsewhere` is what most of the motion exceeds, where whole episodes are left out.
     `score` is the logarithm of the slip plus the terms' price: below zero, it is worth them.
     """
 
@@ -33,6 +34,7 @@ class Candidate:
     normal: np.ndarray  # in each window, among the velocities that were still allowed
     slip: float
     held_out: float
+    elsewhere: float
     score: float
 
 
@@ -58,7 +60,7 @@ class ConstraintSearch:
         price = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
         self.degree = np.array([*map(library.degree, products)])[self.function]
         self.prices = price * (1 + self.degree / 2)
-        self.folds = _folds(increments.episode)
+        self.episode = increments.episode
         self.accepted, self.entries = 0, increments.velocities
         # Takes a constraint's entries to its normal, among the velocities that are still allowed.
         self.free = np.tile(np.eye(width, self.n), (count, 1, 1))
@@ -81,7 +83,14 @@ class ConstraintSearch:
             )
         }
         normal = (self._normals(self.g, terms[None], coefficients[None]) @ self.free)[:, 0]
-        return Candidate(values, normal, slip, self._held_out(terms, spread), score)
+        rows, starts = np.arange(len(self.g)), np.flatnonzero(np.diff(self.episode)) + 1
+        squares = self._held_out(terms, spread, np.array_split(rows, min(FOLDS, len(rows))))
+        held_out, elsewhere = float(np.sqrt(squares.mean())), 0.0
+        if len(starts) > 1:  # one run alone may show a term, so the worst of them does not count
+            groups = np.array_split(np.r_[0, starts], min(FOLDS, len(starts) + 1))
+            squares = self._held_out(terms, spread, np.split(rows, [x[0] for x in groups[1:]]))
+            elsewhere = float(np.sqrt(np.quantile(squares, 0.25)))
+        return Candidate(values, normal, slip, held_out, elsewhere, score)
 
     def accept(self, normal: np.ndarray) -> None:
         """A constraint's, in each window, in units of the usual speeds."""
@@ -182,23 +191,16 @@ class ConstraintSearch:
         misses = np.einsum("wsk,sk->ws", self.design[windows][:, sets], coefficients)
         return np.asarray((misses**2 / reach.clip(1e-300)).clip(EXACT**2, 1))
 
-    def _held_out(self, terms: np.ndarray, spread: np.ndarray) -> float:
-        """Each part of the motion in turn, with the coefficients fitted to the others."""
+    def _held_out(
+        self, terms: np.ndarray, spread: np.ndarray, parts: list[np.ndarray]
+    ) -> np.ndarray:
+        """The square slips of each part in turn, with the coefficients fitted to the others."""
         squares, own = [], np.arange(len(terms))[None]
-        for part in self.folds:
+        for part in parts:
             rest = np.delete(self.design[:, terms], part, 0)
             fitted = _least_misfit(rest.T @ rest / len(self.g), spread[np.ix_(terms, terms)], own)
             squares.append(self._square_slips(terms[None], fitted, slice(part[0], part[-1] + 1)))
-        return float(np.sqrt(np.concatenate(squares).mean()))
-
-
-def _folds(episode: np.ndarray) -> list[np.ndarray]:
-    """Whole episodes, if there are a few: what one run conserves holds for the rest of that run."""
-    rows, starts = np.arange(len(episode)), np.flatnonzero(np.diff(episode)) + 1
-    if len(starts) < 2:
-        return np.array_split(rows, min(FOLDS, len(rows)))
-    groups = np.array_split(np.r_[0, starts], min(FOLDS, len(starts) + 1))
-    return np.split(rows, [x[0] for x in groups[1:]])
+        return np.concatenate(squares)
 
 
 def _spread(g: np.ndarray, free: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from nonholo.models.terms import Equations, Term
 MOST_SLIP = 0.15  # of the usual speed: more is no constraint
 RAIL_SLIP = 0.02  # a rail cannot slip: this allows for a formula that only nearly has its shape
 ALIKE = 5.0  # the largest ratio between the slips of one system's constraints
+ELSEWHERE = 0.005  # a slip on other runs that is harmless, however well it fits its own
 ENOUGH_RUNS = 3  # to tell a constraint from a quantity that each run conserves
 Verdict = Literal["holds", "slips", "conserved", "path", "loose", "energy", "explained", "fails"]
 DOUBTS = ("conserved", "path", "loose")
@@ -75,8 +76,8 @@ def judge(
                 )
                 if plausible:
                     verdict = _verdict(fit.equations, not fit.slips[-1], slip, found.evidence, runs)
-                if plausible and memorises(candidate):
-                    verdict = "path"
+                if plausible and memorises(candidate):  # any dynamics would agree with it
+                    verdict, fit = "path", fit if forced else None
         return candidate, fit, Evidence(candidate.slip, candidate.held_out, verdict)
 
     most = fit.equations.n - 1
@@ -133,7 +134,7 @@ def with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: boo
 
 def memorises(candidate: Candidate) -> bool:
     """Whether it holds far better on the runs that it was fitted to than on another."""
-    return candidate.held_out > max(ALIKE * candidate.slip, RAIL_SLIP)
+    return candidate.elsewhere > max(ALIKE * candidate.slip, ELSEWHERE)
 
 
 def _is_loose(slip: float, earlier: list[Evidence]) -> bool:

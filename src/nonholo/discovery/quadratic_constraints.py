@@ -111,11 +111,11 @@ class Quadratic:
         self, plain: Fit, mass: np.ndarray | None
     ) -> tuple[Fit, list[Evidence]] | None:
         """Holding an energy takes no force, so it would explain nothing more."""
-        if fewer := self.shorter.if_better_than(plain, mass) if self.shorter else None:
-            plain, fewer = (
-                fewer[0],
-                (fewer[0], [*fewer[1], replace(self.doubt, verdict="explained")]),
-            )
+        shorter = self.shorter
+        fewer = shorter.if_better_than(plain, mass) if shorter else None
+        if fewer:
+            plain, evidence = fewer
+            evidence.append(replace(self.doubt, verdict="explained"))
         with suppress(np.linalg.LinAlgError):
             if self.runs >= ENOUGH_RUNS and (plain.unexplained or not fewer):
                 fit, evidence = self.with_dynamics(mass)

@@ -44,11 +44,11 @@ class FastStart:
             knots, parts = drive.table()
             parts = np.moveaxis(parts, 0, -3)
             parts = np.broadcast_to(parts, (*batch, *parts.shape[-3:]))
-            drives = [Pieces(knots, parts[member]) for member in np.ndindex(*batch)]
-            finished = follow_together(integrator, starts, drives, states)
+            parts = parts.reshape(len(starts), *parts.shape[-3:])
+            finished = follow_together(integrator, starts, knots, parts, states)
             statuses: list[Status] = [
-                "ok" if done else integrator.follow(start, own, path)
-                for done, start, own, path in zip(finished, starts, drives, states, strict=True)
+                "ok" if done else integrator.follow(start, Pieces(knots, own), path)
+                for done, start, own, path in zip(finished, starts, parts, states, strict=True)
             ]
         elif (law := drive.of_arrays) and not batch:
             statuses = [

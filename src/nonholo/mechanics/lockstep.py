@@ -16,29 +16,37 @@ MOST = 2000  # starts whose numbers still fit the processor's cache
 
 
 def follow_together(
-    alone: Integrator, starts: np.ndarray, drives: list[Pieces], states: np.ndarray
+    alone: Integrator, starts: np.ndarray, knots: np.ndarray, parts: np.ndarray, states: np.ndarray
 ) -> np.ndarray:
-    """Fills in the `states` (start, time, ·), and says which starts it finished."""
+    """Fills in the `states` (start, time, ·), and says which starts it finished.
+
+    Each start has the `parts` of its own `Pieces`.
+    """
     if len(starts) < 3 * FEWEST or len(alone.t) < 2 or not (step := alone.vectorised_step()):
         return np.zeros(len(starts), bool)
     edges = np.linspace(0, len(starts), 2 + len(starts) // MOST).astype(int)
     with np.errstate(all="ignore"):
         groups = map(slice, edges[:-1], edges[1:])
         return np.concatenate(
-            [_group(alone, step, starts[x], drives[x], states[x]) for x in groups]
+            [_group(alone, step, starts[x], knots, parts[x], states[x]) for x in groups]
         )
 
 
 def _group(
-    alone: Integrator, step: Vectorised, starts: np.ndarray, drives: list[Pieces], out: np.ndarray
+    alone: Integrator,
+    step: Vectorised,
+    starts: np.ndarray,
+    knots: np.ndarray,
+    parts: np.ndarray,
+    out: np.ndarray,
 ) -> np.ndarray:
     t, tolerance, size = alone.t, float(alone.solver.tolerance), starts.shape[1]
-    stops = np.array(drives[0].stops(t[0], t[-1]))
-    piece_before = np.array([*map(drives[0].index, np.r_[t[0], stops[:-1]], stops)])
-    parts = np.array([x.parts for x in drives]).reshape(len(starts), len(drives[0].parts), -1)
+    pieces = Pieces(knots, parts[0])
+    stops = np.array(pieces.stops(t[0], t[-1]))
+    piece_before = np.array([*map(pieces.index, np.r_[t[0], stops[:-1]], stops)])
     budget = StepBudget(t[0], t[-1], alone.solver.max_steps, len(stops))
     bounds = DIVERGED_BEYOND * (np.abs(starts / alone.scale).max(1) + 1)
-    rates = alone.field(starts, np.array([x.at(t[0]) for x in drives]))
+    rates = alone.field(starts, Pieces.value(np, t[0], *parts[:, piece_before[0]].swapaxes(0, 1)))
 
     out[:, 0], finished, members = starts, np.zeros(len(starts), bool), np.arange(len(starts))
     h = np.minimum(first_step(starts, rates, alone.scale, tolerance), t[-1] - t[0])
@@ -54,7 +62,7 @@ def _group(
         ahead = np.searchsorted(stops[:-1], time, "right")
         lands = time + 1.01 * h >= stops[ahead]
         z[0], z[1], z[2 : 2 + 2 * size] = time, np.where(lands, stops[ahead] - time, h), known
-        z[2 + 3 * size :] = parts[members, piece_before[ahead]].T
+        z[2 + 3 * size :] = parts[members, piece_before[ahead]].reshape(width, 5 * pieces.width).T
         result, end = run(), np.where(lands, stops[ahead], time + h)
         taken = going & (result[0] <= tolerance**2)
         _interpolate(t, time, np.where(taken, end, time), known, result[1:], members, out)

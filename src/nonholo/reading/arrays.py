@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ import pandas as pd
 from nonholo.errors import InputError
 from nonholo.reading.extras import opening, require_extra
 from nonholo.reading.lists import LONGEST, numbered_parts
-from nonholo.reading.table import Column, Table, require_within_limits
+from nonholo.reading.table import Column, Table, require_within_limits, words
 
 # The heading that each array's column for a coordinate gets.
 HEADINGS = {"q": "{}", "qdot": "{}_dot", "qddot": "{}_ddot", "p": "p_{}", "pdot": "p_{}_dot"}
+POSE = {"pos", "position", "pose", "xy", "xyz", "translation", "quat", "quaternion", "orientation"}
 
 
 def read_npz(path: Path) -> Table:
@@ -36,16 +38,7 @@ def read_mat(path: Path) -> Table:
     arrays = {name: x for name, x in arrays.items() if not name.startswith(("__", "#"))}
     if len(arrays) == 1 and isinstance(only := next(iter(arrays.values())), dict):
         arrays = only  # one struct
-    return table_of_arrays(str(path), _fields(arrays))
-
-
-def _fields(struct: dict[str, Any]) -> dict[str, Any]:
-    """Those of inner structs too, which keep the struct's name only where theirs is taken."""
-    fields = {name: x for name, x in struct.items() if not isinstance(x, dict)}
-    for name in (x for x in struct if x not in fields):
-        inner = _fields(struct[name]) if not {"q", "x"} & {*map(str.lower, fields)} else {}
-        fields |= {f"{name}.{key}" if key in fields else key: x for key, x in inner.items()}
-    return fields
+    return table_of_arrays(str(path), arrays)
 
 
 def _read_mat_73(path: Path) -> dict[str, Any]:
@@ -108,22 +101,38 @@ def table_of_arrays(source: str, given: dict[str, Any]) -> Table:
             "pdot, all of one length."
         )
     table = _table_of_vectors(source, vectors, rate)
-    for key, value in arrays.items():
-        if key not in (*HEADINGS, "u", *vectors) and value.ndim == 2 and value.dtype.kind in "iuf":
-            _add_matrix(table, key, value, wanted=not {"q", "x"} & {*map(str.lower, arrays)})
+    if "q" not in arrays:
+        taken = {*HEADINGS, "u", *map(str.lower, vectors)}
+        _add_others(table, {name: x for name, x in given.items() if name.lower() not in taken})
     if "q" in arrays and not names:
         table.unnamed = [name for name in vectors if re.fullmatch(r"q\d+", name)]
     return table
 
 
-def _add_matrix(table: Table, name: str, matrix: np.ndarray, wanted: bool) -> None:
-    """One with a row for each sample. Unasked, it is read only if its name says it is a pose."""
-    matrix = matrix if len(matrix) == len(table.lines) else matrix.T
-    if len(matrix) == len(table.lines) and matrix.shape[1] <= LONGEST:
-        for column in numbered_parts(name, matrix, table.lines):
-            pose = wanted and re.search("pos|xy|quat|orient|trans", name.lower())
-            column.left_out = "" if pose else "is part of a matrix that was not asked for"
-            table.columns.append(column)
+def _add_others(table: Table, others: dict[str, Any]) -> None:
+    """Matrices and the fields of structs, where they have a row for each sample.
+
+    Unasked, they are read only if there is nothing else, or a name says that they are the pose.
+    """
+    bare = not any(x.name not in ("t", "time", "run") for x in table.columns)
+    placed = any(x.answers_to("x") for x in table.columns)
+    for name, value in _fields(others):
+        matrix = value if value.shape[:1] == table.lines.shape else value.T
+        matrix = matrix.reshape(len(matrix), -1)
+        if len(matrix) == len(table.lines) and matrix.shape[1] <= LONGEST:
+            wanted = (bare and "." in name) or (POSE & {*words(name)} and not placed)
+            for column in numbered_parts(name, matrix, table.lines):
+                column.aliases += (column.heading.rpartition(".")[2],)
+                column.left_out = "" if wanted else "is in a matrix or a struct, and was not named"
+                table.columns.append(column)
+
+
+def _fields(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{name}.")
+        elif isinstance(value, np.ndarray) and value.ndim in (1, 2) and value.size > 1:
+            yield from [(prefix + name, value)] * (value.dtype.kind in "iuf")
 
 
 def _usual_spelling(name: str, given: dict[str, Any]) -> str:

@@ -14,7 +14,7 @@ RUN_NAMES = ["run", "run_id", "trial"]
 LABEL_WORDS = {"id", "body", "name", "particle", "track", "object"}
 MOST_BODIES = 200
 SAMPLE_ROWS = 4000
-SMOOTHER = 0.3  # what is left of the steps between rows, once each body's rows are taken apart
+SMOOTHER = 0.5  # what is left of the steps between rows, once each body's rows are taken apart
 
 
 class Labels(NamedTuple):
@@ -27,10 +27,8 @@ class Labels(NamedTuple):
 
 def choose_body(table: Table, settings: ReadSettings) -> None:
     asked, labels = settings.body, _label_columns(table, settings)
-    naming = [x for x in labels if LABEL_WORDS & {*words(x.column.name)}]
     mixing = [x for x in labels if _separates_motions(table, x)]
-    mixing += [x for x in naming if _alternates(x.places)]
-    naming = mixing + naming
+    naming = mixing + [x for x in labels if LABEL_WORDS & {*words(x.column.name)}]
     if asked is None:
         if mixing:
             raise table.several_bodies(mixing[0].names, f" in '{mixing[0].column.heading}'")
@@ -134,11 +132,6 @@ def _label_columns(table: Table, settings: ReadSettings) -> list[Labels]:
         if few and not (table.style.parse(sample.drop_duplicates())[0] % 1 > 0).any():
             found.append(_labels(column))
     return found
-
-
-def _alternates(places: np.ndarray) -> bool:
-    places = places[places >= 0][:SAMPLE_ROWS]
-    return bool(2 * np.count_nonzero(np.diff(places)) > len(places))
 
 
 def _separates_motions(table: Table, labels: Labels) -> bool:

@@ -38,16 +38,15 @@ WEAK_WORDS = {
     "latency dt uptime runtime nanos micros millis",
     COUNTER: "frame frames index idx seq sequence id no nr row sample unnamed loop",
     RATE: "ω imu",
-    QUALITY: "status valid visible tracked flag temp hdop vbat soc area width bbox",
+    QUALITY: "status valid visible tracked flag temp hdop vbat soc",
     COMMAND: "voltage volts current",
 }
 MEANINGS, WEAK_MEANINGS = (
     {x: why for why, own in each.items() for x in own.split()} for each in (WORDS, WEAK_WORDS)
 )
 AXES = {"x", "y", "z", "tx", "ty", "tz", "q", "theta", "θ", "phi", "φ", "psi", "ψ", *ANGLE_NAMES}
-SIDES = "[xyzlr]|left|right|lin|ang|fwd|forward|lat|long?"
 SHORT_RATE = r"(.*[\W_])?([vawg]|acc|accel|gyro)([xyz]|theta|th|yaw)|[xyz]d+|.+dot|v[lr]?"
-SHORT_RATE += rf"|[vaw]_({SIDES})"
+SHORT_RATE += r"|[vaw]_[xyz]|v_([lr]|left|right|lin|ang|fwd|forward)|[va]_(lat|long?)"
 CERTAINTY = {"likelihood", "confidence", "conf", "score", "valid", "visible", "tracked"}
 SPARSE = 0.5  # of the rows that the fullest column has
 FEWEST = 0.1  # the same, for a topic that has rows of its own
@@ -99,19 +98,20 @@ def _by_twin(table: Table, column: Column, plain: dict[str, Column]) -> str:
     stem = folded(column.stem)
     if (other := plain.get(stem, column)) is not column:
         both = np.array([table.sample(column), table.sample(other)])
-        alike = _are_proportional(*np.diff(both[:, np.isfinite(both).all(0)]))
+        alike = _ratio(*np.diff(both[:, np.isfinite(both).all(0)])) > 0
         return f"repeats '{other.name}'" * alike
     if (other := plain.get(re.sub("^d(elta)?_?", "", stem), column)) is not column:
         steps, own = np.diff(table.sample(other)), table.sample(column)
-        alike = _are_proportional(own[1:], steps) or _are_proportional(own[:-1], steps)
+        alike = any(abs(_ratio(x, steps) - 1) < 0.1 for x in (own[1:], own[:-1]))
         return f"is the step of '{other.name}'" * alike
     return ""
 
 
-def _are_proportional(one: np.ndarray, other: np.ndarray) -> bool:
+def _ratio(one: np.ndarray, other: np.ndarray) -> float:
+    """Zero unless it is steady."""
     seen = np.isfinite(one + other) & (other != 0)
     usual = np.quantile(one[seen] / other[seen], [0.25, 0.75]) if seen.any() else [0, 0]
-    return bool(usual[1] < 1.2 * usual[0])
+    return float(usual[0]) if usual[1] < 1.2 * usual[0] else 0.0
 
 
 def by_unit(column: Column) -> str:

@@ -23,7 +23,7 @@ USUAL_UNITS = ["s", "ms", "us", "ns", "min", "h", "days"]
 EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count from a device's boot
 # A spreadsheet's time of day, days since 1970 or Excel's, MATLAB's, and Julian dates: each one's
 # range, and the step below which they would be too fine to be seconds.
-DAY_NUMBERS = [(1e-3, 1, 2e-6), (1e4, 8e4, 6e-5), (7e5, 7.7e5, 6e-5), (2.4e6, 2.5e6, 6e-5)]
+DAY_NUMBERS = [(1e-3, 1, 2e-6), (1.8e4, 8e4, 6e-5), (7e5, 7.7e5, 6e-5), (2.4e6, 2.5e6, 6e-5)]
 
 
 class Clock(NamedTuple):
@@ -66,18 +66,22 @@ def find_clock(table: Table, settings: ReadSettings, taken: Collection[Column]) 
     if clock is None and (frames := table.find(*FRAME_NAMES, taken=taken)):
         return _from_frames(table, frames, rate)
     if clock is None and rate and _is_index(table, first := table.columns[0]):
-        return _from_frames(table, first, rate)
+        table.notes.append(
+            "warning: the index has gaps, which are taken for lost frames. If the rows are evenly "
+            "spaced, drop the index"
+        )
+        return _from_frames(table, first, rate)._replace(description=f"the index, at {rate:g} Hz")
     if clock is None and rate:
         return Clock(np.arange(len(table.lines)) / rate, 0.0, f"the rows, at {rate:g} Hz")
     return clock
 
 
 def _is_index(table: Table, column: Column) -> bool:
-    """pandas' own, whose gaps show where rows were taken out."""
+    """pandas' own, with gaps where rows were taken out."""
     if column.heading not in ("", "Unnamed: 0") or column.cells.dtype.kind != "i":
         return False
     steps = np.diff(table.numbers(column))
-    return bool(steps.min() == np.median(steps) == 1)
+    return bool(steps.min() == np.median(steps) == 1 < steps.max())
 
 
 def _speaks_of_time(column: Column) -> bool:

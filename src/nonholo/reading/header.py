@@ -75,7 +75,9 @@ def find_header(source: str, rows: list[Row]) -> Header:
     whole = [row for row in named if kinds(row)[1] >= len(numeric) - (row[0] == "")]
     if not whole and named and named[-1] is above[-1] and widths[first - 1] >= width > 3:
         # The cell above pandas' index is empty, wherever that column has been moved to.
-        whole = [(named[-1] + [""])[:width]] * (kinds(named[-1])[1] == len(numeric) - 1)
+        padded = (named[-1] + [""] * width)[:width]
+        if padded.count("") == 1 and _counts_rows(rows[first:], padded.index(""), 0):
+            whole = [padded]
     exact = [row for row in whole if len(row) == width]
     headings = (exact or whole)[-1] if whole else None
     bodies = _owners(trimmed(headings), above) if headings else []
@@ -105,8 +107,8 @@ def spread(row: Row, width: int) -> Row:
     return list(accumulate(padded, lambda last, cell: cell or last, initial=""))[1:]
 
 
-def _counts_rows(rows: list[Row]) -> bool:
-    return all(row[:1] == [str(number)] for number, row in enumerate(rows[:5], 1))
+def _counts_rows(rows: list[Row], column: int = 0, first: int = 1) -> bool:
+    return all(row[column : column + 1] == [str(k)] for k, row in enumerate(rows[:5], first))
 
 
 def _states_units(row: Row) -> bool:

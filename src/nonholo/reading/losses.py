@@ -3,21 +3,27 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
 from nonholo.reading.columns import Meaning
 
-LEAP = 5.0  # times the step that nine in ten stay below
+LEAP = 5.0  # times the longest of the sound steps nearby
+NEARBY = 11  # steps
+FILLED = "jump to a number such as 0 or −1, as where tracking is lost"
 
 
 def tracked_rows(meaning: Meaning, rows: np.ndarray, q: np.ndarray, notes: list[str]) -> np.ndarray:
     """Those of `rows`, whose positions are `q`, that remain. Only a leap bears out a doubt."""
-    doubts = {"jump to a number such as 0 or −1, as where tracking is lost": _fillers(q)}
+    doubts = {FILLED: _fillers(q)}
     for name, doubtful in meaning.doubtful.items():
         doubts[f"leave the path where '{name}' is low"] = doubtful[rows]
     lost = np.zeros(len(rows), bool)
-    for flagged, (reason, doubtful) in enumerate(doubts.items()):
-        if (own := _leapt_to(meaning, rows, q, doubtful, bool(flagged)) & ~lost).any():
-            notes.append(f"dropped {own.sum():,} rows that {reason}")
+    for reason, doubtful in doubts.items():
+        if (own := _leapt_to(meaning, rows, q, doubtful, one_side=reason != FILLED) & ~lost).any():
+            notes.append(
+                "warning: " * bool(own.mean() > 0.1) + f"dropped {own.sum():,} rows that {reason}"
+            )
             lost |= own
     return rows[~lost] if lost.any() else rows
 
@@ -50,10 +56,13 @@ def _leapt_to(
     if meaning.episode is not None:
         joined &= np.diff(meaning.episode[rows]) == 0
     # A column that rests or counts in whole steps moves by its smallest one.
-    usual = np.quantile(steps[calm], 0.9, axis=0)
+    usual = maximum_filter1d(steps * calm[:, None], NEARBY, axis=0)
     usual = np.maximum(usual, steps[calm].min(0, where=steps[calm] > 0, initial=np.inf))
-    leaps, edges = (steps > LEAP * usual).any(1), doubtful[1:] != doubtful[:-1]
+    edges = doubtful[1:] != doubtful[:-1]
     stretch = np.cumsum(np.r_[0, edges])
     own = np.where(doubtful[1:], stretch[1:], stretch[:-1])
+    # A swift motion that sets out gently from rest may be what the tracker is unsure of.
+    within = pd.DataFrame(steps * ~edges[:, None]).groupby(own).transform("mean").to_numpy()
+    leaps = (steps > np.maximum(LEAP * usual, within / 2)).any(1)
     leaping, smooth = (np.isin(stretch, own[edges & joined & x]) for x in (leaps, ~leaps))
     return np.asarray(leaping if one_side else leaping & ~smooth)

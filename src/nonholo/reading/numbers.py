@@ -12,7 +12,10 @@ from nonholo.errors import InputError
 MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "#nv", "null", "none", "-", "--", "–", "—", "?"}
 MISSING |= {"---", "inf", "-inf", "+inf"}
 GROUPING = "[ '’\u00a0\u202f]"
-_NUMBER = re.compile(rf"[-+−]?(\d(\d|[.,]|{GROUPING}(?=\d{{3}}))*|[.,]\d+)([eE][-+−]?\d+)?")
+_SEVERAL = r".*(?:\.\d*,\d*\.|,\d*\.\d*,)"  # marks that alternate: cells under another separator
+_NUMBER = re.compile(
+    rf"(?!{_SEVERAL})[-+−]?(\d(\d|[.,]|{GROUPING}(?=\d{{3}}))*|[.,]\d+)([eE][-+−]?\d+)?"
+)
 DATE = r"\d[\d./-]*\d|(?:\d+[- ])?[^\W\d_]{3,9}\.?[- ](?:\d+,? )?\d+|-?\d+ days?"
 CLOCK = (  # a date, a time of day, its half of the day, and its zone
     rf"(?:({DATE})(?:,? +\+?|[T/_-]))?((?:\d+:)?\d+:\d\d(?:[.,]\d+)?)"

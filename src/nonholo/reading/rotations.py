@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from nonholo.reading.table import Column, Table, folded
+from nonholo.reading.table import Column, Table, folded, words
 from nonholo.reading.units import RADIANS, leading_unit
 
 MOSTLY = 0.9  # of the squared turning: a body that has this much about one axis moves in a plane
 
-NUMBERED = ("0123", "1234", "0123456")  # a quaternion, or a position and then one
+NUMBERED = ("0123", "0123456")  # a quaternion, or a position and then one
 
 
 class Orientation(NamedTuple):
@@ -62,6 +62,7 @@ def orientations(table: Table, up: str) -> Iterator[Orientation]:
         for letter in re.finditer(r"[xyzw]|\d+(?=]$)|(?<=^q)\d$", name):
             key = column.body, f"{name[: letter.start()]}?{name[letter.end() :]}"
             groups.setdefault(key, {})[letter[0]] = column
+    placed = any("x" in words(x.stem) for x in columns)  # or else q1 to q4 are any coordinates
     for group in groups.values():
         own = list(group.values())
         if set(group) == {*"xyz"} and own[0].rotation:
@@ -70,7 +71,7 @@ def orientations(table: Table, up: str) -> Iterator[Orientation]:
             yield Orientation("quaternion", [*map(group.get, "xyzw")])
         elif set(group) == {*"0xyz"} and has_unit_norm(table, own):
             yield Orientation("quaternion", [*map(group.get, "xyz0")])
-        elif "".join(sorted(group)) in NUMBERED and not table.unnamed:
+        elif "".join(sorted(group)) in NUMBERED or (set(group) == {*"1234"} and placed):
             yield from _in_either_order(table, [group[x] for x in sorted(group)[-4:]], up)
     starts = iter(range(len(columns) - 8))
     for start in starts:

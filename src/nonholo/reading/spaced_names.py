@@ -27,9 +27,7 @@ def with_whole_names(text: Text, settings: ReadSettings) -> list[Row]:
             names = _joined(names, _units(names))
             wide = uncommented(re.split(r"\s{2,}|\t", line.strip()))
             stated = _joined(names, _stated(names, asked))
-            listed = [
-                x.strip() for x in " ".join(names).split(",")
-            ]  # as np.savetxt's header may be
+            listed = re.split(", ?", " ".join(names))  # as np.savetxt's header may be
             readings = listed, names, wide, stated, _joined(stated, _usual(stated))
             row = mark + next((each for each in readings if len(each) == width), names)
         rows.append(row)

@@ -68,8 +68,10 @@ def join_stamps(table: Table) -> None:
     for column in list(table.columns):
         parts = re.fullmatch(FRACTION, folded(column.name))
         if parts and (whole := table.find(parts[1] + parts[3])) and not whole.left_out:
-            whole.left_out = column.left_out = HALF
             nanoseconds = table.numbers(column) * (1 if parts[2][0] == "n" else 1000)
+            if (nanoseconds > 10**9).any() or (table.sample(whole) % 1 > 0).any():
+                continue  # each is a whole clock
+            whole.left_out = column.left_out = HALF
             stamps = table.numbers(whole) * 10**9 + nanoseconds
             table.add(f"{whole.name} + {column.name} stamp", stamps, "ns")
         elif _is_stamp(column) or (by_rostopic and column.answers_to("time")):
