@@ -144,8 +144,8 @@ def test_a_term_that_one_run_alone_shows_is_kept():
         SYSTEMS["rubbing_sleigh"], forces={}, lagrangian=f"{PLANAR}/2 + heading_dot**2/20"
     )
     straight = replace(sleigh, reach=[1, 1, 3, 1.5, 1.5, 0], constraints=(ASIDE,))
-    turning = table_of(sleigh, sleigh.motion(0, 1)).assign(run=9)
-    table = pd.concat([table_of(straight, straight.motion(0, 2, 4)), turning])
+    turning = table_of(sleigh, sleigh.motion(1, 1)).assign(run=9)  # by over half a turn
+    table = pd.concat([table_of(straight, straight.motion(1, 2, 4)), turning])
     assert fit_table(sleigh, table, model="formula").n_constraints == 1
 
 
