@@ -177,7 +177,7 @@ def loading(checkout: Path) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--before", type=Path, help="a checkout whose loading time to compare")
+    parser.add_argument("--before", type=Path, help="a checkout with formulas, to time its loading")
     parser.add_argument("--starts", type=int, default=1000)
     arguments = parser.parse_args()
     formulas = {name: formula_row(name, arguments.starts) for name in FORMULAS}

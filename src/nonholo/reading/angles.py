@@ -14,7 +14,7 @@ def treat_angle(
     source: str, name: str, unit: str, index: int, episodes: list[Episode], lines: list[np.ndarray]
 ) -> list[str]:
     """Unwraps a declared angle, and points out one that looks like degrees."""
-    jumps, span = _jumps(episodes, index)
+    jumps, span = _jumps(episodes, index), _span(episodes, index)
     in_degrees = (jumps > 270) & (span < 365)
     if not unit and span > 4 * np.pi:
         whole = np.abs(jumps - np.pi * np.clip(np.round(jumps / np.pi), 1, 2))
@@ -42,8 +42,10 @@ def doubt_length(
     name: str, index: int, episodes: list[Episode], lines: list[np.ndarray]
 ) -> list[str]:
     """Points out a column that was not declared an angle, but wraps like one."""
-    jumps, span = _jumps(episodes, index)
-    wraps = ((jumps > 270) & (span < 365)) | ((jumps > 5) & (span < 2.02 * np.pi))
+    if not 5 < (span := _span(episodes, index)) < 365:
+        return []
+    jumps = _jumps(episodes, index)
+    wraps = jumps > (5 if span < 2.02 * np.pi else 270)
     if not wraps.any() or np.median(jumps) >= span / 20:
         return []
     return [
@@ -52,10 +54,14 @@ def doubt_length(
     ]
 
 
-def _jumps(episodes: list[Episode], index: int) -> tuple[np.ndarray, float]:
+def _span(episodes: list[Episode], index: int) -> float:
     columns = [episode.q[:, index] for episode in episodes]
-    span = max(x.max() for x in columns) - min(x.min() for x in columns)
-    return np.concatenate([np.abs(np.diff(x)) for x in columns]), float(span)
+    return float(max(x.max() for x in columns) - min(x.min() for x in columns))
+
+
+def _jumps(episodes: list[Episode], index: int) -> np.ndarray:
+    jumps = np.concatenate([np.diff(episode.q[:, index]) for episode in episodes])
+    return np.abs(jumps, out=jumps)
 
 
 def _line(lines: list[np.ndarray], steps: np.ndarray) -> int:

@@ -118,7 +118,7 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
     unit = unit or column.unit or (column.name if folded(column.name) in SECONDS else "")
     unit, rate = {"d": "days"}.get(unit, unit.lower().strip("-")), given_rate or table.rate
     values = table.numbers(column)
-    known = values[np.isfinite(values)]
+    known = values if (seen := np.isfinite(values)).all() else values[seen]
     if len(known) < 2:
         raise InputError(
             f"{table.source}: '{column.heading}' holds {len(known)} times: expected many."
@@ -139,7 +139,7 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
         )
     if not unit and any(a < known[0] < b and 0 < step < c for a, b, c in DAY_NUMBERS):
         unit = "days"
-    counts = not (unit or epoch) and (known == np.round(known)).all()
+    counts = not (unit or epoch) and not (steps % 1).any() and (known == np.round(known)).all()
     if counts and rate and not given_rate and step != 1:  # the file's rate may tell the unit
         fitting = (x for x in ("ms", "us", "ns") if 0.9 < step * SECONDS[x] * rate < 1.1)
         unit, rate = next(fitting, ""), None
@@ -165,7 +165,7 @@ def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None)
         )
     whole = values.dtype.kind in "iu"
     elapsed = values.astype(np.int64) - int(known[0]) if whole else values - known[0]
-    elapsed = elapsed * SECONDS[unit]
+    elapsed = elapsed * SECONDS[unit] if whole or SECONDS[unit] != 1 else elapsed
     if not whole and (epoch or unit == "days"):
         elapsed = elapsed.round(6)  # finer digits of such a stamp are rounding error
     zero = float(known[0]) * SECONDS[unit]

@@ -37,7 +37,9 @@ def split_episodes(source: str, meaning: Meaning) -> tuple[list[Episode], list[s
     episodes = []
     for group in groups:
         arrays: dict[str, Any] = {key: _at(array, group) for key, array in meaning.arrays.items()}
-        episodes.append(Episode(None if time is None else time[group] - time[group[0]], **arrays))
+        episodes.append(
+            Episode(None if time is None else _at(time, group) - time[group[0]], **arrays)
+        )
     if time is None:
         return episodes, notes
     lines = [_at(meaning.lines, group) for group in groups]

@@ -12,10 +12,9 @@ SETTLED = 3  # rows on each side of a new start: fewer have only a wrong stamp
 
 def restarts(t: np.ndarray) -> np.ndarray:
     """The rows at which time goes back to its beginning, or to before it, and stays there."""
-    steps = np.diff(t)
-    back = np.flatnonzero(steps < 0) + 1
+    back = np.flatnonzero(t[1:] < t[:-1]) + 1
     back = back[(back >= SETTLED) & (back <= len(t) - SETTLED)]
-    if not len(back) or not (steps > 0).any():
+    if not len(back) or not ((steps := np.diff(t)) > 0).any():
         return back[:0]
     usual, around = np.median(steps[steps > 0]), np.arange(SETTLED)
     before, after = t[back[:, None] - 1 - around].min(1), t[back[:, None] + around].max(1)

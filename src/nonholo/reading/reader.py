@@ -1,8 +1,9 @@
 """One file or many, as a recording."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 
@@ -30,12 +31,13 @@ MOST_NAMED = 8  # columns that a note lists for one reason
 def read_files(files: Sequence[Path], settings: ReadSettings) -> Recording:
     commands = find_files(settings.input_path or [])
     with ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(_digest, [*files, *commands])
-        recording = _read_all(files, settings)
+        # pandas parses on every core, but what follows leaves one free.
+        digest = cache(lambda: beside.submit(_digest, [*files, *commands]))
+        recording = _read_all(files, settings, once_parsed=digest)
     recording.origin = settings.model_dump(include=set(ReadSettings.model_fields))
     for key, own in (("path", files), ("input_path", commands)):
         recording.origin[key] = [str(file.resolve()) for file in own] or None
-    recording.origin["file_sha256"] = digest.result()
+    recording.origin["file_sha256"] = digest().result()
     return recording
 
 
@@ -47,7 +49,11 @@ def read_table(table: Table, settings: ReadSettings) -> Recording:
     return without_still_columns(_recording_of(table, None, settings), settings)
 
 
-def _read_all(sources: Sequence[Path | pd.DataFrame], settings: ReadSettings) -> Recording:
+def _read_all(
+    sources: Sequence[Path | pd.DataFrame],
+    settings: ReadSettings,
+    once_parsed: Callable[[], object] = lambda: None,
+) -> Recording:
     if not sources:
         raise InputError("No file was given: expected one or more.")
     commands = find_files(settings.input_path or [])
@@ -65,6 +71,7 @@ def _read_all(sources: Sequence[Path | pd.DataFrame], settings: ReadSettings) ->
             if isinstance(source, Path)
             else table_of_frame(name, source, own)
         )
+        once_parsed()
         recordings[name] = _recording_of(table, apart, own)
         del table
         # The others are read for the same columns, wherever those stand.

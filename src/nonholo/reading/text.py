@@ -89,6 +89,7 @@ class Text:
         if path.stat().st_size > table.MAX_ROWS * min(map(len, self.head[skip:]), default=0):
             return None  # only the stream stops at the limit
         options = {"skiprows": skip, "encoding": encoding, "compression": None}
+        options["skipinitialspace"] = any(" " in line for line in self.head[skip:])  # it is slow
         with suppress(pd.errors.ParserError, UnicodeError):
             frame = _read(path, self.separator, width, decimal, **options)
             if frame[0].dtype.kind != "O" or frame[0].astype(str).str.match(r"\w").all():
@@ -183,8 +184,7 @@ def _read(file: Any, separator: str, width: int, decimal: str = ".", **more: Any
         header=None,
         names=range(width),
         skip_blank_lines=False,
-        skipinitialspace=True,
-        **more,
+        **{"skipinitialspace": True} | more,
     )
 
 
