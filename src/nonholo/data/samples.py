@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,11 +43,17 @@ class Samples:
 
 
 Thinnable = TypeVar("Thinnable", Samples, list[Any])
+Indexable = TypeVar("Indexable", bound=Any)  # by an array of places
 
 
 def thinned(items: Thinnable, most: int) -> Thinnable:
     """Evenly spaced, and no more than `most`."""
     return items[:: math.ceil(len(items) / most)]
+
+
+def evenly(items: Indexable, most: int) -> Indexable:
+    """Unlike `thinned`, exactly `most` if there are as many, and with the last among them."""
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).astype(int)]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from nonholo.data.recording import Episode
+from nonholo.data.samples import evenly
 
 STEP = 1 / 30  # seconds
 SUBSTEPS = 4  # of the commands
@@ -64,7 +65,7 @@ class Windows:
         return type(self)(*(x[..., which] for x in vars(self).values()))
 
     def thinned(self, most: int) -> Self:
-        return self[np.linspace(0, len(self) - 1, min(most, len(self))).astype(int)]
+        return evenly(self, most)
 
     def shortened(self, ahead: int) -> Self:
         commands = self.commands[:, : (self.past + ahead) * SUBSTEPS]

@@ -1,5 +1,6 @@
 """Which of the candidate constraints count, under the noise model, and which stay in doubt."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Generic, Literal
@@ -52,6 +53,11 @@ class Constraints(Generic[F]):
     @property
     def count(self) -> int:
         return sum(each.counts for each in self.evidence)
+
+
+def exact_count(evidence: Sequence[Evidence]) -> int:
+    """How many hold to within the noise, before the first that does not."""
+    return next((k for k, x in enumerate(evidence) if x.verdict != "holds"), len(evidence))
 
 
 def judge(

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nonholo.data.samples import evenly
 from nonholo.discovery.constraint_search import ConstraintSearch
 from nonholo.discovery.constraints import (
     ENOUGH_RUNS,
     MOST_SLIP,
     Constraints,
     Evidence,
+    exact_count,
     memorises,
     with_constraint,
 )
@@ -24,7 +26,7 @@ from nonholo.discovery.library import MOST_TERMS, Library
 from nonholo.discovery.scales import mass_scales
 from nonholo.discovery.term_search import TermSearch
 from nonholo.estimation.columns import Columns, Functions
-from nonholo.estimation.fit import Fit, evenly
+from nonholo.estimation.fit import Fit
 from nonholo.estimation.residuals import Slip
 from nonholo.models.terms import constraint_entries
 
@@ -36,8 +38,7 @@ def with_quadratic(
     linear: Constraints[Fit], search: TermSearch, most: int
 ) -> Constraints[Fit] | None:
     """After the linear ones that are exact, since one that slips may only stand in for these."""
-    exact = next((k for k, x in enumerate(linear.evidence) if x.verdict != "holds"), linear.count)
-    for count in dict.fromkeys([exact, linear.count]):
+    for count in dict.fromkeys([exact_count(linear.evidence), linear.count]):
         found = Constraints(linear.evidence[:count], linear.fits[: count + 1])
         while len(found.evidence) < most and _extended(found, search):
             pass

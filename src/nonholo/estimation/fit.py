@@ -8,11 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nonholo.data.samples import evenly
 from nonholo.models.terms import Equations, Term
-
-
-def evenly(rows: np.ndarray, most: int) -> np.ndarray:
-    return np.asarray(rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)])
 
 
 class States(NamedTuple):

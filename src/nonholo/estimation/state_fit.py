@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from nonholo.data.samples import evenly
 from nonholo.estimation.columns import Columns, jacobian
 from nonholo.estimation.fit import Fit, Reduced, States
 from nonholo.estimation.residuals import Slip, matvec, saddle_matrix, summed
@@ -58,7 +59,7 @@ class StateFit(Fit):
     def thinned_momenta(self, most: int) -> np.ndarray:
         """At the states that `states.thinned` keeps."""
         n = self.equations.n
-        return self.states._replace(q=self.measured[:, -2 * n : -n]).thinned(most).q
+        return evenly(self.measured[:, -2 * n : -n], most)
 
     @property
     def chi_square(self) -> float:

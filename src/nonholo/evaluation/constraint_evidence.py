@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nonholo.discovery.constraints import DOUBTS, Evidence
+from nonholo.discovery.constraints import DOUBTS, Evidence, exact_count
 from nonholo.settings import RecordingSettings
 
 OVERRIDE = "or set constraints={count}"
@@ -60,8 +60,7 @@ def count_sentences(
             lines[0] += f" The best {'further ' * bool(used)}candidate slips by {slip}."
         elif each.verdict in ADVICE:
             # A quadratic one replaces the linear ones that slip.
-            exact = [*(x.verdict == "holds" for x in counted), False].index(False)
-            count = exact + 1 if each.verdict == "energy" else number
+            count = exact_count(counted) + 1 if each.verdict == "energy" else number
             lines.append(ADVICE[each.verdict].format(slip=slip, count=count))
         elif each.counts:
             lines.append(f"Warning: the data suggest one more constraint, which slips by {slip}.")

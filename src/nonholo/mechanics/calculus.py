@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nonholo.mechanics.transforms import read, transformed
 
+CHUNK = 4096  # states at a time, which bounds the memory of a derivative's graph
 NEWTON_STEPS = 20
 FOUND = 1e-6  # the last of those steps, against the size of the root
 

@@ -88,6 +88,15 @@ def first_step(start: np.ndarray, rate: np.ndarray, scale: np.ndarray, tolerance
     return 0.2 * tolerance**0.125 / np.abs(rate / (scale + np.abs(start))).max(-1)
 
 
+def step_factor(excess: Any, smaller: Any = min, larger: Any = max) -> Any:
+    """Of the next step to the last, whose squared error was `excess` times what is allowed."""
+    return smaller(10.0, larger(0.2, 0.9 * (excess + 1e-300) ** -0.0625))
+
+
+def divergence_bound(start: np.ndarray, scale: np.ndarray) -> Any:
+    return DIVERGED_BEYOND * (np.abs(start / scale).max(-1) + 1)
+
+
 class Integrator:
     """For the times `t`. An input that is a `Law` is joined to the field in Python."""
 
@@ -132,7 +141,7 @@ class Integrator:
             longest = min(gap / WIDEST_GAP, (times[-1] - times[0]) / FEWEST_STEPS)
         forced = len(stops) + int((times[-1] - times[0]) / longest)
         progress = StepBudget(times[0], times[-1], self.solver.max_steps, forced)
-        bound = DIVERGED_BEYOND * float(np.abs(start / self.scale).max() + 1)
+        bound = float(divergence_bound(start, self.scale))
         z = np.zeros(2 + 3 * size + (5 * pieces.width if pieces else 0))
         time, known, h, asked, ends = (
             times[0],
@@ -157,7 +166,7 @@ class Integrator:
                 z[0], z[1] = time, step
                 result = self._step(z, drive, times[asked] < end)
                 excess = result.item(0) / tolerance**2
-                factor = min(10.0, max(0.2, 0.9 * (excess + 1e-300) ** -0.0625))
+                factor = step_factor(excess)
                 if not excess <= 1:
                     h = step * min(factor, 0.9)
                     continue

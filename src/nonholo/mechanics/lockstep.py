@@ -6,9 +6,9 @@ what became of them.
 
 import numpy as np
 
-from nonholo.mechanics.dop853 import SHAPES, Integrator, first_step
+from nonholo.mechanics.dop853 import SHAPES, Integrator, divergence_bound, first_step, step_factor
 from nonholo.mechanics.inputs import Pieces
-from nonholo.mechanics.integration import DIVERGED_BEYOND, PROGRESS_WINDOW, StepBudget
+from nonholo.mechanics.integration import PROGRESS_WINDOW, StepBudget
 from nonholo.mechanics.vectorised import Vectorised
 
 FEWEST = 32  # starts, below which NumPy's cost for each call outweighs its speed
@@ -45,7 +45,7 @@ def _group(
     stops = np.array(pieces.stops(t[0], t[-1]))
     piece_before = np.array([*map(pieces.index, np.r_[t[0], stops[:-1]], stops)])
     budget = StepBudget(t[0], t[-1], alone.solver.max_steps, len(stops))
-    bounds = DIVERGED_BEYOND * (np.abs(starts / alone.scale).max(1) + 1)
+    bounds = divergence_bound(starts, alone.scale)
     rates = alone.field(starts, Pieces.value(np, t[0], *parts[:, piece_before[0]].swapaxes(0, 1)))
 
     out[:, 0], finished, members = starts, np.zeros(len(starts), bool), np.arange(len(starts))
@@ -67,7 +67,7 @@ def _group(
         taken = going & (result[0] <= tolerance**2)
         _interpolate(t, time, np.where(taken, end, time), known, result[1:], members, out)
         known, time = np.where(taken, result[1 : 1 + 2 * size], known), np.where(taken, end, time)
-        factor = np.fmin(10, np.fmax(0.2, 0.9 * (result[0] / tolerance**2) ** -0.0625))
+        factor = step_factor(result[0] / tolerance**2, np.fmin, np.fmax)
         # A step that was cut short to land on a stop says nothing against a longer one.
         h = np.maximum(z[1] * factor, h * (lands & (factor >= 1)))
         going &= np.abs(known[:size].T / alone.scale).max(1) <= bounds[members]

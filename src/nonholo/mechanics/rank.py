@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nonholo.mechanics.calculus import copies
+from nonholo.mechanics.calculus import CHUNK, copies
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.integration import Solver
 from nonholo.mechanics.trajectory import Trajectory, outcome
@@ -20,7 +20,6 @@ WATCHED_TIMES = 400
 BETWEEN = 16  # points on the way from one state to the next
 SHORT_STEP = 0.05  # of the usual speed: over a longer one, the velocity need not go straight
 FIRST_STEPS, LOOKS = 2000, 5
-CHUNK = 4096
 Follow = Callable[[Tensor, Solver], Trajectory[Tensor]]
 
 

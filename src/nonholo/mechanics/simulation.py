@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nonholo.errors import InputError
-from nonholo.mechanics.calculus import detached_unless_tracked, tracked
+from nonholo.mechanics.calculus import CHUNK, detached_unless_tracked, tracked
 from nonholo.mechanics.dynamics import Dynamics, VectorField
 from nonholo.mechanics.fast_path import fast_start
 from nonholo.mechanics.hidden_slopes import warn_of_hidden_slopes
@@ -146,7 +146,7 @@ def _followed(
         if differentiable or dynamics.form == "qdot":
             qdot = dynamics.velocity(q, motion)
         else:  # in pieces, to bound the memory of the derivative's graph
-            pieces = states.flatten(0, 1).split(4096)
+            pieces = states.flatten(0, 1).split(CHUNK)
             qdot = torch.cat([dynamics.velocity(*z.chunk(2, -1)).detach() for z in pieces])
         if not (dynamics.replayable or transformed()):
             warn_of_hidden_slopes(dynamics, *states.flatten(0, 1).chunk(2, -1))

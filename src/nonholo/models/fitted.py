@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nonholo.data.samples import Layout
+from nonholo.mechanics.calculus import CHUNK
 from nonholo.mechanics.dynamics import Dynamics
 from nonholo.mechanics.geometry import normalised, violation
 from nonholo.models.scaling import Scaling
@@ -14,8 +15,6 @@ from nonholo.settings import ModelSettings
 
 if TYPE_CHECKING:
     from nonholo.mechanics.compiled import Compiled
-
-PIECE = 4096  # states, which bounds the memory of a derivative's graph
 
 
 class FittedModel(nn.Module, Dynamics):
@@ -56,8 +55,9 @@ class FittedModel(nn.Module, Dynamics):
 
     def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
         """A coordinate that no part reads may go anywhere."""
-        for own in self.original:
-            states = (x.detach().reshape(-1, q.shape[-1]).split(PIECE) for x in (q, motion))
+        if self.original:
+            (own,) = self.original
+            states = (x.detach().reshape(-1, q.shape[-1]).split(CHUNK) for x in (q, motion))
             outside = (
                 own.outside_data(x, own.motion_of(x, self.velocity(x, y)))
                 for x, y in zip(*states, strict=True)

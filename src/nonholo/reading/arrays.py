@@ -114,7 +114,7 @@ def _add_others(table: Table, others: dict[str, Any]) -> None:
 
     Unasked, they are read only if there is nothing else, or a name says that they are the pose.
     """
-    bare = not any(x.name not in ("t", "time", "run") for x in table.columns)
+    bare = all(x.name in ("t", "time", "run") for x in table.columns)
     placed = any(x.answers_to("x") for x in table.columns)
     for name, value in _fields(others):
         matrix = value if value.shape[:1] == table.lines.shape else value.T
@@ -131,8 +131,13 @@ def _fields(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.
     for name, value in struct.items():
         if isinstance(value, dict):
             yield from _fields(value, f"{prefix}{name}.")
-        elif isinstance(value, np.ndarray) and value.ndim in (1, 2) and value.size > 1:
-            yield from [(prefix + name, value)] * (value.dtype.kind in "iuf")
+        elif _is_table_of_numbers(value):
+            yield prefix + name, value
+
+
+def _is_table_of_numbers(value: Any) -> bool:
+    numeric = isinstance(value, np.ndarray) and value.dtype.kind in "iuf"
+    return numeric and value.ndim in (1, 2) and value.size > 1
 
 
 def _usual_spelling(name: str, given: dict[str, Any]) -> str:

@@ -83,8 +83,10 @@ def orientations(table: Table, up: str) -> Iterator[Orientation]:
 
 def _in_either_order(table: Table, parts: list[Column], up: str) -> Iterator[Orientation]:
     """Numbered parts may begin or end with w. One order may be stated, or keep the body level."""
+    if not has_unit_norm(table, parts):
+        return
     name = folded(parts[0].name)
-    for first, letters in enumerate(("xyzw", "wxyz") * has_unit_norm(table, parts)):
+    for first, letters in enumerate(("xyzw", "wxyz")):
         orientation = Orientation("quaternion", [*parts[first:], *parts[:first]])
         stated = re.search("xyzw|wxyz", name)
         if stated[0] == letters if stated else turning_axis(table, orientation) == up[-1]:

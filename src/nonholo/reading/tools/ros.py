@@ -35,10 +35,10 @@ def choose_topic(table: Table, topic: str) -> None:
 
 def name_fields(table: Table) -> None:
     """rostopic's field.pose.position.x answers to pose.position.x and to x too."""
-    for column in list(table.columns):
+    for place, column in enumerate(table.columns):
         if own := re.fullmatch(rf"field\.({POSITION}|.+)", column.name):
             aliases = (*column.aliases, *filter(None, own.groups()))
-            table.columns[table.columns.index(column)] = replace(column, aliases=aliases)
+            table.columns[place] = replace(column, aliases=aliases)
 
 
 def require_one_topic(table: Table) -> None:
