@@ -178,17 +178,17 @@ def test_momenta_and_velocities_give_the_same_answers(name):
     np.testing.assert_allclose(model.project(q, qdot=qdot), qdot, atol=0.02)
     qdot = model.project(q, qdot=qdot)
     p = np.einsum("sij,sj->si", model.mass_matrix(q), qdot)
-    np.testing.assert_allclose(model.energy(q, p), model.energy(q, qdot=qdot), atol=1e-10)
-    np.testing.assert_allclose(model.project(q, p), p, atol=1e-10)
+    np.testing.assert_allclose(model.energy(q, p=p), model.energy(q, qdot=qdot), atol=1e-10)
+    np.testing.assert_allclose(model.project(q, p=p), p, atol=1e-10)
     for method in (model.multipliers, model.constraint_force):
-        np.testing.assert_allclose(method(q, p, **u), method(q, qdot=qdot, **u), atol=1e-9)
+        np.testing.assert_allclose(method(q, p=p, **u), method(q, qdot=qdot, **u), atol=1e-9)
     t, drive = [0, 1e-6, 0.2], {"u": lambda *_: u["u"][0]} if u else {}
-    first = model.simulate(t, q[0], p[0], **drive)
+    first = model.simulate(t, q[0], p=p[0], **drive)
     np.testing.assert_allclose(first.q, model.simulate(t, q[0], qdot=qdot[0], **drive).q, atol=1e-6)
     rates = np.diff(np.c_[first.q, first.p][:2], axis=0)[0] / t[1]
     np.testing.assert_allclose(np.hstack(model.vector_field(q, p, **u))[0], rates, atol=1e-3)
-    with pytest.raises(nonholo.InputError, match="either p or qdot"):
-        model.energy(q, p, qdot=qdot)
+    with pytest.raises(nonholo.InputError, match="either p= or qdot"):
+        model.energy(q, p=p, qdot=qdot)
 
 
 def test_a_known_mass_gives_real_units():

@@ -192,7 +192,7 @@ def test_a_simulation_is_differentiable_in_its_inputs():
 @pytest.mark.parametrize(
     ("call", "phrase"),
     [
-        (lambda m: m.energy([0, 0, 0], [0, 0, 0]), "Got p, but this model is Lagrangian"),
+        (lambda m: m.energy([0, 0, 0], p=[0, 0, 0]), "Got p, but this model is Lagrangian"),
         (lambda m: m.vector_field([0, 0, 0], [0, 0, 0]), "Use acceleration"),
         (lambda m: m.acceleration([0, 0, 0], [0, 0, 0]), "expected u=, with torque_left"),
         (lambda m: m.acceleration([0, 0, 0], [0, 0, 0], [1]), r"expected \(..., 2\)"),

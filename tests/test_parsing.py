@@ -154,7 +154,7 @@ def test_sympy_expressions_say_the_same_as_text():
     ).settings()
     text = Parsed("(m + I)/2*x_dot**2 - 2.718281828459045*x", "").expression
     assert sp.expand(Parsed(physics.lagrangian, "").expression - text) == 0
-    assert (physics.forces, physics.known) == ({"x": "-x_dot*Abs(x_dot)"}, {"m": 0.5})
+    assert (physics.forces, physics.known) == ({"x": "-x_dot(t)*Abs(x_dot(t))"}, {"m": 0.5})
 
 
 def test_a_function_prints_with_its_constants_and_brackets():

@@ -137,7 +137,7 @@ def test_a_signal_whose_exception_is_swallowed_still_stops_the_run(tmp_path):
 @pytest.mark.parametrize("answer", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
 def test_without_locks_a_job_requeued_on_another_host_gets_its_folder(tmp_path, answer):
     (tmp_path / ".lock").write_text(f"{os.getpid()}\nanother-host\n")  # a soft lock's
-    leftover = tmp_path / ".last.ckpt.1.partial"
+    leftover = tmp_path / ".last.ckpt.1.nonholo-partial"
     leftover.touch()
     without_locks = mock.patch("fcntl.flock", side_effect=OSError(answer, os.strerror(answer)))
     with without_locks, RunFolder(tmp_path).locked():

@@ -181,7 +181,7 @@ def test_durations_and_dates_count_in_seconds(t):
         ({"t": [[0, 1, 2]]}, r"t has shape \(1, 3\)"),
         ({"t": []}, r"t has shape \(0,\)"),
         ({"q": np.array([1], "timedelta64[s]")}, "q is not an array of numbers"),
-        ({"u": [1, 2]}, r"u has shape \(2,\): expected \(3, 1\)"),
+        ({"u": [1, 2]}, r"u has shape \(2,\): expected \(1,\) or \(3, 1\)"),
         ({"u": lambda t, q: 1}, r"expected u\(t\) or u\(t, q, qdot\)"),
         ({"u": lambda t: [1, 2]}, r"u has shape \(2,\): expected \(1,\)"),
         ({"tolerance": None}, "tolerance=None"),

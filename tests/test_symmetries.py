@@ -99,18 +99,21 @@ def test_stored_trials_stand_when_the_rules_change_before_a_resume(
     assert nonholo.load(run).symmetries["rows"] == nonholo.load(same).symmetries["rows"] != []
 
 
-def test_a_search_of_format_1_starts_anew_when_the_rules_have_changed(tmp_path, monkeypatch):
+def test_a_search_of_format_1_opens_whole_and_goes_on_when_the_rules_have_changed(
+    tmp_path, monkeypatch
+):
     run = shutil.copytree(ROOT / "tests/stored_runs/v1/stopped_in_search", tmp_path / "run")
     before = last_checkpoint(run)
     assert len(before.progress.search.trials) == len(before.progress.search.losses) + 1
     change_the_rules(monkeypatch)
     after = last_checkpoint(run)
-    assert same_weights(after.weights, before.progress.best.weights)
+    assert same_weights(after.weights, before.weights)
+    assert after.progress.search.trials == before.progress.search.trials
     budget = f"trainer.max_steps={2 * after.step}"
     outcome = train(tmp_path / "x", f"resume={run}", budget, figures=False)
     assert outcome.status == 0, outcome.err
     progress = last_checkpoint(run).progress
-    assert progress.search.trials[0].network == "energy"
+    assert progress.search.first == len(before.progress.search.trials)
     assert progress.best.loss < before.progress.best.loss
 
 

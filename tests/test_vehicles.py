@@ -152,7 +152,7 @@ def test_a_sideways_drive_and_an_idle_input_are_told():
     drift = (0.06j * np.sin(table.t) * np.exp(1j * table.heading)).cumsum().to_numpy() / 100
     table = table.assign(x=table.x + drift.real, y=table.y + drift.imag, light=table.t // 1.3 % 2)
     recording = read_runs([table[::4]], ["heading"], [*ROBOT.ranges, "light"])
-    model = nonholo.fit(recording, model="vehicle", max_time=2, verbose=False)
+    model = nonholo.fit(recording, model="vehicle", verbose=False)
     assert any("moves sideways" in line for line in model.findings)
     assert np.isnan(model.response_times["light"])
     with pytest.raises(nonholo.InputError, match="has 1 constraints"):

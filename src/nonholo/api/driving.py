@@ -11,6 +11,7 @@ from torch import Tensor
 from nonholo.api.arrays import Array, as_tensor, by_label, like
 from nonholo.errors import InputError
 from nonholo.mechanics.inputs import Drive, constant, signal
+from nonholo.mechanics.transforms import read
 
 PLAIN = (float, np.float64, list, tuple, np.ndarray)  # answers that have no labels
 Law = Callable[[float], Array] | Callable[[float, Any, Any], Array]
@@ -24,17 +25,11 @@ def as_drive(
     def converted(values: Any) -> Tensor:
         return as_tensor("u", by_label("u", values, names), t.device)
 
-    def checked(values: Tensor, time_axis: tuple[int, ...] = ()) -> Tensor:
-        shapes = [(*time_axis, *own, len(names)) for own in ((), batch)]
-        if values.shape in shapes:
-            return values
-        if len(names) == 1 and (*values.shape, 1) in shapes:
-            return values[..., None]
-        raise InputError(
-            f"u has shape {tuple(values.shape)}: expected "
-            f"{' or '.join(map(str, dict.fromkeys(shapes)))}, with one entry for each of "
-            f"{', '.join(names)} on the last axis."
-        )
+    def checked(values: Tensor) -> Tensor:
+        readings = _readings(values, batch, len(names))
+        if not readings:
+            raise _wrong_shape(values, [(len(names),), (*batch, len(names))], names)
+        return readings[0]
 
     if callable(u):
         feedback = _takes_the_state(u)
@@ -55,10 +50,50 @@ def as_drive(
 
         wants_arrays = not any(isinstance(x, Tensor) for x in given)
         return Drive(law, feedback=feedback, of_arrays=of_arrays if wants_arrays else None)
-    values = converted(u)
-    if values.ndim == 0 or (values.ndim == 1 and (len(names) > 1 or len(values) == 1)):
-        return constant(checked(values))
-    return signal(t, checked(values, (len(t),)))
+    return _of_values(converted(u), names, t, batch)
+
+
+def _of_values(values: Tensor, names: Sequence[str], t: Tensor, batch: torch.Size) -> Drive:
+    """A constant or a signal, for all starts or for each. Its shape must allow only one meaning."""
+    k, steps = len(names), len(t)
+    meanings = [x[None] for x in _readings(values, batch, k)]
+    if values.shape == (1, *batch, k) and batch:
+        meanings.append(values)
+    if values.ndim and len(values) == steps:
+        meanings += _readings(values, batch, k, (steps,))
+    if not meanings:
+        shapes = [(*time, *starts, k) for time in ((), (steps,)) for starts in ((), batch)]
+        raise _wrong_shape(values, shapes, names)
+    aligned = [x.reshape(len(x), *[1] * (len(batch) + 2 - x.ndim), *x.shape[1:]) for x in meanings]
+    if any(read(x != aligned[0]).any() for x in aligned[1:] if x.shape != aligned[0].shape):
+        raise InputError(
+            f"u has shape {tuple(values.shape)}, and there are as many starts as times: it may be "
+            f"a constant for each start, or one signal for all. Give it as {(1, *batch, k)} for "
+            f"the first, or as {(steps, *[1] * len(batch), k)} for the second."
+        )
+    return constant(meanings[0][0]) if len(meanings[0]) == 1 else signal(t, meanings[0])
+
+
+def _readings(
+    values: Tensor, batch: torch.Size, k: int, time_axis: tuple[int, ...] = ()
+) -> list[Tensor]:
+    """`values` as (*time_axis, ..., k), in each way that they fit. One input needs no last axis."""
+    readings = []
+    for reading in (values, values[..., None]) if k == 1 else (values,):
+        starts = reading.shape[len(time_axis) : -1]
+        if reading.shape == (*time_axis, *starts, k) and starts in ((), batch):
+            readings.append(reading)
+        elif time_axis and reading.shape == (*time_axis, *[1] * len(batch), k):
+            readings.append(reading.reshape(*time_axis, k))
+    return readings
+
+
+def _wrong_shape(values: Tensor, shapes: list[tuple[int, ...]], names: Sequence[str]) -> InputError:
+    return InputError(
+        f"u has shape {tuple(values.shape)}: expected "
+        f"{' or '.join(map(str, dict.fromkeys(shapes)))}, with one entry for each of "
+        f"{', '.join(names)} on the last axis."
+    )
 
 
 def _takes_the_state(law: Callable[..., Any]) -> bool:

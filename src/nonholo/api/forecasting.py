@@ -16,6 +16,7 @@ from nonholo.mechanics.integration import Solver
 from nonholo.models.fitted import FittedModel
 
 ArrayT = TypeVar("ArrayT")
+MOST_KNOTS = 1_000_000
 MISFIT = 20.0  # times the noise
 
 
@@ -43,6 +44,7 @@ def forecast(
     past, batch = len(q), q.shape[1:-1]
     times, measured = t[:past].detach().cpu().numpy(), q.detach().cpu().numpy()
     _check(times, len(t), measured, model.coordinates)
+    _check_time_unit(t.detach().cpu().numpy(), past, model, estimate)
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level={level!r}: expected a probability between 0 and 1, such as 0.9.")
     count, n = math.prod(batch), q.shape[-1]
@@ -77,6 +79,22 @@ def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) 
         raise InputError(
             f"q has {seen.min()} finite values of {names[seen.argmin()]}: expected two or more. "
             "Give a longer past, with time as the first axis."
+        )
+
+
+def _check_time_unit(
+    t: np.ndarray, past: int, model: FittedModel, estimate: Estimate | None
+) -> None:
+    """Times in another unit would ask for more knots and steps than any memory holds."""
+    n = len(model.coordinates)
+    frequency = float((model.scaling.force / model.scaling.spread[n:]).median())
+    spacing = estimate.path_noise.spacing if estimate and estimate.path_noise else 0.1 / frequency
+    step = float(np.median(np.diff(t[:past])))
+    if step * frequency > 2 * math.pi or np.ptp(t) > MOST_KNOTS * spacing:
+        raise InputError(
+            f"t spans {np.ptp(t):.3g} in steps of {step:.3g}, but this model's motion changes "
+            f"within about {1 / frequency:.2g} s: expected seconds, with several measurements in "
+            f"that time and a span of at most {MOST_KNOTS * spacing:.3g}. Convert t to seconds."
         )
 
 

@@ -38,16 +38,17 @@ class Mechanism:
     """A learned model, or a true system.
 
     Arrays have any leading batch shape. NumPy in gives float64 NumPy out. A tensor in gives a
-    differentiable float64 tensor out, on the same device. Hamiltonian dynamics take `p`, and
-    Lagrangian ones `qdot=`, with `u=` where they have inputs; a formula takes either.
-    A pandas Series or DataFrame is
-    read by its labels. Where inputs act late, `actuators=` are the states that they have reached;
-    by default those have settled on `u`.
+    differentiable float64 tensor out, on the same device. After q, Hamiltonian dynamics take `p`
+    and Lagrangian ones `qdot`, by position or by name. A formula takes either by name, and by
+    position only momenta, if it was fitted to them.
+    A pandas Series or DataFrame is read by its labels. Where inputs act late, `actuators=` are the
+    states that they have reached; by default those have settled on `u`.
     """
 
     def __init__(self, dynamics: Dynamics, device: torch.device | None = None) -> None:
         self._dynamics, self._device = dynamics, device or torch.device("cpu")
         self._forms: dict[str, Dynamics] = {dynamics.form: dynamics}
+        self._by_position: str | None = dynamics.form  # what an unnamed array after q is
 
     @property
     def coordinates(self) -> list[str]:
@@ -88,35 +89,44 @@ class Mechanism:
         """φ (..., m), which is zero on admissible motion: A q̇ − b, unless it is nonlinear."""
         return self._call(self._dynamics.constraint_residual, {"q": q, "qdot": qdot})
 
-    def energy(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
+    def energy(
+        self,
+        q: Array,
+        motion: Array | None = None,
+        *,
+        p: Array | None = None,
+        qdot: Array | None = None,
+    ) -> Any:
         """Shaped (...). Data fix H only up to a constant, and L far less."""
-        dynamics, state = self._state(q, p, qdot)
+        dynamics, state = self._state(q, motion, p, qdot)
         return self._call(dynamics.energy, state)
 
     def multipliers(
         self,
         q: Array,
-        p: Array | None = None,
+        motion: Array | None = None,
         *,
+        p: Array | None = None,
         qdot: Array | None = None,
         u: Array | None = None,
         actuators: Array | None = None,
     ) -> Any:
         """λ (..., m), for the A that `constraints` gives."""
-        dynamics, state = self._state(q, p, qdot)
+        dynamics, state = self._state(q, motion, p, qdot)
         return self._driven(dynamics.multipliers, state, u, actuators)
 
     def constraint_force(
         self,
         q: Array,
-        p: Array | None = None,
+        motion: Array | None = None,
         *,
+        p: Array | None = None,
         qdot: Array | None = None,
         u: Array | None = None,
         actuators: Array | None = None,
     ) -> Any:
         """Aᵀλ (..., n)."""
-        dynamics, state = self._state(q, p, qdot)
+        dynamics, state = self._state(q, motion, p, qdot)
         return self._driven(dynamics.constraint_force, state, u, actuators)
 
     def vector_field(
@@ -161,9 +171,16 @@ class Mechanism:
         A, B = self._call(linearize, arrays)
         return A, B
 
-    def project(self, q: Array, p: Array | None = None, *, qdot: Array | None = None) -> Any:
+    def project(
+        self,
+        q: Array,
+        motion: Array | None = None,
+        *,
+        p: Array | None = None,
+        qdot: Array | None = None,
+    ) -> Any:
         """p or q̇, after the impulse that makes it satisfy the constraints."""
-        dynamics, state = self._state(q, p, qdot)
+        dynamics, state = self._state(q, motion, p, qdot)
         return self._call(dynamics.project, state)
 
     @no_grad_for_inference()
@@ -171,8 +188,9 @@ class Mechanism:
         self,
         t: Array,
         q: Array,
-        p: Array | None = None,
+        motion: Array | None = None,
         *,
+        p: Array | None = None,
         qdot: Array | None = None,
         u: Array | Law | None = None,
         method: str = Solver.method,
@@ -191,10 +209,10 @@ class Mechanism:
         constraints; with `project=False` it follows the plain vector field from the given state.
         `actuators` are their states at t[0], where the model has any; by default they have settled.
         """
-        given = (q, p, qdot, u, t, actuators)
+        given = (q, motion, p, qdot, u, t, actuators)
         times = as_tensor("t", in_seconds(t), self._device)
         check_times(times)
-        dynamics, state = self._state(q, p, qdot)
+        dynamics, state = self._state(q, motion, p, qdot)
         q0, motion = self._tensors(state)
         drive = as_drive(u, self.inputs, times, q0.shape[:-1], given) if self._inputs(u) else None
         solver = Solver(method, tolerance, in_seconds(step), max_steps)
@@ -212,15 +230,22 @@ class Mechanism:
         return None
 
     def _state(
-        self, q: Array, p: Array | None, qdot: Array | None
+        self, q: Array, motion: Array | None, p: Array | None, qdot: Array | None
     ) -> tuple[Dynamics, dict[str, Array]]:
         form = self._dynamics.form
         given = {name: value for name, value in (("p", p), ("qdot", qdot)) if value is not None}
+        if motion is not None and (given or self._by_position is None):
+            raise InputError(
+                "Got an array after q without a name, which may be a velocity or a momentum. "
+                "Give one of them, as qdot= or as p=."
+            )
+        if motion is not None:
+            given = {form: motion}
         if len(given) == 1 and (dynamics := self._forms.get(next(iter(given)))):
             return dynamics, {"q": q} | given
         if len(self._forms) > 1:
             raise InputError(
-                f"Got {' and '.join(given) or 'q alone'}: expected q and either p or qdot=."
+                f"Got {' and '.join(given) or 'q alone'}: expected q and either p= or qdot=."
             )
         kind = "Hamiltonian" if form == "p" else "Lagrangian"
         raise InputError(

@@ -17,6 +17,7 @@ from nonholo.api.quick import QuickAcceleration
 from nonholo.errors import InputError
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.symmetries import unused_inputs
+from nonholo.export.signature import is_untouched_export, signed
 from nonholo.export.state_space import as_casadi
 from nonholo.mechanics.simulation import check_times
 from nonholo.models.fitted import FittedModel
@@ -25,8 +26,9 @@ from nonholo.models.vehicle import VehicleModel
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Equation, as_sympy, forces_as_sympy
 from nonholo.report.vehicle_formulas import actuators_as_sympy, felt_names, vehicle_as_sympy
+from nonholo.storage.archive import is_archive
 from nonholo.storage.checkpoint import Checkpoint
-from nonholo.storage.files import write_atomically
+from nonholo.storage.files import require_replaceable, write_atomically
 from nonholo.storage.run_folder import RunFolder
 
 
@@ -48,6 +50,9 @@ class Model(Mechanism):
         super().__init__(checkpoint.model().requires_grad_(False).to(device), torch.device(device))
         both = (in_form(self._dynamics, form) for form in ("p", "qdot"))
         self._forms = {own.form: own for own in both}
+        layout = checkpoint.layout
+        if len(self._forms) > 1 and not (layout.form == "p" and layout.mass is None):
+            self._by_position = None
         self._quick = QuickAcceleration(self._in_velocities)
 
     def __repr__(self) -> str:
@@ -186,19 +191,21 @@ class Model(Mechanism):
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write d(state)/dt as C that compiles alone (.c), or as a module for NumPy (.py)."""
         path = Path(path).expanduser()
-        if path.suffix == ".c":
-            from nonholo.export.c_source import as_c
-
-            write_atomically(path, as_c(self._in_velocities, path.stem))
-        elif path.suffix == ".py":
-            from nonholo.export.python_source import as_python
-
-            write_atomically(path, as_python(self._in_velocities))
-        else:
+        if path.suffix not in (".c", ".py"):
             raise InputError(
                 f"Cannot export to {path}: expected a name that ends in .c or .py. "
                 "For a file that nonholo.load opens, use save."
             )
+        require_replaceable(path, is_untouched_export, "an export")
+        if path.suffix == ".c":
+            from nonholo.export.c_source import as_c
+
+            source = as_c(self._in_velocities, path.stem)
+        else:
+            from nonholo.export.python_source import as_python
+
+            source = as_python(self._in_velocities)
+        write_atomically(path, signed(source, path.suffix))
 
     @property
     def _in_velocities(self) -> Any:
@@ -210,7 +217,9 @@ class Model(Mechanism):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One file, which `load` opens anywhere."""
-        self._checkpoint.write(Path(path))
+        path = Path(path).expanduser()
+        require_replaceable(path, lambda file: is_archive(file, "checkpoint"), "a model")
+        self._checkpoint.write(path)
 
 
 @no_grad_for_inference()

@@ -16,6 +16,8 @@ from nonholo.models.notation import PYTHON, Notation
 from nonholo.models.terms import Equations, Term
 from nonholo.settings import PhysicsSettings
 
+MARKS = {"'": "_prime", "′": "_prime", "*": "_star", "+": "_plus", "-": "_minus"}
+
 
 class _OfAModel(dict[str, Any]):
     """Guesses or bounds that came with a model. They lapse when their term is edited out."""
@@ -50,6 +52,7 @@ class Physics:
         """As `system.physics` has them. Refuses what is wrong whatever the recording."""
         from nonholo.models.statement import parsed_texts  # SymPy is slow to import
 
+        _require_distinct_spellings(vars(self))
         values = {key: _plain(value) for key, value in vars(self).items()}
         words = set(
             re.findall(r"\w+", str([values[x] for x in ("lagrangian", "constraints", "forces")]))
@@ -149,7 +152,7 @@ def _plain(value: Any) -> Any:
     import sympy
 
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(each) for key, each in value.items()}
+        return {_plain_key(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray | sympy.MatrixBase):
         return [*map(_plain, value)]
     if isinstance(value, sympy.Equality):
@@ -159,17 +162,55 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def _plain_key(key: Any) -> Any:
+    """A coordinate x(t) is named x."""
+    plain = _plain(key)
+    return plain.removesuffix("(t)") if isinstance(plain, str) else plain
+
+
+def _spelling(name: str) -> str:
+    """A symbol's name in a formula. A mark at its end tells it from the name without one."""
+    stem = name.rstrip("".join(MARKS))
+    return spelled(stem) + "".join(MARKS[mark] for mark in name[len(stem) :])
+
+
+def _symbols_in(value: Any) -> set[Any]:
+    import sympy
+
+    if isinstance(value, Mapping):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple | np.ndarray | sympy.MatrixBase):
+        return set().union(*map(_symbols_in, value))
+    if not isinstance(value, sympy.Basic):
+        return set()
+    return set(value.atoms(sympy.Symbol, sympy.core.function.AppliedUndef))
+
+
+def _require_distinct_spellings(arguments: Mapping[str, Any]) -> None:
+    """Two symbols that a formula spells alike would become one coefficient."""
+    seen = {"pi": "the number pi", "π": "the number pi"}
+    for symbol in sorted(_symbols_in([*arguments.values()]), key=str):
+        label = f"{symbol} #{symbol.dummy_index}" if symbol.is_Dummy else symbol.name
+        spelling = _spelling(symbol.name)
+        if seen.setdefault(spelling, label) != label:
+            raise InputError(
+                f"The symbol {label} and {seen[spelling]} would both be '{spelling}' in a formula. "
+                "Rename one."
+            )
+
+
 def _text_of(expression: Any) -> str:
-    """x(t) and its derivative, as sympy.physics.mechanics writes them, are x and x_dot."""
+    """x(t) and its derivative, as sympy.physics.mechanics writes them, are x(t) and x_dot(t)."""
     import sympy
 
     if expression.has(sympy.I):
         raise InputError(
             f"{expression} has SymPy's imaginary unit. Use Symbol('I') for an inertia."
         )
-    functions = expression.atoms(sympy.core.function.AppliedUndef)
-    of_time = {x: spelled(x.name) for x in functions if len(x.args) == 1 and str(x.args[0]) == "t"}
-    rates = {x.diff(*x.args): f"{name}_dot" for x, name in of_time.items()}
-    names = {x: spelled(x.name) for x in expression.free_symbols} | of_time | rates
-    own = expression.doit().xreplace({x: sympy.Symbol(name) for x, name in names.items()})
-    return str(own.xreplace({sympy.E: sympy.E.evalf(17)}))
+    names = {x: _spelling(x.name) for x in expression.free_symbols}
+    for function in expression.atoms(sympy.core.function.AppliedUndef):
+        if [*map(str, function.args)] == ["t"]:
+            names[function] = f"{_spelling(function.name)}(t)"
+            names[function.diff(*function.args)] = f"{_spelling(function.name)}_dot(t)"
+    renamed = expression.doit().xreplace({x: sympy.Symbol(name) for x, name in names.items()})
+    return str(renamed.xreplace({sympy.E: sympy.E.evalf(17)}))

@@ -73,12 +73,14 @@ def evaluate(config: DictConfig) -> None:
             f"recording= is for a run of system=recording, and this one is of {own.name}."
         )
     else:
+        own = own.model_copy(update={"file": folder.system_file() or own.file})
         system = _system(own, request, folder.root)
         evaluation, whole = evaluate_run(folder, system, bool(request.changes)), system is not None
     whole &= evaluation.progress is not None
     output = RunFolder(request.output or _default_output(folder, request, whole))
     if output.root != folder.root and output.best.exists():
         raise InputError(f"output={output.root} holds another run. Choose a different folder.")
+    output.require_room_for_results()
     write_results(evaluation, output)
     if request.recording:
         print(*evaluation.introduction(), sep="\n")

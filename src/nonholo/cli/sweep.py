@@ -20,6 +20,7 @@ from omegaconf import DictConfig
 from nonholo.cli.exits import print_error
 from nonholo.cli.job import run_job
 from nonholo.errors import InputError, NonholoError, StoppedError
+from nonholo.storage.files import require_replaceable, require_writable
 from nonholo.storage.jobs import JobStatus, job_folders, read_status
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training.launch import leads
@@ -92,6 +93,11 @@ class Sweep(Callback):
             raise InputError(
                 f"{self.folder} already holds runs. Add resume=auto to carry them on, "
                 "or choose another hydra.sweep.dir."
+            )
+        require_writable(self.folder)
+        for name in ("multirun.yaml", "summary.csv", "summary.html"):
+            require_replaceable(
+                self.folder / name, lambda _: bool(job_folders(self.folder)), "a sweep's file"
             )
 
     def summarise(self) -> None:

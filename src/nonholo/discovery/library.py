@@ -23,6 +23,7 @@ MOST_TERMS = 1500  # offered at once, which bounds the time and the memory
 CREEP = 0.02  # of the usual speed: dry friction sets in over this range
 ONE_WAY = 0.75  # the mean sign of a velocity that seldom rests
 REVERSAL = 5.0  # in creeps: more than noise shows of a velocity that only touches zero
+FAR = 10.0  # from the origin, in widths of a coordinate's range
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
 Direction = tuple[Monomial, ...]
 
@@ -136,7 +137,15 @@ class Library:
     def _usual(self) -> list[Factor]:
         angular = (angle or index in self.undeclared for index, angle in enumerate(self.is_angle))
         kinds = (("sin", "cos") if angle else ("q",) for angle in angular)
-        return [Factor(kind, index) for index, own in enumerate(kinds) for kind in own]
+        return [self._factor(kind, index) for index, own in enumerate(kinds) for kind in own]
+
+    def _factor(self, kind: str, index: int) -> Factor:
+        """Far from the origin, as on a map, powers of a coordinate could not be told apart."""
+        values = self.positions[:, index]
+        middle, width = float(values.mean()), float(np.ptp(values))
+        if kind != "q" or not 0 < FAR * width < abs(middle):
+            return Factor(kind, index)
+        return Factor(kind, index, constants=(round(middle, -int(np.floor(np.log10(width)))),))
 
     def _factors(self, index: int) -> list[Factor]:
         """A tilt may be an angle without being declared one, if its values could be radians."""
@@ -146,9 +155,13 @@ class Library:
         size = np.abs(values)
         if self.is_angle[index] or (np.ptp(values) > 0.1 and size.max() < 4 * np.pi):
             kinds += ["sin", "cos"]
-        if not self.is_angle[index] and values.min() * values.max() > 0:
+        if (
+            not self.is_angle[index]
+            and values.min() * values.max() > 0
+            and size.min() < FAR * np.ptp(values)
+        ):
             kinds += ["inverse"]
-        return [Factor(kind, index) for kind in kinds]
+        return [self._factor(kind, index) for kind in kinds]
 
     def _functions_of(self, index: int) -> list[Product]:
         factors = self._factors(index)

@@ -39,7 +39,7 @@ class Functions:
             argument[factor.other] += factor.sign
 
     def _factors(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = self.arguments @ q.T
+        values = self.arguments @ q.T - np.array([*(x.origin for x in self.factors), 0])[:, None]
         slopes = np.ones_like(values)
         values[-1] = 1
         for row, (kind, *_) in enumerate(self.factors):

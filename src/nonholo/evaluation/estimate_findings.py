@@ -8,6 +8,12 @@ from nonholo.models.terms import Equations
 from nonholo.settings import PhysicsSettings
 
 
+def of_time_limit(estimate: Estimate) -> list[str]:
+    if not estimate.cut_short:
+        return []
+    return ["Warning: trainer.max_time ended the search for terms. Fit again with more time."]
+
+
 def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
     if estimate.path_noise is None:
         return []
@@ -37,8 +43,6 @@ def of_formula(
         )
     elif estimate.parameters is not None:
         lines += _of_parameters(estimate.parameters, estimate.determined)
-    if estimate.cut_short:
-        lines.append("Warning: trainer.max_time ended the search for terms. Fit again with more.")
     used = {x.number for x in equations.terms if x.role == "input"}
     used |= {
         k
@@ -99,7 +103,9 @@ def _completeness(equations: Equations, estimate: Estimate, physics: PhysicsSett
         share = f"{estimate.unexplained:.1e}"
         return f"The formula misses the samples' rates by {share}, with their noise."
     cause = "the system has terms that the library lacks, or the noise is not white."
-    if physics and physics.rest == "none":
+    if estimate.cut_short:
+        cause = "the search may not have reached the missing terms."
+    elif physics and physics.rest == "none":
         cause = (
             "the stated physics lacks something, a known value is off, or the noise is not white. "
             "Try rest='formula' or rest='network'."

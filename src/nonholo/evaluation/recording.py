@@ -192,7 +192,7 @@ class RecordingEvaluation(Results):
             if self.unexplained > UNLEARNED_ABOVE
             else "the recording is one path, which a model can memorise"
         )
-        if self.stated_lagrangian:
+        if self.stated_lagrangian or self.cut_short:
             return [*notes, f"Warning: {cause}, so do not trust the energy or forecasts."]
         return [
             *notes,

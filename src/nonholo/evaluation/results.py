@@ -88,6 +88,11 @@ class Results(ABC):
             for key, value in values.items()
         }
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether the time limit ended the search, in which case the data are not to blame."""
+        return self.estimate is not None and self.estimate.cut_short
+
     def summary(self) -> dict[str, Any]:
         return {"metrics": self.metrics, "findings": self.findings() + self.notes()}
 
@@ -96,7 +101,12 @@ class Results(ABC):
         lines += self._of_chetaevs_rule()
         friction = self.model.has_friction
         sought = self.physics is None or self.physics.rest == "formula"
-        if friction is not None and sought and self.metrics["dynamics_learned"] is not False:
+        if (
+            friction is not None
+            and (friction or not self.cut_short)
+            and sought
+            and self.metrics["dynamics_learned"] is not False
+        ):
             lines.append("Friction was learned." if friction else "The data show no friction.")
         lines += self._of_the_estimate()
         return lines + symmetries.findings(
@@ -123,7 +133,7 @@ class Results(ABC):
     def _of_the_estimate(self) -> list[str]:
         if (own := self.estimate) is None:
             return []
-        lines = estimate_findings.of_noise(self.model, own)
+        lines = estimate_findings.of_time_limit(own) + estimate_findings.of_noise(self.model, own)
         if equations := equations_of(self.model) if self.physics else self.equations:
             lines += estimate_findings.of_formula(self.model, equations, own, self.physics)
         return lines + [own.choice] * bool(own.choice)

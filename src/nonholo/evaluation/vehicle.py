@@ -12,6 +12,7 @@ from nonholo.estimation.estimate import VehicleEstimate
 from nonholo.estimation.forecast_fit import BOUNDS
 from nonholo.estimation.rollouts import Rollout
 from nonholo.estimation.vehicle_estimate import SLIP_ANGLE
+from nonholo.evaluation.estimate_findings import of_time_limit
 from nonholo.evaluation.forecasts import Forecasts
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.recording import RecordingEvaluation
@@ -129,12 +130,13 @@ class VehicleEvaluation(RecordingEvaluation):
                 f"{('speed', 'turn rate')[int(response[0])]}."
             )
         lines.append(self._of_slip())
-        lines.append(
-            "A network adds to the goals of the speed and the turn rate, since "
-            "held-out forecasts gain from it."
-            if own.units
-            else "Held-out forecasts gain nothing from a network."
-        )
+        if own.units:
+            lines.append(
+                "A network adds to the goals of the speed and the turn rate, since "
+                "held-out forecasts gain from it."
+            )
+        elif not self.cut_short:
+            lines.append("Held-out forecasts gain nothing from a network.")
         if facts.mishaps:
             each = [f"run {run}, {first:.1f} to {last:.1f} s" for run, first, last in facts.mishaps]
             more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
@@ -143,11 +145,12 @@ class VehicleEvaluation(RecordingEvaluation):
                 f"{'; '.join(each[:LISTED])}{more}."
             )
         choice = self.estimate.choice if self.estimate else ""
+        lines += of_time_limit(self.estimate) if self.estimate else []
         return [*lines, *[choice] * bool(choice)]
 
     def _of_slip(self) -> str:
         (speed, side), (fastest, hardest) = self.facts.slip_limit, self.facts.extremes
-        if self.facts.stray_slip > 2 * SLIP_ANGLE:
+        if self.facts.stray_slip > 2 * SLIP_ANGLE and not self.cut_short:
             return (
                 f"Warning: it moves sideways by {self.facts.stray_slip:.0%} "
                 "of its speed, beyond the "
@@ -197,7 +200,7 @@ class VehicleEvaluation(RecordingEvaluation):
                     f"Warning: the delay of {name} is at the end of what can be fitted. Check that "
                     "the commands and the positions share a clock."
                 )
-        if not self.learned_dynamics:
+        if not (self.learned_dynamics or self.cut_short):
             notes.append(
                 "Warning: the dynamics could not be learned: forecasts do "
                 "little better than a constant "

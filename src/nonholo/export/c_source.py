@@ -13,7 +13,8 @@ HEAD = """\
    void {name}_rhs(const double* state, const double* u, double* rate) writes d(state)/dt.
    {name}_state_names and {name}_input_names give the order. Input k acts {name}_delays[k] seconds
    after it is sent, so pass the one that was sent that long ago. Angles are in radians.
-   rhs is the same function in CasADi's convention, for casadi.external and acados. */
+   {casadi_name} is the same function in CasADi's convention. Its integers are casadi_int, which is
+   long long, as casadi.external needs. For acados, compile with -Dcasadi_int=int. */
 """
 TAIL = """
 #ifdef __cplusplus
@@ -33,7 +34,7 @@ void {name}_rhs(const double* state, const double* u, double* rate) {{
   arguments[0] = state;
   arguments[1] = u;
   results[0] = rate;
-  rhs(arguments, results, whole, work, 0);
+  {casadi_name}(arguments, results, whole, work, 0);
 }}
 #ifdef __cplusplus
 }}
@@ -43,10 +44,14 @@ void {name}_rhs(const double* state, const double* u, double* rate) {{
 
 def as_c(model: FittedModel, stem: str) -> str:
     name = re.sub(r"^(?=[\d_]|$)", "model_", re.sub(r"\W", "_", stem, flags=re.ASCII))
-    function, generator = as_casadi(model), ca.CodeGenerator("model")
+    # Every symbol has the prefix, or two exports in one program would share their functions.
+    # CasADi takes no name with two underscores in a row.
+    casadi_name = re.sub("_+", "_", f"{name}_casadi")
+    function, generator = as_casadi(model, casadi_name), ca.CodeGenerator(casadi_name)
     generator.add(function)
     tail = TAIL.format(
         name=name,
+        casadi_name=casadi_name,
         states=len(model.state_names),
         inputs=len(model.inputs),
         state_names="".join(f"{_literal(x)}, " for x in model.state_names),
@@ -57,7 +62,7 @@ def as_c(model: FittedModel, stem: str) -> str:
         whole=function.sz_iw() + 1,
         work=function.sz_w() + 1,
     )
-    return HEAD.format(name=name) + str(generator.dump()) + tail
+    return HEAD.format(name=name, casadi_name=casadi_name) + str(generator.dump()) + tail
 
 
 def _literal(text: str) -> str:

@@ -18,8 +18,8 @@ def state_space(model: FittedModel) -> tuple[SX, SX, SX]:
     return ca.vertcat(own.q, own.motion, own.u), commands, ca.vertcat(*own.plain[:2], following)
 
 
-def as_casadi(model: FittedModel) -> ca.Function:
+def as_casadi(model: FittedModel, name: str = "rhs") -> ca.Function:
     state, u, rate = state_space(model)
     own = compiled(model).symbolic.function("rhs", [state, u], [rate])
     given = own.sx_in() if own.is_a("SXFunction") else own.mx_in()
-    return ca.Function("rhs", given, own.call(given, True, False), ["state", "u"], ["rate"])
+    return ca.Function(name, given, own.call(given, True, False), ["state", "u"], ["rate"])

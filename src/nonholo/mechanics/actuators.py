@@ -16,6 +16,7 @@ from nonholo.mechanics.transforms import read
 
 SAMPLING = 0.005  # seconds, for a function of time
 LONGEST_STEP = 0.01  # seconds, of rk4 by default: a servo settles within a sample of a slow log
+FEWEST_STEPS = 200  # that an interval between two commands is allowed
 APART = 1e-6  # seconds: closer stops are one
 
 
@@ -153,9 +154,14 @@ def simulate_with_actuators(
         dynamics, times[0], drive.law(t[0], q, dynamics.velocity(q, motion)), start
     )
     parts = [followed(actuators, times[:1], q, motion)]
+    if solver.max_steps and solver.method != "rk4":  # the intervals share one budget
+        solver = replace(solver, max_steps=max(FEWEST_STEPS, solver.max_steps // len(t)))
     for index in range(1, len(t)):
         last = followed(actuators, times[index - 1 : index + 1], q, motion)
         parts.append(last)
+        if last.q[-1].isnan().any(-1).all():
+            parts += [last] * (len(t) - len(parts))
+            break
         q, motion = last.q[-1].nan_to_num(), last.motion[-1].nan_to_num()
         actuators.command(
             times[index], drive.law(t[index], q, last.qdot[-1].nan_to_num()), held=True

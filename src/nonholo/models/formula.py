@@ -47,6 +47,7 @@ class WeightedProducts(nn.Module):
     """
 
     arguments: Tensor
+    origins: Tensor
     choices: Tensor
     weights: Tensor
 
@@ -71,11 +72,22 @@ class WeightedProducts(nn.Module):
             rows = [*map(factors.index, product), *[-1] * (depth - len(product))]
             choices[range(depth), rows, column] = 1
         weights = np.array([weight for _, weight in parts]).reshape(len(parts), outputs)
-        for name, values in (("arguments", arguments), ("choices", choices), ("weights", weights)):
+        origins = np.array([x.origin for x in factors[: sum(self.counts)]], float)
+        buffers = {
+            "arguments": arguments,
+            "origins": origins,
+            "choices": choices,
+            "weights": weights,
+        }
+        for name, values in buffers.items():
             self.register_buffer(name, torch.from_numpy(values), persistent=False)
 
     def forward(self, variables: Tensor, **others: Tensor) -> Tensor:
-        arguments = zip(FUNCTIONS, (variables @ self.arguments).split(self.counts, -1), strict=True)
+        arguments = zip(
+            FUNCTIONS,
+            (variables @ self.arguments - self.origins).split(self.counts, -1),
+            strict=True,
+        )
         parts = [FUNCTIONS[kind](x) for kind, x in arguments if x.shape[-1]]
         parts += [function(q=variables, **others) for function in self.functions]
         values = torch.cat([*parts, torch.ones_like(variables[..., :1])], -1)

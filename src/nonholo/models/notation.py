@@ -106,7 +106,13 @@ class Notation:
 
     def _factor(self, factor: Factor) -> str:
         sign = self.write("sign", "+" if factor.sign > 0 else "−")
-        return self.write(factor.kind, sign.join(self.variable("q", x) for x in factor.coordinates))
+        argument = sign.join(self.variable("q", x) for x in factor.coordinates)
+        if factor.origin:
+            argument += self.write("sign", "−" if factor.origin > 0 else "+")
+            argument = self.write(
+                "group", argument + self.write("number", f"{abs(factor.origin):.15g}")
+            )
+        return self.write(factor.kind, argument)
 
     def _function(self, factor: Factor) -> str:
         expression = expression_of(factor.text)
@@ -126,7 +132,8 @@ class Notation:
             own = "".join(self.sum(terms)).strip()
             return self.write("group", own) if binding and loose else own
         if x.is_Pow:
-            return self.write("raised", *(self._written(y, factor, 2) for y in x.args))
+            power = self.write("raised", *(self._written(y, factor, 2) for y in x.args))
+            return self.write("group", power) if binding > 1 else power
         name = type(x).__name__
         inside = self.patterns["comma"].join(self._written(y, factor, 0) for y in x.args)
         return self.write("abs", inside) if name == "abs" else self.write("call", name, inside)

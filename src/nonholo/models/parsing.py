@@ -69,6 +69,7 @@ class Parsed:
                 f"{label} has {len(text):,} characters: expected at most {LONGEST:,}. Shorten it."
             )
         self.text, self.label, self.places = text, label, dict[str, int]()
+        self.of_time: set[str] = set()  # the names that are written as in x(t)
         found = [(SPELLINGS.get(x[0], x[0]), x.start()) for x in TOKEN.finditer(text)]
         self._left = [("", len(text)), *reversed(found)]
         self.expression = self._sum(0)
@@ -140,6 +141,9 @@ class Parsed:
             self._unexpected("a number, a name or (")
         self._left.pop()
         name = SYNONYMS.get(token, token)
+        if name not in FUNCTIONS and [x for x, _ in self._left[-3:]] == [")", "t", "("]:
+            del self._left[-3:]
+            self.of_time.add(token)
         if self._next == "(":
             if name not in FUNCTIONS:
                 self.refuse(

@@ -22,6 +22,7 @@ def scalar_parts(
                 xp, {k: Indexed(y) for k, y in variables.items()}
             )
         argument = q[x.index] + x.sign * q[x.other] if x.sign else q[x.index]
+        argument = argument - x.origin if x.origin else argument
         if x.kind in ("sin", "cos"):
             return getattr(xp, x.kind)(argument)
         return argument if x.kind == "q" else 1 / argument

@@ -201,6 +201,9 @@ def _unknown_names(
             "Give the coefficient another name."
         )
     for text in texts:
+        for name in sorted(text.of_time - variables.keys()):
+            problem = f"{name}(t) varies in time, but the recording has no '{name}'."
+            text.refuse(text.places[name], f"{problem} Record it, and name it in inputs=[…].")
         for name in (x for x in text.places if x not in declared and x not in variables):
             remedy = f"If '{name}' is a coefficient, give it a guess or bounds."
             if meant := mistaken_for(name, variables):

@@ -19,7 +19,7 @@ ORIGINS = ("stated", "", "network")
 
 
 class Factor(NamedTuple):
-    """A function of q[index] + sign · q[other].
+    """A function of q[index] + sign · q[other], less any origin in `constants`.
 
     A "function" is instead any `text` of `models.functions`, and is alone in its product.
     """
@@ -36,6 +36,10 @@ class Factor(NamedTuple):
         """Of a function, in their order there."""
         own = dict.fromkeys(re.findall(r"\b([qvu])(\d+)\b", self.text))
         return [(kind, int(index)) for kind, index in own]
+
+    @property
+    def origin(self) -> float:
+        return 0.0 if self.text else sum(self.constants)
 
     @property
     def coordinates(self) -> tuple[int, ...]:

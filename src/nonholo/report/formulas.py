@@ -123,6 +123,7 @@ def _sympy_product(names: Sequence[str], inputs: Sequence[str] = ()) -> Callable
         if factor.kind in ("qdot", "p"):
             return sympy.Symbol(TEXT[factor.kind].format(names[factor.index]))
         q = sympy.Symbol(names[factor.index]) + factor.sign * sympy.Symbol(names[factor.other])
+        q = sympy.Add(q, -factor.origin) if factor.origin else q
         return {"q": q, "sin": sympy.sin(q), "cos": sympy.cos(q), "inverse": 1 / q}[factor.kind]
 
     return lambda product: sympy.Mul(*map(value, product))

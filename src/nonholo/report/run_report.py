@@ -43,7 +43,7 @@ def write_results(results: Results, folder: RunFolder) -> list[Picture]:
         if results.shows_coefficients
         else None,
         introduction=results.introduction(),
-        configuration=results.settings.as_yaml(),
+        configuration=results.settings.without_folders().as_yaml(),
     )
     write_atomically(folder.report, page)
     return pictures

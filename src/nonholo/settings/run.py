@@ -1,6 +1,7 @@
 """All the settings of a run, and how they must fit together."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
@@ -69,6 +70,16 @@ class Settings(Section):
     @property
     def step_budget(self) -> int | None:
         return self.model.steps if self.trainer.max_steps == "auto" else self.trainer.max_steps
+
+    def without_folders(self) -> Self:
+        """With the user's files by their names alone, for whatever may be passed on."""
+        names: dict[str, Any] = {}
+        if isinstance(system := self.system, SystemSettings):
+            names["file"] = system.file and Path(system.file).name
+        else:
+            for key, files in (("path", system.path), ("input_path", system.input_path)):
+                names[key] = files and [Path(file).name for file in files]
+        return self.model_copy(update={"system": system.model_copy(update=names)})
 
     def as_yaml(self) -> str:
         return yaml.safe_dump(self.plain(), sort_keys=False, allow_unicode=True)

@@ -40,6 +40,7 @@ class Watch:
     def __init__(self, say: Say, limit: float | None) -> None:
         self.say, self.limit = say, limit or math.inf
         self.began = self.said = time.monotonic()
+        self.expired = False  # whether the search was told to stop
 
     @property
     def seconds(self) -> float:
@@ -48,7 +49,7 @@ class Watch:
     def __call__(self, fit: Fit) -> bool:
         own = fit.equations
         if time.monotonic() - self.said < LINE_SECONDS:  # spares the cost of `unexplained`
-            return self.seconds < self.limit
+            return self._has_time()
         state = (
             f"{min(fit.unexplained, 1):.2%} unexplained"
             if own.has_dynamics
@@ -61,7 +62,11 @@ class Watch:
         if time.monotonic() - self.said >= LINE_SECONDS:
             self.said = time.monotonic()
             self.say(f"{self.seconds:4.0f} s  {state}")
-        return self.seconds < self.limit
+        return self._has_time()
+
+    def _has_time(self) -> bool:
+        self.expired = self.seconds >= self.limit
+        return not self.expired
 
 
 def search(
@@ -144,7 +149,9 @@ def for_recording(problem: Problem, formula_first: bool, say: Say, brief: bool =
     if not problem.needs_networks:
         return replace(problem, reference=held_out)
     layout = with_affordable_degree(found.network_layout(problem.layout))
-    noise = Estimate(found.estimate.noise, [], [], path_noise=found.estimate.path_noise)
+    noise = Estimate(
+        found.estimate.noise, [], [], path_noise=found.estimate.path_noise, cut_short=watch.expired
+    )
     return replace(problem, reference=held_out, layout=layout, estimate=noise)
 
 
@@ -160,7 +167,7 @@ def _with_formula(problem: Problem, discovery: Discovery, watch: Watch) -> tuple
     with suppress(np.linalg.LinAlgError):
         found = Found.of(discovery, with_dynamics=True)
         if found.equations.m == found.count:
-            estimate = replace(found.estimate, cut_short=watch.seconds >= watch.limit)
+            estimate = replace(found.estimate, cut_short=watch.expired)
             formula = formula_of(problem, replace(found, estimate=estimate), watch.seconds)
             layout = problem.layout if problem.needs_networks else formula.layout
             return replace(problem, formula=formula, layout=layout), found

@@ -124,6 +124,7 @@ def _fitted(problem: Problem, watch: Watch) -> Checkpoint:
     model.scaling.fit(samples, scaled=True)
     calm = cut(drives, found.mishaps, inside=False)
     estimate = estimate_of(fit, found.kind, found.textbook, found.mishaps, calm)
+    estimate = replace(estimate, cut_short=watch.expired)
     return Checkpoint(
         settings,
         layout,

@@ -23,6 +23,15 @@ def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
     write_atomically(path, buffer.getvalue())
 
 
+def is_archive(path: Path, kind: str) -> bool:
+    """Whether nonholo wrote it, in any format version."""
+    try:
+        contents = _unpack(path, kind) if zipfile.is_zipfile(path) else None
+    except CheckpointError:
+        return False
+    return isinstance(contents, dict) and contents.get("format") == f"nonholo.{kind}"
+
+
 def read_archive(path: Path, kind: str) -> dict[str, Any]:
     contents = _unpack(path, kind)
     if not isinstance(contents, dict) or contents.get("format") != f"nonholo.{kind}":

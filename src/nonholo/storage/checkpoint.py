@@ -51,8 +51,10 @@ class Checkpoint:
         return Checkpoint(*own, estimate=self.estimate)
 
     def write(self, path: Path) -> None:
+        # Only a checkpoint that training goes on from needs to know where the user's files lie.
+        settings = self.settings if self.progress else self.settings.without_folders()
         contents = {
-            "settings": self.settings.plain(),
+            "settings": settings.plain(),
             "layout": asdict(self.layout),
             "state_dict": self.weights,
             "step": self.step,

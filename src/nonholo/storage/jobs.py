@@ -22,10 +22,11 @@ class JobStatus(NamedTuple):
 def read_status(folder: Path) -> JobStatus:
     try:
         return JobStatus(**json.loads((folder / STATUS_FILE).read_text(encoding="utf-8")))
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError, TypeError):  # or another program's file of that name
         return JobStatus(-1, "not started")
 
 
 def job_folders(sweep: Path) -> dict[int, Path]:
     """By job number, whatever hydra.sweep.subdir calls them."""
-    return {read_status(file.parent).number: file.parent for file in sweep.rglob(STATUS_FILE)}
+    numbered = {read_status(file.parent).number: file.parent for file in sweep.rglob(STATUS_FILE)}
+    return {number: folder for number, folder in numbered.items() if number >= 0}

@@ -1,16 +1,14 @@
-"""From the contents of an archive of one format version to those of the next."""
+"""From format 1 to format 2."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-from nonholo.discovery.symmetry_search import Search
-from nonholo.discovery.symmetry_trials import Searched, replayed
+from nonholo.storage.migrations.format_1_search import replayed_trials
 
 Contents = dict[str, Any]
 
 
-def _from_1(contents: Contents) -> Contents:
+def migrated(contents: Contents) -> Contents:
     """Version 2 has new names, and stores the constraints' real degree and the search's trials."""
     if contents["format"] == "nonholo.recording":
         return contents | _evidence_of_1(contents["evidence"], contents["few_paths"])
@@ -69,70 +67,76 @@ def _evidence_of_1(polynomials: list[Contents], few_paths: bool) -> Contents:
 
 
 def _add_trials(contents: Contents) -> None:
-    """Version 1 kept only the trials' losses, so today's rules must give the trials once more.
+    """Format 1 kept only the losses of the symmetry search. Its rules give the trials once more.
 
     If they do not lead to the stored step and inputs, the search starts anew from the best model,
     which was validated between two trials.
     """
     progress = contents["progress"]
-    search = Search(**progress["search"])
-    if search.outcome == "running":
-        search.networks = _searched_in_1(contents)
-        search.trials, _ = replayed(
-            search.networks, search.trial_steps, search.noisy, search.losses
-        )
-        if not _explains(search, contents):
-            weights = contents["state_dict"] = progress["best"]["weights"] or contents["state_dict"]
-            networks = {
-                name: Searched(own.candidates, _dropped(weights, name, own))
-                for name, own in search.networks.items()
-                if name not in search.resting
-            }
-            search = Search(search.trial_steps, search.noisy, networks, resting=search.resting)
-            contents["optimizer"], progress["stage_step"] = None, progress["step"]
-    progress["search"] = search.plain()
+    search = progress["search"] = progress["search"] | {"networks": {}, "first": 0, "trials": []}
+    if search["outcome"] != "running":
+        return
+    search["networks"] = _searched_networks(contents)
+    search["trials"] = replayed_trials(search)
+    if _trials_lead_here(search, contents):
+        return
+    weights = contents["state_dict"] = progress["best"]["weights"] or contents["state_dict"]
+    search["networks"] = {
+        name: _searched(network["candidates"], _dropped(weights, name, network))
+        for name, network in search["networks"].items()
+        if name not in search["resting"]
+    }
+    search |= {"trials": [], "losses": [], "incumbent": {}, "exact": []}
+    contents["optimizer"], progress["stage_step"] = None, progress["step"]
 
 
-def _searched_in_1(contents: Contents) -> dict[str, Searched]:
+def _searched(candidates: Any, dropped: Any = (), **more: Any) -> Contents:
+    defaults = {"may_rest": False, "likely_unused": []}
+    return {"candidates": sorted(candidates), "dropped": sorted(dropped)} | defaults | more
+
+
+def _searched_networks(contents: Contents) -> dict[str, Contents]:
     layout, noisy = contents["layout"], contents["progress"]["search"]["noisy"]
     n = len(layout["coordinates"])
-    q = frozenset(range(n))
+    positions = set(range(n))
     if not layout["n_constraints"]:
-        return {"energy": Searched(q)}
-    candidates = frozenset(range(n + contents["settings"]["model"]["affine"]))
-    dropped = candidates - {*(layout["constraint_inputs"] or q), *[n] * layout["constraint_affine"]}
+        return {"energy": _searched(positions)}
+    candidates = set(range(n + contents["settings"]["model"]["affine"]))
+    dropped = candidates - set(layout["constraint_inputs"] or positions)
+    if layout["constraint_affine"]:
+        dropped.discard(n)
     networks = {
-        "rows": Searched(candidates, dropped, may_rest=noisy),
-        "energy": Searched(q, likely_unused=dropped & q if noisy else frozenset()),
+        "rows": _searched(candidates, dropped, may_rest=noisy),
+        "energy": _searched(positions, likely_unused=sorted(dropped & positions) if noisy else []),
     }
     if "multiplier_network.correction" in contents["state_dict"]:
-        networks["multipliers"] = Searched(frozenset(range(2 * n)))
+        networks["multipliers"] = _searched(range(2 * n))
     return networks
 
 
-def _explains(search: Search, contents: Contents) -> bool:
-    if len(search.trials) <= len(search.losses):
+def _trials_lead_here(search: Contents, contents: Contents) -> bool:
+    if len(search["trials"]) <= len(search["losses"]):
         return False
-    progress, (*judged, in_hand) = contents["progress"], search.trials
-    expected = {x.network: x.dropped for x in search.kept() + [in_hand] * bool(search.incumbent)}
+    progress, (*judged, in_hand) = contents["progress"], search["trials"]
+    kept = [x for x, loss in zip(judged, search["losses"], strict=True) if loss <= x["at_most"]]
+    if search["incumbent"]:
+        kept.append(in_hand)
+    expected = {trial["network"]: trial["dropped"] for trial in kept}
     return (
-        sum(trial.steps for trial in judged) == progress["stage_step"]
-        and progress["step"] - progress["stage_step"] < max(in_hand.steps, 1)
+        sum(trial["steps"] for trial in judged) == progress["stage_step"]
+        and progress["step"] - progress["stage_step"] < max(in_hand["steps"], 1)
         and all(
-            _dropped(contents["state_dict"], name, own) == expected.get(name, own.dropped)
-            for name, own in search.networks.items()
+            _dropped(contents["state_dict"], name, network)
+            == expected.get(name, network["dropped"])
+            for name, network in search["networks"].items()
         )
     )
 
 
-def _dropped(weights: Contents, name: str, own: Searched) -> frozenset[int]:
+def _dropped(weights: Contents, name: str, network: Contents) -> list[int]:
     module = {"rows": "constraint", "energy": "energy", "multipliers": "multiplier"}[name]
     used = [
         *weights[f"{module}_network.features.used"],
         *weights.get(f"{module}_network.affine", []),
     ]
-    return frozenset(index for index in own.candidates if not used[index])
-
-
-# MIGRATIONS[v] takes version v to v + 1.
-MIGRATIONS: dict[int, Callable[[Contents], Contents]] = {1: _from_1}
+    return [index for index in network["candidates"] if not used[index]]
