@@ -10,7 +10,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 import nonholo
 from nonholo.errors import InputError
 from nonholo.reading import table
-from nonholo.reading.tools.bags import is_bag, read_bag
+from nonholo.reading.tools.bags import is_bag
 
 KINDS = ["ros1", "sqlite3", "mcap"]
 START, STEP, LATE = 1_700_000_000_123_456_789, 100_000_000, 7_000_000  # nanoseconds
@@ -74,7 +74,7 @@ K = np.arange(30)
 ANGLE = 0.1 * K
 CIRCLE = np.c_[np.sin(ANGLE), 1 - np.cos(ANGLE), np.zeros((30, 3)), np.sin(ANGLE / 2)]
 CIRCLE = np.c_[CIRCLE, np.cos(ANGLE / 2)]
-POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
+MOTION = np.c_[CIRCLE[:, :2], ANGLE]
 
 
 def header(k, start=START, step=STEP, frame="odom"):
@@ -147,30 +147,38 @@ def robot(tmp_path_factory):
     return write_bag(tmp_path_factory.mktemp("bags") / "robot", "mcap", topics)
 
 
+def run_of(path, **options):
+    (run,) = nonholo.read(path, **options).runs
+    return run
+
+
 @pytest.mark.parametrize(
     ("kind", "compression"), [*((x, None) for x in KINDS), ("ros1", "BZ2"), ("ros1", "LZ4")]
 )
-def test_every_container_gives_the_same_table(tmp_path, kind, compression):
+def test_every_container_gives_the_same_recording(tmp_path, kind, compression):
     path = write_bag(tmp_path / "run", kind, {"/odom": odometry(), "/cmd_vel": TWIST}, compression)
-    for way in [path, *(path.iterdir() if path.is_dir() else [])]:
-        assert is_bag(way)
-        frame, units, _ = read_bag(way, None, None, ["linear.x"])
-        assert list(frame) == ["t", *POSE, "linear.x"]
-        assert frame.index.tolist() == list(range(1, 61))
-        assert frame.t.tolist() == (START + np.arange(60) * STEP // 2).tolist()
-        np.testing.assert_array_equal(frame[POSE][::2], CIRCLE)
-        np.testing.assert_array_equal(frame["linear.x"][1::2], K)
-        assert frame.x[1::2].isna().all() and frame["linear.x"][::2].isna().all()
-        assert units == {"t": "ns", "x": "m", "y": "m", "z": "m"}
-    assert not is_bag(tmp_path) and not is_bag(tmp_path / "run.csv")
+    for way in [path, tmp_path, *(path.iterdir() if path.is_dir() else [])]:
+        recording = nonholo.read(way, inputs=["linear.x"])
+        (run,) = recording.runs
+        assert (recording.coordinates, recording.angles) == (["x", "y", "yaw"], ["yaw"])
+        assert recording.kept_units == {"x": "m", "y": "m", "linear.x": ""}
+        np.testing.assert_allclose(run.t, 0.1 * K[:-1], atol=1e-9)
+        np.testing.assert_allclose(np.c_[run.q, run.u], np.c_[MOTION, K - 1][1:], atol=1e-9)
+    assert is_bag(path) and not is_bag(tmp_path) and not is_bag(tmp_path / "run.csv")
+
+
+def test_a_users_own_metadata_makes_no_bag(tmp_path):
+    (tmp_path / "metadata.yaml").write_text("operator: Zoe\n")
+    np.savetxt(tmp_path / "run.csv", np.c_[0.04 * K, MOTION], delimiter=",")
+    np.testing.assert_allclose(run_of(tmp_path).q, MOTION)
 
 
 @pytest.mark.parametrize("name", POSES)
 def test_poses_are_found_by_structure(tmp_path, name):
-    frame = read_bag(write_bag(tmp_path / "run", "ros1", {name: POSES[name]}), None, None, []).frame
-    expected = CIRCLE[:, :3] if name == "/point" else CIRCLE
-    np.testing.assert_allclose(frame.drop(columns="t"), expected, atol=1e-6)
-    assert frame.t[1] == START + LATE * (name in ("/bare", "/flat", "/turtle", "/point"))
+    recording = nonholo.read(write_bag(tmp_path / "run", "ros1", {name: POSES[name]}))
+    expected = MOTION[:, :2] if name == "/point" else MOTION
+    np.testing.assert_allclose(recording.runs[0].q, expected, atol=1e-6)
+    assert ("stamp" in recording.clock) == (name not in ("/bare", "/flat", "/turtle", "/point"))
 
 
 def test_an_old_bag_needs_no_definitions(tmp_path):
@@ -179,35 +187,33 @@ def test_an_old_bag_needs_no_definitions(tmp_path):
     with closing(sqlite3.connect(path / "run.db3")) as database:
         database.executescript("DROP TABLE message_definitions; DROP TABLE schema")
     for name in ("odom", "turtle"):
-        frame = read_bag(path, name, None, ["steering_angle"]).frame
-        np.testing.assert_allclose(frame[POSE].dropna(), CIRCLE, atol=1e-6)
-        np.testing.assert_array_equal(frame.steering_angle.dropna(), K)
+        run = run_of(path, topic=name, inputs=["steering_angle"])
+        np.testing.assert_allclose(np.c_[run.q, run.u], np.c_[MOTION, K], atol=1e-6)
     with pytest.raises(InputError, match="without a usable definition"):
-        read_bag(path, "custom", None, [])
+        run_of(path, topic="custom")
     with pytest.raises(InputError, match=r"/odom \(nav_msgs/msg/Odometry\), /turtle .*topic="):
-        read_bag(path, None, None, [])
+        run_of(path)
 
 
 def test_the_notes_name_the_topic_the_clock_and_the_commands(robot):
-    read, clock, offer = read_bag(robot, None, None, []).notes
-    assert "/odom" in read and "stamps" in clock
+    read, offer, *others = nonholo.read(robot).notes
+    assert "/odom" in read and "header.stamp" in " ".join(others)
     assert "/cmd_vel/angular/z" in offer and "/drive/drive/speed" in offer and "odom" not in offer
 
 
 def test_inputs_may_be_written_in_many_ways(robot):
-    names = ["/cmd_vel/linear/x", "cmd_vel.linear.x", "linear.x", "/drive/drive/steering_angle"]
-    names += ["/drive/steering_angle", "/motors/data/0", "/motors/data[0]", "data[0]"]
-    names += ["/motors/gas", "/joint_states/effort/0"]
-    frame = read_bag(robot, "tf", "base", names).frame
-    np.testing.assert_array_equal(frame[POSE].dropna(), CIRCLE)
-    for name in names:
-        np.testing.assert_array_equal(frame[name].dropna(), K)
+    late = ["/cmd_vel/linear/x", "cmd_vel.linear.x", "linear.x", "/motors/data/0", "/motors/gas"]
+    late += ["/motors/data[0]", "data[0]", "/joint_states/effort/0"]
+    stamped = ["/drive/drive/steering_angle", "/drive/steering_angle"]
+    run = run_of(robot, topic="tf", body="base", inputs=late + stamped)
+    np.testing.assert_allclose(run.q, MOTION[1:], atol=1e-9)
+    np.testing.assert_array_equal(run.u.T, [K[:-1]] * len(late) + [K[1:]] * len(stamped))
 
 
 def test_joints_are_matched_by_name(tmp_path):
     path = write_bag(tmp_path / "run", "ros1", {"/j": JOINTS, "/tf_static": tf(lambda k: [])})
-    frame = read_bag(path, None, None, ["/j/effort/1"]).frame
-    np.testing.assert_array_equal(frame[["a", "b", "/j/effort/1"]], np.c_[K, -K, 9 + 0 * K])
+    run = run_of(path, coordinates=["a", "b"], inputs=["/j/effort/1"])
+    np.testing.assert_array_equal(np.c_[run.q, run.u], np.c_[K, -K, 9 + 0 * K])
 
 
 @pytest.mark.parametrize(
@@ -224,46 +230,65 @@ def test_joints_are_matched_by_name(tmp_path):
 )
 def test_refusals_offer_what_there_is(robot, name, body, inputs, message):
     with pytest.raises(InputError, match=message):
-        read_bag(robot, name, body, inputs)
+        run_of(robot, topic=name, body=body, inputs=inputs)
 
 
 def test_parent_frames_are_not_merged(tmp_path):
     topics = {"/tf": tf(lambda k: [transform(0), transform(k, frame="map")])}
     path = write_bag(tmp_path / "run", "ros1", topics)
     with pytest.raises(InputError, match="'map->base', 'odom->base'"):
-        read_bag(path, None, "base", [])
-    np.testing.assert_array_equal(read_bag(path, None, "map->base", []).frame[POSE], CIRCLE)
+        run_of(path, body="base")
+    np.testing.assert_allclose(run_of(path, body="map->base").q, MOTION, atol=1e-9)
 
 
 @pytest.mark.parametrize(
-    ("head", "kept", "late"),
+    ("head", "kept"),
     [
-        (lambda k: header(k, 5 * 10**9), K, LATE),  # another zero
-        (lambda k: header(k, START + 4 * 10**8), K, LATE),  # ahead of the arrivals
-        (lambda k: header(0), K, LATE),  # stuck
-        (lambda k: header(0, 0) if k == 4 else header(k), np.delete(K, 4), 0),
-        (lambda k: {} if k == 4 else header(k), np.delete(K, 4), 0),
-        (lambda k: header({4: 5, 5: 4}.get(k, k)), np.r_[:4, 5, 4, 6:30], 0),
+        (lambda k: header(k, 5 * 10**9), K),  # another zero
+        (lambda k: header(k, START + 4 * 10**8), K),  # ahead of the arrivals
+        (lambda k: header(0), K),  # stuck
+        (lambda k: header(0, 0) if k == 4 else header(k), np.delete(K, 4)),
+        (lambda k: {} if k == 4 else header(k), np.delete(K, 4)),
+        (lambda k: header({4: 5, 5: 4}.get(k, k)), np.delete(K, [4, 5])),
     ],
 )
-def test_the_clock_survives_poor_stamps(tmp_path, head, kept, late):
-    path = write_bag(tmp_path / "run", "ros1", {"/odom": odometry(head)})
-    frame = read_bag(path, None, None, []).frame
-    assert frame.t.tolist() == (START + kept * STEP + late).tolist()
-    np.testing.assert_array_equal(frame[POSE], CIRCLE[np.sort(kept)])
+def test_the_clock_survives_poor_stamps(tmp_path, head, kept):
+    run = run_of(write_bag(tmp_path / "run", "ros1", {"/odom": odometry(head)}))
+    np.testing.assert_allclose(np.c_[run.t, run.q], np.c_[0.1 * K, MOTION][kept], atol=1e-6)
+
+
+def twists(head):
+    return topic("geometry_msgs/TwistStamped", lambda k: head(k) | {"twist": {"linear": {"x": k}}})
 
 
 def test_commands_keep_their_place_in_a_slow_simulation(tmp_path):
     def head(k):
         return header(k, 10**9, STEP // 4)
 
-    stamped = topic("geometry_msgs/TwistStamped", lambda k: head(k) | {"twist": {}}, 3 * LATE)
-    topics = {"/odom": odometry(head), "/a": TWIST, "/b": stamped}
-    path = write_bag(tmp_path / "run", "ros1", topics)
-    frame = read_bag(path, None, None, ["/a/linear/x", "/b/linear/x"]).frame
-    t, a, b = (frame.t[frame[x].notna()].to_numpy() for x in ("x", "/a/linear/x", "/b/linear/x"))
-    assert (np.diff(t) == STEP // 4).all() and (b == t).all()
-    assert (np.searchsorted(t, a) == K + 1).all()
+    path = write_bag(
+        tmp_path / "run", "ros1", {"/odom": odometry(head), "/a": TWIST, "/b": twists(head)}
+    )
+    run = run_of(path, inputs=["/a/linear/x", "/b/linear/x"])
+    np.testing.assert_allclose(run.t, 0.025 * K[:-1], atol=1e-9)
+    np.testing.assert_array_equal(run.u.T, [K[:-1], K[1:]])
+
+
+@pytest.mark.parametrize(("poses", "commands"), [(0.4, 0), (0, 0.4), (0.4, 0.4), (-5, 0), (3, -9)])
+def test_stamped_commands_have_no_false_delay(tmp_path, poses, commands):
+    """Each sender's clock is ahead of the recorder's by the given seconds."""
+    topics = {
+        "/odom": odometry(lambda k: header(k, START + round(poses * 1e9))),
+        "/cmd_vel": twists(lambda k: header(k, START + round(commands * 1e9))),
+    }
+    run = run_of(write_bag(tmp_path / "run", "ros1", topics), inputs=["linear.x"])
+    steps = np.rint(10 * run.q[:, 2])
+    assert len(steps) >= 29 and np.isin(steps - run.u[:, 0], [0, 1]).all()
+
+
+def test_a_simulation_that_is_reset_gives_two_runs(tmp_path):
+    topics = {"/odom": odometry(lambda k: header(k % 15, 10**9)), "/cmd_vel": TWIST}
+    _, second = nonholo.read(write_bag(tmp_path / "run", "ros1", topics), inputs=["linear.x"]).runs
+    np.testing.assert_allclose(np.c_[second.q, second.u], np.c_[MOTION, K - 1][15:], atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -274,23 +299,10 @@ def test_damage_gives_one_plain_error(tmp_path, kind):
     for content in (whole[: len(whole) // 2], b"", b"t,x\n0,1\n" * 99):
         file.write_bytes(content)
         with pytest.raises(InputError, match=r"expected a whole ROS bag.*reindex"):
-            read_bag(path, None, None, [])
+            run_of(path)
 
 
 def test_too_many_messages_are_refused(robot, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 50)
     with pytest.raises(InputError, match="60 rows"):
-        read_bag(robot, None, None, ["linear.x"])
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_bag_reads_as_a_recording(tmp_path, kind):
-    bag = write_bag(tmp_path / "drive", kind, {"/odom": odometry(), "/cmd_vel": TWIST})
-    recording = nonholo.read(bag, topic="/odom", inputs=["/cmd_vel/linear/x"])
-    (run,) = recording.runs
-    assert (recording.coordinates, recording.angles) == (["x", "y", "yaw"], ["yaw"])
-    np.testing.assert_allclose(run.t, 0.1 * K[:-1], atol=1e-9)
-    np.testing.assert_allclose(
-        np.c_[run.q, run.u], np.c_[CIRCLE[:, :2], ANGLE, K - 1][1:], atol=1e-9
-    )
-    assert len(nonholo.read(tmp_path, ["x", "y", "yaw"], ["yaw"]).runs[0].q) == len(K)
+        run_of(robot, inputs=["linear.x"])

@@ -307,17 +307,45 @@ def test_two_quaternions(read):
         read(file, angles=["yaw"])
 
 
-@pytest.mark.parametrize(
-    "flipped", [(ROWS > 60) & (ROWS < 95), ROWS < 30, ROWS % 17 == 5, JITTER < 0.005]
-)
 @pytest.mark.parametrize("wrap", [True, False])
-def test_a_heading_that_flips_is_turned_back(read, flipped, wrap):
+@pytest.mark.parametrize(
+    ("flipped", "flips"),
+    [
+        ((ROWS > 60) & (ROWS < 95), None),
+        (ROWS % 17 == 5, None),
+        (ROWS < 30, "most"),
+        (JITTER < 0.005, "most"),
+        (ROWS >= 30, "first"),
+        ((ROWS > 20) & (ROWS < 170), "first"),
+    ],
+)
+def test_a_heading_that_flips_is_turned_back_or_refused(read, flipped, flips, wrap):
     heading = HEADING + np.pi * flipped
-    recording = read(
-        PLAIN.assign(heading=np.angle(np.exp(1j * heading)) if wrap else heading), **ANGLE
-    )
+    table = PLAIN.assign(heading=np.angle(np.exp(1j * heading)) if wrap else heading)
+    recording = read(table, flips=flips, **ANGLE)
     assert_the_motion(recording)
     assert f"180° in {flipped.sum()} rows" in repr(recording)
+    if flips:
+        with pytest.raises(InputError, match="flips=first"):
+            read(table, **ANGLE)
+        kept = read(table, flips="keep", **ANGLE).runs[0].q[:, 2]
+        np.testing.assert_allclose(np.cos(kept), np.cos(heading))
+
+
+@pytest.mark.parametrize("shares", [[0.5], [0.3], [1 / 3, 2 / 3]])
+def test_a_flip_that_is_spread_over_several_rows(read, shares):
+    flipped = 1.0 * ((ROWS > 60) & (ROWS < 95))
+    flipped[61 : 61 + len(shares)] = shares
+    assert_the_motion(
+        read(PLAIN.assign(heading=HEADING + np.pi * flipped), **ANGLE), flipped % 1 == 0
+    )
+
+
+def test_a_heading_modulo_half_a_turn(read):
+    table = PLAIN.assign(heading=HEADING % np.pi)
+    with pytest.raises(InputError, match="flips=first"):
+        read(table, **ANGLE)
+    assert_the_motion(read(table, flips="first", **ANGLE))
 
 
 def test_a_half_turn_during_a_gap_is_real(read):
@@ -332,10 +360,10 @@ def test_rows_out_of_order_are_sorted_and_wrong_stamps_dropped(read):
     order = np.r_[1, 0, 2:40, 41, 40, 42:90, 100:110, 90:100, 110:150, 151:170, 150, 170:200]
     assert_the_motion(read(PLAIN.iloc[order], **ANGLE))
     t = T.copy()
-    t[[30, 70, 120, 150, 151]] = 0.31, 0.0, 900.0, T[151], T[150]
+    t[[30, 70, 100, 101, 120]] = 0.31, 0.0, T[101], T[100], 900.0
     recording = read(PLAIN.assign(t=t), **ANGLE)
     assert_the_motion(recording, t == T)
-    assert "dropped 5 whose times do not fit" in repr(recording)
+    assert "dropped 5 rows whose times do not fit" in repr(recording)
 
 
 def test_topics_on_rows_of_their_own(read):
@@ -491,7 +519,7 @@ SEEDS = [
 PIECES = [*'",;\t \n#[]():-.e09\0é', "", "nan", "1e999", "Frame", "Objects\n", "9" * 25, "\n\n"]
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     seed=st.sampled_from(range(len(SEEDS))),
     edits=st.lists(

@@ -14,7 +14,7 @@ from nonholo.cli.arguments import mended
 from nonholo.cli.composing import compose, plain
 from nonholo.cli.quoting import train_command
 from nonholo.data.noise_level import noise_levels
-from nonholo.data.recording import Episode, Recording
+from nonholo.data.recording import ColumnRole, Episode, Note, Recording, Role
 from nonholo.reading.files import find_files
 from nonholo.reading.reader import read_files
 from nonholo.report import inspection_figure
@@ -78,9 +78,9 @@ def test_all_that_was_understood_is_said():
         ["θ"],
         ["motor"],
         {"x": "mm", "θ": "deg", "motor": "V"},
-        ["Warning: 'y' is odd.", "a.csv: commas."],
+        [Note("'y' is odd", is_warning=True), Note("commas", "a.csv")],
         clock="the column 'stamp'",
-        left_out={"frame": "it counts the rows"},
+        columns=[ColumnRole("frame", Role.IGNORED, "", "counts the rows")],
     )
     text = " ".join(describe(recording).split())
     for expected in [
@@ -89,7 +89,7 @@ def test_all_that_was_understood_is_said():
         "2 runs, 202 samples run 0 151 samples 4 s",
         "x mm no 499998.486 500002 ",
         "θ rad yes, read as deg 0 ",
-        "motor V 0 4 Left out frame it counts the rows",
+        "motor V 0 4 Left out frame counts the rows",
         "Notes a.csv: commas. Warnings 'y' is odd.",
     ]:
         assert expected in text
@@ -124,6 +124,8 @@ def test_any_value_survives_the_shell_and_hydra():
         "units": {name: name for name in AWKWARD},
         "markers": {"front": "no, se", "back": "${tail}"},
         "time": "\\\\${t}\\",
+        "roles": {"θ": "rate", "a b": "coordinate"},
+        "side_by_side": False,
         "decimal": ",",
         "up": "-y",
         "body": "3",
@@ -197,5 +199,5 @@ def test_the_command_needs_no_torch(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "nonholo.cli.inspect", "run.csv"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "numpy" in imported and not imported & {"torch", "lightning"}
+    assert "numpy" in imported and not imported & {"torch", "lightning", "openpyxl", "scipy.io"}
     assert (tmp_path / "outputs/inspect/run.png").exists()

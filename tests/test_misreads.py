@@ -1,5 +1,8 @@
 """Files that look sound, but whose plain reading would be wrong."""
 
+import io
+import struct
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,7 +33,7 @@ QUATERNION = np.c_[ZEROS, ZEROS, np.sin(HEADING / 2), np.cos(HEADING / 2)]
 
 
 def warnings_of(recording):
-    return " ".join(note for note in recording.notes if note.startswith("Warning"))
+    return " ".join(recording.warnings)
 
 
 @pytest.mark.parametrize("filler", [0, -1, -999])
@@ -209,3 +212,87 @@ def test_headers_as_numpy_and_pandas_write_them(read):
     table = pd.concat({"a": pd.DataFrame(OTHER), "b": pd.DataFrame(POSE)}, axis=1)
     saved = table.set_axis(pd.Index(T, name="t")).to_csv().splitlines()
     assert_the_motion(read(saved, body="b", **ANGLE))
+
+
+def test_encoders_may_rest_at_zero(read):
+    counts = np.rint(400 * np.clip(T - 2, 0, None) ** 2)
+    table = pd.DataFrame({"t": T, "q1": counts, "q2": -counts, "q3": X + (T > 2.02)})
+    assert len(read(table).runs[0].t) == len(T)
+
+
+@pytest.mark.parametrize("label", ["free run", "phase 2", "2026-01-31 09:15"])
+def test_a_space_between_tabs_is_part_of_its_cell(read, label):
+    table = PLAIN.assign(mode=label).iloc[:, [0, 4, 1, 2, 3]].rename(columns={"x": "rod tip x"})
+    recording = read(table.to_csv(sep="\t", index=False).splitlines(), **ANGLE)
+    assert_the_motion(recording)
+    assert recording.coordinates[0] == "rod tip x"
+
+
+@pytest.mark.parametrize("form", ["%.6f", "%.8e", None])
+@pytest.mark.parametrize("rows", [200, 1200])
+def test_a_last_line_that_is_cut_is_dropped(read, form, rows):
+    t = np.arange(rows) / 50
+    saved = pd.DataFrame({"t": t, "x": 12 + np.sin(t)}).to_csv(index=False, float_format=form)
+    *whole, last = saved.splitlines()
+    assert len(read([*whole, last]).runs[0].t) == rows
+    for end in (1, 3, 6):
+        (run,) = read([*whole, last[: last.index(",") + 1 + end]]).runs
+        np.testing.assert_allclose(run.q[:, 0], 12 + np.sin(t[:-1]), atol=1e-6)
+
+
+def test_line_breaks_within_quotes(read):
+    table = PLAIN.assign(note=np.where(ROWS % 90 == 5, 'a "b"\nc,d', ""))
+    assert_the_motion(read(table.rename(columns={"x": "x\n(m)"}), **ANGLE))
+
+
+@pytest.mark.parametrize(
+    ("header", "separator"),
+    [
+        ("time[s] far east[m] up north[m] heading[rad]", " "),
+        ("# Time [s]    far east [m]    up north[m]    heading[rad]", " \t "),
+        ("t(s) x(m) y(m) heading(rad)", "\t"),
+    ],
+)
+def test_units_that_touch_their_words(read, header, separator):
+    assert_the_motion(read([header, *lines(T, *POSE.values(), separator=separator)]))
+
+
+@pytest.mark.parametrize("trials", [0 * ROWS, ROWS // 100])
+def test_a_first_column_that_is_no_time_points_to_the_names(read, trials):
+    file = ["% x y", *lines(trials, T, X, Y, separator=" ")]
+    with pytest.raises(InputError, match="columns="):
+        read(file)
+    assert len(read(file, columns=["trial", "t", "x", "y"]).runs) == len(set(trials))
+
+
+@pytest.mark.parametrize("options", [{"indent": 2}, {}, {"orient": "records", "lines": True}])
+def test_json_is_named(read, options):
+    table = pd.concat([PLAIN] * 2, ignore_index=True)
+    for text in (table.to_json(**options), table.to_json(orient="values", indent=1)):
+        with pytest.raises(InputError, match="is JSON"):
+            read([text])
+
+
+def matlab_object(name, kind):
+    """A variable as MATLAB stores a string or a table: a reference into the file's last part."""
+
+    def element(code, data):
+        return struct.pack("<II", code, len(data)) + data + bytes(-len(data) % 8)
+
+    reference = io.BytesIO()
+    scipy.io.savemat(reference, {"r": np.array([[0xDD000000, 2, 1, 1, 1, 1]], np.uint32).T})
+    labels = b"".join(element(1, text.encode()) for text in (name, "MCOS", kind))
+    return element(14, element(6, struct.pack("<II", 17, 0)) + labels + reference.getvalue()[128:])
+
+
+def test_matlab_objects_and_cells_do_not_spoil_a_file(tmp_path):
+    file, objects = tmp_path / "a.mat", matlab_object("who", "string") + matlab_object("T", "table")
+    cells = np.array([np.c_[T, X, Y, WRAPPED], np.c_[T, X, Y, WRAPPED][:50]], object)
+    for content in ({"t": T} | POSE, {"log": {"t": T} | POSE}, {"data": cells[0]}):
+        scipy.io.savemat(file, content | {"cells": cells, "title": "drive"})
+        file.write_bytes(file.read_bytes() + objects)
+        assert_the_motion(nonholo.read(file, list(POSE), **ANGLE))
+    assert [len(run.t) for run in nonholo.read(file, sheet="cells").runs] == [200, 50]
+    file.write_bytes(file.read_bytes()[:128] + objects)
+    with pytest.raises(InputError, match="writetable"):
+        nonholo.read(file)

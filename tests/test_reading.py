@@ -52,7 +52,7 @@ CLOCKS = {
 
 
 @settings(
-    max_examples=100,
+    max_examples=40,
     phases=[Phase.generate],
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )

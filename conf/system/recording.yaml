@@ -15,10 +15,14 @@ run: null  # the column that labels the runs, if it is not named run
 columns: null  # names for all the columns in order, where a file has no header
 units: null  # for columns whose header states none, as in {t: ms, heading: deg}
 decimal: null  # '.' or ','
-sheet: null  # of a workbook, or a section of a Vicon file
+sheet: null  # of a workbook, or a section of a Vicon file, or a variable of a MATLAB file
 encoding: null  # of a text file, as in cp1252
 body: null  # which one, where a file tracks several
 up: null  # the vertical axis, as in y or -y: yaw turns about it
 topic: null  # of the poses in a ROS bag
 markers: null  # two tracked points that give x, y and heading, as in {front: nose, back: tail}
 likelihood: null  # below which a DeepLabCut point is missing; 0.6 if null
+roles: null  # for single columns, over what would be found, as in {v: coordinate, w: rate, z: ignored}
+side_by_side: null  # true or false: whether groups of columns with the same names are runs
+matrix: null  # rows or columns: how a rotation matrix was flattened, where the file does not show it
+flips: null  # which rows are right where an angle flips by half a turn: first, most, or keep for all

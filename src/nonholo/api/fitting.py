@@ -21,8 +21,8 @@ from nonholo.api.model import Model, load
 from nonholo.api.physics import Physics
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError, StoppedError, offer
-from nonholo.reading.arrays import table_of_arrays
 from nonholo.reading.files import find_files
+from nonholo.reading.formats.arrays import table_of_arrays
 from nonholo.reading.reader import read_files, read_frames, read_table
 from nonholo.reading.table import Column
 from nonholo.report.encoding import spelling_out_signs
@@ -45,8 +45,8 @@ def read(
     """Read a file, a list of files, a folder, a pattern such as "runs/*.csv", or DataFrames.
 
     `options` are the other reading keys of `system=recording`: inputs, time, run, columns, units,
-    decimal, sheet, input_path, encoding, body, up, topic, markers and likelihood. Print the result
-    to see what was understood.
+    decimal, sheet, input_path, encoding, body, up, topic, markers, likelihood, roles, side_by_side,
+    matrix and flips. Print the result to see what was understood.
     """
     for unknown in set(options) - set(ReadSettings.model_fields):
         hint = offer(unknown, ReadSettings.model_fields)

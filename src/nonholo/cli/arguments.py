@@ -23,14 +23,15 @@ COMMA = r",(?![^(]*\))"  # outside parentheses
 def mended(arguments: Sequence[str]) -> list[str]:
     keys = {argument.partition("=")[0] for argument in arguments}
     # Only a recording has a path, so resuming with another need not say so.
-    implied = ["system=recording"] * ({"resume", "system.path"} <= keys and "system" not in keys)
+    is_recording = {"resume", "system.path"} <= keys and "system" not in keys
+    implied = ["system=recording"] if is_recording else []
     sweep = bool({"-m", "--multirun"} & keys)
     return implied + [_mended(argument, sweep) for argument in arguments]
 
 
 def _mended(argument: str, sweep: bool) -> str:
     key, _, value = argument.partition("=")
-    if re.fullmatch(r"\+{0,2}system\.(units|markers)", key) and not _parses(argument):
+    if re.fullmatch(r"\+{0,2}system\.(units|markers|roles)", key) and not _parses(argument):
         with suppress(yaml.YAMLError):  # Hydra's grammar has no way to write {θ: deg}
             return f"{key}={written(yaml.load(value, yaml.BaseLoader))}"
     quoted_already = re.search(r"(^\[?|,)\s*['\"]", value)

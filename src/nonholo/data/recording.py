@@ -1,11 +1,59 @@
 """Motion as a user recorded it, in seconds, radians and the file's own lengths."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from typing import Any, Self
 
 import numpy as np
 
 QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u")
+MOST_PRINTED = 8  # files, or warnings; a folder of files would bury the rest
+
+
+class Note(str):
+    """A sentence on how a file was understood. A warning is one that the user should act on."""
+
+    text: str  # the sentence without its source and its full stop
+    source: str  # a file's name, never its whole path
+    is_warning: bool
+
+    def __new__(cls, text: str, source: str = "", is_warning: bool = False) -> Self:
+        parts = ["Warning" if is_warning else "", source, text]
+        note = super().__new__(cls, ": ".join(filter(None, parts)) + ".")
+        note.text, note.source, note.is_warning = text, source, is_warning
+        return note
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str, bool]]:
+        return type(self), (self.text, self.source, self.is_warning)
+
+
+class Role(StrEnum):
+    """What a column of a file is."""
+
+    TIME = "time"
+    RUN = "run"
+    COORDINATE = "coordinate"
+    INPUT = "input"
+    STATE = "state"  # a rate or a momentum that is read, since every coordinate has one
+    RATE = "rate"  # any other velocity, acceleration or momentum
+    COMMAND = "command"  # a command or a force that was not named as an input
+    QUALITY = "quality"  # of the tracking, or the state of the device
+    IGNORED = "ignored"
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    """A column's role, and the reason for it, which continues "This column …"."""
+
+    heading: str
+    role: Role
+    unit: str
+    reason: str
+    rate_of: str | None = None  # the name of the column whose rate this is, if that is known
+
+    @property
+    def is_used(self) -> bool:
+        return self.role in (Role.TIME, Role.RUN, Role.COORDINATE, Role.INPUT, Role.STATE)
 
 
 @dataclass
@@ -34,7 +82,7 @@ class Recording:
     """`units` are as the file states them. `notes` say how each file was understood.
 
     `origin` has the keys of `system=recording` that would read the same files again.
-    `clock` says where the times came from, and `left_out` why each unused column is no coordinate.
+    `clock` says where the times came from, and `columns` what each column of the first file is.
     """
 
     runs: list[Episode]
@@ -42,20 +90,38 @@ class Recording:
     angles: list[str]
     inputs: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     origin: dict[str, Any] = field(default_factory=dict)
     clock: str = ""
-    left_out: dict[str, str] = field(default_factory=dict)
+    columns: list[ColumnRole] = field(default_factory=list)
 
     @property
     def quantities(self) -> list[str]:
-        return ["t"] * (self.runs[0].t is not None) + list(self.runs[0].arrays())
+        first = self.runs[0]
+        return list(first.arrays()) if first.t is None else ["t", *first.arrays()]
 
     @property
     def kept_units(self) -> dict[str, str]:
-        """Of the lengths and inputs, which are not converted."""
+        """The units of the lengths and inputs, which are not converted."""
         names = [name for name in self.coordinates if name not in self.angles] + self.inputs
         return {name: self.units.get(name, "") for name in names}
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The reason why each unused column is no coordinate."""
+        return {column.heading: column.reason for column in self.columns if not column.is_used}
+
+    @property
+    def warnings(self) -> list[Note]:
+        return [note for note in self.notes if note.is_warning]
+
+    def notes_by_source(self) -> list[Note]:
+        """The notes that are no warnings, joined into one for each file."""
+        texts: dict[str, list[str]] = {}
+        for note in self.notes:
+            if not note.is_warning:
+                texts.setdefault(note.source, []).append(note.text)
+        return [Note("; ".join(parts), source) for source, parts in texts.items()]
 
     def __repr__(self) -> str:
         def described(name: str) -> str:
@@ -64,13 +130,14 @@ class Recording:
                 return f"{name} (an angle, read as {unit or 'rad'})"
             return f"{name} ({unit})" if unit else name
 
-        count = len(self.runs)
-        size = f"{sum(len(run.q) for run in self.runs):,} samples in {count} run{'s' * (count > 1)}"
+        runs = "1 run" if len(self.runs) == 1 else f"{len(self.runs)} runs"
+        size = f"{sum(len(run.q) for run in self.runs):,} samples in {runs}"
         if times := [run.t for run in self.runs if run.t is not None and len(run.t) > 1]:
             step = np.median(np.concatenate([np.diff(t) for t in times]))
             size += f", {sum(t[-1] for t in times):.4g} s at {1 / step:.4g} Hz"
-        warnings = [note for note in self.notes if note.startswith("Warning")]
-        notes = [note for note in self.notes if note not in warnings][:8] + warnings[:8]
-        lines = [*notes, f"Read {size}, with {', '.join(self.quantities)}."]
+        lines: list[str] = [*self.notes_by_source()[:MOST_PRINTED], *self.warnings[:MOST_PRINTED]]
+        lines.append(f"Read {size}, with {', '.join(self.quantities)}.")
         lines.append(f"Coordinates: {', '.join(map(described, self.coordinates))}.")
-        return "\n".join(lines + [f"Inputs: {', '.join(self.inputs)}."] * bool(self.inputs))
+        if self.inputs:
+            lines.append(f"Inputs: {', '.join(self.inputs)}.")
+        return "\n".join(lines)

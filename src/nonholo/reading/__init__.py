@@ -1,1 +1,1 @@
-"""Files as users save them, read into recordings."""
+"""Files as users save them, read into recordings. `reader.py` lists the steps."""

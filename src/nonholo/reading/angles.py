@@ -4,89 +4,122 @@ import numpy as np
 
 from nonholo.data.recording import Episode
 from nonholo.errors import InputError
+from nonholo.reading.quantities import Quantities
+from nonholo.reading.table import Table, words
 
 NEAR_HALF_TURN = 0.5  # radians
 LONGEST_BLINK = 0.5  # seconds: out of sight for longer, even a resting body may turn round
 TURN_IN_A_GAP = 1.0  # radians: where the body could turn by more, a half turn may be real
+MOST_FLIPPED = 0.25  # of the rows; with more, the others may be the flipped ones
+MOST_FLIPPED_FIRST = 0.02  # the same, if they include the first, on which a tracker is set up
 
 
-def treat_angle(
-    source: str, name: str, unit: str, index: int, episodes: list[Episode], lines: list[np.ndarray]
-) -> list[str]:
-    """Unwraps a declared angle, and points out one that looks like degrees."""
-    jumps, span = _jumps(episodes, index), _span(episodes, index)
-    in_degrees = (jumps > 270) & (span < 365)
-    if not unit and span > 4 * np.pi:
-        whole = np.abs(jumps - np.pi * np.clip(np.round(jumps / np.pi), 1, 2))
-        flips = (whole < NEAR_HALF_TURN) & (np.median(jumps) < NEAR_HALF_TURN / 2)
-        too_fast = in_degrees | ((jumps > 2) & (np.abs(jumps - 2 * np.pi) > 1) & ~flips)
-        if in_degrees.any() or too_fast.mean() > 0.02:
-            raise InputError(
-                f"{source}, line {_line(lines, too_fast)}: the angle '{name}' moves by "
-                f"{jumps[too_fast.argmax()]:.3g} in one step, which looks like degrees. Say which "
-                f"with units={{{name}: deg}} or units={{{name}: rad}}."
-            )
-    notes = []
-    jumping = [x for x in episodes if len(x.q) > 1] if jumps.max(initial=0) > np.pi / 2 else []
-    if flipped := sum(_unwrap(episode, index) for episode in jumping):
-        notes.append(f"turned '{name}' back by 180° in {flipped:,} rows, as where markers swap")
-    if not unit and span > 6 * np.pi:
-        notes.append(
-            f"warning: the angle '{name}' spans {span:.0f}, which is read as radians. "
+def with_continuous_angles(
+    table: Table, quantities: Quantities, episodes: list[Episode], flips: str | None
+) -> list[Episode]:
+    """See the setting `flips`. The yaw and roll of a tumbling body really leap by half turns."""
+    if table.tumbles or {"pitch", "roll"} <= {*words(" ".join(quantities.angles))}:
+        flips = flips or "keep"
+    for place, (name, column) in enumerate(quantities.coordinates.items()):
+        paths = [episode.q[:, place] for episode in episodes]
+        if name in quantities.angles:
+            if not column.unit:
+                _check_radians(table, name, paths)
+            for episode, path in zip(episodes, paths, strict=True):
+                _unwrap(table, name, np.asarray(episode.t), path, flips)
+        elif _wraps_like_an_angle(paths):
+            table.warn(f"'{name}' jumps by a full turn. If it is an angle, say angles=[{name}]")
+    return [x[np.isfinite(x.q).all(1)] if np.isnan(x.q).any() else x for x in episodes]
+
+
+def _check_radians(table: Table, name: str, runs: list[np.ndarray]) -> None:
+    """Refuses an angle without a unit that moves like degrees, and points out one that may."""
+    jumps, span = _jumps(runs), _span(runs)
+    if span <= 4 * np.pi:
+        return
+    wraps_at_360 = (jumps > 270) & (span < 365)
+    off_a_flip = np.abs(jumps - np.pi * np.clip(np.round(jumps / np.pi), 1, 2))
+    is_flip = (off_a_flip < NEAR_HALF_TURN) & (np.median(jumps) < NEAR_HALF_TURN / 2)
+    too_fast = (jumps > 2) & (np.abs(jumps - 2 * np.pi) > 1) & ~is_flip
+    if wraps_at_360.any() or too_fast.mean() > 0.02:
+        raise InputError(
+            f"{table.source}: the angle '{name}' moves by {jumps[too_fast].max():.3g} in one step, "
+            f"which looks like degrees. Say which with units={{{name}: deg}} or "
+            f"units={{{name}: rad}}."
+        )
+    if span > 6 * np.pi:
+        table.warn(
+            f"the angle '{name}' spans {span:.0f}, which is read as radians. "
             f"If it is in degrees, say so with units={{{name}: deg}}"
         )
-    return notes
 
 
-def doubt_length(
-    name: str, index: int, episodes: list[Episode], lines: list[np.ndarray]
-) -> list[str]:
-    """Points out a column that was not declared an angle, but wraps like one."""
-    if not 5 < (span := _span(episodes, index)) < 365:
-        return []
-    jumps = _jumps(episodes, index)
-    wraps = jumps > (5 if span < 2.02 * np.pi else 270)
-    if not wraps.any() or np.median(jumps) >= span / 20:
-        return []
-    return [
-        f"warning: '{name}' jumps by a full turn at line {_line(lines, wraps)}. "
-        f"If it is an angle, say so with angles=[{name}]"
-    ]
+def _wraps_like_an_angle(runs: list[np.ndarray]) -> bool:
+    if not 5 < (span := _span(runs)) < 365:
+        return False
+    jumps = _jumps(runs)
+    full_turn = 5 if span < 2.02 * np.pi else 270  # in radians or in degrees, less a step
+    return bool((jumps > full_turn).any() and np.median(jumps) < span / 20)
 
 
-def _span(episodes: list[Episode], index: int) -> float:
-    columns = [episode.q[:, index] for episode in episodes]
-    return float(max(x.max() for x in columns) - min(x.min() for x in columns))
+def _span(runs: list[np.ndarray]) -> float:
+    return float(max(run.max() for run in runs) - min(run.min() for run in runs))
 
 
-def _jumps(episodes: list[Episode], index: int) -> np.ndarray:
-    jumps = np.concatenate([np.diff(episode.q[:, index]) for episode in episodes])
+def _jumps(runs: list[np.ndarray]) -> np.ndarray:
+    jumps = np.concatenate([np.diff(run) for run in runs])
     return np.abs(jumps, out=jumps)
 
 
-def _line(lines: list[np.ndarray], steps: np.ndarray) -> int:
-    return int(np.concatenate([own[1:] for own in lines])[steps.argmax()])
-
-
-def _unwrap(episode: Episode, index: int) -> int:
-    """Returns how many rows had flipped. Most rows of each unbroken stretch are taken as right."""
-    assert episode.t is not None
-    angle, steps = episode.q[:, index], np.diff(episode.t)
-    changes = np.diff(angle)
-    halves = np.round(changes / np.pi)
-    rest = np.abs(changes - np.pi * halves)
-    odd = (halves % 2 == 1) & (rest < NEAR_HALF_TURN)
-    flipped = np.zeros(len(angle), bool)
-    # An angle that is unwrapped already may really turn a long way during a gap.
-    unwrapped = np.ptp(angle) > 2.3 * np.pi
-    if odd.any() and np.quantile(rest, 0.9) < NEAR_HALF_TURN / 2 and odd.mean() < 0.8:
-        sure = np.quantile(rest / steps, 0.9) * steps < TURN_IN_A_GAP
-        sure &= steps < max(LONGEST_BLINK, 2.5 * np.median(steps))
-        flipped, stretch = np.r_[0, np.cumsum(odd & sure)] % 2 == 1, np.r_[0, np.cumsum(~sure)]
-        flipped ^= (2 * np.bincount(stretch, flipped) > np.bincount(stretch))[stretch]
+def _unwrap(table: Table, name: str, t: np.ndarray, angle: np.ndarray, flips: str | None) -> None:
+    """Changes `angle` in place. A row in the middle of a flip becomes NaN."""
+    changes = np.abs(np.diff(angle))
+    if not len(leaps := changes[changes > NEAR_HALF_TURN]):
+        return
+    is_unwrapped = np.ptp(angle) > 2.3 * np.pi
+    flipped = midway = np.zeros(len(t), bool)
+    if flips != "keep" and (np.abs(leaps - 2 * np.pi) > NEAR_HALF_TURN).any():
+        flipped, midway = _flipped_rows(t, angle, trust_first=flips == "first")
+    if flipped.any():
+        if not flips and flipped.mean() > (MOST_FLIPPED_FIRST if flipped[0] else MOST_FLIPPED):
+            raise InputError(
+                f"{table.source}: the angle '{name}' flips by half a turn, first after "
+                f"{t[np.diff(flipped).argmax()] - t[0]:.4g} s, and either side may be right. Say "
+                "flips=first if the first row is right, flips=most if most rows are, or "
+                "flips=keep if the half turns are real."
+            )
+        table.note(f"turned '{name}' back by 180° in {flipped.sum():,} rows, as where markers swap")
         angle -= np.pi * flipped * np.sign(angle[0] or 1)
+        for row in np.flatnonzero(midway):  # so that no full turn is counted there
+            angle[row] = angle[row - 1]
     turns = np.round(np.diff(angle) / (2 * np.pi))
-    if unwrapped:
-        turns *= (steps < 2.5 * np.median(steps)) | (flipped[1:] != flipped[:-1])
+    if is_unwrapped:  # such an angle may really turn a long way during a gap
+        turns *= (np.diff(t) < 2.5 * np.median(np.diff(t))) | np.diff(flipped)
     angle[1:] -= 2 * np.pi * np.cumsum(turns)
-    return int(flipped.sum())
+    angle[midway] = np.nan
+
+
+def _flipped_rows(t: np.ndarray, angle: np.ndarray, trust_first: bool) -> tuple[np.ndarray, ...]:
+    """The rows that are half a turn off, and those that a tracker's filter left on the way."""
+    off_half_turns = np.abs(np.diff(angle) - np.pi * np.round(np.diff(angle) / np.pi))
+    flipped, midway = np.zeros((2, len(t)), bool)
+    if np.quantile(off_half_turns, 0.9) > NEAR_HALF_TURN / 2:
+        return flipped, midway  # it moves too fast for a flip to show
+    is_leap = off_half_turns > NEAR_HALF_TURN
+    steady = np.flatnonzero(np.r_[True, ~(is_leap[1:] & is_leap[:-1]), True])
+    changes, waits = np.diff(angle[steady]), np.diff(t[steady])
+    is_flip = np.cos(changes) < -np.cos(NEAR_HALF_TURN)
+    if not 0 < is_flip.mean() < 0.8:
+        return flipped, midway
+    is_watched = np.quantile(off_half_turns / np.diff(t), 0.9) * waits < TURN_IN_A_GAP
+    is_watched &= waits < max(LONGEST_BLINK, 2.5 * np.median(waits))
+    # Each stretch between two gaps is judged by itself: by its first row, or by most of its rows.
+    stretch = np.r_[0, np.cumsum(~is_watched)]
+    is_odd = np.r_[0, np.cumsum(is_flip & is_watched)] % 2 == 1
+    odd_is_right = 2 * np.bincount(stretch, is_odd) > np.bincount(stretch)
+    if trust_first:
+        odd_is_right = is_odd[np.r_[True, ~is_watched]]
+    last_steady = np.searchsorted(steady, np.arange(len(t)), "right") - 1
+    midway = np.r_[is_flip & is_watched, False][last_steady]
+    midway[steady] = False
+    return (is_odd != odd_is_right[stretch])[last_steady], midway

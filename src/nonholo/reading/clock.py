@@ -1,195 +1,162 @@
-"""Seconds, from whatever a table has for time."""
+"""Which of a table's clocks gives its time."""
 
-import re
-from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
-from nonholo.errors import InputError, offer
-from nonholo.reading.dates import holds_times, seconds_of
-from nonholo.reading.table import Column, Table, folded
+from nonholo.errors import InputError
+from nonholo.reading import names
+from nonholo.reading.dates import holds_times
+from nonholo.reading.seconds import Clock, clock_of, clock_of_frames
+from nonholo.reading.synchronising import with_arrivals
+from nonholo.reading.table import Column, Table
 from nonholo.reading.tools import ros
-from nonholo.reading.units import SECONDS
 from nonholo.settings import ReadSettings
 
-TIME_NAMES = ["t", "time", "timestamp", "time stamp", "time_stamp", "stamp", "__time", "times"]
-TIME_NAMES += ["datetime", "elapsed", "elapsed time", "seconds", "zeit", "temps", "date"]
-FRAME_NAMES = ["frame", "frames", "frame number", "frame_number", "frame#", "sample", "index"]
-FRAME_NAMES += ["frame_idx", "frame_index", "frame_no", "frame_nr", "frame_num"]
-SPEAKS_OF_TIME = r"(.*[\W_])?(time|epoch|utc|datenum)|.*stamp"
-USUAL_UNITS = ["s", "ms", "us", "ns", "min", "h", "days"]
-EPOCH_SECONDS = (9.4e8, 4.2e9)  # from 2000 to 2100; a smaller stamp may count from a device's boot
-# A spreadsheet's time of day, days since 1970 or Excel's, MATLAB's, and Julian dates: each one's
-# range, and the step below which they would be too fine to be seconds.
-DAY_NUMBERS = [(1e-3, 1, 2e-6), (1.8e4, 8e4, 6e-5), (7e5, 7.7e5, 6e-5), (2.4e6, 2.5e6, 6e-5)]
+SAMPLE = slice(5000)
+# The seconds after which a clock starts again: a minute to a week, or an integer's overflow.
+PERIODS = [60.0, 3600, 86_400, 604_800]
+PERIODS += [2**bits * tick for bits in (15, 16, 24, 31, 32) for tick in (1e-3, 1e-6, 1e-9)]
+ROUND_PERIODS = [1, 10, 100, 1000]  # runs have such lengths too, but those begin at zero
 
 
-class Clock(NamedTuple):
-    """`seconds` count from `zero`, which is a time on the file's own clock."""
-
-    seconds: np.ndarray
-    zero: float
-    description: str
-    column: Column | None = None
-
-
-def find_clock(table: Table, settings: ReadSettings, taken: Collection[Column]) -> Clock | None:
-    def read(column: Column) -> Clock:
-        stated = (unit for name, unit in settings.units.items() if column.answers_to(name))
-        return _clock_of(table, column, next(stated, ""), settings.rate)
-
-    if settings.time:
-        return read(table.require(settings.time))
+def find_clock(table: Table, settings: ReadSettings) -> Clock | None:
+    named = [*(settings.coordinates or settings.angles), *settings.inputs]
+    taken = [column for column in table.columns if column.answers_to(*named)]
     ros.join_stamps(table)
-    empty = [x for x in table.columns if any(map(x.answers_to, TIME_NAMES)) and not x.cells.count()]
-    halves = [x for x in table.columns if x.left_out == ros.HALF]
-    usual = table.find(*TIME_NAMES, taken=[*taken, *empty, *halves])
-    stamp = ros.header_stamp(table, [*(settings.coordinates or []), *settings.angles])
-    others = [x for x in table.in_use if x not in (*taken, usual, stamp) and _speaks_of_time(x)]
-    if usual:  # only a stamp in two halves, as ROS writes it, may be the better clock
-        others = [x for x in others if x.unit == "ns" and " + " in x.heading]
-    rivals = [read(usual)] if usual else []
-    if len(others) == 1 and not (usual or stamp):
-        rivals.append(read(others[0]))
-    elif usual or not settings.rate:
-        for column in others:
+    stamp = table.require(settings.time) if settings.time else ros.header_stamp(table, named)
+    clocks = _other_clocks(table, [*taken, stamp], settings, is_needed=stamp is None)
+    if stamp is not None:
+        clocks = [*clocks[:1], _read(table, stamp, settings.rate)]
+    elif clocks:
+        clocks = _first_and_best(table, clocks)
+    else:
+        return _counted(table, taken, settings.rate or table.rate)
+    clock = clocks[-1]
+    if clock.doubt:
+        table.warn(clock.doubt)
+    if len(clocks) == 1:
+        return clock
+    is_coarse = not settings.time and _is_coarse(table, clock, clocks[0])
+    return with_arrivals(clock, clocks[0], is_coarse)
+
+
+def _other_clocks(
+    table: Table, taken: list[Column | None], settings: ReadSettings, is_needed: bool
+) -> list[Clock]:
+    """The clock with a usual name, if there is one, and then the others that can be read."""
+    halves = [column for column in table.columns if column.left_out == ros.HALF]
+    empty = [x for x in table.columns if x.answers_to(*names.TIME_NAMES) and not x.cells.count()]
+    usual = table.find(*names.TIME_NAMES, taken=[*taken, *halves, *empty])
+    columns = [usual] if usual else []
+    for column in table.in_use:
+        is_clock = names.meaning_of(table, column) == names.CLOCK or holds_times(column)
+        if is_clock and column not in (*taken, usual) and column.cells.iloc[SAMPLE].nunique() > 1:
+            columns.append(column)
+    clocks: list[Clock] = []
+    for column in columns:
+        is_sole = len(columns) == 1 and not (settings.rate or table.rate)
+        if is_needed and (column is usual or is_sole):
+            clocks.append(_read(table, column, settings.rate))
+        elif clocks or len(columns) == 1 or not settings.rate:
             with suppress(InputError):
-                rivals.append(read(column))
-    # A later one must be twice as steady as the first.
-    scores = [_unsteadiness(x) * (2 if i else 1) for i, x in enumerate(rivals)]
-    clock = rivals[int(np.argmin(scores))] if rivals else None
-    if stamp:
-        return _beside_arrivals(table, read(stamp), clock, settings) if clock else read(stamp)
-    rate = settings.rate or table.rate
-    if clock is None and (frames := table.find(*FRAME_NAMES, taken=taken)):
-        return _from_frames(table, frames, rate)
-    if clock is None and rate and _is_index(table, first := table.columns[0]):
-        table.notes.append(
-            "warning: the index has gaps, which are taken for lost frames. If the rows are evenly "
-            "spaced, drop the index"
-        )
-        return _from_frames(table, first, rate)._replace(description=f"the index, at {rate:g} Hz")
-    if clock is None and rate:
-        return Clock(np.arange(len(table.lines)) / rate, 0.0, f"the rows, at {rate:g} Hz")
-    return clock
+                rate, step = (None, _usual_step(clocks[0])) if clocks else (settings.rate, None)
+                clock = _read(table, column, rate, step)
+                if column is usual or _usual_step(clock) > 0:  # a loop's duration does not rise
+                    clocks.append(clock)
+    return clocks
 
 
-def _is_index(table: Table, column: Column) -> bool:
-    """pandas' own, with gaps where rows were taken out."""
-    if column.heading not in ("", "Unnamed: 0") or column.cells.dtype.kind != "i":
-        return False
-    steps = np.diff(table.numbers(column))
-    return bool(steps.min() == np.median(steps) == 1 < steps.max())
+def _first_and_best(table: Table, clocks: list[Clock]) -> list[Clock]:
+    """A sensor's clock replaces the logger's if it is twice as steady and fits the motion."""
+    first, *others = clocks
+    best = min(others, key=_unsteadiness, default=first)
+    if best is first or 2 * _unsteadiness(best) >= _unsteadiness(first):
+        return [first]
+    if np.isinf(_unsteadiness(first)):
+        return [best]
+    is_sparse = 2 * np.isfinite(best.seconds).sum() < np.isfinite(first.seconds).sum()
+    keeps_pace = 0.7 < _usual_step(best) / _usual_step(first) < 1.4 or "stamp" in best.description
+    fits = _roughness(table, best) <= 1.2 * _roughness(table, first)
+    return [first, best] if keeps_pace and fits and not is_sparse else [first]
 
 
-def _speaks_of_time(column: Column) -> bool:
-    name = folded(column.stem)
-    named = re.fullmatch(SPEAKS_OF_TIME, name) or (len(name) > 2 and name in SECONDS)
-    return bool(named and column.cells.iloc[:10_000].nunique() > 1) or holds_times(column)
+def _steps(clock: Clock) -> np.ndarray:
+    seconds = clock.seconds[SAMPLE]
+    return np.diff(seconds[np.isfinite(seconds)])
+
+
+def _usual_step(clock: Clock) -> float:
+    steps = _steps(clock)
+    return float(np.median(steps)) if len(steps) else 0.0
 
 
 def _unsteadiness(clock: Clock) -> float:
-    steps = np.diff(clock.seconds[:5000][np.isfinite(clock.seconds[:5000])])
-    usual = np.median(steps) if len(steps) else 0.0
-    return float(np.quantile(np.abs(steps / usual - 1), 0.75) + 1e-3) if usual > 0 else np.inf
+    usual = _usual_step(clock)
+    return np.quantile(np.abs(_steps(clock) / usual - 1), 0.75) + 1e-3 if usual > 0 else np.inf
 
 
-def _beside_arrivals(table: Table, stamp: Clock, arrival: Clock, settings: ReadSettings) -> Clock:
-    """Messages without a header have only their time of arrival, so the two need one zero."""
-    delays = (arrival.seconds - stamp.seconds)[:100_000] + (arrival.zero - stamp.zero)
-    delay = float(np.nanmedian(delays)) if np.isfinite(delays).any() else 0.0
-    zero = stamp.zero + delay * (not ros.is_latency(delay))
-    if settings.inputs:
-        table.notes += [x for x in ros.doubt_latency(delay) if x not in table.notes]
-    seconds = np.where(
-        np.isnan(stamp.seconds), arrival.seconds + (arrival.zero - zero), stamp.seconds
-    )
-    description = f"{stamp.description}, which is when it was measured, not when it arrived"
-    return Clock(seconds, zero, description, stamp.column)
+def _positions(table: Table, rows: slice | np.ndarray) -> np.ndarray:
+    """An array (columns, rows) of those that show the motion."""
+    columns = [table.sample(column, rows) for column in names.likely_positions(table)]
+    return np.array(columns).reshape(len(columns), len(table.lines[rows]))
 
 
-def _clock_of(table: Table, column: Column, unit: str, given_rate: float | None) -> Clock:
-    if holds_times(column):
-        return Clock(
-            *seconds_of(table.source, column), f"'{column.heading}', as times of day", column
-        )
-    unit = unit or column.unit or (column.name if folded(column.name) in SECONDS else "")
-    unit, rate = {"d": "days"}.get(unit, unit.lower().strip("-")), given_rate or table.rate
-    values = table.numbers(column)
-    known = values if (seen := np.isfinite(values)).all() else values[seen]
-    if len(known) < 2:
-        raise InputError(
-            f"{table.source}: '{column.heading}' holds {len(known)} times: expected many."
-        )
-    steps = np.abs(np.diff(known[:1000].astype(float)))
-    step, usual = (
-        float(np.median(steps[steps > 0])) if steps.any() else 0.0,
-        np.median(known[:1000]),
-    )
-    low, high = EPOCH_SECONDS
-    epoch = next((x for x in ("s", "ms", "us", "ns") if low < usual * SECONDS[x] < high), "")
-    if epoch and step * SECONDS[epoch] > (1 if step % 1 == 0 and epoch == "s" else 60):
-        epoch = ""  # no motion is recorded that slowly
-    if not unit and _skips_to_the_minute(known, step):
-        raise InputError(
-            f"{table.source}: '{column.heading}' holds {known[0]:.2f} and so on, which look like "
-            "digits hhmmss. Write them with colons, or say that they are seconds with units=."
-        )
-    if not unit and any(a < known[0] < b and 0 < step < c for a, b, c in DAY_NUMBERS):
-        unit = "days"
-    counts = not (unit or epoch) and not (steps % 1).any() and (known == np.round(known)).all()
-    if counts and rate and not given_rate and step != 1:  # the file's rate may tell the unit
-        fitting = (x for x in ("ms", "us", "ns") if 0.9 < step * SECONDS[x] * rate < 1.1)
-        unit, rate = next(fitting, ""), None
-        counts = not unit
-    if counts and rate is None:
-        raise InputError(
-            f"{table.source}, line {column.cells.index[0]}: '{column.heading}' counts "
-            f"{known[0]:g}, {known[1]:g}, … which may be seconds, milliseconds or frames. "
-            f"Say which with units={{{column.name}: ms}} or s, or give the frames' rate=HZ."
-        )
-    if counts or unit in ("frame", "frames"):
-        return _from_frames(table, column, rate)
-    if not (unit or epoch) and not 1e-4 < step <= 1:
-        table.notes.append(
-            f"warning: '{column.heading}' is read as seconds, in steps of {step:.3g}. If not, "
-            f"say so, as in units={{{column.name}: {'ms' if step > 1 else 'days'}}}"
-        )
-    unit = unit or epoch or "s"
-    if unit not in SECONDS:
-        raise InputError(
-            f"{table.source}: the unit '{unit}' of '{column.heading}' is no time. Set it with "
-            f"units={{{column.name}: s}}. {offer(unit, USUAL_UNITS)}"
-        )
-    whole = values.dtype.kind in "iu"
-    elapsed = values.astype(np.int64) - int(known[0]) if whole else values - known[0]
-    elapsed = elapsed * SECONDS[unit] if whole or SECONDS[unit] != 1 else elapsed
-    if not whole and (epoch or unit == "days"):
-        elapsed = elapsed.round(6)  # finer digits of such a stamp are rounding error
-    zero = float(known[0]) * SECONDS[unit]
-    return Clock(
-        elapsed, zero, f"'{column.heading}', in {unit}{' since 1970' * bool(epoch)}", column
-    )
+def _roughness(table: Table, clock: Clock) -> float:
+    """How far the positions lie from the line between their neighbours, under this clock."""
+    t, distances = clock.seconds[SAMPLE], []
+    for values in _positions(table, SAMPLE):
+        seen = np.isfinite(values + t)
+        waits, steps = np.diff(t[seen]), np.diff(values[seen])
+        if (apart := (waits[1:] > 0) & (waits[:-1] > 0)).any() and steps.any():
+            bends = (steps[1:] * waits[:-1] - steps[:-1] * waits[1:])[apart]
+            distance = np.quantile(np.abs(bends) / (waits[1:] + waits[:-1])[apart], 0.75)
+            distances.append(distance / np.abs(steps).mean())
+    return float(np.sum(distances))
 
 
-def _skips_to_the_minute(times: np.ndarray, step: float) -> bool:
-    """Whether 59.99 is followed by 100.00, and nothing lies between."""
-    seconds = times[:20_000] % 100
-    return bool(
-        step < 2
-        and seconds.max() < 60
-        and (np.diff(seconds) < -60 + 3 * step).any()
-        and times[0] > 100
-    )
+def _is_coarse(table: Table, stamps: Clock, arrivals: Clock) -> bool:
+    """Whether the stamps' clock ticks too seldom for the rows, as a simulator's /clock may."""
+    rows = np.flatnonzero(np.isfinite(stamps.seconds[SAMPLE]))
+    if (repeats := _steps(stamps) == 0).mean() > 0.1:
+        positions = np.nan_to_num(_positions(table, rows))
+        return bool(np.diff(positions)[:, repeats].any() or not len(positions))  # not sent twice
+    is_uneven = _unsteadiness(stamps) > 2 * _unsteadiness(arrivals)
+    return is_uneven and _roughness(table, stamps) > 2 * _roughness(table, arrivals)
 
 
-def _from_frames(table: Table, column: Column, rate: float | None) -> Clock:
-    if rate is None:
-        raise InputError(
-            f"{table.source} counts frames in '{column.heading}', but has no times. "
-            "Give the frames a second with rate=HZ."
-        )
-    description = f"'{column.heading}', as frames at {rate:g} Hz"
-    return Clock(table.numbers(column) / rate, 0.0, description, column)
+def _read(table: Table, column: Column, rate: float | None, step: float | None = None) -> Clock:
+    """Where time falls back by a whole period and the motion carries on, the clock has wrapped."""
+    clock = clock_of(table, column, rate, step)
+    t, step = clock.seconds, _usual_step(clock)
+    falls = np.flatnonzero(t[1:] < t[:-1])
+    periods = np.array(PERIODS + ROUND_PERIODS if clock.zero > 5 * step else PERIODS)
+    if len(falls) > len(t) / 10:  # the rows are out of order
+        return clock
+    skips = periods - (t[falls] - t[falls + 1])[:, None]  # the step, if that period is right
+    places, matches = np.nonzero((skips > step / 10) & (skips < 5 * step) & (periods > 20 * step))
+    if not len(places):
+        return clock
+    moves = np.abs(np.diff(np.nan_to_num(_positions(table, slice(None)))))
+    carries_on = (moves[:, falls[places]] <= 5 * np.quantile(moves, 0.95, 1)[:, None]).all(0)
+    if carries_on.any():
+        added = np.zeros(len(t))
+        added[falls[places[carries_on]] + 1] = periods[matches[carries_on]]
+        clock.seconds = t + np.cumsum(added)
+        clock.description += f", unwrapped where it starts again after {added.max():g} s"
+    return clock
+
+
+def _counted(table: Table, taken: list[Column], rate: float | None) -> Clock | None:
+    """The time from a frame number, from pandas' index where that has gaps, or from the rows."""
+    if frames := table.find(*names.FRAME_NAMES, taken=taken):
+        return clock_of_frames(table, frames, rate)
+    if not rate:
+        return None
+    first = table.columns[0]
+    if first.heading in ("", "Unnamed: 0") and first.cells.dtype.kind == "i":
+        steps = np.diff(table.numbers(first))
+        if steps.min() == np.median(steps) == 1 < steps.max():
+            table.warn("the gaps of the index are taken for lost frames. If not, drop the index")
+            return clock_of_frames(table, first, rate)
+    return Clock(np.arange(len(table.lines)) / rate, 0.0, f"the rows, at {rate:g} Hz")

@@ -24,14 +24,14 @@ def holds_times(column: Column) -> bool:
 
 
 def _usual(text: pd.Series) -> pd.Series:
-    """With colons and a decimal point, and nothing around."""
+    """The times with colons and a decimal point, and with nothing around them."""
     text = text.astype(object).str.strip().str.strip("[]")
     text = text.str.replace(f"^{RUN_TOGETHER}", r"\1-\2-\3T\4:\5:\6", regex=True)
     return text.str.replace(rf"{FRACTION}|(?<=\d),(?=\d)", ".", regex=True)
 
 
 def seconds_of(source: str, column: Column) -> tuple[np.ndarray, float]:
-    """From the first of them; and that first one, from 1970 or from midnight."""
+    """The seconds since the first time, and that first time since 1970 or since midnight."""
     times = column.cells
     if times.dtype.kind == "O":
         text = times.astype(str).where(times.notna())
@@ -59,25 +59,26 @@ def _parsed(text: pd.Series) -> pd.Series:
         units = parts[1].map({"sec": 1.0, "min": 60.0, "hr": 3600.0})
         amounts = pd.to_numeric(parts[0], errors="coerce")
         return pd.to_timedelta(amounts * units, unit="s")
-    stamps = pd.to_datetime(text.iloc[:50], format="ISO8601", utc=True, errors="coerce")
     if re.match(r"-?\d+ days? ", first):
         return pd.to_timedelta(text, errors="coerce")
+    stamps = pd.to_datetime(text.iloc[:50], format="ISO8601", utc=True, errors="coerce")
     if stamps.count() == text.iloc[:50].count() > 0:
         return pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     date, clock, half, zone = text.astype(object).str.extract(rf"^\s*{CLOCK}\s*$").to_numpy().T
     clock, half = pd.Series(clock, text.index, object), pd.Series(half, text.index, object)
-    whole = (clock.str.count(":") == 2) | pd.notna(date)
-    padded = clock.where(clock.str.count(":") == 2, (clock + ":0").where(whole, "0:" + clock))
+    # With one colon, a time is hours and minutes after a date, and otherwise minutes and seconds.
+    completed = (clock + ":0").where(pd.notna(date), "0:" + clock)
+    padded = clock.where(clock.str.count(":") == 2, completed)
     times = pd.to_timedelta(padded, errors="coerce")
     hours = pd.Timedelta(hours=12)
     times = times.where(half.isna(), times % hours + hours * half.isin(["PM", "pm"]).astype(int))
     times += pd.to_timedelta(_days(date) * DAY - _offsets(zone), unit="s")
-    midnights = (times.ffill().diff() < pd.Timedelta(hours=-23)) & whole & pd.isna(date)
+    midnights = (times.ffill().diff() < pd.Timedelta(hours=-23)) & pd.isna(date)
     return times + pd.to_timedelta(midnights.cumsum(), unit="D")
 
 
 def _days(dates: np.ndarray) -> np.ndarray:
-    """Since 1970. Of the readings of 01/02/03, the one that keeps the dates close together."""
+    """The days since 1970. 01/02/03 is read in the order that keeps the dates close together."""
     places, distinct = pd.factorize(dates)
 
     def day(date: str, order: str) -> float:
@@ -99,6 +100,7 @@ def _days(dates: np.ndarray) -> np.ndarray:
 
 
 def _offsets(zones: np.ndarray) -> np.ndarray:
+    """The seconds by which each time zone is ahead of UTC."""
     places, distinct = pd.factorize(zones)
     found = [re.search(r"([+-])(\d\d):?(\d*)", zone) for zone in distinct]
     seconds = [int(f"{x[1]}60") * (60 * int(x[2]) + int(x[3] or 0)) if x else 0 for x in found]

@@ -1,4 +1,4 @@
-"""From a table's rows to episodes: in order, without repeats or lost rows, and unwrapped."""
+"""From a table's rows to episodes: complete, in order, without lost rows, and unwrapped."""
 
 from typing import Any
 
@@ -6,124 +6,130 @@ import numpy as np
 
 from nonholo.data.recording import Episode
 from nonholo.errors import InputError
-from nonholo.reading.angles import doubt_length, treat_angle
-from nonholo.reading.columns import Meaning
-from nonholo.reading.losses import tracked_rows
-from nonholo.reading.ordering import in_order, is_reversed, restarts, strays
+from nonholo.reading.angles import with_continuous_angles
+from nonholo.reading.commands import interpolated, last_sent
+from nonholo.reading.losses import lost_rows
+from nonholo.reading.names import CERTAINTY_WORDS
+from nonholo.reading.ordering import at, in_order
+from nonholo.reading.quantities import Quantities
+from nonholo.reading.table import Table, words
+from nonholo.reading.tools.deeplabcut import LIKELY
+from nonholo.settings import ReadSettings
 
 
-def split_episodes(source: str, meaning: Meaning) -> tuple[list[Episode], list[str]]:
-    """The episodes, and notes on what was done to them."""
-    time, q = meaning.time, meaning.arrays["q"]
-    complete = np.ones(len(q), bool) if time is None else np.isfinite(time)
-    for column in (x for array in meaning.arrays.values() for x in array.T):
-        complete &= np.isfinite(column)
-    rows = np.flatnonzero(complete)
-    notes = _losses(source, meaning, len(q) - len(rows))
-    if time is not None:
-        rows = tracked_rows(meaning, rows, _at(q, rows), notes)
-    if len(rows) < 2:
-        raise InputError(
-            f"{source} has {len(rows)} complete rows: expected a recording of motion. "
-            + "".join(f"It {note}. " for note in notes[:1])
-            + "Name the columns to read with coordinates=[…]."
-        )
-    groups = [rows]
-    if meaning.episode is not None:
-        rows = rows[np.argsort(meaning.episode[rows], kind="stable")]
-        groups = np.split(rows, np.flatnonzero(np.diff(meaning.episode[rows])) + 1)
-    if time is not None:
-        groups = _runs_in_order(source, meaning, time, groups, notes)
-    episodes = []
-    for group in groups:
-        arrays: dict[str, Any] = {key: _at(array, group) for key, array in meaning.arrays.items()}
-        episodes.append(
-            Episode(None if time is None else _at(time, group) - time[group[0]], **arrays)
-        )
-    if time is None:
-        return episodes, notes
-    lines = [_at(meaning.lines, group) for group in groups]
-    for index, name in enumerate(meaning.coordinates):
-        if name in meaning.angles:
-            notes += treat_angle(source, name, meaning.units[name], index, episodes, lines)
-        else:
-            notes += doubt_length(name, index, episodes, lines)
-    if (incomplete := np.flatnonzero(~complete)).size:
-        for episode, group in zip(episodes, groups, strict=True):
-            episode.partial = _partial_rows(meaning, episode, group, incomplete)
-        kept = sum(len(x.partial.q) for x in episodes if x.partial is not None)
-        notes[0] += f", but the other positions in {kept:,} of them still count" * bool(kept)
-    return episodes, notes
+def episodes_of(
+    table: Table,
+    quantities: Quantities,
+    t: np.ndarray | None,
+    runs: list[np.ndarray],
+    settings: ReadSettings,
+) -> list[Episode]:
+    """`runs` has the rows of each run. States without times are only checked for empty cells."""
+    arrays, q = quantities.arrays, quantities.arrays["q"]
+    is_spare = np.zeros(len(q), bool) if t is None else _join_topics(table, quantities, t, runs)
+    is_complete = np.ones(len(q), bool) if t is None else np.isfinite(t)
+    for array in arrays.values():
+        is_complete &= np.isfinite(array).all(1)
+    _report_empty_cells(table, quantities, ~is_spare, is_complete)
+    runs = [run for run in runs if at(is_complete, run).any()]
+    kept = [run[at(is_complete, run)] for run in runs]
+    if t is None:
+        return [Episode(None, **_rows_of(arrays, rows)) for rows in kept]
+    least = LIKELY if settings.likelihood is None else settings.likelihood
+    kept = _tracked(table, quantities, t, [in_order(table, rows, t, q) for rows in kept], least)
+    episodes = [Episode(at(t, rows) - t[rows[0]], **_rows_of(arrays, rows)) for rows in kept]
+    episodes = with_continuous_angles(table, quantities, episodes, settings.flips)
+    for episode, run, rows in zip(episodes, runs, kept, strict=True):
+        if len(others := run[~at(is_complete, run)]):
+            incomplete = Episode(t[others] - t[rows[0]], **_rows_of(arrays, others))
+            episode.partial = _partial(episode, incomplete, quantities.is_angle)
+    return episodes
 
 
-def _at(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Without a copy where the rows are all of them, as in a long, clean file."""
-    return array if len(rows) == len(array) and (rows[1:] > rows[:-1]).all() else array[rows]
+def _rows_of(arrays: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, Any]:
+    return {key: at(array, rows) for key, array in arrays.items()}
 
 
-def _losses(source: str, meaning: Meaning, lost: int) -> list[str]:
+def _join_topics(
+    table: Table, quantities: Quantities, t: np.ndarray, runs: list[np.ndarray]
+) -> np.ndarray:
+    """Brings topics with rows of their own to the same rows. Returns the rows left over."""
+    q, u = quantities.arrays["q"], quantities.arrays.get("u")
+    is_topic = np.zeros(len(t), bool)
+    if u is not None and np.isnan(u).any():
+        is_topic |= np.isfinite(u).any(1)
+        if not table.commands:  # those have been held already, on their own clock
+            table.note("each input is held over its empty cells, unless its log falls silent")
+            for rows in runs:
+                for column in u.T:
+                    held = last_sent(t[rows], column[rows], t[rows])
+                    column[rows] = np.where(np.isnan(column[rows]), held, column[rows])
+    if not np.isnan(q).any():
+        return np.zeros(len(t), bool)
+    seen = np.isfinite(q)
+    slowest, together = seen.sum(0).argmin(), seen.all(1)
+    if 2 * together.sum() < seen[:, slowest].sum() and together.mean() < 0.1:
+        name = list(quantities.coordinates)[slowest]
+        table.note(f"the positions are interpolated to the times of '{name}'")
+        is_topic |= seen.any(1)
+        for rows in runs:
+            wanted = rows[seen[rows, slowest]]
+            for column, is_angle in zip(q.T, quantities.is_angle, strict=True):
+                values = interpolated(t[rows], column[rows], t[wanted], is_angle)
+                column[rows], column[wanted] = np.nan, values
+    return np.asarray(is_topic & np.isnan(q).all(1))
+
+
+def _report_empty_cells(
+    table: Table, quantities: Quantities, is_expected: np.ndarray, is_complete: np.ndarray
+) -> None:
     """Names the column that costs the most rows."""
-    if not lost:
-        return []
-    gaps = np.isnan(np.c_[meaning.arrays["q"], meaning.arrays.get("u", meaning.arrays["q"][:, :0])])
-    counts = dict(zip(meaning.coordinates + meaning.inputs, gaps.sum(0), strict=True))
-    worst = max(counts, key=lambda name: counts[name])
-    if counts[worst] == len(gaps):
-        raise InputError(f"{source}: the column '{worst}' is empty. Fill it, or leave it out.")
-    fewest = min(counts[name] for name in meaning.coordinates)
-    alone = counts[worst] > fewest
-    notes = [f"dropped {lost:,} rows with missing values" + f", most in '{worst}'" * bool(alone)]
-    if 2 * (len(gaps) - counts[worst]) < len(gaps) - fewest:
-        notes.append(
-            f"warning: '{worst}' has a value in only {len(gaps) - counts[worst]:,} of "
-            f"{len(gaps):,} rows, and the others are incomplete. Leave it out if you can"
+    if not (lost := (is_expected & ~is_complete).sum()):
+        return
+    arrays = [quantities.arrays[key][is_expected] for key in ("q", "u") if key in quantities.arrays]
+    counts = np.isfinite(np.hstack(arrays)).sum(0)
+    name = [*quantities.coordinates, *quantities.inputs][counts.argmin()]
+    if counts.min() == 0:
+        raise InputError(f"{table.source}: the column '{name}' is empty. Fill it, or leave it out.")
+    if is_complete.sum() < 2:
+        raise InputError(
+            f"{table.source} has {is_complete.sum()} complete rows, and '{name}' has the fewest "
+            "values: expected a recording of motion. Name the columns to read with coordinates=[…]."
         )
-    return notes
+    table.note(f"dropped {lost:,} rows with missing values, most in '{name}'")
+    if 2 * counts.min() < counts[: len(quantities.coordinates)].max():
+        table.warn(
+            f"'{name}' has a value in only {counts.min():,} of {is_expected.sum():,} rows, and the "
+            "others are incomplete. Leave it out if you can"
+        )
 
 
-def _runs_in_order(
-    source: str, meaning: Meaning, time: np.ndarray, groups: list[np.ndarray], notes: list[str]
+def _tracked(
+    table: Table, quantities: Quantities, t: np.ndarray, runs: list[np.ndarray], least: float
 ) -> list[np.ndarray]:
-    q, angular = meaning.arrays["q"], np.isin(meaning.coordinates, meaning.angles)
-    runs, done = [], []
-    for group in groups:
-        group = group[::-1] if is_reversed(_at(time, group)) else group  # newest first
-        runs += np.split(group, restarts(_at(time, group)))
-    if len(runs) > len(groups):
-        notes.append(f"time starts again {len(runs) - len(groups)} times: each begins a new run")
-    for rows in runs:
-        if ((t := _at(time, rows))[1:] <= t[:-1]).any():
-            own = q[rows]
-            smooth = np.c_[own[:, ~angular], np.cos(own[:, angular]), np.sin(own[:, angular])]
-            rows = rows[in_order(source, t, smooth, meaning.lines[rows], notes)]
-        if (far := strays(_at(time, rows))).size:
-            notes.append(
-                f"warning: dropped {len(far)} rows whose times lie far from all others, from "
-                f"line {meaning.lines[rows[far[0]]]}"
-            )
-            rows = np.delete(rows, far)
-        done.append(rows)
-    return done
-
-
-def _partial_rows(
-    meaning: Meaning, episode: Episode, group: np.ndarray, incomplete: np.ndarray
-) -> Episode | None:
-    """The rows amid an episode's own that lack only some of their positions."""
-    assert meaning.time is not None and episode.t is not None
-    rows = incomplete[slice(*np.searchsorted(incomplete, [group.min(), group.max()]))]
-    t, arrays = (
-        meaning.time[rows] - meaning.time[group[0]],
-        {k: x[rows] for k, x in meaning.arrays.items()},
+    """The runs without the rows in which tracking was lost. A certainty below `least` is poor."""
+    q, poor = quantities.arrays["q"], np.zeros(len(t), bool)
+    for column in {*table.columns} - {*(quantities.coordinates | quantities.inputs).values()}:
+        if CERTAINTY_WORDS & {*words(column.stem)}:
+            poor |= table.sample(column, slice(None)) < least
+    lost = [lost_rows(at(t, x), at(q, x), quantities.is_angle, at(poor, x)) for x in runs]
+    if not (count := sum(is_lost.sum() for is_lost in lost)):
+        return runs
+    say = table.warn if count > 0.1 * len(t) else table.note
+    say(
+        f"dropped {count:,} rows that jump to a number such as 0, or off the path: tracking is lost"
     )
-    usable = (t > 0) & (t < episode.t[-1]) & np.isfinite(arrays["q"]).any(1)
-    if meaning.episode is not None:
-        usable &= meaning.episode[rows] == meaning.episode[group[0]]
-    for key, values in arrays.items():
+    return [rows[~is_lost] for rows, is_lost in zip(runs, lost, strict=True)]
+
+
+def _partial(episode: Episode, rows: Episode, is_angle: np.ndarray) -> Episode | None:
+    """Those of the incomplete `rows` that lie within the episode, and lack only some positions."""
+    assert episode.t is not None and rows.t is not None
+    usable = (rows.t > 0) & (rows.t < episode.t[-1]) & np.isfinite(rows.q).any(1)
+    for key, values in rows.arrays().items():
         usable &= key == "q" or np.isfinite(values).all(1)
-    partial = Episode(t, **arrays)[usable]
-    for index in (i for i, name in enumerate(meaning.coordinates) if name in meaning.angles):
-        away = np.interp(t[usable], episode.t, episode.q[:, index]) - partial.q[:, index]
-        partial.q[:, index] += np.pi * np.round(away / np.pi)
-    partial.q[np.isinf(partial.q)] = np.nan
+    partial = rows[usable]
+    for place in np.flatnonzero(is_angle):
+        away = np.interp(rows.t[usable], episode.t, episode.q[:, place]) - partial.q[:, place]
+        partial.q[:, place] += np.pi * np.round(away / np.pi)
     return partial if usable.any() else None

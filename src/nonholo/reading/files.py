@@ -1,18 +1,20 @@
 """Which files there are, and the reader for each."""
 
+import csv
 import glob
 from collections.abc import Sequence
 from pathlib import Path
 
 from nonholo.errors import InputError
-from nonholo.reading import delimited
-from nonholo.reading.arrays import read_mat, read_npz
-from nonholo.reading.frames import read_parquet, table_of_frame
+from nonholo.reading.formats import delimited
+from nonholo.reading.formats.arrays import read_npz
+from nonholo.reading.formats.frames import read_parquet
+from nonholo.reading.formats.matlab import read_mat
+from nonholo.reading.formats.text import Text, open_text
+from nonholo.reading.formats.workbooks import open_workbook
 from nonholo.reading.table import Table
-from nonholo.reading.text import Text, open_text
 from nonholo.reading.tools import deeplabcut, motive, vicon
 from nonholo.reading.tools.bags import is_bag, read_bag
-from nonholo.reading.workbooks import open_workbook
 from nonholo.settings import ReadSettings
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".npz", ".mat"}
@@ -42,48 +44,42 @@ def find_files(places: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def table_of_file(file: Path, settings: ReadSettings) -> Table:
+def tables_of_file(file: Path, settings: ReadSettings) -> list[Table]:
+    """Most files are one table. Several tables are further runs."""
     try:
-        return _table(file, settings)
+        return _tables(file, settings)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    except UnicodeError as error:
+    except (UnicodeError, csv.Error) as error:
         raise InputError(
-            f"{file} is not text in this encoding ({error}). Name the right one with encoding=."
+            f"{file} is not text in rows and columns ({error}): expected one of the formats in "
+            "docs/files.md. Export it as CSV, or name its encoding with encoding=."
         ) from None
 
 
-def _table(file: Path, settings: ReadSettings) -> Table:
+def _tables(file: Path, settings: ReadSettings) -> list[Table]:
     if is_bag(file):
-        return _table_of_bag(file, settings)
+        return [read_bag(file, settings)]
     match file.suffix.lower():
         case ".npz":
-            return read_npz(file)
+            return [read_npz(file)]
         case ".mat":
-            return read_mat(file)
+            return read_mat(file, settings.sheet)
         case ".parquet" | ".pq":
-            return read_parquet(file, settings)
+            return [read_parquet(file, settings)]
     with file.open("rb") as opened:
-        old_workbook = opened.read(4) == OLD_WORKBOOK and file.suffix.lower() == ".xls"
-    if old_workbook or file.suffix.lower() in (".xlsx", ".xlsm"):
+        is_old_workbook = opened.read(4) == OLD_WORKBOOK and file.suffix.lower() == ".xls"
+    if is_old_workbook or file.suffix.lower() in (".xlsx", ".xlsm"):
         text, decimal = open_workbook(file, settings.decimal, settings.sheet)
-        return _table_of_text(text, settings.model_copy(update={"decimal": decimal}))
-    return _table_of_text(open_text(file, settings.encoding), settings)
+        return _tables_of_text(text, settings.model_copy(update={"decimal": decimal}))
+    return _tables_of_text(open_text(file, settings.encoding), settings)
 
 
-def _table_of_text(text: Text, settings: ReadSettings) -> Table:
-    for tool in (motive, vicon, deeplabcut):
-        if tool.recognises(text):
-            table: Table = tool.read(text, settings)
-            table.notes.insert(0, f"{table.tool}'s layout")
-            return table
-    return delimited.read(text, settings)
-
-
-def _table_of_bag(path: Path, settings: ReadSettings) -> Table:
-    bag = read_bag(path, settings.topic, settings.body, settings.inputs * (not settings.input_path))
-    table = table_of_frame(str(path), bag.frame, settings)
-    for column in table.columns:
-        column.stated_unit = bag.units.get(column.heading, "")
-    table.tool, table.notes = "ROS", list(bag.notes)
-    return table
+def _tables_of_text(text: Text, settings: ReadSettings) -> list[Table]:
+    if vicon.recognises(text):
+        return vicon.read(text, settings)
+    if motive.recognises(text):
+        return [motive.read(text, settings)]
+    if deeplabcut.recognises(text):
+        return [deeplabcut.read(text, settings)]
+    return [delimited.read(text, settings)]

@@ -27,7 +27,7 @@ def _parts(table: Table, column: Column) -> list[Column]:
     lengths = [len(re.sub(AROUND_NUMBERS, " ", x).split()) for x in lists]
     if 2 * len(lengths) <= len(sample) or not 0 < (length := max(lengths)) <= LONGEST:
         return [column]
-    text = "\0".join(column.cells.fillna("").astype(str)).replace("\n", " ").replace("\0", "\n")
+    text = "\n".join(column.cells.fillna("").astype(str).str.replace("\n", " "))
     lines = io.StringIO(re.sub(AROUND_NUMBERS, " ", text) + "\n")
     try:
         frame = pd.read_csv(lines, sep=r"\s+", names=range(length), skip_blank_lines=False)
@@ -37,13 +37,17 @@ def _parts(table: Table, column: Column) -> list[Column]:
             f"{table.source}: expected a list of {length} numbers in each cell of "
             f"'{column.heading}', as in {sample[0]} ({str(error).strip()}). Correct the cell."
         ) from None
-    numbers[np.isnan(numbers).any(1)] = np.nan  # in a short list, which one lacks is unknown
-    table.notes.append(f"'{column.heading}' holds lists of {length} numbers")
-    return numbered_parts(column.name, numbers, column.cells.index, column.unit)
+    numbers[np.isnan(numbers).any(1)] = np.nan  # a short list may lack any of its numbers
+    table.note(f"'{column.heading}' holds lists of {length} numbers")
+    parts = numbered_parts(column.name, numbers, column.cells.index, column.unit)
+    if length >= 9 and re.search(r"\[\s*\[|;", sample[0]):  # a nested list shows its rows
+        for part in parts:
+            part.matrix_order = "rows"
+    return parts
 
 
 def numbered_parts(name: str, numbers: np.ndarray, lines: pd.Index, unit: str = "") -> list[Column]:
-    """Of 'position': 'position x' and so on, or 'position[0]' where there are over three."""
+    """'position' gives 'position x' and so on, or 'position[0]' if it has over three parts."""
     parts, length = [], numbers.shape[1]
     for index, values in enumerate(numbers.T):
         names = [f"{name}[{index}]", f"{name}_{index}"]

@@ -4,65 +4,44 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter1d
-
-from nonholo.reading.columns import Meaning
 
 LEAP = 5.0  # times the longest of the sound steps nearby
 NEARBY = 11  # steps
-FILLED = "jump to a number such as 0 or −1, as where tracking is lost"
 
 
-def tracked_rows(meaning: Meaning, rows: np.ndarray, q: np.ndarray, notes: list[str]) -> np.ndarray:
-    """Those of `rows`, whose positions are `q`, that remain. Only a leap bears out a doubt."""
-    doubts = {FILLED: _fillers(q)}
-    for name, doubtful in meaning.doubtful.items():
-        doubts[f"leave the path where '{name}' is low"] = doubtful[rows]
-    lost = np.zeros(len(rows), bool)
-    for reason, doubtful in doubts.items():
-        if (own := _leapt_to(meaning, rows, q, doubtful, one_side=reason != FILLED) & ~lost).any():
-            notes.append(
-                "warning: " * bool(own.mean() > 0.1) + f"dropped {own.sum():,} rows that {reason}"
-            )
-            lost |= own
-    return rows[~lost] if lost.any() else rows
+def lost_rows(t: np.ndarray, q: np.ndarray, is_angle: np.ndarray, poor: np.ndarray) -> np.ndarray:
+    """The stretches of fillers, or of `poor` rows, that the motion leaps to or from.
+
+    Only a suspect cell's own leap counts, so an encoder may rest at zero while others move.
+    """
+    suspect = _fillers(q)
+    suspect[poor] = True
+    doubtful = np.asarray(suspect.any(1))
+    if doubtful.all() or not doubtful.any():
+        return np.zeros(len(t), bool)
+    is_edge, is_sound = doubtful[1:] != doubtful[:-1], ~(doubtful[1:] | doubtful[:-1])
+    steps, waits = np.abs(np.diff(q, axis=0)), np.diff(t)
+    steps[:, is_angle] = np.abs((steps[:, is_angle] + np.pi) % (2 * np.pi) - np.pi)
+    steps /= np.maximum(1, waits / np.median(waits))[:, None]
+    sound = steps * is_sound[:, None]
+    usual = pd.DataFrame(sound).rolling(NEARBY, min_periods=1, center=True).max().to_numpy()
+    usual = np.maximum(usual, sound.min(0, where=sound > 0, initial=np.inf))  # at least one count
+    stretch_of_row = np.cumsum(np.r_[0, is_edge])
+    stretch = np.where(doubtful[1:], stretch_of_row[1:], stretch_of_row[:-1])
+    # A swift motion that sets out gently from rest may be what the tracker is unsure of.
+    within = pd.DataFrame(steps * ~is_edge[:, None]).groupby(stretch).transform("mean").to_numpy()
+    is_long = steps > np.maximum(LEAP * usual, within / 2)
+    is_leap = (is_long & (suspect[1:] | suspect[:-1])).any(1)
+    leaps, is_smooth = (np.isin(stretch_of_row, stretch[is_edge & x]) for x in (is_leap, ~is_leap))
+    # A filler leaps at both ends, but a tracker that repeats its last fix at one end only.
+    return np.asarray(leaps & (poor | ~is_smooth))
 
 
 def _fillers(q: np.ndarray) -> np.ndarray:
-    """Where two neighbouring columns hold the same whole number."""
-    found = np.zeros(len(q), bool)
-    for one, other in pairwise(x for x in q.T if len(x) and (x != x[0]).any()):
-        same = np.flatnonzero(one == other)
-        found[same[one[same] % 1 == 0]] = True
-    return found
-
-
-def _leapt_to(
-    meaning: Meaning, rows: np.ndarray, q: np.ndarray, doubtful: np.ndarray, one_side: bool
-) -> np.ndarray:
-    """The doubtful stretches that the motion neither leads to nor sets out from.
-
-    A tracker that repeats its last value leaps on `one_side` only.
-    """
-    calm = ~(doubtful[1:] | doubtful[:-1])
-    if not doubtful.any() or not calm.any():
-        return np.zeros(len(q), bool)
-    assert meaning.time is not None
-    steps, angular = np.abs(np.diff(q, axis=0)), np.isin(meaning.coordinates, meaning.angles)
-    steps[:, angular] = np.abs((steps[:, angular] + np.pi) % (2 * np.pi) - np.pi)
-    waits = np.diff(meaning.time[rows])
-    if (joined := waits > 0).any():
-        steps /= np.maximum(1, waits / np.median(waits[joined]))[:, None]
-    if meaning.episode is not None:
-        joined &= np.diff(meaning.episode[rows]) == 0
-    # A column that rests or counts in whole steps moves by its smallest one.
-    usual = maximum_filter1d(steps * calm[:, None], NEARBY, axis=0)
-    usual = np.maximum(usual, steps[calm].min(0, where=steps[calm] > 0, initial=np.inf))
-    edges = doubtful[1:] != doubtful[:-1]
-    stretch = np.cumsum(np.r_[0, edges])
-    own = np.where(doubtful[1:], stretch[1:], stretch[:-1])
-    # A swift motion that sets out gently from rest may be what the tracker is unsure of.
-    within = pd.DataFrame(steps * ~edges[:, None]).groupby(own).transform("mean").to_numpy()
-    leaps = (steps > np.maximum(LEAP * usual, within / 2)).any(1)
-    leaping, smooth = (np.isin(stretch, own[edges & joined & x]) for x in (leaps, ~leaps))
-    return np.asarray(leaping if one_side else leaping & ~smooth)
+    """The cells in which neighbouring columns hold the same whole number, such as 0 or −999."""
+    is_filler = np.zeros(q.shape, bool, order="F")
+    moving = [place for place, column in enumerate(q.T) if (column != column[0]).any()]
+    for one, other in pairwise(moving):
+        same = np.flatnonzero(q[:, one] == q[:, other])
+        is_filler[np.ix_(same[q[same, one] % 1 == 0], [one, other])] = True
+    return is_filler

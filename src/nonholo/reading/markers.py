@@ -28,9 +28,7 @@ def add_pose_of_markers(table: Table, settings: ReadSettings) -> None:
     table.add("x", middle[:, 0], points[0][0].unit)
     table.add("y", middle[:, 1], points[0][1].unit)
     table.add("heading", np.arctan2(along[:, 1], along[:, 0]), "rad")
-    table.notes.append(
-        f"x, y and heading: from the {' and '.join(AXES[up][:2])} of {names[0]} and {names[1]}"
-    )
+    table.note(f"x, y and heading: from the {' and '.join(AXES[up][:2])} of {' and '.join(names)}")
 
 
 def _marker_column(table: Table, marker: str, axis: str) -> Column:
@@ -38,7 +36,7 @@ def _marker_column(table: Table, marker: str, axis: str) -> Column:
     found = [x for x, rest in rests.items() if axis in rest]
     found = [x for x in found if not x.left_out] or found
     if len({x.body.rpartition(":")[0] for x in found}) < 2:  # "nose" is not "nose tip"
-        found = [x for x in found if len(rests[x]) == min(len(rests[each]) for each in found)]
+        found = [x for x in found if len(rests[x]) == min(len(rests[other]) for other in found)]
     if len(found) > 1:
         raise table.several_bodies(x.body.split(":")[0] or x.name for x in found)
     if not found:

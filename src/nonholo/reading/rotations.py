@@ -1,131 +1,173 @@
-"""The columns that hold a body's orientation: a quaternion, a matrix, or three angles."""
+"""The columns that hold a body's orientation, in whatever form, read as quaternions."""
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from nonholo.errors import InputError
 from nonholo.reading.table import Column, Table, folded, words
-from nonholo.reading.units import RADIANS, leading_unit
+from nonholo.reading.units import radians_per
+from nonholo.settings import ReadSettings
 
 MOSTLY = 0.9  # of the squared turning: a body that has this much about one axis moves in a plane
-
 NUMBERED = ("0123", "0123456")  # a quaternion, or a position and then one
+UNSETTLED = "matrix by rows or by columns"
 
 
 class Orientation(NamedTuple):
-    """`kind` is "quaternion", "rotation vector", "matrix", or an order about moving axes.
+    """`kind` is "quaternion", "rotation vector", "matrix", UNSETTLED, or an order such as "XYZ".
 
-    The columns run x, y, z, w, or along the matrix's rows. None stands for zeros.
+    The `parts` run x, y, z, w, or along the matrix's rows. None stands for zeros.
     """
 
     kind: str
-    columns: list[Column | None]
+    parts: tuple[Column | None, ...]
 
     @property
-    def own(self) -> list[Column]:
-        return [column for column in self.columns if column]
+    def columns(self) -> list[Column]:
+        return [column for column in self.parts if column]
+
+    def __str__(self) -> str:
+        kind = self.kind if self.kind.islower() else f"{self.kind} angles"
+        return f"the {kind} {', '.join(column.heading for column in self.columns)}"
 
     def quaternions(self, table: Table, every: int = 1) -> np.ndarray:
-        """NaN where the body was lost, for which some trackers write zeros."""
-        blank = np.zeros(len(table.lines))
-        values = np.stack(
-            [(table.numbers(x) if x else blank)[::every] for x in self.columns], dtype=float
-        ).T
+        """(rows, 4) as x, y, z, w, of any length. NaN where the body was lost or is all zeros."""
+        if self.kind == UNSETTLED:
+            raise InputError(
+                f"{table.source}: nothing shows whether the matrix at '{self.columns[0].heading}' "
+                "is stored row by row or column by column, and the wrong guess would invert the "
+                "rotation. Say matrix=rows (NumPy, ROS) or matrix=columns (Eigen, MATLAB)."
+            )
+        zeros = np.zeros(len(table.lines))
+        parts = [(table.numbers(column) if column else zeros)[::every] for column in self.parts]
+        values = np.stack(parts, dtype=float).T
         if self.kind == "quaternion":
             values[~(np.einsum("ij,ij->i", values, values) > 0.25)] = np.nan
             return values
+        from scipy.spatial.transform import Rotation
+
         seen, result = np.isfinite(values.sum(1)), np.full((len(values), 4), np.nan)
         if self.kind == "matrix":
             seen[seen] = np.linalg.det(values[seen].reshape(-1, 3, 3)) > 0.5
-        own = values[seen] * RADIANS.get(leading_unit(self.own[0].unit), 1.0)
+        values = values[seen] * radians_per(self.columns[0].unit)
         if not seen.any():
             return result
         if self.kind == "matrix":
-            rotations = Rotation.from_matrix(own.reshape(-1, 3, 3))
+            rotations = Rotation.from_matrix(values.reshape(-1, 3, 3))
         elif self.kind == "rotation vector":
-            rotations = Rotation.from_rotvec(own)
+            rotations = Rotation.from_rotvec(values)
         else:
-            rotations = Rotation.from_euler(self.kind, own[:, [*map("XYZ".index, self.kind)]])
+            rotations = Rotation.from_euler(self.kind, values[:, [*map("XYZ".index, self.kind)]])
         result[seen] = rotations.as_quat()
         return result
 
+    def sample(self, table: Table) -> np.ndarray:
+        """Unit quaternions from all along the table."""
+        sample = self.quaternions(table, every=max(1, len(table.lines) // 2000))
+        sample = sample[np.isfinite(sample).all(1)]
+        return np.asarray(sample / np.linalg.norm(sample, axis=1, keepdims=True))
 
-def orientations(table: Table, up: str) -> Iterator[Orientation]:
-    """Columns whose names differ only in x, y, z or w. A planar body may have z and w alone."""
+    def turning_axis(self, table: Table) -> str:
+        """The one of the file's axes that the body mostly turns about, if there is one."""
+        if len(sample := self.sample(table)) < 2:
+            return ""
+        # The vector part of each quaternion times the inverse of the first is along their axis.
+        vectors, scalars = sample[:, :3], sample[:, 3:]
+        axes = scalars[0] * vectors - scalars * vectors[0] - np.cross(vectors, vectors[0])
+        turning = np.square(axes).sum(0)
+        return "xyz"[turning.argmax()] if turning.max() > MOSTLY * turning.sum() else ""
+
+
+def orientations(table: Table, settings: ReadSettings) -> Iterator[Orientation]:
+    """Columns whose names differ only in x, y, z or w, and matrices. z and w may stand alone."""
     groups: dict[tuple[str, str], dict[str, Column]] = {}
     columns = table.in_use
-    for column in (x for x in columns if len(x.name) > 1):
-        name = folded(column.name)
+    for column in columns:
+        name = folded(column.name) if len(column.name) > 1 else ""
         for letter in re.finditer(r"[xyzw]|\d+(?=]$)|(?<=^q)\d$", name):
             key = column.body, f"{name[: letter.start()]}?{name[letter.end() :]}"
             groups.setdefault(key, {})[letter[0]] = column
-    placed = any("x" in words(x.stem) for x in columns)  # or else q1 to q4 are any coordinates
+    has_position = any("x" in words(x.stem) for x in columns)  # or q1 to q4 are any coordinates
     for group in groups.values():
-        own = list(group.values())
-        if set(group) == {*"xyz"} and own[0].rotation:
-            yield Orientation(own[0].rotation, [*map(group.get, "xyz")])
-        elif set(group) in ({*"xyzw"}, {*"zw"}) and has_unit_norm(table, own):
-            yield Orientation("quaternion", [*map(group.get, "xyzw")])
-        elif set(group) == {*"0xyz"} and has_unit_norm(table, own):
-            yield Orientation("quaternion", [*map(group.get, "xyz0")])
-        elif "".join(sorted(group)) in NUMBERED or (set(group) == {*"1234"} and placed):
-            yield from _in_either_order(table, [group[x] for x in sorted(group)[-4:]], up)
-    starts = iter(range(len(columns) - 8))
-    for start in starts:
-        if matrix := find_matrix(table, columns[start:]):
+        members = list(group.values())
+        if set(group) == {*"xyz"} and members[0].rotation:
+            yield Orientation(members[0].rotation, (*map(group.get, "xyz"),))
+        elif set(group) in ({*"xyzw"}, {*"zw"}, {*"xyz0"}) and has_unit_norm(table, members):
+            yield Orientation("quaternion", (*map(group.get, "xyz0" if "0" in group else "xyzw"),))
+        elif "".join(sorted(group)) in NUMBERED or (set(group) == {*"1234"} and has_position):
+            yield from _numbered(table, [group[x] for x in sorted(group)[-4:]], settings)
+    start = 0
+    while start + 9 <= len(columns):
+        if matrix := find_matrix(table, columns[start:], settings):
             yield matrix
-            for _ in range(8):
-                next(starts, None)
+        start += 9 if matrix else 1
 
 
-def _in_either_order(table: Table, parts: list[Column], up: str) -> Iterator[Orientation]:
-    """Numbered parts may begin or end with w. One order may be stated, or keep the body level."""
+def _numbered(table: Table, parts: list[Column], settings: ReadSettings) -> Iterator[Orientation]:
+    """Numbered parts may begin or end with w. The name may say which, or else the motion does."""
     if not has_unit_norm(table, parts):
         return
-    name = folded(parts[0].name)
+    stated = re.search("xyzw|wxyz", folded(parts[0].name))
+    # What turns about z in one order turns about x in the other. A plane path shows its normal.
+    axis = normal_of_path(table) or (settings.up or table.up)[-1]
     for first, letters in enumerate(("xyzw", "wxyz")):
-        orientation = Orientation("quaternion", [*parts[first:], *parts[:first]])
-        stated = re.search("xyzw|wxyz", name)
-        if stated[0] == letters if stated else turning_axis(table, orientation) == up[-1]:
+        orientation = Orientation("quaternion", (*parts[first:], *parts[:first]))
+        if stated[0] == letters if stated else orientation.turning_axis(table) == axis:
             yield orientation
             return
 
 
-def turning_axis(table: Table, orientation: Orientation) -> str:
-    """The one of the file's axes that the body mostly turns about, if there is one."""
-    sample = orientation.quaternions(table, max(1, len(table.lines) // 2000))
-    if len(sample := sample[np.isfinite(sample).all(1)]) < 2:
-        return ""
-    rotations = Rotation.from_quat(sample)
-    turning = np.square((rotations * rotations[0].inv()).as_rotvec()).sum(0)
-    return "xyz"[turning.argmax()] if turning.max() > MOSTLY * turning.sum() else ""
+def normal_of_path(table: Table) -> str:
+    """The one axis along which the body stays in place while it moves along the other two."""
+    spans = dict.fromkeys("xyz", 0.0)
+    for column in table.in_use:
+        if (axis := "".join(words(column.stem)[-1:]).removeprefix("t")) in spans:
+            spans[axis] = float(np.ptp(np.nan_to_num(table.sample(column, slice(None)))))
+    least, second, _ = sorted(spans, key=spans.__getitem__)
+    return least if 10 * spans[least] < spans[second] else ""
 
 
 def has_unit_norm(table: Table, columns: list[Column]) -> bool:
-    """Or another constant one, as where a sensor writes whole numbers."""
+    """Any other constant norm counts too, as where a sensor writes whole numbers."""
     rows = np.flatnonzero(columns[0].cells.notna().to_numpy())[:2000]
-    norms = np.linalg.norm([table.style.parse(x.cells.iloc[rows])[0] for x in columns], axis=0)
+    norms = np.linalg.norm([table.sample(column, rows) for column in columns], axis=0)
     norms = norms[norms > 0.5]
     return len(norms) > 0 and bool(np.median(np.abs(norms / np.median(norms) - 1)) < 1e-2)
 
 
-def find_matrix(table: Table, columns: list[Column]) -> Orientation | None:
-    """In the first of `columns`, by rows: a rotation, with or without a fourth column."""
-    for row_length in (4, 3):
-        own = [x for i, x in enumerate(columns[: 3 * row_length]) if i % row_length < 3]
-        if len(columns) >= 3 * row_length and all(x.cells.dtype.kind in "fi" for x in own):
-            matrices = np.stack([x.cells.to_numpy()[:50] for x in own], 1).reshape(-1, 3, 3)
-            misfits = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max((1, 2))
-            if (misfits < 1e-2).mean() > 0.5:
-                indices = [re.search(r"([0-3])\W*_?([0-3])\W*$", x.name) for x in own]
-                if (
-                    table.has_header
-                    and all(indices)
-                    and len({x and x[2] for x in indices[:3]}) == 1
-                ):
-                    own = [own[3 * (k % 3) + k // 3] for k in range(9)]  # r11, r21, r31: by columns
-                return Orientation("matrix", list(own))
+def find_matrix(table: Table, columns: list[Column], settings: ReadSettings) -> Orientation | None:
+    """The rotation matrix that begins at the first of `columns`, alone or within a transform."""
+    for stride in (4, 3):
+        entries = [x for place, x in enumerate(columns[: 3 * stride]) if place % stride < 3]
+        if len(columns) < 3 * stride or any(x.cells.dtype.kind not in "fi" for x in entries):
+            continue
+        matrices = np.stack([x.cells.to_numpy()[:2000] for x in entries], 1).reshape(-1, 3, 3)
+        matrices = np.nan_to_num(matrices).clip(-2, 2)
+        matrices = matrices[matrices.any((1, 2))][:50]  # where the body was seen
+        misfits = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max((1, 2), initial=0)
+        if 2 * (misfits < 1e-2).sum() > len(misfits):
+            order = settings.matrix or _order(table, entries, columns if stride == 4 else [])
+            if order == "columns":
+                entries = [entries[3 * (place % 3) + place // 3] for place in range(9)]
+            return Orientation("matrix" if order else UNSETTLED, tuple(entries))
     return None
+
+
+def _order(table: Table, entries: list[Column], transform: list[Column]) -> str:
+    """Whether a matrix is stored by "rows" or by "columns". Its own numbers cannot show that."""
+    if entries[0].matrix_order:
+        return entries[0].matrix_order
+    found = [re.search(r"([0-3xyz])\W*_?([0-3xyz])\W*$", column.name) for column in entries]
+    pairs = [match.groups() for match in found if match]
+    indices = sorted({row for row, _ in pairs})
+    if table.has_header and len(pairs) == 9 and set(pairs) == set(product(indices, indices)):
+        return "rows" if pairs[0][0] == pairs[1][0] else "columns"
+    # A transform has its translation in its last column, and zeros in its last row.
+    for order, places in (("rows", slice(3, 12, 4)), ("columns", slice(12, 15))):
+        if len(transform) >= 16 and any(column.cells.any() for column in transform[places]):
+            return order
+    return "rows" if 12 <= len(transform) < 16 else ""

@@ -30,6 +30,11 @@ def leading_unit(unit: str) -> str:
     return re.split(r"[/·*\s]", unit.strip("()[] ").lower())[0]
 
 
+def radians_per(unit: str) -> float:
+    """The factor that converts an angle or its rate. It is one for any other unit."""
+    return RADIANS.get(leading_unit(unit), 1.0)
+
+
 def per_second_of(rate: str, unit: str) -> bool:
     """Whether `rate` is `unit`, or for an angle any angular unit, per second or second squared."""
     top, _, bottom = rate.lower().replace(" ", "").partition("/")

@@ -7,23 +7,21 @@ from rich.cells import cell_len
 
 from nonholo.data.cutting import GAP
 from nonholo.data.noise_level import noise_levels
-from nonholo.data.recording import Recording
+from nonholo.data.recording import Note, Recording
 
 EVEN = 0.01  # of the usual step
 LISTED = 8  # runs or notes; a folder of files would bury the rest
 
 
 def describe(recording: Recording) -> str:
-    warnings = [note for note in recording.notes if note.startswith("Warning")]
-    notes = [note for note in recording.notes if not note.startswith("Warning")]
-    sections = {
+    sections: dict[str, Sequence[str]] = {
         "Clock": _clock(recording),
         "Runs": _runs(recording),
         "Coordinates": _coordinates(recording),
         "Inputs": _inputs(recording),
         "Left out": _aligned(list(recording.left_out.items())),
-        "Notes": _first_of(notes),
-        "Warnings": [warning.removeprefix("Warning: ") for warning in warnings],
+        "Notes": _first_of(list(recording.notes_by_source())),
+        "Warnings": [Note(warning.text, warning.source) for warning in recording.warnings],
     }
     return "\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
 
@@ -31,7 +29,7 @@ def describe(recording: Recording) -> str:
 def _clock(recording: Recording) -> list[str]:
     times = [run.t for run in recording.runs if run.t is not None]
     steps = np.concatenate([[], *map(np.diff, times)])
-    lines = [recording.clock] * bool(recording.clock)
+    lines = [recording.clock] if recording.clock else []
     if not len(steps):
         return lines or ["none: each row is a state of its own"]
     usual = np.median(steps)
@@ -112,7 +110,7 @@ def _time(seconds: float) -> str:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _first_of(lines: list[str]) -> list[str]:

@@ -59,6 +59,10 @@ class ReadSettings(Section):
     topic: Name | None = None
     markers: Markers | None = None
     likelihood: Annotated[float, Field(ge=0, le=1)] | None = None
+    roles: dict[Name, Literal["coordinate", "rate", "ignored"]] | None = None
+    side_by_side: bool | None = None
+    matrix: Literal["rows", "columns"] | None = None
+    flips: Literal["first", "most", "keep"] | None = None
 
 
 def _physics(value: Any) -> Any:

@@ -33,7 +33,8 @@ class Pose(NamedTuple):
 
     @property
     def columns(self) -> list[str]:
-        return ["x", "y", "z"] + ["qx", "qy", "qz", "qw"] * bool(self.quaternion or self.heading)
+        is_oriented = self.quaternion or self.heading
+        return ["x", "y", "z", "qx", "qy", "qz", "qw"] if is_oriented else ["x", "y", "z"]
 
     def values(self, message: Any, index: int) -> list[float]:
         at = get(message, self.position, index)
@@ -80,10 +81,10 @@ def _standard_types() -> Any:
 def _walk(types: Any, path: Field, name: str) -> Iterator[tuple[Field, str]]:
     yield path, name
     for field, (kind, detail) in types[name][1] if len(path) < DEEPEST else ():
-        own = (*path, field)
+        inner = (*path, field)
         if kind.name in ("ARRAY", "SEQUENCE"):
-            own, (kind, detail) = (*own, EACH), detail[0]
-        yield from _walk(types, own, detail) if kind.name == "NAME" else [(own, detail[0])]
+            inner, (kind, detail) = (*inner, EACH), detail[0]
+        yield from _walk(types, inner, detail) if kind.name == "NAME" else [(inner, detail[0])]
 
 
 def get(message: Any, field: Field, index: int = 0) -> Any:
@@ -138,9 +139,8 @@ def _pose_at(fields: Fields, place: Field) -> Pose | None:
     if not (heading or named or point):  # a velocity or a force has x and y as well
         return None
     beside = (x for x in fields if x and x[:-1] in (place, place[:-1]))
-    return Pose(
-        place, next((x for x in beside if _holds(fields, x, *"xyzw")), None), heading, child
-    )
+    quaternion = next((x for x in beside if _holds(fields, x, *"xyzw")), None)
+    return Pose(place, quaternion, heading, child)
 
 
 def numbers(fields: Fields) -> list[Field]:

@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 from nonholo.errors import InputError
-from nonholo.reading.delimited import table_under
-from nonholo.reading.header import Header, trimmed
+from nonholo.reading.formats.delimited import table_under
+from nonholo.reading.formats.header import Header, trimmed
+from nonholo.reading.formats.text import Text
 from nonholo.reading.table import Table, folded
-from nonholo.reading.text import Text
 from nonholo.settings import ReadSettings
 
 UNITS = {"meters": "m", "centimeters": "cm", "millimeters": "mm"}
@@ -39,25 +39,24 @@ def read(text: Text, settings: ReadSettings) -> Table:
     headings = trimmed([*text.rows[last][:2], *parts])
     table = table_under(Header(last + 1, headings, bodies=["", "", *names]), text, settings)
     table.tool, table.up = "Motive", "y"
-    length, order = (
-        UNITS.get(folded(stated.get("Length Units", "")), ""),
-        stated.get("Rotation Type"),
-    )
+    table.note("Motive's layout")
+    length = UNITS.get(folded(stated.get("Length Units", "")), "")
+    order = stated.get("Rotation Type", "")
     measured = {name for kind, name in zip(kinds, names, strict=True) if kind == "Marker"}
-    modelled = []
+    modelled = []  # where a rigid body's marker should be, beside where it was measured
     for column, kind in zip(table.columns[2:], kinds, strict=False):
         if column.part.startswith("Position"):
             column.stated_unit = length
         elif not column.part.startswith("Rotation"):
             column.left_out = "says how good the tracking is"
-        elif order and sorted(order) == [*"XYZ"]:
+        elif sorted(order) == [*"XYZ"]:
             column.stated_unit, column.rotation = "deg", order
         if kind not in RIGID and RIGID & set(kinds):
             column.left_out = "is a marker's"
         if kind.endswith(" Marker") and column.body in measured:
             modelled.append(column)
-    own = [column for column in table.columns[2:] if column not in modelled]
+    kept = [column for column in table.columns[2:] if column not in modelled]
     places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-    own.sort(key=lambda x: (places.get(x.body, 0), [*PLANE_FIRST, x.part].index(x.part)))
-    table.columns[2:] = own
+    kept.sort(key=lambda x: (places.get(x.body, 0), [*PLANE_FIRST, x.part].index(x.part)))
+    table.columns[2:] = kept
     return table

@@ -1,102 +1,119 @@
 """Vicon's ASCII export, from Tracker or Nexus: sections, each with its title, rate and header."""
 
+import io
 import re
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError, offer
-from nonholo.reading.delimited import table_under
-from nonholo.reading.header import Header, spread, trimmed
+from nonholo.reading.formats.delimited import table_under
+from nonholo.reading.formats.header import Header, spread, trimmed
+from nonholo.reading.formats.text import Row, Text
+from nonholo.reading.names import EULER_ANGLES
 from nonholo.reading.numbers import is_value
-from nonholo.reading.orientation import EULER_ANGLES
 from nonholo.reading.table import Table, folded, words
-from nonholo.reading.text import Text
 from nonholo.settings import ReadSettings
 
 # Those most likely to hold the motion come first.
-SECTIONS = ["objects", "segments", "trajectories", "model outputs", "joints", "devices", "events"]
-TITLE = re.compile(rf'\ufeff?"?({"|".join(SECTIONS)})"?[\s,;"]*', re.IGNORECASE)
+SECTIONS = ["Objects", "Segments", "Trajectories", "Model Outputs", "Joints", "Devices", "Events"]
+TITLE = re.compile(rf'^"?({"|".join(SECTIONS)})"?[ \t,;"]*$', re.IGNORECASE | re.MULTILINE)
 QUANTITY = r"^(Global|Local) Angle( \(.*?\))? +"
 
 
+class Section(NamedTuple):
+    title: str
+    text: Text
+    header: Header
+
+
 def recognises(text: Text) -> bool:
-    return any(map(TITLE.fullmatch, text.head[:200])) and any(map(_names_frames, text.rows[:200]))
+    return any(map(TITLE.match, text.head[:200])) and any(map(_names_frames, text.rows[:200]))
 
 
-def read(text: Text, settings: ReadSettings) -> Table:
-    """The first section that has what was asked for. One that repeats gives further runs."""
-    with text.lines() as lines:
-        titles = [(i, x[1].lower()) for i, x in enumerate(map(TITLE.fullmatch, lines)) if x]
-    stops = [*(start for start, _ in titles[1:]), None]
-    parts = [(x, text.part(start, stop)) for (start, x), stop in zip(titles, stops, strict=True)]
-    sections = [(x, part, header) for x, part in parts if (header := _header(part))]
-    names = [title.title() for title, _, _ in sections]
+def read(text: Text, settings: ReadSettings) -> list[Table]:
+    """Reads the sections that best fit what was asked for. Each of them is a run."""
+    sections = _sections(text)
+    titles = [section.title for section in sections]
     if not sections:
         raise InputError(f"{text.source} has no row 'Frame, Sub Frame, …'. Export it again.")
-    if (asked := folded(settings.sheet or "").title()) in names:
-        sections = [each for each in sections if each[0].title() == asked]
-    elif asked and text.note:  # a workbook's sheet has been found already
-        raise InputError(f"{text.source} has no section '{asked}'. {offer(asked, names)}")
-    title, _, header = min(sections, key=lambda x: (_lacks(x[2], settings), SECTIONS.index(x[0])))
-    alike = [(part, own) for x, part, own in sections if x == title and own[1:] == header[1:]]
-    table, *more = (table_under(own, part, settings) for part, own in alike)
-    for column, *others in zip(table.columns, *(x.columns for x in more), strict=False):
-        column.cells = pd.concat([column.cells, *(x.cells for x in others)])
-    if len(names) > len(alike):
-        table.notes.append(f"of the sections {', '.join(names)}, read {title.title()} (or sheet=)")
-    table.tool = "Vicon"
-    _name_bodies(table)
-    _count_sub_frames(table)
-    return table
+    if (asked := folded(settings.sheet or "").title()) in titles:
+        sections = [section for section in sections if section.title == asked]
+    elif asked and text.file:  # or it has named a workbook's sheet
+        raise InputError(f"{text.source} has no section '{asked}'. {offer(asked, titles)}")
+    ranks = [(_lacks(x.header, settings), SECTIONS.index(x.title)) for x in sections]
+    chosen = [section for section, rank in zip(sections, ranks, strict=True) if rank == min(ranks)]
+    tables = [_table(section, settings) for section in chosen]
+    if not settings.body and any(set(x.bodies) != set(tables[0].bodies) for x in tables):
+        bodies = [body for table in tables for body in table.bodies]
+        raise tables[0].several_bodies(bodies, f" in sections titled {chosen[0].title}")
+    tables[0].note(f"Vicon's layout, read from {chosen[0].title} (sheet=) of {', '.join(titles)}")
+    return tables
 
 
 def mark_rotation_vector(table: Table) -> None:
-    """In an export that has lost its first lines, but kept its units."""
+    """An export may have lost its first lines, but kept its units."""
     if table.find("Sub Frame") and not (table.tool or table.find("RW")):
-        for column in (x for x in table.columns if x.name in ("RX", "RY", "RZ") and x.unit):
-            column.rotation = "rotation vector"
+        for column in table.columns:
+            if column.name in ("RX", "RY", "RZ") and column.unit:
+                column.rotation = "rotation vector"
 
 
-def _names_frames(row: list[str]) -> bool:
+def _names_frames(row: Row) -> bool:
     return "frame" in map(folded, row)
 
 
+def _sections(text: Text) -> list[Section]:
+    content, sections = text.content(), []
+    for title, following in pairwise([*TITLE.finditer(content), None]):
+        assert title is not None
+        lines = content[title.start() : following.start() if following else None]
+        first_line = content.count("\n", 0, title.start()) + 1
+        part = Text(text.source, partial(io.StringIO, lines), text.separator, first_line)
+        if header := _header(part):
+            sections.append(Section(title[1].title(), part, header))
+    return sections
+
+
 def _header(section: Text) -> Header | None:
-    rows = [(i, trimmed(row)) for i, row in enumerate(section.rows[:20]) if any(row)]
-    place = next((i for i, (_, row) in enumerate(rows) if _names_frames(row)), 0)
+    rows = [(place, trimmed(row)) for place, row in enumerate(section.rows[:20]) if any(row)]
+    place = next((place for place, (_, row) in enumerate(rows) if _names_frames(row)), 0)
     if place < 2 or place + 1 == len(rows) or not re.fullmatch(r"\d+([.,]\d+)?", rows[1][1][0]):
         return None
     (last, headings), (below, units) = rows[place : place + 2]
-    has_units = not any(map(is_value, units))
+    if any(map(is_value, units)):  # that row is data already
+        below, units = last, []
     bodies = spread(rows[place - 1][1], len(headings)) if place > 2 else []
     rate = float(rows[1][1][0].replace(",", ".")) or None
-    return Header((below if has_units else last) + 1, headings, units * has_units, rate, bodies)
+    return Header(below + 1, headings, units, rate, bodies)
 
 
 def _lacks(header: Header, settings: ReadSettings) -> int:
+    """How many of the words in the settings' names the section does not have."""
     markers = settings.markers.model_dump().values() if settings.markers else ()
     asked = words(" ".join([*(settings.coordinates or []), *markers, settings.body or ""]))
-    offered = words(" ".join([*(header.headings or []), *header.bodies]))
+    offered = words(" ".join([*header.headings, *header.bodies]))
     return len({*asked} - {*offered, *EULER_ANGLES})
 
 
-def _name_bodies(table: Table) -> None:
+def _table(section: Section, settings: ReadSettings) -> Table:
     """'Global Angle Robot:Robot' is the body Robot. Its RX, RY and RZ are a rotation vector."""
-    several = len(table.bodies) > 1
-    quaternions = {column.body for column in table.columns if folded(column.part) == "rw"}
+    table = table_under(section.header, section.text, settings)
+    table.tool, has_several = "Vicon", len(table.bodies) > 1
+    with_quaternion = {column.body for column in table.columns if folded(column.part) == "rw"}
     for place, column in enumerate(table.columns):
-        if folded(column.part) in ("rx", "ry", "rz") and column.body not in quaternions:
+        if folded(column.part) in ("rx", "ry", "rz") and column.body not in with_quaternion:
             column.rotation = "XYZ" if "euler" in folded(column.body) else "rotation vector"
         if column.body:
             body = ":".join(dict.fromkeys(re.sub(QUANTITY, "", column.body).split(":")))
-            named = column.renamed(f"{body} {column.part}") if several else column
+            named = column.renamed(f"{body} {column.part}") if has_several else column
             table.columns[place] = replace(named, body=body)
-
-
-def _count_sub_frames(table: Table) -> None:
-    """Devices are sampled several times in each frame, at the rate that their section states."""
+    # Devices are sampled several times in each frame, at the rate that their section states.
     frame, sub_frame = table.require("Frame"), table.find("Sub Frame", "Subframe")
     if sub_frame and (last := np.nanmax(within := table.numbers(sub_frame), initial=0)) > 0:
         frame.cells = pd.Series(table.numbers(frame) * (last + 1) + within, table.lines)
+    return table

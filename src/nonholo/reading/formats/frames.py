@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError
-from nonholo.reading.extras import opening, require_extra
-from nonholo.reading.numbers import NumberStyle, decimal_mark
+from nonholo.reading.formats.extras import opening, require_extra
+from nonholo.reading.numbers import number_style
 from nonholo.reading.table import Column, Table, first_filled, require_within_limits
 from nonholo.reading.tools import deeplabcut
 from nonholo.settings import ReadSettings
@@ -32,35 +32,40 @@ def table_of_frame(source: str, frame: pd.DataFrame, settings: ReadSettings) -> 
     require_within_limits(source, *frame.shape)
     if frame.empty:
         raise InputError(f"{source} is empty: expected a table of times and positions.")
-    named = frame.columns.dtype.kind not in "iu"
-    tracked = frame.columns.nlevels > 2 and "likelihood" in frame.columns.get_level_values(-1)
+    has_header = frame.columns.dtype.kind not in "iu"
+    is_deeplabcut = frame.columns.nlevels > 2 and "likelihood" in frame.columns.get_level_values(-1)
+    if is_deeplabcut:  # its first level only names the network, and its index counts frames
+        frame = frame.droplevel(0, axis=1).rename_axis(frame.index.name or "frame")
     columns = []
     for place, label in enumerate(frame.columns):
         levels = [x for x in map(str, label if isinstance(label, tuple) else [label]) if x.strip()]
-        levels = levels[tracked:] if named else [f"column{place + 1}"]  # DeepLabCut's scorer
-        body = levels[0] if len(levels) > 1 + tracked else ""
-        for heading, cells in _plain(" ".join(levels).strip(), frame.iloc[:, place]):
+        body = levels[0] if len(levels) > (2 if is_deeplabcut else 1) else ""
+        name = " ".join(levels).strip() if has_header else f"column{place + 1}"
+        for heading, cells in _plain(name, frame.iloc[:, place]):
             part = heading.removeprefix(body).strip()
             columns.append(Column(heading, cells, body=body, part=part))
     for level in reversed(range(frame.index.nlevels)):
         index = frame.index.get_level_values(level)
-        timed = index.dtype.kind in "fMm" or isinstance(index, pd.PeriodIndex)
-        counts = settings.rate and index.dtype.kind == "i" and not isinstance(index, pd.RangeIndex)
-        name = "time" * timed or "frame" * tracked or "Unnamed: 0" * bool(counts and named)
-        name = name if index.name is None else str(index.name)
+        name = _index_heading(index, may_count_frames=bool(settings.rate) and has_header)
         if name and not any(column.answers_to(name) for column in columns):
-            columns[:0] = [Column(*each) for each in _plain(name, index.to_series())]
+            columns[:0] = [Column(*part) for part in _plain(name, index.to_series())]
     texts = (first_filled(x.cells, 100) for x in columns if x.cells.dtype.kind == "O")
-    cells = ((row, str(cell).strip()) for each in texts for row, cell in each.items())
-    style = NumberStyle(
-        settings.decimal or decimal_mark(source, cells, None), bool(settings.decimal)
-    )
-    table = Table(source, columns, style, has_header=named)
-    return deeplabcut.without_unlikely_points(table, settings) if tracked else table
+    cells = ((row, str(cell).strip()) for text in texts for row, cell in text.items())
+    table = Table(source, columns, number_style(source, cells, settings.decimal), has_header)
+    return deeplabcut.without_unlikely_points(table, settings) if is_deeplabcut else table
+
+
+def _index_heading(index: pd.Index, may_count_frames: bool) -> str:
+    if index.name is not None:
+        return str(index.name)
+    if index.dtype.kind in "fMm" or isinstance(index, pd.PeriodIndex):
+        return "time"
+    has_gaps = index.dtype.kind == "i" and not isinstance(index, pd.RangeIndex)
+    return "Unnamed: 0" if has_gaps and may_count_frames else ""
 
 
 def _plain(heading: str, cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:
-    """With NumPy's types, or as text. A struct gives a column for each field."""
+    """The cells with NumPy's types, or as text. A struct gives a column for each field."""
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
     if isinstance(cells.dtype, pd.CategoricalDtype | pd.ArrowDtype) or cells.dtype == object:
         cells = pd.Series(cells.tolist(), cells.index).replace({pd.NA: None}).infer_objects()
@@ -70,7 +75,7 @@ def _plain(heading: str, cells: pd.Series) -> Iterator[tuple[str, pd.Series]]:
             fields = [x.get(key) if isinstance(x, dict) else None for x in cells]
             yield from _plain(f"{heading}.{key}", pd.Series(fields))
     elif isinstance(first, list | tuple | np.ndarray):
-        yield heading, cells.map(lambda x: str(np.ravel(x).tolist()), na_action="ignore")
+        yield heading, cells.map(lambda x: str(np.array([*x]).tolist()), na_action="ignore")
     elif cells.dtype.kind in "iufb" and not isinstance(cells.dtype, np.dtype):
         yield heading, cells.astype(float if cells.hasnans else cells.dtype.type)
     elif cells.dtype.kind == "O" and not isinstance(first, str):

@@ -27,7 +27,7 @@ def opening(path: Path) -> Iterator[None]:
         yield
     except (InputError, PermissionError):
         raise
-    except Exception as error:  # each library has many of its own
+    except Exception as error:  # each library raises many kinds
         raise InputError(
             f"{path} is damaged, or no {path.suffix} file of numbers ({error}). Save it again."
         ) from None

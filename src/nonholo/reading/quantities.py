@@ -1,0 +1,100 @@
+"""The columns that have a part in the motion, as arrays in radians and the file's own lengths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nonholo.data.recording import Role
+from nonholo.errors import InputError
+from nonholo.reading.names import ANGLE_WORDS, HEADINGS, Verdict, meaning_of_unit
+from nonholo.reading.table import Column, Table, words
+from nonholo.reading.units import RADIANS, leading_unit, per_second_of, radians_per
+from nonholo.settings import ReadSettings
+
+
+@dataclass
+class Quantities:
+    """`arrays` has q, and any of its rates, the momenta and the inputs u, each (rows, ·)."""
+
+    coordinates: dict[str, Column]
+    inputs: dict[str, Column]
+    angles: list[str]
+    arrays: dict[str, np.ndarray]
+
+    @property
+    def is_angle(self) -> np.ndarray:
+        return np.isin(list(self.coordinates), self.angles)
+
+
+def gather(table: Table, roles: dict[Column, Verdict], settings: ReadSettings) -> Quantities:
+    """Rates and momenta that every coordinate has are read too, and get the role of a state."""
+    declared = {table.require(name): name for name in settings.angles}
+    coordinates = _coordinates(table, roles, declared, settings.coordinates)
+    inputs = {name: table.require(name) for name in settings.inputs}
+    angles = [name for name, x in coordinates.items() if _is_angle(table, name, x, x in declared)]
+    positions = list(coordinates.values())
+    arrays = {"q": _stacked([_values(table, column, column.unit) for column in positions])}
+    for key, form in list(HEADINGS.items())[1:]:
+        found = [table.find(form.format(x.name), form.format(x.stem)) for x in positions]
+        pairs = zip(found, positions, strict=True)
+        whole = {x: of for x, of in pairs if x and 2 * x.cells.count() > of.cells.count()}
+        if len(whole) == len(positions) and all(roles[x].role is Role.RATE for x in whole):
+            units = [_rate_unit(table, x, of) if key[0] == "q" else "" for x, of in whole.items()]
+            arrays[key] = _stacked([_values(table, *x) for x in zip(whole, units, strict=True)])
+            roles |= {column: roles[column]._replace(role=Role.STATE) for column in whole}
+    if inputs:
+        arrays["u"] = _stacked([table.numbers(column) for column in inputs.values()])
+    return Quantities(coordinates, inputs, angles, arrays)
+
+
+def _coordinates(
+    table: Table, roles: dict[Column, Verdict], declared: dict[Column, str], named: list[str] | None
+) -> dict[str, Column]:
+    """The coordinates by name, which is spelled as the user spelled it."""
+    columns = [column for column, verdict in roles.items() if verdict.role is Role.COORDINATE]
+    if not columns:
+        reasons = "".join(f" '{x.heading}' {roles[x].reason}." for x in table.columns[:12])
+        raise InputError(
+            f"{table.source} has no column of positions.{reasons} If some are positions after "
+            "all, name them with coordinates=[…]."
+        )
+    if strays := [name for column, name in declared.items() if column not in columns]:
+        raise InputError(f"The angle '{strays[0]}' is not among the coordinates. Add it there.")
+    if named:
+        return {name: table.require(name) for name in named}
+    for column in columns:
+        table.find(column.name)  # this refuses two columns of one name
+    return {declared.get(column, column.name): column for column in columns}
+
+
+def _is_angle(table: Table, name: str, column: Column, is_declared: bool) -> bool:
+    is_angular = leading_unit(column.unit) in RADIANS
+    if is_declared and column.unit and not is_angular:
+        raise InputError(
+            f"{table.source}: the angle '{column.name}' is in '{column.unit}': expected rad, mrad, "
+            f"deg or rev. Correct it with units={{{column.name}: deg}}."
+        )
+    if verdict := meaning_of_unit(column):
+        table.warn(f"'{name}' {verdict.reason}, but is read as a position")
+    elif not (is_declared or column.unit) and ANGLE_WORDS & {*words(name)[-1:]}:
+        table.warn(f"'{name}' is read as a length. If it is an angle, say angles=[{name}]")
+    return is_angular or is_declared
+
+
+def _rate_unit(table: Table, rate: Column, position: Column) -> str:
+    if rate.unit and not per_second_of(rate.unit, position.unit):
+        raise InputError(
+            f"{table.source}: '{rate.heading}' is in {rate.unit}: expected "
+            f"{position.unit or 'its unit'} per second. Convert the column, or leave it out with "
+            f"roles={{{rate.name}: ignored}}."
+        )
+    return rate.unit or position.unit
+
+
+def _values(table: Table, column: Column, unit: str) -> np.ndarray:
+    factor = radians_per(unit)
+    return table.numbers(column) if factor == 1 else table.numbers(column) * factor
+
+
+def _stacked(columns: list[np.ndarray]) -> np.ndarray:
+    return np.stack(columns, dtype=float).T  # each column stays contiguous
