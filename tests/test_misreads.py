@@ -265,7 +265,10 @@ def test_a_first_column_that_is_no_time_points_to_the_names(read, trials):
     assert len(read(file, columns=["trial", "t", "x", "y"]).runs) == len(set(trials))
 
 
-@pytest.mark.parametrize("options", [{"indent": 2}, {}, {"orient": "records", "lines": True}])
+@pytest.mark.parametrize(
+    "options",
+    [{"indent": 2}, {"indent": 2, "orient": "split"}, {}, {"orient": "records", "lines": True}],
+)
 def test_json_is_named(read, options):
     table = pd.concat([PLAIN] * 2, ignore_index=True)
     for text in (table.to_json(**options), table.to_json(orient="values", indent=1)):

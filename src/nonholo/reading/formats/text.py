@@ -25,7 +25,10 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": 
 COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
 STRAY_MARKS = "\ufeff\x1a\0"  # what joining files, or an old logger, leaves among the lines
 BROKEN_CELL = r'"(?<![^\n\t,;| ]")(?:[^"\n]|"")*+(?:\n(?:[^"\n]|"")*+){1,9}"(?![^\n\t,;| ])'
-MARKUP = {"JSON": r'\s*(\{\s*"|\[\s*[\[{]).*[\[\]{}",\d]\s*[\]},]\s*', "XML": r"\s*<[?\w].*>\s*"}
+MARKUP = {  # how the head of such a file begins and ends
+    "JSON": r'\s*(\{\s*"|\[\s*[\[{]).*(\n[ \t][^\n]*|[\]}],?\s*)',
+    "XML": r"\s*<[?\w].*>\s*",
+}
 SAMPLE_LINES = 1000
 SAMPLE_CHARACTERS = 1_000_000
 Row = list[str]
