@@ -31,8 +31,10 @@ def episodes_of(
     for array in arrays.values():
         is_complete &= np.isfinite(array).all(1)
     _report_empty_cells(table, quantities, ~is_spare, is_complete)
-    runs = [run for run in runs if at(is_complete, run).any()]
-    kept = [run[at(is_complete, run)] for run in runs]
+    kept = runs
+    if not is_complete.all():
+        runs = [run for run in runs if is_complete[run].any()]
+        kept = [run[is_complete[run]] for run in runs]
     if t is None:
         return [Episode(None, **_rows_of(arrays, rows)) for rows in kept]
     least = LIKELY if settings.likelihood is None else settings.likelihood
@@ -40,7 +42,7 @@ def episodes_of(
     episodes = [Episode(at(t, rows) - t[rows[0]], **_rows_of(arrays, rows)) for rows in kept]
     episodes = with_continuous_angles(table, quantities, episodes, settings.flips)
     for episode, run, rows in zip(episodes, runs, kept, strict=True):
-        if len(others := run[~at(is_complete, run)]):
+        if len(run) > len(rows) and len(others := run[~is_complete[run]]):
             incomplete = Episode(t[others] - t[rows[0]], **_rows_of(arrays, others))
             episode.partial = _partial(episode, incomplete, quantities.is_angle)
     return episodes

@@ -129,7 +129,7 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     if run is None and len(runs) > 1:
         table.note(f"time starts again {len(runs) - 1} times: each begins a new run")
 
-    roles = assign_roles(table, settings, clock, run, np.concatenate(runs))
+    roles = assign_roles(table, settings, clock, run, runs)
     quantities = gather(table, roles, settings)
     states = ({"qdot", "p", "pdot"}, {"qdot", "qddot"})
     if t is None and not any(state <= quantities.arrays.keys() for state in states):

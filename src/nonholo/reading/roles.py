@@ -174,10 +174,14 @@ RULES = [_by_layout, _by_name, _unless_asked_for, _as_a_twin, _as_sparse, *BY_VA
 
 
 def assign_roles(
-    table: Table, settings: ReadSettings, clock: Clock | None, run: Column | None, rows: np.ndarray
+    table: Table,
+    settings: ReadSettings,
+    clock: Clock | None,
+    run: Column | None,
+    runs: list[np.ndarray],
 ) -> dict[Column, Verdict]:
-    """`rows` are the table's rows, run after run, in order of time."""
-    rows = rows[:SAMPLE_ROWS]
+    """`run` is the column of labels, and `runs` has the rows of each run, in order of time."""
+    rows = np.concatenate([rows[:SAMPLE_ROWS] for rows in runs])[:SAMPLE_ROWS]
     t = clock.seconds[rows] if clock else np.full(len(rows), np.nan)
     verdicts = _stated(table, settings, clock.column if clock else None, run)
     evidence = Evidence(table, settings, rows, t, verdicts)
