@@ -214,6 +214,11 @@ def test_headers_as_numpy_and_pandas_write_them(read):
     assert_the_motion(read(saved, body="b", **ANGLE))
 
 
+def test_positions_that_never_meet_are_refused(read):
+    with pytest.raises(InputError, match="is empty"):
+        read(["t,x,y", "0.0,1,", "0.1,,2"], coordinates=["x", "y"])
+
+
 def test_encoders_may_rest_at_zero(read):
     counts = np.rint(400 * np.clip(T - 2, 0, None) ** 2)
     table = pd.DataFrame({"t": T, "q1": counts, "q2": -counts, "q3": X + (T > 2.02)})

@@ -86,7 +86,8 @@ def _report_empty_cells(
     table: Table, quantities: Quantities, is_expected: np.ndarray, is_complete: np.ndarray
 ) -> None:
     """Names the column that costs the most rows."""
-    if not (lost := (is_expected & ~is_complete).sum()):
+    lost = (is_expected & ~is_complete).sum()
+    if not lost and is_complete.sum() >= 2:
         return
     arrays = [quantities.arrays[key][is_expected] for key in ("q", "u") if key in quantities.arrays]
     counts = np.isfinite(np.hstack(arrays)).sum(0)
