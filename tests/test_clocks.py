@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 
 import nonholo
 from tests.drive import ANGLE, JITTER, PLAIN, POSE, ROWS, T, X, assert_the_motion
@@ -103,4 +104,11 @@ def test_excel_keeps_what_is_below_a_millisecond(tmp_path, zero):
     for t, x in zip(T / 60, X, strict=True):
         book.active.append([zero + datetime.timedelta(seconds=t), x])
     book.save(tmp_path / "a.xlsx")
-    np.testing.assert_allclose(nonholo.read(tmp_path / "a.xlsx").runs[0].t, T / 60, atol=3e-6)
+    old = xlwt.Workbook()
+    page, style = old.add_sheet("Drive"), xlwt.easyxf(num_format_str="hh:mm:ss.000")
+    for row, (t, x) in enumerate(zip(T / 60, X, strict=True)):
+        page.write(row, 0, t / 86400 + (46053 if zero else 0), style)
+        page.write(row, 1, x)
+    old.save(tmp_path / "b.xls")
+    for file in tmp_path.iterdir():
+        np.testing.assert_allclose(nonholo.read(file).runs[0].t, T / 60, atol=3e-6)

@@ -304,3 +304,13 @@ def test_matlab_objects_and_cells_do_not_spoil_a_file(tmp_path):
     file.write_bytes(file.read_bytes()[:128] + objects)
     with pytest.raises(InputError, match="writetable"):
         nonholo.read(file)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le"])
+@pytest.mark.parametrize("form", ["%.1f", "%.2f", "%.3e"])
+def test_a_typographic_minus_sign(tmp_path, form, encoding):
+    saved = pd.DataFrame({"t": 10 * T, "θ": -9 * X, "y": -9 * X * Y}).to_csv(float_format=form)
+    (tmp_path / "plain.csv").write_text(saved, "utf-8")
+    (tmp_path / "typed.csv").write_text(saved.replace("-", "−"), encoding)
+    plain, typed = nonholo.read(tmp_path, ["θ", "y"]).runs
+    np.testing.assert_array_equal(typed.q, plain.q)

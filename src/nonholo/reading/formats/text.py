@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TextIO
 
-import charset_normalizer
+import chardet
 import pandas as pd
 
 from nonholo.errors import InputError
@@ -20,7 +20,7 @@ from nonholo.reading import table
 from nonholo.reading.numbers import NUMBER, is_value
 from nonholo.reading.table import require_within_limits
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 COMMENT = r" *(?:#(?!N/A|NV)|%|//)"
 STRAY_MARKS = "\ufeff\x1a\0"  # what joining files, or an old logger, leaves among the lines
@@ -141,8 +141,8 @@ def open_text(path: Path, encoding: str | None) -> Text:
     require_within_limits(source, size=path.stat().st_size)
     errors = "strict" if encoding else "replace"
     if encoding is None:
-        found = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1.0).best()
-        encoding = found.encoding if found else None
+        with path.open("rb") as file:
+            encoding = chardet.detect(file.read(2**20), include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise UnicodeError("no usual encoding fits it")
     opener = partial(path.open, encoding=encoding, errors=errors)

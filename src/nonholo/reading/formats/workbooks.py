@@ -56,12 +56,16 @@ def _xlsx_sheets(path: Path) -> Iterator[tuple[str, Iterator[list[Any]]]]:
 
 
 def _xls_sheets(path: Path) -> Iterator[tuple[str, Iterator[list[Any]]]]:
-    require_extra(path, "python_calamine", "xls")
-    from python_calamine import CalamineWorkbook
+    require_extra(path, "xlrd", "xls")
+    import xlrd
 
-    book = CalamineWorkbook.from_path(path)
-    for name in book.sheet_names:
-        yield name, iter(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+    def value(cell: Any) -> Any:
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return EXCEL_EPOCH + datetime.timedelta(days=cell.value)
+        return None if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
+
+    for sheet in xlrd.open_workbook(path, logfile=io.StringIO()).sheets():
+        yield sheet.name, ([value(cell) for cell in row] for row in sheet.get_rows())
 
 
 def _choose_sheet(path: Path, heads: dict[str, Rows], name: str | None) -> str:
