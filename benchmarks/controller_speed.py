@@ -139,9 +139,7 @@ def network_row(family: str) -> dict[str, Any]:
 def export_errors(model: nonholo.Model, count: int = 1000) -> list[float]:
     """Of CasADi, C and Python: the largest error of any rate, over the largest rate."""
     own, random, n = model._in_velocities, np.random.default_rng(0), len(model.coordinates)
-    states = own.scaling.centre.numpy() + own.scaling.spread.numpy() * random.uniform(
-        -1, 1, (count, 2 * n)
-    )
+    states = own.scales.centre + own.scales.spread * random.uniform(-1, 1, (count, 2 * n))
     u = random.uniform(-1, 1, (count, len(model.inputs)))
     rates = torch.cat(own.vector_field(*map(torch.tensor, (states[:, :n], states[:, n:], u))), -1)
     with tempfile.TemporaryDirectory() as scratch:

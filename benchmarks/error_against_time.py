@@ -14,9 +14,9 @@ from benchmarks.in_process import Bench
 from nonholo.data.sampling import draw_points
 from nonholo.data.streams import Stream
 from nonholo.evaluation.metrics import force_error
-from nonholo.evaluation.reference import States
-from nonholo.learning.learner import Learner
-from nonholo.learning.stepper import Stepper
+from nonholo.evaluation.states import States
+from nonholo.networks.learning.learner import Learner
+from nonholo.networks.learning.stepper import Stepper
 from nonholo.report.style import panels, paper_style
 
 POINTS = 30

@@ -23,14 +23,20 @@ from benchmarks.lab_data import read_runs
 from benchmarks.measured_data import Recording
 from benchmarks.measured_pendulums import ANGLES, HORIZONS, Textbook, least_squares_textbook
 from benchmarks.true_terms import GivenTerms
-from nonholo.models.lagrangian_networks import STICTION_SPEED
-from nonholo.models.terms import FRICTION_LAWS, Equations, Factor, Monomial, Term, lagrangian_term
+from nonholo.components.terms import (
+    FRICTION_LAWS,
+    Factor,
+    Monomial,
+    Term,
+    lagrangian_term,
+)
+from nonholo.networks.models.lagrangian_networks import STICTION_SPEED
 
 PIECES = 5
 PAST, EVERY = 0.5, 0.25  # seconds: of measurements before a start, and between starts
 
 
-def as_equations(textbook: Textbook) -> Equations:
+def as_terms(textbook: Textbook) -> dict[Term, float]:
     """An offset of the vertical turns a cosine into a cosine and a sine."""
     (coupling, inertia), weights, offsets = textbook.coefficients[:6].view(3, 2).numpy()
     values = {lagrangian_term((), 0, 0): 0.5, lagrangian_term((), 1, 1): inertia / 2}
@@ -45,7 +51,7 @@ def as_equations(textbook: Textbook) -> Equations:
     for law, own in zip(FRICTION_LAWS, textbook.coefficients[6:].view(3, 3).tolist(), strict=True):
         for along, speed, value in zip(directions, speeds, own, strict=True):
             values[Term(law, along, creep=STICTION_SPEED * speed * (law == "dry"))] = value
-    return Equations(2, (), np.zeros(0)).with_values(values)
+    return {term: value for term, value in values.items() if value}
 
 
 def forecast_errors(model: nonholo.Model, recording: Recording) -> list[float]:
@@ -73,7 +79,7 @@ def run_case(recording: Recording, seed: int) -> dict[str, dict[str, Any]]:
     times = [time.monotonic()]
     formula = nonholo.fit(raw, model="formula", seed=seed, verbose=False)
     times.append(time.monotonic())
-    textbook = as_equations(least_squares_textbook([recording.train[index] for index in chosen]))
+    textbook = as_terms(least_squares_textbook([recording.train[index] for index in chosen]))
     times.append(time.monotonic())
     refined = GivenTerms(raw, textbook)
     times.append(time.monotonic())

@@ -20,7 +20,7 @@ from benchmarks.common import measure, parser_with_jobs, print_markdown, short, 
 from benchmarks.textbook_systems import SYSTEMS
 from nonholo.data.sampling import draw_points, observe
 from nonholo.evaluation.metrics import force_error
-from nonholo.evaluation.reference import States
+from nonholo.evaluation.states import States
 from nonholo.report.style import panels, paper_style
 from nonholo.systems import KnownSystem
 

@@ -3,9 +3,10 @@
 import torch
 
 from nonholo.cli.hydra_setup import compose_settings
-from nonholo.learning.learner import Learner
-from nonholo.learning.ranks import Ranks
+from nonholo.networks.learning.learner import Learner
+from nonholo.networks.learning.ranks import Ranks
 from nonholo.pipeline import prepare
+from nonholo.stages.system_task import SystemTask
 from nonholo.training.data_module import SamplesDataModule
 from nonholo.training.fitting import first_checkpoint
 
@@ -17,7 +18,7 @@ class Bench:
         settings = self.settings = compose_settings(*overrides)
         torch.set_num_threads(settings.trainer.threads or torch.get_num_threads())
         problem = prepare(settings)
-        assert problem.system is not None
+        assert isinstance(problem, SystemTask)
         self.system, self.data = (
             problem.system,
             SamplesDataModule(problem.train, problem.validation, settings),

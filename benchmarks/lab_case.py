@@ -21,7 +21,7 @@ import nonholo
 from benchmarks.common import print_markdown, short, write_results
 from benchmarks.lab_data import record
 from benchmarks.lab_systems import DENTED_PENDULUM, NONLINEAR, SYSTEMS, LabSystem
-from benchmarks.true_terms import GivenTerms, perturbed, true_equations
+from benchmarks.true_terms import GivenTerms, perturbed, true_terms
 from nonholo.data.recording import Recording
 
 Fitted = tuple[Callable[..., np.ndarray], dict[str, Any]]  # q̈, and what else there is to say
@@ -35,7 +35,7 @@ def by_nonholo(family: str | None, system: LabSystem, recording: Recording, seed
 
 
 def by_true_terms(system: LabSystem, recording: Recording, seed: int) -> Fitted:
-    start = perturbed(true_equations(system), seed)
+    start = perturbed(true_terms(system), seed)
     fitted = GivenTerms(recording, start, pruning=len(system.constraints) > 2)
     return fitted.model().acceleration, {}
 

@@ -23,9 +23,10 @@ from benchmarks import measured_data
 from benchmarks.common import print_markdown, short, write_results
 from benchmarks.measured_data import Recording
 from nonholo.cli.hydra_setup import compose_settings
-from nonholo.data.samples import Layout, Samples
+from nonholo.data.samples import Samples
 from nonholo.mechanics.lagrangian import LagrangianDynamics
-from nonholo.models.lagrangian_networks import STICTION_SPEED
+from nonholo.models.layout import Layout
+from nonholo.networks.models.lagrangian_networks import STICTION_SPEED
 from nonholo.report.style import panels, paper_style
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training.fitting import first_checkpoint, fit

@@ -12,16 +12,15 @@ import sympy
 import nonholo
 from benchmarks.lab_systems import LabSystem
 from nonholo.cli.composing import settings_with
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Factor, Monomial, Term
 from nonholo.data.recording import Recording
-from nonholo.discovery.equations import Paths
-from nonholo.discovery.library import Library
-from nonholo.discovery.result import Found
-from nonholo.discovery.term_search import TermSearch
-from nonholo.estimation.estimate import Estimate, PathNoise
-from nonholo.estimation.path_fit import PathFit
-from nonholo.models.terms import Equations, Factor, Monomial, Term
-from nonholo.pipeline import prepare
-from nonholo.stages.discovering import formula_of
+from nonholo.discovery.sources import Paths
+from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.estimate import Estimate
+from nonholo.stages.recording_task import RecordingTask
+from nonholo.stages.searching import formula_checkpoint, search_for
+from nonholo.stages.watching import Watch
 
 PERTURBATION = 0.03  # of each coefficient, so that the fit does not start at the answer
 
@@ -54,7 +53,7 @@ def _directions(speed: Any, q: list[Any], qdot: list[Any]) -> dict[float, tuple[
     return parts
 
 
-def true_equations(system: LabSystem) -> Equations:
+def true_terms(system: LabSystem) -> dict[Term, float]:
     """In the recorded units."""
     q, qdot = ([system.parse(x + end) for x in system.names] for end in ("", "_dot"))
     v, units = sympy.Matrix(qdot), system.units.tolist()
@@ -84,12 +83,15 @@ def true_equations(system: LabSystem) -> Equations:
             strength, ((speed, _),) = sympy.factor_list(sympy.nsimplify(power, rational=True))
             ((size, along),) = _directions(speed, q, qdot).items()
             values[Term("viscous", along)] = float(strength) * size**2
-    return Equations(len(q), (), np.zeros(0)).with_values(values)
+    return values
 
 
-def perturbed(equations: Equations, seed: int) -> Equations:
-    shares = np.random.default_rng([seed, 2]).uniform(-1, 1, len(equations.terms))
-    return replace(equations, coefficients=equations.coefficients * (1 + PERTURBATION * shares))
+def perturbed(terms: dict[Term, float], seed: int) -> dict[Term, float]:
+    shares = np.random.default_rng([seed, 2]).uniform(-1, 1, len(terms))
+    return {
+        x: c * (1 + PERTURBATION * share)
+        for (x, c), share in zip(terms.items(), shares, strict=True)
+    }
 
 
 class GivenTerms:
@@ -98,24 +100,27 @@ class GivenTerms:
     With `pruning`, it drops the terms that the constraints make redundant.
     """
 
-    def __init__(self, recording: Recording, start: Equations, pruning: bool = False) -> None:
-        settings = settings_with({"system": "recording", "model": "formula"})
-        self.problem = problem = prepare(settings, recording)
-        assert problem.recorded is not None
-        paths = Paths([episode for _, episode in problem.recorded.raw])
-        fit = paths.fit(start, whole=True)
-        search = TermSearch(Library(problem.layout.is_angle, fit.states, paths.positions()))
-        fit = search.converged(fit, steps=30, pruning=pruning, enough=0.1)
+    def __init__(
+        self, recording: Recording, start: dict[Term, float], pruning: bool = False
+    ) -> None:
+        self.task = task = RecordingTask.of(
+            settings_with({"system": "recording", "model": "formula"}), recording
+        )
+        paths = Paths([episode for _, episode in task.motion])
+        self.search = search = search_for(paths, task.settings, task.layout, Watch())
+        fit = paths.whole(search.unconstrained).moved(Recipe(task.layout.names).with_values(start))
+        fit = search.solver.converged(fit, steps=30, pruning=pruning, enough=0.1)
         if fit.unexplained and (finer := fit.finer()) is not fit:
-            finer = search.converged(finer, steps=30, pruning=False, enough=0.1)
+            finer = search.solver.converged(finer, steps=30, pruning=False, enough=0.1)
             fit = finer if finer.unexplained < fit.unexplained / 2 else fit
-        self.fit: PathFit = fit
+        assert isinstance(fit, Collocation)
+        self.fit = fit
 
-    def model(self, equations: Equations | None = None) -> nonholo.Model:
+    def model(self, terms: dict[Term, float] | None = None) -> nonholo.Model:
         """The fitted equations, or others under the same noise model."""
-        fit = self.fit
-        levels = np.r_[fit.slip_levels, fit.defect_level].tolist()
-        noise = PathNoise(fit.measured.spacing, fit.speed.tolist(), fit.scale.tolist(), levels)
-        estimate = Estimate(fit.noise.tolist(), [], [], fit.unexplained, noise)
-        found = Found(equations or fit.equations, estimate, [], fit.equations.m, fit, False)
-        return nonholo.Model(formula_of(self.problem, found, 0), Path())
+        fit, task = self.fit, self.task
+        checkpoint = formula_checkpoint(fit, self.search, task.settings, task.layout, Watch())
+        recipe = Recipe(task.layout.names).with_values(terms or fit.recipe.terms)
+        estimate = Estimate(fit.noise.tolist(), [], [], fit.unexplained, fit.path_noise())
+        layout = replace(checkpoint.layout, recipe=recipe.plain())
+        return nonholo.Model(replace(checkpoint, layout=layout, estimate=estimate), Path())

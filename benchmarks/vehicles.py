@@ -33,8 +33,8 @@ def textbook_of(model: nonholo.Model) -> nonholo.Model:
         model.save(file := Path(scratch) / "model.ckpt")
         own = Checkpoint.read(file)
     assert own.estimate is not None and own.estimate.vehicle is not None
-    layout = replace(own.layout, vehicle=own.estimate.vehicle.textbook)
-    return nonholo.Model(replace(own, layout=layout), file)
+    layout = replace(own.layout, recipe=own.estimate.vehicle.textbook)
+    return nonholo.Model(replace(own, layout=layout, estimate=replace(own.estimate, root=[])), file)
 
 
 def score(model: nonholo.Model, test: nonholo.Recording) -> list[float]:

@@ -6,15 +6,11 @@ import torch
 from hypothesis import settings
 
 import nonholo
-from nonholo.discovery import vehicle
-from tests import quick_hydra
 from tests.support import draft_figures, final_figures, quick_train, shared_run, train
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
-quick_hydra.install()
-vehicle.SEARCH_WINDOWS = 120  # plenty for the simulated vehicles, and far quicker
 
 # What each of the two workers does first. One alone then starts the server of `tests.processes`,
 # and one alone fits the models of `tests.lab`.

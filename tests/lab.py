@@ -55,6 +55,7 @@ def printed_system(model, like):
         like.coordinates,
         str(lagrangian),
         like.reach,
+        centre=like.centre,
         constraints=tuple(str(x.expression) for x in equations if x.kind == "constraint"),
         forces={str(x.lhs)[2:]: str(x.rhs) for x in equations if x.kind == "force"},
         inputs=like.inputs,

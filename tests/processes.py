@@ -13,11 +13,10 @@ from functools import cache
 from pathlib import Path
 
 from nonholo.cli.train import main
-from tests import quick_hydra
 from tests.support import draft_figures, last_checkpoint, without_figures
 
 SERVER = multiprocessing.get_context("forkserver")
-LATE_IMPORTS = "nonholo.pipeline", "nonholo.report.sweep_report", "torch._dynamo"
+LATE_IMPORTS = "nonholo.stages.system_task", "nonholo.report.sweep_report", "torch._dynamo"
 SERVER.set_forkserver_preload([__name__, *LATE_IMPORTS])
 
 
@@ -29,7 +28,6 @@ def _train(arguments, logs, cwd, env, before):
     os.environ.clear()
     os.environ.update(env)
     sys.argv = ["train.py", *map(str, arguments)]
-    quick_hydra.install()
     if before is not None:
         before()
     with without_figures(), draft_figures():

@@ -272,10 +272,8 @@ RENEWED = {
     "formula_of_a_recording",
     "stated_physics",
     "vehicle",
-    "chain",
-    "nonlinear_networks",
     "nonlinear_formula",
-    *STOPS,
+    "stopped_recording",
 }
 
 

@@ -21,8 +21,8 @@ from nonholo.cli.hydra_setup import compose_settings as settings_for
 from nonholo.cli.hydra_setup import known_system
 from nonholo.data.sampling import draw_points, observe
 from nonholo.data.streams import Stream
-from nonholo.learning.learner import Learner
-from nonholo.stages.problem import layout_of
+from nonholo.networks.learning.learner import Learner
+from nonholo.stages.system_task import layout_of
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training.fitting import first_checkpoint
 
@@ -60,9 +60,7 @@ def command(main, *arguments):
 
 def without_figures():
     """Drawing takes longer than a short run, so a test that needs no figures may leave them out."""
-    return mock.patch(
-        "nonholo.report.figures.FIGURES", {"p": [], "qdot": [], "recording": [], "vehicle": []}
-    )
+    return mock.patch("nonholo.report.run_report.draw_figures", lambda results: [])
 
 
 def draft_figures():
@@ -143,7 +141,7 @@ def samples_of(system, count=200, seed=0, form="p"):
 
 
 def started_model(system, samples, *overrides):
-    return first_checkpoint(settings_for(*overrides), layout_of(system), samples).model()
+    return first_checkpoint(settings_for(*overrides), layout_of(system), samples).networks()
 
 
 def shaken(model, size=0.1):

@@ -143,7 +143,7 @@ def test_a_run_keeps_other_files_and_passes_no_path_on(recording, tmp_path):
         model = nonholo.fit(recording, folder=tmp_path / "run", verbose=False)
     model.save(tmp_path / "passed_on.ckpt")
     assert mine.read_text() == "mine"
-    for name in ("passed_on.ckpt", "run/checkpoints/best.ckpt"):
+    for name in ("passed_on.ckpt", "run/checkpoints/best.ckpt", "run/report.html"):
         contents = (tmp_path / name).read_bytes()
         assert b"spring.csv" in contents and bytes(tmp_path) not in contents
     assert train(tmp_path / "unused", f"resume={tmp_path / 'run'}", figures=False).status == 0

@@ -9,9 +9,9 @@ import torch
 
 import nonholo
 from nonholo import pipeline
+from nonholo.arrays import relative_error
 from nonholo.data.samples import Samples
-from nonholo.mechanics.geometry import relative_error
-from nonholo.stages import chaining
+from nonholo.networks.starts.chaining import Chaining
 from nonholo.systems.trailers import Trailers
 from tests.support import (
     SMALL,
@@ -96,13 +96,13 @@ def test_a_formula_of_a_long_chain_is_refused(tmp_path):
 
 def test_noise_does_not_hide_the_chain():
     problem = problem_of("system=trailers", "system.trailers=4", "noise=on")
-    assert [*map(len, chaining.for_system(problem).layout.chain)] == [1, 2, 3, 4, 5]
+    assert [*map(len, problem.planned(print).layout.chain)] == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("noise", ["off", "on"])
 @pytest.mark.parametrize("name", ["disk", "ball_hollow"])
 def test_other_systems_have_no_chain(name, noise):
-    assert not chaining.for_system(problem_of(f"system={name}", f"noise={noise}")).layout.chain
+    assert not problem_of(f"system={name}", f"noise={noise}").planned(print).layout.chain
 
 
 def beside_the_trailers(rate):
@@ -118,8 +118,8 @@ def beside_the_trailers(rate):
         return Samples(*(torch.cat(pair, 1) for pair in zip(own, extra, strict=True)), x.u)
 
     layout = replace(problem.layout, coordinates=(*problem.layout.coordinates, *"abc"))
-    sets = {"train": widened(problem.train), "validation": widened(problem.validation)}
-    return chaining.chain_of(replace(problem, layout=layout, **sets), None, 2)
+    sets = widened(problem.train), widened(problem.validation)
+    return Chaining(problem.settings.model, layout, *sets).chain(None, 2)
 
 
 def test_a_chain_gives_no_count_if_another_constraint_stands_beside_it():

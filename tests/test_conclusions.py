@@ -10,11 +10,12 @@ from scipy.linalg import subspace_angles
 
 import nonholo
 from benchmarks.textbook_systems import SYSTEMS
+from nonholo.arrays import root_mean_square
 from nonholo.evaluation.conclusions import Conclusions
-from nonholo.mechanics.geometry import root_mean_square
-from nonholo.report.formulas import as_sympy
+from nonholo.report.formulas import as_equation
 from nonholo.stages.concluding import with_conclusions
-from nonholo.stages.problem import Problem, layout_of
+from nonholo.stages.plan import Plan, Training
+from nonholo.stages.system_task import layout_of
 from nonholo.systems import System, matrix, vector
 from nonholo.training.fitting import first_checkpoint
 from tests.support import quick_train, samples_of, settings_for, system_for
@@ -25,11 +26,15 @@ def conclude(system, describe=True):
     train, test = samples_of(system, 1500), samples_of(system, 300, seed=1)
     settings, layout = settings_for("model=mechanical"), layout_of(system)
     started = first_checkpoint(settings, layout, train)
-    model = started.model().requires_grad_(False)
+    model = started.model()
     if not describe:
-        return model, Conclusions.of(model, None, None, test[:150], test[150:])
-    problem = Problem(settings, layout, train, test[:150], SimpleNamespace(test=test[150:]))
-    return model, Conclusions.from_plain(with_conclusions(problem, started).conclusions)
+        return model, Conclusions.of(
+            model, None, None, test[:150].in_numpy(), test[150:].in_numpy()
+        )
+    plan = Plan(
+        settings, layout, SimpleNamespace(test=test[150:]), None, Training(train, test[:150])
+    )
+    return model, Conclusions.from_plain(with_conclusions(started, plan).conclusions)
 
 
 def assert_equal(found, expected):
@@ -49,7 +54,7 @@ def assert_equal(found, expected):
 def test_the_papers_systems_give_back_their_equations(name, energy, kind):
     system = system_for(name)
     model, conclusions = conclude(system)
-    found = [as_sympy(formula, model.coordinates) for formula in conclusions.formulas]
+    found = [as_equation(formula, model.spellings) for formula in conclusions.formulas]
     constraints = [x for x in found if x.kind == "constraint"]
     assert len(constraints) == system.n_constraints and max(x.error for x in constraints) < 1e-6
     # Any mixing of the rows is as good as another.

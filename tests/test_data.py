@@ -3,9 +3,9 @@ from collections import namedtuple
 import pytest
 import torch
 
-from nonholo.data.order import BatchOrder
 from nonholo.data.sampling import draw_set, training_sets
 from nonholo.data.streams import Stream
+from nonholo.networks.learning.order import BatchOrder
 from tests.support import settings_for, system_for
 
 PARTICLE = system_for("particle")

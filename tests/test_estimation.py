@@ -3,28 +3,18 @@
 import numpy as np
 import pytest
 import sympy as sp
-import torch
-from scipy import sparse
 from scipy.stats import multivariate_normal
 
 from benchmarks.lab_systems import LabSystem
-from nonholo import Mechanism
-from nonholo.data.samples import Layout
-from nonholo.estimation.banded import Residuals, Solution
-from nonholo.estimation.columns import CHUNK, Columns, jacobian
-from nonholo.estimation.fit import States
-from nonholo.estimation.residuals import Defect, Slip, summed
+from nonholo.components.component import Names
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Factor, Monomial, Term, constraint_term, lagrangian_term
+from nonholo.estimation import quantities
+from nonholo.estimation.banded import Group, Solution
+from nonholo.estimation.quantities import At, States
+from nonholo.estimation.residuals import Defect, Slip
 from nonholo.estimation.splines import SplineSpace
-from nonholo.models.formula import FormulaModel
-from nonholo.models.terms import (
-    Equations,
-    Factor,
-    Monomial,
-    Term,
-    constraint_term,
-    lagrangian_term,
-)
-from tests.support import settings_for
+from tests.test_export import formula
 
 X, Y = Factor("q", 0), Factor("q", 1)
 SIN, COS = Factor("sin", 2), Factor("cos", 2)
@@ -47,7 +37,8 @@ VALUES = {
     Term("quadratic", APART): 0.35,
     Term("dry", (Monomial((), (2,)),), creep=0.5): 0.15,
 }
-EQUATIONS = Equations(3, tuple(VALUES), np.array([*VALUES.values()]))
+NAMES = Names(("x", "y", "a"), (), ("first", "second"))
+RECIPE, COEFFICIENTS = Recipe(NAMES, values=VALUES), np.array([*VALUES.values()])
 ROLLING, RUBBING = "0.25*(cos(a)*x_dot + sin(a)*y_dot)", "0.35*(x_dot - y_dot)*abs(x_dot - y_dot)"
 TRUTH = LabSystem(
     "x y a",
@@ -94,82 +85,72 @@ def test_the_columns_add_up_to_sympys_equations_of_motion():
     def rate(expression):
         return expression.jacobian(q) * v + expression.jacobian(v) * a
 
-    each, total = Columns(EQUATIONS.terms, 1, position), summed(EQUATIONS, position)
-    for method, arguments, expression in [
-        ("momentum", [qdot], p),
-        ("euler_lagrange", [qdot, qddot, u], rate(p) - L.jacobian(q).T - applied),
-        ("constraint", [qdot], slip),
-        ("constraint_rate", [qdot, qddot], rate(slip)),
-        ("reaction", [qdot, u[:, :1]], slip.jacobian(v).T * variables[9]),
+    at = At(RECIPE, States(position, qdot, qddot, u))
+    without_terms = At(RECIPE.constraints_alone(), States(position, qdot, qddot, u))
+    for quantity, expression in [
+        (quantities.momentum, p),
+        (quantities.imbalance, rate(p) - L.jacobian(q).T - applied),
+        (quantities.constraints, slip),
+        (quantities.mass, p.jacobian(v)),
+        (quantities.normals, slip.jacobian(v)),
     ]:
-        columns, expected = getattr(each, method)(*arguments), true(expression)
-        np.testing.assert_allclose(columns @ EQUATIONS.coefficients, expected, atol=1e-12)
-        np.testing.assert_allclose(getattr(total, method)(*arguments), expected, atol=1e-12)
-    np.testing.assert_allclose(total.mass.reshape(6, 9), true(p.jacobian(v)), atol=1e-12)
-    np.testing.assert_allclose(total.normals(qdot)[:, 0], true(slip.jacobian(v)), atol=1e-12)
-    basis = values[:, :6].reshape(6, 3, 2)
-    np.testing.assert_allclose(
-        each.mass_on(basis) @ EQUATIONS.coefficients, basis.mT @ total.mass @ basis
-    )
+        expected = true(expression)
+        np.testing.assert_allclose(at.matrix(quantity).reshape(6, -1), expected, atol=1e-12)
+        for each in (at, without_terms):  # where they are a library's, and not yet in use
+            columns = each.by_parameters(quantity, [*VALUES])
+            np.testing.assert_allclose(columns @ COEFFICIENTS, expected, atol=1e-12)
 
 
 def test_the_model_of_the_same_terms_moves_as_sympy_says(states):
     q, qdot, qddot, u = states
-    names = tuple(TRUTH.names), (), 1, tuple(TRUTH.inputs.split())
-    layout = Layout(*names, form="qdot", equations=EQUATIONS.plain())
-    model = FormulaModel(layout, settings_for("model=formula").model).to(torch.float64)
-    np.testing.assert_allclose(Mechanism(model).acceleration(q, qdot, u), qddot, atol=1e-10)
-
-
-def test_the_complex_step_is_exact_across_chunks():
-    x, held = np.random.default_rng(0).normal(size=(2, CHUNK + 3, 2))
-    found = jacobian(lambda x, c: c[:, :1] * np.sin(x[:, :1]) * x[:, 1:], x, held)
-    true = held[:, :1] * np.c_[np.cos(x[:, 0]) * x[:, 1], np.sin(x[:, 0])]
-    np.testing.assert_allclose(found[:, 0], true, rtol=1e-13)
+    model = formula(VALUES, NAMES.coordinates, NAMES.inputs)
+    np.testing.assert_allclose(model.acceleration(q, qdot, u), qddot, atol=1e-10)
 
 
 def with_coefficients(coefficients):
-    return Equations(3, EQUATIONS.terms, coefficients)
+    return Recipe(NAMES, values=dict(zip(VALUES, coefficients, strict=True)))
 
 
 def test_the_defect_vanishes_on_true_motion_and_has_its_slopes(states):
     *motion, u = states
 
-    def values(x, equations=EQUATIONS):
+    def values(x, equations=RECIPE):
         return Defect(equations, States(*np.split(x, 3, 1), u), SCALE, SCALE).values
 
-    x, defect = np.concatenate(motion, 1), Defect(EQUATIONS, States(*motion, u), SCALE, SCALE)
+    x, defect = np.concatenate(motion, 1), Defect(RECIPE, States(*motion, u), SCALE, SCALE)
     assert np.abs(defect.values).max() < 1e-10 < 0.1 < np.abs(values(1.1 * x)).max()
-    by_states = defect.slopes().reshape(-1, 3, 9)
+    by_states = defect.slopes.reshape(-1, 3, 9)
     np.testing.assert_allclose(by_states, by_differences(values, x), atol=1e-6)
-    true = by_differences(lambda c: values(x, with_coefficients(c)), EQUATIONS.coefficients)
-    np.testing.assert_allclose(defect.columns(EQUATIONS.terms), true, atol=1e-6)
+    true = by_differences(lambda c: values(x, with_coefficients(c)), COEFFICIENTS)
+    np.testing.assert_allclose(defect.columns([*VALUES]), true, atol=1e-6)
 
 
 def test_the_slip_is_the_distance_from_the_constraint_and_has_its_slopes(states):
-    q, qdot, *_ = states
+    q, qdot, qddot, u = states
 
-    def values(x, equations=EQUATIONS):
-        return Slip(equations, *np.split(x, 2, 1), SCALE).values
+    def values(x, equations=RECIPE):
+        return Slip(equations, States(*np.split(x, 2, 1), qddot, u), SCALE).values
 
-    x, slip = np.c_[q, qdot], Slip(EQUATIONS, q, qdot, SCALE)
+    x, slip = np.c_[q, qdot], Slip(RECIPE, States(*states), SCALE)
     normal = SCALE * np.c_[-0.6 * q[:, 1] * np.sin(q[:, 2]), np.zeros(20), np.ones(20)]
     off = qdot + 0.3 * SCALE * normal / np.linalg.norm(normal, axis=1, keepdims=True)
     np.testing.assert_allclose(values(np.c_[q, off]), 0.3)
-    by_states = slip.slopes().reshape(-1, 1, 6)
+    by_states = slip.slopes.reshape(-1, 1, 6)
     np.testing.assert_allclose(by_states, by_differences(values, x), atol=1e-7)
-    true = by_differences(lambda c: values(x, with_coefficients(c)), EQUATIONS.coefficients)
-    np.testing.assert_allclose(slip.columns(EQUATIONS.terms), true, atol=1e-7)
+    true = by_differences(lambda c: values(x, with_coefficients(c)), COEFFICIENTS)
+    np.testing.assert_allclose(slip.columns([*VALUES]), true, atol=1e-7)
 
 
 def test_no_rescaling_of_the_equations_shrinks_a_residual(states):
     q, qdot, qddot, u = states
-    factors = [-7 if term.role == "constraint" else 1e-3 for term in EQUATIONS.terms]
-    both = EQUATIONS, with_coefficients(EQUATIONS.coefficients * factors)
+    factors = [-7 if term.role == "constraint" else 1e-3 for term in VALUES]
+    both = RECIPE, with_coefficients(COEFFICIENTS * factors)
     np.testing.assert_allclose(
         *(Defect(x, States(q, qdot, 2 * qddot, u), SCALE, SCALE).values for x in both)
     )
-    np.testing.assert_allclose(*(Slip(x, q, 2 * qdot, SCALE).values ** 2 for x in both))
+    np.testing.assert_allclose(
+        *(Slip(x, States(q, 2 * qdot, qddot, u), SCALE).values ** 2 for x in both)
+    )
 
 
 def test_one_spline_space_holds_a_polynomial_of_its_own_for_each_episode():
@@ -181,26 +162,30 @@ def test_one_spline_space_holds_a_polynomial_of_its_own_for_each_episode():
     def true(order):
         return np.concatenate([x.deriv(order)(t) for x, t in zip(polynomials, times, strict=True)])
 
-    path = np.linalg.lstsq(points.matrix(0).toarray(), true(0)[:, None])[0]
+    path = np.linalg.lstsq(points.matrices[0].toarray(), true(0)[:, None])[0]
     for order in range(3):
         np.testing.assert_allclose(points.derivative(path, order)[:, 0], true(order), atol=1e-7)
 
 
 def test_the_banded_solution_and_its_evidence_match_a_gaussian_process():
-    """A random walk, seen through noise."""
-    random, size = np.random.default_rng(0), 300
-    seen = np.cumsum(random.normal(0, 0.1, size)) + random.normal(0, 0.3, size)
-    steps = sparse.csr_array(np.eye(size) - np.eye(size, k=-1))
+    """A spline whose coefficients have a known prior, seen through noise."""
+    random, space = np.random.default_rng(0), SplineSpace([(0, 10)], 0.2)
+    samples, knots = space.at([np.sort(random.uniform(0, 10, 400))]), space.collocation(0)
+    design, values = (x.matrices[0].toarray() for x in (samples, knots))
+    seen = design @ np.linalg.solve(values, random.normal(0, 1, space.size)) + random.normal(
+        0, 0.3, 400
+    )
     groups = [
-        Residuals(-seen, sparse.csr_array(np.eye(size)), 2),
-        Residuals(np.zeros(size), steps, 2),
+        Group(samples, -seen, samples.basis[0][:, None], 400),
+        Group(knots, np.zeros(space.size), knots.basis[0][:, None], space.size),
     ]
-    solution = Solution(groups, np.array([0.3, 5.0])).most_likely(1, 1e-6, 10)
-    level, index = solution.levels[1], np.arange(1, size + 1)
-    assert level == pytest.approx(0.1, rel=0.3)
+    solution = Solution(groups, np.array([0.3, 20.0])).most_likely(1, 1e-6, 100)
+    assert solution.deviations[1] == pytest.approx(1, rel=0.3)
     assert solution.noise_of(1) == pytest.approx([0.3], rel=0.1)
-    prior = level**2 * np.minimum.outer(index, index)
-    covariance = prior + 0.3**2 * np.eye(size)
-    np.testing.assert_allclose(solution.step, prior @ np.linalg.solve(covariance, seen), atol=1e-9)
-    deviance = -2 * multivariate_normal(cov=covariance).logpdf(seen) - size * np.log(2 * np.pi)
-    assert solution.deviance == pytest.approx(deviance)
+    prior = solution.deviations[1] ** 2 * np.linalg.inv(values.T @ values)
+    covariance = design @ prior @ design.T + 0.3**2 * np.eye(400)
+    np.testing.assert_allclose(
+        solution.step, prior @ design.T @ np.linalg.solve(covariance, seen), atol=1e-7
+    )
+    deviance = -2 * multivariate_normal(cov=covariance).logpdf(seen) - 400 * np.log(2 * np.pi)
+    assert solution.deviance == pytest.approx(deviance + 2 * np.linalg.slogdet(values)[1])

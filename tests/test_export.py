@@ -7,8 +7,8 @@ import runpy
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import casadi
 import numpy as np
@@ -19,11 +19,10 @@ from scipy.integrate import solve_ivp
 
 import nonholo
 from nonholo import InputError, Mechanism
-from nonholo.export.python_source import as_python
-from nonholo.models.families import build_model
-from nonholo.models.formula import FormulaModel, in_form
-from nonholo.models.terms import (
-    Equations,
+from nonholo.components.actuators import Actuators
+from nonholo.components.component import Names
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import (
     Factor,
     Monomial,
     Term,
@@ -31,7 +30,12 @@ from nonholo.models.terms import (
     function_of,
     lagrangian_term,
 )
-from tests.support import ROOT, system_for
+from nonholo.export.python_source import as_python
+from nonholo.models.layout import Layout
+from nonholo.models.scales import Scales
+from nonholo.networks.models.families import build_model
+from nonholo.storage.checkpoint import Checkpoint
+from tests.support import ROOT, settings_for, system_for
 
 STORED = ROOT / "tests" / "stored_runs"
 NETWORKS = ["v1/lagrangian", "v1/lnn", "v1/mechanical", "v1/three_network", "v1/recording"]
@@ -46,9 +50,9 @@ def stored(name):
 
 def states_of(model, count):
     """q, the motion, any actuators, and the commands."""
-    scaling, random = model._in_velocities.scaling, np.random.default_rng(0)
-    shape = count, len(scaling.centre)
-    states = scaling.centre.numpy() + 0.3 * scaling.spread.numpy() * random.normal(size=shape)
+    scales, random = model._in_velocities.scales, np.random.default_rng(0)
+    shape = count, len(scales.centre)
+    states = scales.centre + 0.3 * scales.spread * random.normal(size=shape)
     late = len(model.state_names) - shape[1]
     actuators, u = (random.uniform(-0.5, 0.5, (count, k)) for k in (late, len(model.inputs)))
     return np.c_[states, actuators], u
@@ -124,17 +128,20 @@ def test_any_network_compiles(name, activation):
 
 
 def formula(terms, names, inputs=(), responses=(), regular=True):
-    own = stored("v2/formula_of_a_recording")
-    equations = Equations(len(names), (*terms,), np.array([*terms.values()]), responses=responses)
-    changes = {"coordinates": names, "angles": (), "inputs": inputs, "regular_mass": regular}
-    layout = replace(
-        own._dynamics.layout, n_constraints=equations.m, equations=equations.plain(), **changes
+    recipe = Recipe(Names(names, (), inputs), values=terms)
+    if responses:
+        values = {
+            (kind, k): x[i]
+            for k, x in enumerate(responses)
+            for i, kind in enumerate(("delay", "lag"))
+        }
+        recipe = recipe.with_component(Actuators((0.0,) * len(inputs)), values)
+    layout = Layout(names, (), recipe.m, inputs, recipe=recipe.plain(), regular_mass=regular)
+    n, settings = len(names), settings_for("system=recording", "model=formula")
+    scales = Scales(
+        np.zeros(2 * n), *map(np.ones, (2 * n, n, n, len(inputs))), *np.zeros((2, 2 * n))
     )
-    model = copy.copy(own)
-    Mechanism.__init__(model, FormulaModel(layout, own._dynamics.settings))
-    model._forms = {form: in_form(model._dynamics, form) for form in ("p", "qdot")}
-    model._quick = type(model._quick)(model._dynamics)
-    return model
+    return nonholo.Model(Checkpoint.of_formula(settings, layout, scales, None, 0), Path())
 
 
 def spring(name="x", drive="push", responses=()):
@@ -261,7 +268,9 @@ def test_a_name_stays_data(name, tmp_path):
 
 def test_a_formula_is_exported_in_its_own_words(tmp_path):
     spring().export(tmp_path / "cart.py")
-    assert "3.0*push - 0.6*x_dot" in (tmp_path / "cart.py").read_text()
+    exec(text := (tmp_path / "cart.py").read_text(), module := {})
+    assert "3.0 * push" in text and module["applied_force"]([0], [2], [1]) == pytest.approx([1.8])
+    assert module["lagrangian"]([1], [3]) == 5 and module["mass_matrix"]([1]) == [[2]]
     with pytest.raises(InputError, match=r"ends in \.c or \.py"):
         spring().export(tmp_path / "cart.m")
 

@@ -11,7 +11,7 @@ import pytest
 import nonholo
 from nonholo import InputError
 from nonholo.cli.composing import settings_with
-from nonholo.learning.family_choice import with_network_family
+from nonholo.stages.family_choice import with_network_family
 from tests.support import ROOT, assert_refused, evaluate, settings_for
 
 T = np.arange(200) / 50

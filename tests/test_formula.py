@@ -319,7 +319,7 @@ def test_the_command_and_fit_agree_and_a_saved_formula_is_the_same(formula_run, 
 @without_figures()
 def test_a_formula_run_is_evaluated_and_resumed_without_a_new_search(formula_run, tmp_path):
     folder = shutil.copytree(formula_run[0], tmp_path / "run")
-    with mock.patch("nonholo.stages.discovering.search", side_effect=AssertionError):
+    with mock.patch("nonholo.stages.discovering.planned", side_effect=AssertionError):
         (folder / "metrics.json").unlink()
         assert evaluate(f"run={folder}").status == 0
         assert metrics_of(folder) == metrics_of(formula_run[0])

@@ -201,3 +201,17 @@ def test_the_command_needs_no_torch(tmp_path):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported and not imported & {"torch", "lightning", "openpyxl", "scipy.io"}
     assert (tmp_path / "outputs/inspect/run.png").exists()
+
+
+def test_its_own_figure_is_replaced_and_a_users_picture_is_not(run):
+    for _ in range(2):
+        run("run.csv", "output=mine.png")
+    Path("mine.png").write_bytes(b"a photograph")
+    with pytest.raises(SystemExit):
+        run("run.csv", "output=mine.png")
+    assert Path("mine.png").read_bytes() == b"a photograph"
+
+
+def test_a_run_folder_may_lie_in_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert mended(["hydra.run.dir=~/run"]) == [f"hydra.run.dir={tmp_path / 'run'}"]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from nonholo import InputError, Mechanism, SingularMassWarning, matrix, vector
 from nonholo.data.sampling import draw_set
 from nonholo.data.streams import Stream
-from nonholo.mechanics.integration import rk4_rates
 from nonholo.mechanics.lagrangian import LagrangianDynamics
+from nonholo.simulation.runge_kutta import rk4_rates
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
 UNEVEN = "system.masses=[1.3,0.6]", "system.lengths=[0.8,1.7]", "system.gravity=3.7"

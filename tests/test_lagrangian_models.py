@@ -8,7 +8,8 @@ import torch
 import nonholo
 from nonholo.data.sampling import draw_points, observe, training_sets
 from nonholo.data.streams import Stream
-from nonholo.learning.losses import STANDARD_LOSS, TERMS, Loss
+from nonholo.networks.learning.losses import STANDARD_LOSS, Loss
+from nonholo.networks.learning.progress import TERMS
 from tests.support import (
     BRIEF,
     ROOT,

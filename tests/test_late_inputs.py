@@ -8,7 +8,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import nonholo
-from nonholo.data.lagging import felt
+from nonholo.equations.inputs import Response
 
 DELAY, LAG, T = 0.06, 0.11, np.arange(361) / 60
 
@@ -67,12 +67,10 @@ def test_simulations_and_forecasts_follow_the_late_motor():
     assert ((path.lower < measured) & (measured < path.upper)).mean() > 0.75
 
 
-def test_a_felt_sine_has_the_gain_and_the_phase_of_a_delayed_first_order_filter():
-    own = felt(T, np.sin(5 * T)[:, None], T, [(DELAY, LAG)])[120:]
+def test_a_lagged_sine_has_the_gain_and_the_phase_of_a_delayed_first_order_filter():
+    state = Response(DELAY, LAG).followed(T, np.sin(5 * T)[:, None], 0.0).at(T[120:])
     wave = np.exp(5j * (T[120:] - DELAY)) / (1 + 5j * LAG)
-    np.testing.assert_allclose(
-        own, np.c_[wave, -5j * wave, -5j * wave / (1 + 5j * LAG)].imag, atol=1e-3
-    )
+    np.testing.assert_allclose(state[:, 0], wave.imag, atol=1e-3)
 
 
 POSE = pd.DataFrame({"t": np.arange(300) / 100, "x": np.arange(300) ** 2 / 1e4})

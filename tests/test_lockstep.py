@@ -3,13 +3,14 @@
 import casadi as ca
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 
-from nonholo.export.straight_line import FORMS
-from nonholo.mechanics import lockstep
-from nonholo.mechanics.dop853 import Integrator
-from nonholo.mechanics.vectorised import OPERATIONS, Vectorised
-from nonholo.models.terms import Factor, lagrangian_term
+from nonholo.components.terms import Factor, lagrangian_term
+from nonholo.equations.instructions import Program, operation_table
+from nonholo.export.straight_line import PYTHON
+from nonholo.simulation import lockstep
+from nonholo.simulation.dop853 import Integrator
 from tests.test_export import formula, spring, states_of, stored
 
 MANY = 300
@@ -23,17 +24,18 @@ def followed_alone(monkeypatch):
 
 
 def test_every_operation_that_is_exported_is_vectorised():
-    assert OPERATIONS.keys() == FORMS.keys()
+    assert operation_table(np).keys() == PYTHON.keys()
     x, y = ca.vertsplit(z := ca.SX.sym("z", 2))
     results = [
         (ca.SX.binary(op, x, y) if "{1}" in form or "fm" in form else ca.SX.unary(op, x))
-        for op, form in FORMS.items()
+        for op, form in PYTHON.items()
     ]
     function = ca.Function("f", [z], [ca.vertcat(*results, y, 2.5, (x < y) * x**2.5)])
-    argument, run = Vectorised(function).bound(50)
+    argument, run = Program(function).bound(50)
     argument[:] = np.random.default_rng(0).uniform(-1, 1, (2, 50)).round(1)
     with np.errstate(all="ignore"):
-        assert_allclose(run(), function.map(50)(argument).full(), rtol=1e-13)
+        assert_allclose(run(), expected := function.map(50)(argument).full(), rtol=1e-13)
+    assert_allclose(Program(function)(torch.tensor(argument.T)).T, expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("responses", [(), ((0.13, 0.07),)])

@@ -6,7 +6,7 @@ import torch
 
 import nonholo
 from nonholo import Mechanism
-from nonholo.mechanics.geometry import violation
+from nonholo.mechanics.constraints import violation
 from tests.support import metrics_of, quick_train, samples_of, shaken, started_model, system_for
 
 DISK = system_for("disk")

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nonholo import InputError, Mechanism
-from nonholo.mechanics.geometry import normalised, violation
+from nonholo.mechanics.constraints import normalised, violation
 from nonholo.mechanics.hamiltonian import HamiltonianDynamics
-from nonholo.mechanics.integration import Solver, integrate
+from nonholo.simulation.integration import integrate
+from nonholo.simulation.stepping import Stepping
 from tests.support import samples_of, system_for
 
 BALL = system_for("ball_solid")
@@ -66,16 +67,19 @@ def tensor(values):
 def test_rk4_converges_at_fourth_order():
     def error(step):
         states, _ = integrate(
-            lambda t, z, _: -(z**2), tensor([[1.0]]), tensor([0, 0.8, 2]), Solver("rk4", step=step)
+            lambda t, z, _: -(z**2),
+            tensor([[1.0]]),
+            np.array([0, 0.8, 2]),
+            Stepping("rk4", step=step),
         )
         return abs(states[-1].item() - 1 / 3)
 
     assert np.log2(error(0.02) / error(0.01)) == pytest.approx(4, abs=0.15)
 
 
-@pytest.mark.parametrize("solver", [Solver(), Solver("rk4", step=0.01)], ids=["dopri5", "rk4"])
+@pytest.mark.parametrize("solver", [Stepping(), Stepping("rk4", step=0.01)], ids=["dopri5", "rk4"])
 def test_one_blow_up_spares_the_rest_of_its_batch(solver):
-    t = tensor([0, 0.5, 0.9, 1.5, 2])
+    t = np.array([0, 0.5, 0.9, 1.5, 2])
     states, statuses = integrate(lambda t, z, _: z**2, tensor([[-1.0], [1.0], [0.1]]), t, solver)
     assert statuses[0] == statuses[2] == "ok" and statuses[1] in ("diverged", "stalled")
     np.testing.assert_allclose(states[:, 0, 0], -1 / (1 + t), rtol=1e-7)
@@ -86,16 +90,16 @@ def test_one_blow_up_spares_the_rest_of_its_batch(solver):
 @pytest.mark.parametrize("start", [1.0, -1.0])
 def test_nan_in_the_field_gives_a_status(start):
     field = lambda t, z, _: z.sqrt() * 0 - 1  # noqa: E731
-    states, statuses = integrate(field, tensor([[start]]), tensor([0, 0.5, 2]), Solver())
+    states, statuses = integrate(field, tensor([[start]]), np.array([0, 0.5, 2]), Stepping())
     assert statuses[0] in ("diverged", "stalled") and states[-1].isnan().all()
     assert states[0] == start
 
 
 def test_a_fast_transient_is_no_stall():
     def field(t, z, *_):
-        return (-20 * t).exp() * (1000 * t).cos() + 0 * z
+        return np.exp(-20 * t) * np.cos(1000 * t) + 0 * z
 
-    assert integrate(field, tensor([[0.0]]), tensor([0, 300]), Solver())[1] == ["ok"]
+    assert integrate(field, tensor([[0.0]]), np.array([0.0, 300]), Stepping())[1] == ["ok"]
 
 
 def test_a_stiff_field_stalls_after_few_evaluations_however_many_outputs():
@@ -103,10 +107,10 @@ def test_a_stiff_field_stalls_after_few_evaluations_however_many_outputs():
 
     def field(t, z, _):
         calls.append(t)
-        return -1e9 * (z - t.cos())
+        return -1e9 * (z - np.cos(t))
 
-    t = torch.linspace(0, 10, 5000, dtype=torch.float64)
-    assert integrate(field, tensor([[0.0]]), t, Solver())[1] == ["stalled"]
+    t = np.linspace(0, 10, 5000)
+    assert integrate(field, tensor([[0.0]]), t, Stepping())[1] == ["stalled"]
     assert len(calls) < 3000
 
 

@@ -5,7 +5,7 @@ import torch
 
 from nonholo.data.sampling import Points
 from nonholo.evaluation import metrics
-from nonholo.evaluation.reference import States
+from nonholo.evaluation.states import States, field_error
 from tests.support import samples_of, system_for
 
 
@@ -38,4 +38,4 @@ def test_field_error_is_zero_for_the_truth_alone():
     same, other = (
         States.of(system_for("particle", f"system.gravity={g}"), points) for g in (9.81, 9)
     )
-    assert metrics.field_error(same, true) < 1e-14 and metrics.field_error(other, true) > 0.01
+    assert field_error(same, true) < 1e-14 and field_error(other, true) > 0.01

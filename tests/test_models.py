@@ -1,10 +1,12 @@
 import pytest
 import torch
 
-from nonholo.data.samples import Layout, Samples
+from nonholo.data.samples import Samples
 from nonholo.evaluation.metrics import learned_deviation
-from nonholo.learning.losses import STANDARD_LOSS, TERMS, Loss
-from nonholo.models.families import build_model
+from nonholo.models.layout import Layout
+from nonholo.networks.learning.losses import STANDARD_LOSS, Loss
+from nonholo.networks.learning.progress import TERMS
+from nonholo.networks.models.families import build_model
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
 DISK = system_for("disk")

@@ -13,8 +13,8 @@ import nonholo
 from benchmarks.lab_systems import ASIDE, NONLINEAR, PLANAR, SYSTEMS, LabSystem
 from nonholo.api.mechanism import Mechanism
 from nonholo.discovery.library import Library
-from nonholo.estimation.fit import States
-from nonholo.mechanics import rank
+from nonholo.estimation.quantities import States
+from nonholo.simulation import rank
 from tests.lab import fit_table, lab_model, motion_of, table_of
 from tests.support import ROOT, SMALL, metrics_of, samples_of, started_model, system_for, train
 

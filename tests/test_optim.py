@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from nonholo.learning.progress import HISTORY_LENGTH, Progress
-from nonholo.optim.schedules import Plateau, rate_factor, spent
-from nonholo.optim.soap import Soap
+from nonholo.networks.learning.progress import HISTORY_LENGTH, Progress
+from nonholo.networks.learning.schedules import Plateau, rate_factor, spent
+from nonholo.networks.learning.soap import Soap
 from tests.support import settings_for
 
 

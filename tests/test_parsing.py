@@ -9,12 +9,14 @@ import torch
 from sympy.physics.mechanics import dynamicsymbols
 
 import nonholo
-from nonholo.models.functions import evaluated, expression_of, slope_of
-from nonholo.models.naming import mistaken_for, variables_of
-from nonholo.models.notation import TEXT, Notation
-from nonholo.models.parsing import Parsed
-from nonholo.models.statement import Statement
-from nonholo.models.terms import function_of
+from nonholo.components.component import Names
+from nonholo.components.naming import mistaken_for, variables_of
+from nonholo.components.statement import Statement
+from nonholo.equations.as_sympy import as_sympy
+from nonholo.equations.evaluator import Evaluator
+from nonholo.equations.parsing import parsed
+from nonholo.equations.symbols import symbolic, variables
+from nonholo.equations.writing import Writer
 from nonholo.settings import PhysicsSettings
 
 X = 0.37
@@ -34,17 +36,19 @@ MEANINGS = {
 }
 
 
+def evaluator_of(text):
+    return Evaluator.of([variables("q", 1)], symbolic(parsed(text)))
+
+
 @pytest.mark.parametrize(("text", "value"), MEANINGS.items())
-def test_text_means_what_it_says_in_numpy_and_torch_and_has_that_slope(text, value):
-    q, none = np.array([[X]]), np.zeros((1, 0))
-    assert evaluated(expression_of(text), np, none, q=q).item() == pytest.approx(value)
-    x = torch.tensor(q, requires_grad=True)
-    result = evaluated(expression_of(text), torch, torch.tensor(none), q=x)
-    assert result.item() == pytest.approx(value)
-    slope = torch.autograd.grad(result.sum(), x)[0].item()
-    assert evaluated(slope_of(text, "q0"), np, none, q=q).item() == pytest.approx(slope)
-    stepped = evaluated(expression_of(text), np, none, q=q + 1e-30j)
-    assert stepped.imag.item() / 1e-30 == pytest.approx(slope)
+def test_text_means_what_it_says_in_numpy_and_torch_and_when_written_again(text, value):
+    function, x = evaluator_of(text), torch.tensor([X], dtype=torch.float64, requires_grad=True)
+    assert function(np.array([X])).item() == pytest.approx(value)
+    assert function(x).item() == pytest.approx(value) and torch.autograd.gradcheck(function, x)
+    assert evaluator_of(Writer(exact=True)(parsed(text)))(np.array([X])).item() == pytest.approx(
+        value
+    )
+    assert float(as_sympy(parsed(text), {}).subs("q0", X)) == pytest.approx(value)
 
 
 @pytest.mark.parametrize(
@@ -63,11 +67,10 @@ def test_text_means_what_it_says_in_numpy_and_torch_and_has_that_slope(text, val
         ("sqrt(-1)*x", "no finite, real number"),
         ("1e999*x", "no finite, real number"),
         ("9**9**9**9", "expected at most 12"),
-        ("((((9*x)**9)**9)**9)**9", "come to more than 12"),
         ("exp(exp(exp(exp(9))))", "no finite, real number"),
-        ("(" * 200 + "x" + ")" * 200, "nested over 30 deep"),
-        ("-" * 5000 + "x", "nested over 30 deep"),
-        ("x+" * 6000 + "x", "expected at most 10,000"),
+        ("(" * 200 + "x" + ")" * 200, "nested over 40 deep"),
+        ("-" * 5000 + "x", "nested over 40 deep"),
+        ("x+" * 500_000 + "x", "expected at most 1,000,000"),
     ],
     ids=lambda x: x[:20],
 )
@@ -78,13 +81,18 @@ def test_a_fault_in_the_text_gets_its_place_and_a_remedy(text, phrase):
 
 def test_nested_functions_stay_as_small_as_their_text():
     for text in ("tanh(" * 25 + "q0" + ")" * 25, "max(" * 25 + "q0" + ", 0.1)" * 25):
-        assert len([*sp.preorder_traversal(expression_of(text))]) <= 51
-        assert evaluated(slope_of(text, "q0"), np, np.zeros((1, 0)), q=np.array([[X]])) > 0
+        assert len([*parsed(text).walk()]) <= 51 and evaluator_of(text)(np.array([X])) > 0
+
+
+def test_a_sum_of_many_thousand_terms_parses():
+    text = " - ".join(f"{k}*sin({k}*q0)" for k in range(1, 8000))
+    true = 2 * np.sin(X) - sum(k * np.sin(k * X) for k in range(1, 8000))
+    assert len(text) > 100_000 and evaluator_of(text)(np.array([X])).item() == pytest.approx(true)
 
 
 def test_words_of_python_and_sympy_are_plain_names():
     names = ["lambda", "I", "E", "S", "N", "gamma", "beta", "in", "θ0"]
-    assert Parsed("*".join(names), "").expression == sp.Mul(*map(sp.Symbol, names))
+    assert as_sympy(parsed("*".join(names)), {}) == sp.Mul(*map(sp.Symbol, names))
 
 
 VARIABLES = variables_of(["x", "heading", "tilt", "theta1", "vicon y"], ["volts"])
@@ -123,7 +131,6 @@ SPRING = "m/2*(x_dot**2 + y_dot**2) - k*x**2"
         ({"lagrangian": f"{SPRING} + push*x"}, "'push' is an input"),
         ({"lagrangian": "sqrt(1 - x_dot**2)"}, "not quadratic"),
         ({"lagrangian": "x_dot**2", "constraints": []}, "no kinetic energy for y"),
-        ({"lagrangian": "(a*x + b*y + c*sin(x) + cos(y) + x_dot + 1)**12"}, "too long"),
         ({"constraints": ["x - y"]}, "time derivative"),
         ({"constraints": ["x_dot", "y_dot"]}, "fewer than the 2"),
         ({"forces": {"xx": "push"}}, "Did you mean 'x'"),
@@ -137,12 +144,12 @@ SPRING = "m/2*(x_dot**2 + y_dot**2) - k*x**2"
 )
 def test_a_statement_that_cannot_be_meant_is_refused(arguments, phrase):
     with pytest.raises(nonholo.InputError, match=phrase):
-        Statement.of(nonholo.Physics(**arguments).settings(), ["x", "y"], ["push"])
+        Statement.of(nonholo.Physics(**arguments).settings(), Names(("x", "y"), (), ("push",)))
 
 
 def test_a_guess_declares_a_coefficient_that_looks_like_a_typo():
     physics = nonholo.Physics("xd*x_dot**2", guess={"xd": 1})
-    assert Statement.of(physics.settings(), ["x"], []).names == ["xd"]
+    assert Statement.of(physics.settings(), Names(("x",))).unknowns == ("xd",)
 
 
 def test_sympy_expressions_say_the_same_as_text():
@@ -152,15 +159,15 @@ def test_sympy_expressions_say_the_same_as_text():
         forces={x: -sp.Abs(rate) * rate},
         known={m: sp.Rational(1, 2)},
     ).settings()
-    text = Parsed("(m + I)/2*x_dot**2 - 2.718281828459045*x", "").expression
-    assert sp.expand(Parsed(physics.lagrangian, "").expression - text) == 0
+    text = as_sympy(parsed("(m + I)/2*x_dot**2 - 2.718281828459045*x"), {})
+    assert sp.expand(as_sympy(parsed(physics.lagrangian), {}) - text) == 0
     assert (physics.forces, physics.known) == ({"x": "-x_dot(t)*Abs(x_dot(t))"}, {"m": 0.5})
 
 
 def test_a_function_prints_with_its_constants_and_brackets():
-    write = Notation(TEXT, ["a", "b"]).product
-    assert write(function_of("exp(-(q0 - c0)**2/c1)", 0.6, 0.08)) == "exp(− 12.5 (a − 0.6)^2)"
-    assert write(function_of("1/(q0 + q1)")) == "(a + b)^(− 1)"
+    write = Writer({"q0": "a", "q1": "b"})
+    assert write(parsed("exp(-(q0 - 0.6)**2/0.08)")) == "exp(− 12.5 (a − 0.6)^2)"
+    assert write(parsed("2*q0/(q0 + q1)")) == "2 a/(a + b)"
 
 
 FILE = "lagrangian: >\n  m/2*x_dot**2\n  - k*θ\nknown: {m: 1e-3}\nbounds: {k: [0, None]}\nforces:\n"

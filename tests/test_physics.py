@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import sympy
 import torch
 import yaml
 
@@ -238,3 +239,15 @@ def test_the_command_learns_the_dent_draws_it_and_outlives_its_file(tmp_path):
     assert command(train_cli.main, f"resume={folder}").status == 0
     assert nonholo.load(folder).coefficients == model.coefficients
     assert_refused(train(tmp_path / "other", *arguments, f"system.physics={file}"), "Cannot read")
+
+
+def test_a_high_power_of_a_sum_with_six_unknowns_fits():
+    shape = (
+        "(1 + a*cos(x) + b*cos(y) + c*sin(x) + d*sin(y) + f*cos(x + y) + g*sin(x - y))**7"
+        "*(x_dot**2 + y_dot**2)/2"
+    )
+    truth = dict(zip("abcdfg", [0.06, -0.05, 0.04, 0.03, -0.03, 0.05], strict=True))
+    system = LabSystem("x y", str(sympy.sympify(shape).subs(truth)), [3, 3, 2, 2])
+    model = fit_table(system, table_of(system, system.motion(0)), physics=nonholo.Physics(shape))
+    assert_true_within_errors(model, truth)
+    assert model.coefficients.keys() == truth.keys()

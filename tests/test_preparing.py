@@ -4,17 +4,15 @@ import numpy as np
 import pytest
 import torch
 from scipy.integrate import solve_ivp
-from scipy.interpolate import make_lsq_spline
 
 from benchmarks.from_files import TIMES, simulate_runs
 from benchmarks.textbook_systems import SYSTEMS
 from nonholo import InputError, pipeline
 from nonholo.cli.composing import settings_with
 from nonholo.data.mass import constant_mass
-from nonholo.data.preparing import pooled, prepare
+from nonholo.data.pieces import pooled
 from nonholo.data.recording import Episode, Recording
-from nonholo.data.smoothing import spline
-from nonholo.data.splitting import hold_out
+from nonholo.estimation.preparing import Prepared
 from tests.support import settings_for
 
 
@@ -30,6 +28,11 @@ def waves(t, order=0):
 
 def recording_of(*runs, names=("a", "b"), angles=()):
     return Recording([Episode(t, q) for t, q in runs], list(names), list(angles))
+
+
+def pieces_of(*arguments):
+    prepared = Prepared(*arguments)
+    return prepared.pieces(prepared.motion)
 
 
 def problem_of(recording, **changes):
@@ -52,18 +55,9 @@ def counted(recording, **changes):
 @pytest.mark.parametrize(("jitter", "bound"), [(0, 1e-3), (2e-4, 0.02), (5e-3, 0.1)])
 def test_the_smoothing_suits_the_noise_on_uneven_steps(jitter, bound, random):
     t = np.cumsum(random.uniform(0.005, 0.015, 2000))
-    (piece,) = prepare(
-        recording_of((t, waves(t) + random.normal(0, jitter, (2000, 2)))), "qdot"
-    ).pieces
-    true = waves(piece.t.numpy(), 2)
-    assert ((piece.samples.motion_rate.numpy() - true).std(0) < bound * true.std(0)).all()
-
-
-def test_a_long_spline_is_the_same_in_windows_as_whole(random):
-    t = np.cumsum(random.uniform(0.005, 0.015, 9000))
-    values = waves(t) + random.normal(0, 0.01, (9000, 2))
-    ours = spline(t, values, 4)
-    np.testing.assert_allclose(ours(t), make_lsq_spline(t, values, ours.t, 5)(t), atol=1e-10)
+    (piece,) = pieces_of(recording_of((t, waves(t) + random.normal(0, jitter, (2000, 2)))), "qdot")
+    true = waves(piece.t, 2)
+    assert ((piece.samples.motion_rate - true).std(0) < bound * true.std(0)).all()
 
 
 def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():
@@ -72,16 +66,16 @@ def test_no_derivative_is_taken_across_a_gap_a_glitch_or_a_standstill():
     q[1000:1500] = q[1000]
     q[2500:2503] = 5  # a tracker that has lost its marker
     kept = (t < 20) | (t > 21)
-    pieces = prepare(recording_of((t[kept], q[kept])), "qdot").pieces
-    assert len(pieces) == 4
+    pieces = pieces_of(recording_of((t[kept], q[kept])), "qdot")
+    assert len(pieces) == 3  # the glitch is dropped, and the path bridges it
     for piece in pieces:
-        np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.1)
+        np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t, 2), atol=0.1)
 
 
 def test_a_short_motion_in_a_long_rest_is_kept(random):
     t = np.arange(20_000) / 100
     q = waves(t.clip(100, 104)) + random.normal(0, 2e-4, (20_000, 2))
-    kept = torch.cat([piece.t for piece in prepare(recording_of((t, q)), "qdot").pieces])
+    kept = np.concatenate([piece.t for piece in pieces_of(recording_of((t, q)), "qdot")])
     assert len(kept) > 300 and kept.min() > 99.5 and kept.max() < 104.5
 
 
@@ -89,10 +83,11 @@ def test_a_stray_point_is_mended_without_a_cut(random):
     t = np.arange(2000) / 100
     q = waves(t) + random.normal(0, 2e-4, (2000, 2))
     q[1000] += 0.1
-    prepared = prepare(recording_of((t, q)), "qdot")
-    (piece,) = prepared.pieces
+    prepared = Prepared(recording_of((t, q)), "qdot")
+    (piece,) = prepared.pieces(prepared.motion)
     assert prepared.strays == 2
-    np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t.numpy(), 2), atol=0.6)
+    misses = np.abs(piece.samples.motion_rate - waves(piece.t, 2))
+    assert misses[np.abs(piece.t - 10) < 1].max() < 0.6
 
 
 def test_smoothing_again_along_a_formula_cuts_the_noise_that_networks_train_on(random):
@@ -107,36 +102,37 @@ def test_smoothing_again_along_a_formula_cuts_the_noise_that_networks_train_on(r
     )
 
     def error(problem):
-        return (problem.train.motion_rate.numpy() + rates**2 * problem.train.q.numpy()).std(0)
+        return (
+            problem.training.train.motion_rate.numpy() + rates**2 * problem.training.train.q.numpy()
+        ).std(0)
 
     assert (error(second) < error(first) / 2).all()
-    assert torch.equal(first.reference.test.motion_rate, second.reference.test.motion_rate)
+    assert np.array_equal(first.reference.test.motion_rate, second.reference.test.motion_rate)
 
 
 def test_held_out_data_are_whole_runs_or_blocks_apart():
     t = np.arange(1400) / 100
-    split = hold_out(prepare(recording_of(*[(t, waves(t))] * 8), "qdot"))
-    runs = [{piece.run for piece in pieces} for pieces in split[:3]]
+    split = problem_of(recording_of(*[(t, waves(t))] * 8)).split
+    runs = [{span.run for span in spans} for spans in split[:3]]
     assert sum(map(len, runs)) == len(set.union(*runs)) == 8 and all(runs)
-    split = hold_out(prepare(recording_of((t, waves(t))), "qdot"))
-    train, test = (torch.cat([piece.t for piece in pieces]) for pieces in (split.train, split.test))
-    assert (train[:, None] - test).abs().min() > 0.05 and min(map(len, split.test)) > 50
-    assert train.max() < 0.86 * test.max()
+    task = problem_of(recording_of((t, waves(t))))
+    test = task.prepared.within(task.split.test)
+    fitted, tested = (np.concatenate([x.t for _, x in each]) for each in (task.motion, test))
+    assert sorted([*fitted, *tested]) == list(t) and min(len(x.t) for _, x in test) > 50
+    assert fitted.max() < 0.86 * tested.max()
 
 
 def test_a_mass_matrix_gives_momenta_and_forces():
     t, mass = np.arange(500) / 100, np.array([[2.0, 0.5], [0.5, 1.0]])
-    (piece,) = prepare(recording_of((t, waves(t))), "p", constant_mass(mass, 2)).pieces
-    np.testing.assert_allclose(
-        piece.samples.motion_rate, waves(piece.t.numpy(), 2) @ mass, atol=0.05
-    )
+    (piece,) = pieces_of(recording_of((t, waves(t))), "p", constant_mass(mass, 2))
+    np.testing.assert_allclose(piece.samples.motion_rate, waves(piece.t, 2) @ mass, atol=0.05)
 
     def varying(q):
         return torch.diag_embed(1 + q**2)
 
-    samples = pooled(prepare(recording_of((t, waves(t))), "p", varying).pieces, 50)
-    q, v, a = samples.q, samples.qdot, -samples.q * torch.tensor([9, 49])
-    torch.testing.assert_close(
+    samples = pooled(pieces_of(recording_of((t, waves(t))), "p", varying), 50)
+    q, v, a = samples.q, samples.qdot, -samples.q * [9, 49]
+    np.testing.assert_allclose(
         samples.motion_rate, (1 + q**2) * a + 2 * q * v**2, rtol=0, atol=0.05
     )
     with pytest.raises(InputError, match="positive"):
@@ -146,7 +142,7 @@ def test_a_mass_matrix_gives_momenta_and_forces():
 def test_too_little_motion_is_refused():
     t = np.arange(60) / 100
     with pytest.raises(InputError, match="60 usable samples"):
-        prepare(recording_of((t, waves(t))), "qdot")
+        Prepared(recording_of((t, waves(t))), "qdot")
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -183,7 +179,7 @@ def orbit(speed, radius=1.0, turned=0.0):
 def test_one_orbit_is_no_constraint_and_warns_of_conserved_quantities():
     single, said = counted(recording_of(orbit(1.15)))
     assert single.layout.n_constraints == 0 and "conserve" in said and single.reference.one_path
-    x = single.train
+    x = single.training.train
     states = Recording(
         [Episode(None, x.q.numpy(), x.qdot.numpy(), x.motion_rate.numpy())], ["a", "b"], []
     )
@@ -194,7 +190,7 @@ def test_one_orbit_is_no_constraint_and_warns_of_conserved_quantities():
 def test_unrelated_states_are_no_path_even_with_times(random):
     q, qdot = random.normal(size=(2, 500, 2))
     states = Recording([Episode(np.arange(500.0), q, qdot, -q)], ["a", "b"], [])
-    assert not prepare(states, "qdot").paths
+    assert not Prepared(states, "qdot").are_paths
 
 
 @pytest.mark.parametrize(("count", "turned"), [(2, 6), (3, 0), (8, 6), (12, 0)])

@@ -152,7 +152,7 @@ def test_a_resmoothed_run_resumes_exactly_and_gives_forces_in_real_units(tmp_pat
     write_swings(file := tmp_path / "swings.csv", length_unit=1000)
     common = ["system=recording", f"system.path={file}", "system.mass=2", "conclusions=false"]
     common += ["trainer.max_steps=300", "model.energy.width=16", "trainer.batch_size=64"]
-    with mock.patch("nonholo.stages.resmoothing.LEAST_STEPS", 300):
+    with mock.patch("nonholo.networks.resmoothing.LEAST_STEPS", 300):
         assert train(tmp_path / "whole", *common, figures=False).status == 0
         with stopping_when(lambda progress: progress.step >= 150):
             assert train(tmp_path / "parts", *common, figures=False).status == 128 + signal.SIGTERM

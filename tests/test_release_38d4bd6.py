@@ -8,6 +8,9 @@ import sympy
 from numpy.testing import assert_allclose
 
 import nonholo
+from benchmarks.lab_data import read_runs
+from benchmarks.vehicle_plants import PLANTS
+from benchmarks.vehicles import score
 from tests.lab import lab_model
 from tests.store_runs import STORED
 
@@ -64,8 +67,22 @@ def test_a_saved_model_forecasts_as_it_did(saved):
     model, expected = saved
     t, q, u, end, half_width = expected["forecast"].values()
     path = model.forecast(t, q, u=u)
+    if model.family == "vehicle":  # the next test sets its new filter against the truth
+        assert (np.abs(path.q[-1] - end) < (path.upper - path.q)[-1]).all()
+        return
     assert (np.abs(path.q[-1] - end) < 0.5 * np.array(half_width)).all()
     assert_allclose((path.upper - path.q)[-1], half_width, rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "position", "heading"),
+    [("slipping_car", 0.0271, 0.842), ("car_with_trailer", 0.0114, 0.492)],
+)
+def test_a_saved_vehicle_forecasts_a_new_drive_as_well_as_it_did(name, position, heading):
+    plant, model = PLANTS[name], nonholo.load(STORED / "v2" / "models" / f"{name}.ckpt")
+    drive = read_runs(plant.drives(1000, 1, 40), plant.coordinates[2:], [*plant.ranges])
+    *errors, within_band = score(model, drive)
+    assert (errors < 1.15 * np.array([position, heading])).all() and within_band > 83
 
 
 @pytest.mark.parametrize("name", ["cart_pole", "rubbing_sleigh", "double_pendulum"])

@@ -73,8 +73,6 @@ def test_the_public_names():
     )
     for name in names.split():
         assert name in nonholo.__all__ and callable(getattr(nonholo, name))
-    assert pkgutil.resolve_name("nonholo.api.Model") is nonholo.Model
-    assert pkgutil.resolve_name("nonholo.api.load") is nonholo.load
     assert issubclass(nonholo.Model, nonholo.Mechanism)
 
 

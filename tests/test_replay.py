@@ -1,11 +1,13 @@
 """A tape must give what running the function again would."""
 
+import sys
+
 import pytest
 import torch
 
-from nonholo.learning.losses import Loss
-from nonholo.mechanics.replay import Tape
-from nonholo.models.activations import ACTIVATIONS, silu
+from nonholo.networks.learning.losses import Loss
+from nonholo.networks.learning.replay import Tape
+from nonholo.networks.models.activations import ACTIVATIONS, silu
 from tests.support import samples_of, settings_for, shaken, started_model, system_for
 
 RECIPES = [("disk", "model=mechanical"), ("disk", "model=published", "loss=published")]
@@ -84,3 +86,11 @@ def test_silu_matches_torch_to_the_fourth_derivative():
         ours, theirs = (
             torch.autograd.grad(y.sum(), x, create_graph=True)[0] for y in (ours, theirs)
         )
+
+
+def test_without_torchs_private_api_autograd_takes_over(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch.utils._python_dispatch", None)
+    x = torch.ones(3)
+    tape = Tape(lambda: [x.square().sum()], [x])
+    x *= 2
+    assert tape()[0] == 12 and not len(tape)

@@ -129,7 +129,7 @@ def test_a_signal_whose_exception_is_swallowed_still_stops_the_run(tmp_path):
         with contextlib.suppress(Exception):
             signal.raise_signal(signal.SIGTERM)
 
-    with mock.patch("nonholo.stages.problem.require_memory", swallowing):
+    with mock.patch("nonholo.stages.system_task.require_memory", swallowing):
         assert train(tmp_path, *SMALL, "trainer.max_steps=1000").status == 143
     assert last_checkpoint(tmp_path).step < 1000
 

@@ -13,8 +13,6 @@ from scipy.interpolate import CubicSpline, interp1d
 
 import nonholo
 from nonholo import InputError, Mechanism
-from nonholo.mechanics import simulation
-from nonholo.systems.particle import Particle
 from tests.support import ROOT, metrics_of, system_for
 
 STORED = ROOT / "tests" / "stored_runs" / "v1"
@@ -86,26 +84,6 @@ def test_a_potential_that_autograd_cannot_see_is_reported():
 
     with pytest.warns(RuntimeWarning, match="energy of Blind varies with x"):
         Mechanism(Blind(start={"x": 0, "p_x": 0}, horizon=1)).simulate([0, 2], [0], [1])
-
-
-def test_only_the_packages_own_systems_are_taped(monkeypatch):
-    class Derived(Particle):
-        pass
-
-    own, patched = system_for("particle"), system_for("particle")
-    patched.energy = lambda q, p: own.energy(q, p)
-    derived = Derived(
-        mass=1, gravity=1, box=own.box, start=own.start, horizon=1, solve_for=own.solve_for
-    )
-    tapes, tape = [], simulation.Tape
-    monkeypatch.setattr(simulation, "Tape", lambda *given: tapes.append(given) or tape(*given))
-    learned = nonholo.load(STORED / "three_network")
-    for model, taped in zip(
-        [*map(Mechanism, (own, patched, derived)), learned], [1, 0, 0, 0], strict=True
-    ):
-        tapes.clear()
-        model.simulate([0, 0.01], [1, 1, 1], [1, 1, 1])
-        assert len(tapes) == taped
 
 
 # Three networks

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -36,7 +35,7 @@ def run(stored, tmp_path, monkeypatch):
     copy = shutil.copytree(stored, tmp_path / "run")
     monkeypatch.chdir(copy)  # a recording lies beside its run
     if stored.name not in DRAWN:
-        monkeypatch.setattr("nonholo.report.figures.FIGURES", defaultdict(list))
+        monkeypatch.setattr("nonholo.report.run_report.draw_figures", lambda results: [])
     return copy
 
 
@@ -90,7 +89,12 @@ def test_a_stored_run_gives_its_outputs(stored):
 def test_a_finished_run_can_be_evaluated_and_resumed(stored, run, tmp_path):
     (run / "metrics.json").unlink()
     assert evaluate(f"run={run}").status == 0
-    for key, value in metrics_of(stored).items():
+    before = metrics_of(stored)
+    if label(stored) == "v2-vehicle":  # its forecasts start from another filter, and go further
+        now, then = (x["forecast_error"] / x["baseline_error"] for x in (metrics_of(run), before))
+        assert now < then
+        before = {key: before[key] for key in ("model", "n_constraints", "val_error")}
+    for key, value in before.items():
         assert metrics_of(run)[key] == (
             pytest.approx(value, 1e-4, 1e-7) if type(value) is float else value
         )

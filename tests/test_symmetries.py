@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import nonholo
-from nonholo.discovery.symmetry_trials import Searched, search
-from nonholo.learning.learner import Learner
+from nonholo.networks.learning.learner import Learner
+from nonholo.networks.learning.symmetry_trials import Searched, search
 from tests.store_runs import REPEATABLE, TINY
 from tests.support import (
     ROOT,
@@ -67,14 +67,14 @@ def change_the_rules(monkeypatch):
     def changed(networks, steps, limit_of):
         return search(dict(reversed(networks.items())), steps + 1, limit_of)
 
-    monkeypatch.setattr("nonholo.discovery.symmetry_trials.search", changed)
+    monkeypatch.setattr("nonholo.networks.learning.symmetry_trials.search", changed)
 
 
 def test_stored_trials_stand_when_the_rules_change_before_a_resume(
     tmp_path, monkeypatch, no_main_stage
 ):
-    monkeypatch.setattr("nonholo.discovery.symmetry_search.TRIAL_STEPS", 10)
-    monkeypatch.setattr("nonholo.discovery.symmetry_search.LEAST_TRIAL_STEPS", 10)
+    monkeypatch.setattr("nonholo.networks.learning.symmetry_search.TRIAL_STEPS", 10)
+    monkeypatch.setattr("nonholo.networks.learning.symmetry_search.LEAST_TRIAL_STEPS", 10)
     monkeypatch.setattr("nonholo.training.data_module.LONGEST_BLOCK", 5)
     run, arguments = tmp_path / "run", (*TINY, *REPEATABLE, "model=mechanical", "noise=on")
 

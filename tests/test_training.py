@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from nonholo.learning.learner import Learner
+from nonholo.networks.learning.learner import Learner
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training.data_module import LONGEST_BLOCK
 from tests.support import (

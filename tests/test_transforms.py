@@ -8,7 +8,7 @@ import torch
 from torch.func import hessian, jacfwd, jacrev, vmap
 
 import nonholo
-from nonholo.models.activations import ACTIVATIONS
+from nonholo.networks.models.activations import ACTIVATIONS
 from tests.support import ROOT, samples_of, shaken, started_model, system_for
 
 STORED = ROOT / "tests" / "stored_runs" / "v1"

@@ -12,8 +12,11 @@ import nonholo
 from benchmarks.lab_data import read_runs
 from benchmarks.vehicle_plants import PLANTS
 from benchmarks.vehicles import score, textbook_of
-from nonholo.data.windows import Windows
-from nonholo.estimation.rollouts import Rollout
+from nonholo.equations.inputs import Response, actuator_signal
+from nonholo.estimation.measurements import Measurements
+from nonholo.estimation.shooting import Shooting
+from nonholo.estimation.smoothing import Smoothed
+from nonholo.estimation.windows import Windows
 from tests.support import (
     assert_refused,
     command,
@@ -183,22 +186,41 @@ def test_the_printed_equations_are_the_model_and_tensors_are_differentiable(robo
 
 
 def test_the_adjoint_gives_the_slopes_of_a_forecast(robot):
-    vehicle, horizons = robot._dynamics.vehicle, np.array([2, 9])
-    windows = Windows.of(recording_of(ROBOT, [new_drive("differential_drive")]).runs, 10, 9, 2.0)
-    keys = [x for x in vehicle.values if x[0] not in ("cut", "dead zone")]
-    jacobian = Rollout(vehicle, windows).jacobian(keys, horizons)
-    for key, column in zip(keys, np.moveaxis(jacobian, 2, 0), strict=True):
-        ahead, here = (
-            Rollout(vehicle.with_values({key: vehicle[key] + x}), windows).forecast
-            for x in (1e-6, 0)
-        )
-        slope = ((ahead - here) / 1e-6)[:, horizons - 1].T.reshape(column.shape)
-        np.testing.assert_allclose(
-            column, slope, atol=0.03 * np.abs(slope).max() + 1e-7, err_msg=str(key)
-        )
+    recipe, runs = (
+        robot._dynamics.recipe,
+        recording_of(ROBOT, [new_drive("differential_drive")]).runs,
+    )
+    smoothed = Smoothed.of(Measurements(runs, 0.1))
+    fit = Shooting(Windows.of(smoothed, 0.3, 1 / 60, 18, 2.0), recipe, smoothed.noise)
+    by_keys, by_start = fit.rollout.jacobians([*recipe.values], fit.horizons)
+    nudged = [fit.moved(recipe.with_values({k: x + 1e-6})) for k, x in recipe.values.items()]
+    nudged += [fit.moved(recipe, 1e-6 * x) for x in np.eye(6)]
+    for ahead, column in zip(nudged, np.moveaxis(np.c_[by_keys, by_start], 2, 0), strict=True):
+        slope = ((ahead.misses - fit.misses) / 1e-6).reshape(column.shape)
+        np.testing.assert_allclose(column, slope, atol=0.03 * np.abs(slope).max() + 1e-7)
 
 
-def test_a_trailer_in_other_units_and_axes_with_a_mishap():
+def test_a_forecast_remembers_the_commands_of_its_past():
+    t = np.arange(160) / 100
+    drive = actuator_signal([Response(0.0, 0.5, held=True)], t, 1.0 * (t > t[49])[:, None], t[100])
+    assert drive.at(t[[100]]).item() == pytest.approx(1 - np.exp(-1))
+
+
+def test_a_forecast_is_a_simulation_and_can_be_differentiated(robot):
+    table = new_drive("differential_drive")[300:460]
+    t, q, u = (table[x].to_numpy() for x in ("t", ROBOT.coordinates, [*ROBOT.ranges]))
+    u = np.where(t[:, None] < t[110], u[0], u)  # so that the actuators have settled at the start
+    path = robot.forecast(t, q[:100], u)
+    followed = robot.simulate(t[99:], path.q[99], qdot=path.qdot[99], u=u[99:])
+    np.testing.assert_allclose(path.q[99:], followed.q, atol=1e-7)
+    plan = torch.tensor(u, requires_grad=True)
+    (slope,) = torch.autograd.grad(robot.forecast(t, q[:100], plan).q[-1, 2], plan)
+    nudge = 1e-4 * (np.arange(len(t)) == 120)[:, None] * [0, 1]
+    true = (robot.forecast(t, q[:100], u + nudge).q - path.q)[-1, 2] / 1e-4
+    assert slope[120, 1].item() == pytest.approx(true, rel=0.01) and true != 0
+
+
+def test_a_trailer_in_other_units_and_axes_with_a_disturbance():
     def exported(table):
         own = table.assign(
             x=1000 * table.x, y=-1000 * table.y, steering=1500 + 500 * table.steering

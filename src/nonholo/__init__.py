@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nonholo.api.model import Model, load
     from nonholo.api.physics import Physics
     from nonholo.data.recording import Recording
-    from nonholo.mechanics.trajectory import Trajectory
+    from nonholo.simulation.trajectory import Trajectory
     from nonholo.systems import LagrangianSystem, System, matrix, vector
 
 __all__ = [
@@ -36,7 +36,7 @@ __all__ = [
 ]
 _LAZY = {
     "api.model": ["Model", "load"],
-    "mechanics.trajectory": ["Trajectory"],
+    "simulation.trajectory": ["Trajectory"],
     "api.fitting": ["fit", "read"],
     "api.forecasting": ["Forecast"],
     "data.recording": ["Recording"],

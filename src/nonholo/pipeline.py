@@ -1,144 +1,146 @@
-"""The method, stage by stage: prepare, discover, learn, choose, conclude, calibrate, report.
+"""The method, stage by stage. `train.py` and `fit` both call `prepare`, `discover` and `run`.
 
-`train.py` and `fit` both call `prepare`, which refuses whatever cannot run, `discover`, and `run`.
-Only the last writes anything.
+1. Prepare the data: cut them where they are broken, and hold some out.
+2. Discover the constraints, and then a formula or a vehicle, by one loop of moves.
+3. Train networks, only where those fall short or the user asks for them.
+4. Choose the model that forecasts the validation motion best.
+5. Conclude: short formulas, holonomy, and the width of the forecasts' bands.
+6. Score the result on the test motion, and report it.
+
+Only `run` writes anything. Whatever imports torch is imported where it is first needed.
 """
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from threadpoolctl import threadpool_limits
-
-from nonholo.data.mass import MassMatrix
+from nonholo.data.mass import Mass
 from nonholo.data.recording import Recording
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.evaluation.results import Results
 from nonholo.evaluation.stored_run import results_of
-from nonholo.learning.family_choice import tries_formula_first
-from nonholo.report.run_report import write_results
 from nonholo.settings import Settings, SystemSettings
-from nonholo.stages import (
-    calibrating,
-    chaining,
-    choosing,
-    concluding,
-    discovering,
-    keeping,
-    resmoothing,
-    vehicle,
-)
-from nonholo.stages.problem import Problem, of_files, of_recording, of_system
+from nonholo.stages import choosing, concluding, discovering
+from nonholo.stages.family_choice import tries_formula_first
+from nonholo.stages.plan import Plan, Training
+from nonholo.stages.recording_task import RecordingTask
+from nonholo.stages.watching import Say
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
-from nonholo.training import board, devices
+from nonholo.training.devices import require_available, threads_of
+
+if TYPE_CHECKING:
+    from nonholo.stages.system_task import SystemTask
+
+    Task = RecordingTask | SystemTask
 
 
 def prepare(
-    settings: Settings, recording: Recording | None = None, mass: MassMatrix | None = None
-) -> Problem:
-    """Sample the system, or read, smooth and split the recording."""
-    devices.require_available(settings.trainer)
-    with threads_of(settings):
-        if isinstance(settings.system, SystemSettings):
-            return of_system(settings, settings.system)
-        if recording is None:
-            return of_files(settings, settings.system)
-        return of_recording(settings, recording, mass)
+    settings: Settings, recording: Recording | None = None, mass: Mass | None = None
+) -> "Task":
+    """Sample the system, or read and split the recording. Refuses whatever cannot run."""
+    require_available(settings.trainer)
+    if isinstance(settings.system, SystemSettings):
+        from nonholo.stages.system_task import SystemTask
+
+        with threads_of(settings.trainer):
+            return SystemTask.of(settings, settings.system)
+    if recording is None:
+        return RecordingTask.of_files(settings, settings.system)
+    return RecordingTask.of(settings, recording, mass)
 
 
-def discover(problem: Problem, given: Collection[str], say: discovering.Say) -> Problem:
-    """Find the constraints and the formula, and whether networks are needed.
-
-    `given` are the keys that the user set.
-    """
-    with threads_of(problem.settings):
-        if problem.recorded is None:
-            return discovering.for_system(chaining.for_system(problem), say)
-        assert isinstance(problem.reference, HeldOut)
-        say("\n".join(problem.reference.description))
-        problem = _of_recording(problem, tries_formula_first(problem.recorded.asked, given), say)
-        problem = resmoothing.resmoothed(problem)
-    say(f"Model: {problem.settings.model.family}.")
-    return problem
+def discover(task: "Task", given: Collection[str], say: Say) -> Plan:
+    """Find the equations, and whether networks are needed. The user has set the keys `given`."""
+    with threads_of(task.settings.trainer):
+        if not isinstance(task, RecordingTask):
+            return task.planned(say)
+        plan = discovering.planned(task, tries_formula_first(task.asked, given), say)
+    say("\n".join(discovering.decisions(plan)))
+    return plan
 
 
-def _of_recording(problem: Problem, automatic: bool, say: discovering.Say) -> Problem:
-    """No formula fits a vehicle under commands, so before one the search for that is brief."""
-    if problem.settings.model.family == "vehicle":
-        return vehicle.as_vehicle(problem, say)
-    if not automatic:
-        return discovering.for_recording(problem, False, say)
-    chosen = problem
-    if vehicle.may_be_a_vehicle(problem):
-        brief = choosing.with_family(discovering.for_recording(problem, True, say, brief=True))
-        chosen = vehicle.with_vehicle_if_better(brief, say)
-    if chosen.needs_networks:
-        chosen = choosing.with_family(discovering.for_recording(problem, True, say))
-    choosing.announce(chosen, say)
-    return chosen
+def restore(task: "Task", folder: RunFolder, last: Checkpoint | None) -> Plan | None:
+    """What a stopped run had discovered. None if it had not come so far."""
+    if last is None and not folder.samples.exists():
+        return None
+    training = None
+    if not isinstance(task, RecordingTask):
+        training = (
+            Training(task.train, task.validation) if task.settings.model.has_networks else None
+        )
+        return Plan(task.settings, task.layout, task.reference, None, training).with_stored(
+            folder, last
+        )
+    if task.settings.model.has_networks:
+        from nonholo.stages.network_plan import smoothed_training
+
+        training = smoothed_training(task)
+    return Plan(
+        task.settings, task.layout, HeldOut.read(folder.reference), None, training
+    ).with_stored(folder, last)
 
 
 def run(
-    problem: Problem,
+    task: "Task",
+    plan: Plan,
     folder: RunFolder,
     resumed: Checkpoint | None = None,
     with_report: bool = True,
     varied: dict[str, Any] | None = None,
 ) -> Results:
     """The stages after discovery. `varied` is what a sweep varies."""
-    with threads_of(problem.settings):
-        keeping.keep(problem, folder)
-        last = learn(problem, folder, resumed)
-        best = concluding.with_conclusions(problem, choose(problem, last))
-        best = calibrating.with_calibrated_bands(problem, best)
-        results = results_of(best, last.progress, problem.reference, problem.system)
+    with threads_of(plan.settings.trainer):
+        plan.keep(folder)
+        last = train(task, plan, folder, resumed)
+        best = concluding.with_conclusions(choose(task, plan, last), plan)
+        if isinstance(task, RecordingTask) and task.prepared.timed:
+            best = concluding.with_calibrated_bands(
+                best, *map(task.prepared.within, task.split[:2])
+            )
+        results = results_of(best, last.progress, plan.reference, getattr(task, "system", None))
         # The verdict is stored with the model, which is never passed on without its caveats.
         replace(best, summary=results.summary()).write(folder.best)
         if with_report:
-            board.log_results(folder, results, write_results(results, folder), varied or {})
+            from nonholo.report.board import log_results  # Matplotlib is slow to import
+            from nonholo.report.run_report import write_results
+
+            log_results(folder, results, write_results(results, folder), varied or {})
     return results
 
 
-def learn(problem: Problem, folder: RunFolder, resumed: Checkpoint | None) -> Checkpoint:
-    """Train the networks, if any are needed. All that the further ranks of a cluster job do."""
-    settings, formula = problem.settings, problem.formula
-    if formula is not None and not problem.needs_networks:
+def train(task: "Task", plan: Plan, folder: RunFolder, resumed: Checkpoint | None) -> Checkpoint:
+    """The networks, if there are any. This is all that the further ranks of a cluster job do."""
+    settings, formula = plan.settings, plan.formula
+    if plan.training is None:
+        assert formula is not None
         return formula
-    from nonholo.training.fitting import first_checkpoint, fit  # Lightning is slow to import
+    from nonholo.training.fitting import first_checkpoint, fit
 
-    with threads_of(settings) as threads:
-        if resumed is None:
-            noisy = problem.recorded is not None and problem.recorded.smoothed
-            start = first_checkpoint(settings, problem.layout, problem.train, noisy)
-            start = replace(start, estimate=problem.estimate)
-            if start.progress and formula and formula.progress:
-                start.progress.seconds += formula.progress.seconds
-        else:
-            start = replace(resumed, settings=settings)
-        return fit(start, problem.train, problem.validation, folder, threads, problem.system)
-
-
-def choose(problem: Problem, last: Checkpoint) -> Checkpoint:
-    """The best checkpoint, with or without friction; or the formula, if it forecasts better."""
-    if not problem.needs_networks:
-        return replace(last, progress=None)
-    best, formula = concluding.with_friction_decided(problem, last.best()), problem.formula
-    if problem.recorded and formula and formula.estimate and formula.estimate.choice:
-        return choosing.better_of(
-            formula, best, problem.recorded.split.validation, problem.recorded.split.pooled()[1]
+    samples, validation, noise, smoothed = plan.training
+    with threads_of(settings.trainer) as threads:
+        start = (
+            replace(resumed, settings=settings)
+            if resumed
+            else replace(first_checkpoint(settings, plan.layout, samples, smoothed), estimate=noise)
         )
+        if not resumed and start.progress and formula and formula.progress:
+            start.progress.seconds += formula.progress.seconds
+        return fit(start, samples, validation, folder, threads, getattr(task, "system", None))
+
+
+def choose(task: "Task", plan: Plan, last: Checkpoint) -> Checkpoint:
+    """The networks' best checkpoint, with or without friction; or a formula that beats it."""
+    if plan.training is None:
+        return replace(last, progress=None)
+    from nonholo.networks.learning.friction_choice import without_needless_friction
+
+    best, formula = last.best(), plan.formula
+    if best.settings.model.friction == "auto":
+        model = without_needless_friction(
+            best.networks().requires_grad_(False), *plan.training[:2], best.settings, best.step
+        )
+        best = replace(best, weights={name: x.clone() for name, x in model.state_dict().items()})
+    if isinstance(task, RecordingTask) and formula and formula.estimate and formula.estimate.choice:
+        return choosing.better_of(replace(formula, progress=None), best, task.validation)
     return best
-
-
-@contextmanager
-def threads_of(settings: Settings) -> Iterator[int]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count := devices.thread_count(settings.trainer, before))
-    try:
-        with threadpool_limits(count, "blas"):  # NumPy's and SciPy's
-            yield count
-    finally:
-        torch.set_num_threads(before)

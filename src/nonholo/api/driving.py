@@ -5,55 +5,44 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from nonholo.api.arrays import Array, as_tensor, by_label, like
+from nonholo.api.arrays import as_array, by_label
+from nonholo.arrays import Array, like, to_numpy
+from nonholo.equations.inputs import Drive, Law, Signal
 from nonholo.errors import InputError
-from nonholo.mechanics.inputs import Drive, constant, signal
-from nonholo.mechanics.transforms import read
 
 PLAIN = (float, np.float64, list, tuple, np.ndarray)  # answers that have no labels
-Law = Callable[[float], Array] | Callable[[float, Any, Any], Array]
+Shape = tuple[int, ...]
 
 
-def as_drive(
-    u: Any, names: Sequence[str], t: Tensor, batch: torch.Size, given: Sequence[Any]
-) -> Drive:
-    """A law gets tensors if any of `given` is one, and otherwise NumPy."""
+def as_drive(u: Any, names: Sequence[str], t: np.ndarray, start: Array) -> Drive:
+    """A law gets the same kind of arrays as `start`, which has the positions."""
+    batch = tuple(start.shape[:-1])
+    if not callable(u):
+        return _of_values(like(as_array("u", by_label("u", u, names)), start), names, t, batch)
+    feedback = _takes_the_state(u)
 
-    def converted(values: Any) -> Tensor:
-        return as_tensor("u", by_label("u", values, names), t.device)
-
-    def checked(values: Tensor) -> Tensor:
-        readings = _readings(values, batch, len(names))
-        if not readings:
+    def law(time: float, q: Array, qdot: Array) -> Array:
+        values = (
+            u(float(time), like(q, start) + 0, like(qdot, start) + 0)
+            if feedback
+            else u(float(time))
+        )
+        if (
+            type(values) in PLAIN
+            and (plain := np.array(values, ndmin=1)).shape == (len(names),)
+            and plain.dtype.kind == "f"
+        ):
+            return like(plain, start)
+        values = like(as_array("u", by_label("u", values, names)), start)
+        if not (readings := _readings(values, batch, len(names))):
             raise _wrong_shape(values, [(len(names),), (*batch, len(names))], names)
         return readings[0]
 
-    if callable(u):
-        feedback = _takes_the_state(u)
-
-        def law(time: Tensor, q: Tensor, qdot: Tensor) -> Tensor:
-            state = [like(x.clone(), *given) for x in (q, qdot)] if feedback else []
-            return checked(converted(u(float(time.detach()), *state)))
-
-        def of_arrays(time: float, q: np.ndarray, qdot: np.ndarray) -> np.ndarray:
-            values = u(time, q.copy(), qdot.copy()) if feedback else u(time)
-            if (
-                type(values) in PLAIN
-                and (own := np.array(values, ndmin=1)).shape == (len(names),)
-                and own.dtype.kind == "f"
-            ):
-                return own
-            return checked(converted(values)).detach().cpu().numpy()
-
-        wants_arrays = not any(isinstance(x, Tensor) for x in given)
-        return Drive(law, feedback=feedback, of_arrays=of_arrays if wants_arrays else None)
-    return _of_values(converted(u), names, t, batch)
+    return Law(law, feedback)
 
 
-def _of_values(values: Tensor, names: Sequence[str], t: Tensor, batch: torch.Size) -> Drive:
+def _of_values(values: Array, names: Sequence[str], t: np.ndarray, batch: Shape) -> Signal:
     """A constant or a signal, for all starts or for each. Its shape must allow only one meaning."""
     k, steps = len(names), len(t)
     meanings = [x[None] for x in _readings(values, batch, k)]
@@ -65,18 +54,18 @@ def _of_values(values: Tensor, names: Sequence[str], t: Tensor, batch: torch.Siz
         shapes = [(*time, *starts, k) for time in ((), (steps,)) for starts in ((), batch)]
         raise _wrong_shape(values, shapes, names)
     aligned = [x.reshape(len(x), *[1] * (len(batch) + 2 - x.ndim), *x.shape[1:]) for x in meanings]
-    if any(read(x != aligned[0]).any() for x in aligned[1:] if x.shape != aligned[0].shape):
+    if any(to_numpy(x != aligned[0]).any() for x in aligned[1:] if x.shape != aligned[0].shape):
         raise InputError(
             f"u has shape {tuple(values.shape)}, and there are as many starts as times: it may be "
             f"a constant for each start, or one signal for all. Give it as {(1, *batch, k)} for "
             f"the first, or as {(steps, *[1] * len(batch), k)} for the second."
         )
-    return constant(meanings[0][0]) if len(meanings[0]) == 1 else signal(t, meanings[0])
+    return (
+        Signal.constant(meanings[0][0]) if len(meanings[0]) == 1 else Signal.sampled(t, meanings[0])
+    )
 
 
-def _readings(
-    values: Tensor, batch: torch.Size, k: int, time_axis: tuple[int, ...] = ()
-) -> list[Tensor]:
+def _readings(values: Array, batch: Shape, k: int, time_axis: tuple[int, ...] = ()) -> list[Array]:
     """`values` as (*time_axis, ..., k), in each way that they fit. One input needs no last axis."""
     readings = []
     for reading in (values, values[..., None]) if k == 1 else (values,):
@@ -88,7 +77,7 @@ def _readings(
     return readings
 
 
-def _wrong_shape(values: Tensor, shapes: list[tuple[int, ...]], names: Sequence[str]) -> InputError:
+def _wrong_shape(values: Array, shapes: list[tuple[int, ...]], names: Sequence[str]) -> InputError:
     return InputError(
         f"u has shape {tuple(values.shape)}: expected "
         f"{' or '.join(map(str, dict.fromkeys(shapes)))}, with one entry for each of "
@@ -99,7 +88,7 @@ def _wrong_shape(values: Tensor, shapes: list[tuple[int, ...]], names: Sequence[
 def _takes_the_state(law: Callable[..., Any]) -> bool:
     """Whether it is u(t, q, qdot), and not u(t)."""
     try:
-        signature = inspect.signature(law.forward if isinstance(law, torch.nn.Module) else law)
+        signature = inspect.signature(getattr(law, "forward", law))
     except ValueError:  # compiled, as np.sin is
         return False
 

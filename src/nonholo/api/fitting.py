@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from omegaconf import OmegaConf
-from torch import Tensor
 
 from nonholo.api.model import Model, load
 from nonholo.api.physics import Physics
+from nonholo.arrays import to_numpy
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError, StoppedError, offer
 from nonholo.reading.files import find_files
@@ -136,14 +136,14 @@ def fit(
             .resolve()
         )
         run.require_empty()
-        problem = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
+        task = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
         say = partial(print, flush=True) if verbose else lambda text: None
-        problem = pipeline.discover(problem, _given(changes | dict(settings or {})), say)
+        plan = pipeline.discover(task, _given(changes | dict(settings or {})), say)
         stack.enter_context(run.locked())
         run.require_empty()
-        run.write_settings(problem.settings)
+        run.write_settings(plan.settings)
         try:
-            results = pipeline.run(problem, run, with_report=bool(folder))
+            results = pipeline.run(task, plan, run, with_report=bool(folder))
         except StoppedError as stop:
             if folder:
                 raise
@@ -186,7 +186,7 @@ def _reading(values: Mapping[str, Any]) -> RecordingSettings:
 
 def _array(values: Any) -> np.ndarray:
     try:
-        return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+        return to_numpy(values)
     except ValueError:
         raise InputError(
             "Got arrays of unequal lengths. Join the runs, and label them with run=."

@@ -7,13 +7,14 @@ from numbers import Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from torch import Tensor
 
+from nonholo.arrays import Array, like, namespace, to_numpy
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
-from nonholo.evaluation.predicting import predicted
-from nonholo.mechanics.integration import Solver
+from nonholo.evaluation.bands import Prediction
 from nonholo.models.fitted import FittedModel
+from nonholo.simulation.stepping import Stepping
+from nonholo.simulation.trajectory import outcome
 
 ArrayT = TypeVar("ArrayT")
 MOST_KNOTS = 1_000_000
@@ -38,32 +39,57 @@ class Forecast(Generic[ArrayT]):
 
 
 def forecast(
-    model: FittedModel, estimate: Estimate | None, t: Tensor, q: Tensor, u: Tensor, level: float
-) -> Forecast[Tensor]:
-    """`q` is (past, ..., n), and `u` (time, ..., k)."""
-    past, batch = len(q), q.shape[1:-1]
-    times, measured = t[:past].detach().cpu().numpy(), q.detach().cpu().numpy()
-    _check(times, len(t), measured, model.coordinates)
-    _check_time_unit(t.detach().cpu().numpy(), past, model, estimate)
+    model: FittedModel,
+    estimate: Estimate | None,
+    t: np.ndarray,
+    q: np.ndarray,
+    u: Array,
+    level: float,
+) -> Forecast[Array]:
+    """`q` is (past, ..., n), and `u` (time, ..., k). The result's arrays are of u's kind."""
+    past, n, batch = len(q), q.shape[-1], q.shape[1:-1] or tuple(u.shape[1:-1])
+    _check_inputs(to_numpy(u), len(t), batch)
+    _check(t[:past], len(t), q, model.coordinates)
+    _check_time_unit(t, past, model, estimate)
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level={level!r}: expected a probability between 0 and 1, such as 0.9.")
-    count, n = math.prod(batch), q.shape[-1]
-    measured = np.stack(
-        [_unwrapped(x, model) for x in measured.reshape(past, count, n).swapaxes(0, 1)], 1
+    q, u = (_for_each(x, math.prod(batch)) for x in (q, u))  # one past may serve many plans
+    q = np.stack([_unwrapped(x, model) for x in q.swapaxes(0, 1)], 1)
+    path = Prediction.of(model, estimate, t, q, u, Stepping())
+    _warn_of_misfit((to_numpy(path.q)[:past] - q).reshape(-1, n), estimate, model.coordinates)
+    reach = like(path.half_width(level, estimate), u)
+    arrays = [
+        x.reshape(len(t), *batch, n) for x in (path.q, path.qdot, path.q - reach, path.q + reach)
+    ]
+    left = np.r_[t, np.nan][np.searchsorted(t, path.left_data_at.reshape(batch))]
+    return Forecast(
+        like(t, u),
+        arrays[0],
+        arrays[1],
+        arrays[2],
+        arrays[3],
+        *outcome(path.status.reshape(batch), left),
     )
-    u = u.expand(len(t), *batch, -1).reshape(len(t), count, len(model.inputs))
-    own = predicted(model, estimate, t, measured, u, Solver())
-    _warn_of_misfit(
-        (own.q[:past].detach().cpu().numpy() - measured).reshape(-1, n), estimate, model.coordinates
+
+
+def _for_each(values: Array, count: int) -> Array:
+    """(time, count, ·)"""
+    rows, *batch, width = values.shape
+    return namespace(values).broadcast_to(
+        values.reshape(rows, math.prod(batch), width), (rows, count, width)
     )
-    reach = t.new_tensor(own.half_width(level, estimate))
-    arrays = [x.reshape(len(t), *batch, n) for x in (own.q, own.qdot, own.q - reach, own.q + reach)]
-    times = t.detach().cpu().numpy()
-    status, left = own.status.reshape(batch), own.left_data_at.reshape(batch)
-    left = np.r_[times, np.nan][np.searchsorted(times, left)]
-    if not batch:
-        status, left = status.item(), None if np.isnan(left) else float(left)
-    return Forecast(t, arrays[0], arrays[1], arrays[2], arrays[3], status, left)
+
+
+def _check_inputs(u: np.ndarray, rows: int, batch: tuple[int, ...]) -> None:
+    if not (finite := np.isfinite(u).all(tuple(range(1, u.ndim)))).all():
+        raise InputError(
+            f"u is not finite in row {finite.argmin()}: expected numbers. Hold the last one."
+        )
+    if len(u) != rows or u.shape[1:-1] not in ((), batch):
+        raise InputError(
+            f"u has shape {u.shape}: expected finite numbers shaped {(rows, *batch, u.shape[-1])}, "
+            "with a row for every time, past and future."
+        )
 
 
 def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) -> None:
@@ -87,7 +113,7 @@ def _check_time_unit(
 ) -> None:
     """Times in another unit would ask for more knots and steps than any memory holds."""
     n = len(model.coordinates)
-    frequency = float((model.scaling.force / model.scaling.spread[n:]).median())
+    frequency = float(np.median(model.scales.force / model.scales.spread[n:]))
     spacing = estimate.path_noise.spacing if estimate and estimate.path_noise else 0.1 / frequency
     step = float(np.median(np.diff(t[:past])))
     if step * frequency > 2 * math.pi or np.ptp(t) > MOST_KNOTS * spacing:
@@ -99,10 +125,10 @@ def _check_time_unit(
 
 
 def _warn_of_misfit(misses: np.ndarray, estimate: Estimate | None, names: tuple[str, ...]) -> None:
-    if estimate is None or not (estimate.path_noise or estimate.vehicle):
+    if estimate is None or estimate.path_noise is None:
         return
     usual = np.nanmedian(np.abs(misses), 0)
-    noise = np.maximum(estimate.noise, estimate.vehicle.misses[0] if estimate.vehicle else 0)
+    noise = np.array(estimate.noise)
     if (ratios := usual / noise).max() > MISFIT:
         index = ratios.argmax()
         warnings.warn(

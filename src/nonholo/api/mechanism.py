@@ -1,37 +1,23 @@
 """Any dynamics with the public methods: arrays in and out, in the user's own units."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from nonholo.api.arrays import Array, as_tensor, by_label, in_seconds, like
-from nonholo.api.driving import Law, as_drive
-from nonholo.api.linearising import slopes
+from nonholo.api.arrays import as_array, by_label, first_tensor, in_seconds
+from nonholo.api.driving import as_drive
+from nonholo.api.linearising import linearised
+from nonholo.api.quick import quick_acceleration
+from nonholo.arrays import Array, gradients, like, namespace, to_numpy
 from nonholo.errors import InputError
-from nonholo.mechanics.actuators import simulate_with_actuators
-from nonholo.mechanics.calculus import detached_unless_tracked
 from nonholo.mechanics.dynamics import Dynamics, motion_names
-from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import check_times, simulate
-from nonholo.mechanics.trajectory import Trajectory
+from nonholo.simulation.commands import simulate_commands
+from nonholo.simulation.simulation import check_times
+from nonholo.simulation.stepping import Stepping
+from nonholo.simulation.trajectory import Trajectory
 
 OF_INPUTS = ("u", "actuators")
-CHUNK = 1024  # NumPy input goes through in pieces, which bounds the memory of the derivatives
-
-
-@contextmanager
-def no_grad_for_inference() -> Iterator[None]:
-    """The equations of motion are derivatives, which inference mode would forbid."""
-    if not torch.is_inference_mode_enabled():
-        yield
-        return
-    with torch.inference_mode(False), torch.no_grad():
-        yield
 
 
 class Mechanism:
@@ -45,9 +31,11 @@ class Mechanism:
     states that they have reached; by default those have settled on `u`.
     """
 
-    def __init__(self, dynamics: Dynamics, device: torch.device | None = None) -> None:
-        self._dynamics, self._device = dynamics, device or torch.device("cpu")
-        self._forms: dict[str, Dynamics] = {dynamics.form: dynamics}
+    def __init__(self, dynamics: Dynamics) -> None:
+        self._dynamics, self._in_velocities = dynamics, dynamics.in_form("qdot")
+        self._forms: dict[str, Dynamics] = {
+            x.form: x for x in (dynamics.in_form("p"), self._in_velocities)
+        }
         self._by_position: str | None = dynamics.form  # what an unnamed array after q is
 
     @property
@@ -69,7 +57,7 @@ class Mechanism:
     @property
     def state_names(self) -> list[str]:
         """q, then q̇ (or p, for a Hamiltonian model), then any actuators."""
-        return self._forms.get("qdot", self._dynamics).state_names
+        return self._in_velocities.state_names
 
     @property
     def delays(self) -> dict[str, float]:
@@ -141,17 +129,12 @@ class Mechanism:
         self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None
     ) -> Any:
         """q̈ (..., n)."""
-        dynamics = self._forms.get("qdot", self._dynamics)
-        if actuators is None and (fast := self._fast_acceleration(q, qdot, u)) is not None:
-            return fast
+        dynamics = self._in_velocities
+        if actuators is None and (quick := quick_acceleration(dynamics, q, qdot, u)) is not None:
+            return quick
+        return self._driven(dynamics.acceleration, {"q": q, "qdot": qdot}, u, actuators)
 
-        def acceleration(q: Tensor, qdot: Tensor, u: Tensor | None = None) -> Tensor:
-            motion = dynamics.motion_of(q, qdot)
-            return dynamics.rate_as("qdot", q, motion, *dynamics.vector_field(q, motion, u))
-
-        return self._driven(acceleration, {"q": q, "qdot": qdot}, u, actuators)
-
-    @no_grad_for_inference()
+    @gradients()
     def linearize(
         self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None
     ) -> tuple[Any, Any]:
@@ -159,17 +142,17 @@ class Mechanism:
 
         The state is that of `state_names`. Where inputs act late, u is the command that arrives.
         """
-        dynamics = self._forms.get("qdot", self._dynamics)
-        arrays = {"q": q, "qdot": qdot} | self._inputs(u) | self._actuators(actuators)
-        fast = not any(isinstance(array, Tensor) for array in arrays.values())
-
-        def linearize(q: Tensor, qdot: Tensor, *given: Tensor) -> tuple[Tensor, Tensor]:
-            u = given[0] if given else q[..., :0]
-            felt = given[1] if len(given) > 1 else dynamics.settled(u)
-            return slopes(dynamics, q, dynamics.motion_of(q, qdot), u, felt, fast)
-
-        A, B = self._call(linearize, arrays)
-        return A, B
+        q, qdot, *given = self._arrays(
+            {"q": q, "qdot": qdot} | self._inputs(u) | self._actuators(actuators)
+        )
+        u = given[0] if given else q[..., :0]
+        return linearised(
+            self._in_velocities,
+            q,
+            qdot,
+            u,
+            given[1] if len(given) > 1 else self._dynamics.settled(u),
+        )
 
     def project(
         self,
@@ -183,7 +166,7 @@ class Mechanism:
         dynamics, state = self._state(q, motion, p, qdot)
         return self._call(dynamics.project, state)
 
-    @no_grad_for_inference()
+    @gradients()
     def simulate(
         self,
         t: Array,
@@ -192,11 +175,11 @@ class Mechanism:
         *,
         p: Array | None = None,
         qdot: Array | None = None,
-        u: Array | Law | None = None,
-        method: str = Solver.method,
-        tolerance: float = Solver.tolerance,
+        u: Array | Callable[..., Array] | None = None,
+        method: str = Stepping.method,
+        tolerance: float = Stepping.tolerance,
         step: float | None = None,
-        max_steps: int | None = Solver.max_steps,
+        max_steps: int | None = Stepping.max_steps,
         project: bool | None = None,
         actuators: Array | None = None,
     ) -> Trajectory[Any]:
@@ -209,25 +192,19 @@ class Mechanism:
         constraints; with `project=False` it follows the plain vector field from the given state.
         `actuators` are their states at t[0], where the model has any; by default they have settled.
         """
-        given = (q, motion, p, qdot, u, t, actuators)
-        times = as_tensor("t", in_seconds(t), self._device)
-        check_times(times)
-        dynamics, state = self._state(q, motion, p, qdot)
-        q0, motion = self._tensors(state)
-        drive = as_drive(u, self.inputs, times, q0.shape[:-1], given) if self._inputs(u) else None
-        solver = Solver(method, tolerance, in_seconds(step), max_steps)
-        held, start = project is None or project, self._actuators(actuators)
-        if drive is not None and dynamics.responses:
-            first = self._tensors(state | start)[-1] if start else None
-            path = simulate_with_actuators(dynamics, times, q0, motion, solver, held, drive, first)
-        else:
-            path = simulate(dynamics, times, q0, motion, solver, held, drive)
-        arrays = {name: getattr(path, name) for name in ("t", "q", "p", "qdot")}
-        return replace(path, **{k: like(x, *given) for k, x in arrays.items() if x is not None})
-
-    def _fast_acceleration(self, q: Any, qdot: Any, u: Any) -> np.ndarray | None:
-        """None for whatever needs more care: tensors, labels, unlike shapes, a singular mass."""
-        return None
+        check_times(times := to_numpy(as_array("t", in_seconds(t))))
+        example, (dynamics, state) = (
+            first_tensor(q, motion, p, qdot, u, t, actuators),
+            self._state(q, motion, p, qdot),
+        )
+        q, motion, *first = (
+            like(x, example) for x in self._arrays(state | self._actuators(actuators))
+        )
+        drive = as_drive(u, self.inputs, times, q) if self._inputs(u) else None
+        stepping = Stepping(method, tolerance, in_seconds(step), max_steps)
+        return simulate_commands(
+            dynamics, times, q, motion, stepping, project is None or project, drive, *first
+        )
 
     def _state(
         self, q: Array, motion: Array | None, p: Array | None, qdot: Array | None
@@ -267,10 +244,10 @@ class Mechanism:
         u: Array | None,
         actuators: Array | None,
     ) -> Any:
-        if own := self._actuators(actuators):
-            return self._call(method, state | own)
+        if given := self._actuators(actuators):
+            return self._call(method, state | given)
 
-        def settled(q: Tensor, motion: Tensor, *u: Tensor) -> Any:
+        def settled(q: Array, motion: Array, *u: Array) -> Any:
             return method(q, motion, *map(self._dynamics.settled, u))
 
         return self._call(settled, state | self._inputs(u))
@@ -282,43 +259,35 @@ class Mechanism:
             raise InputError("Got u=, but this model has no inputs. Leave it out.")
         return {} if u is None else {"u": u}
 
-    @no_grad_for_inference()
+    @gradients()
     def _call(self, method: Callable[..., Any], arrays: dict[str, Array]) -> Any:
-        tensors = self._tensors(arrays)
-        if any(isinstance(array, Tensor) for array in arrays.values()):
-            results = [detached_unless_tracked(x, *tensors) for x in _as_tuple(method(*tensors))]
-        else:
-            batch = tensors[0].shape[:-1]
-            chunks = zip(*(x.reshape(-1, x.shape[-1]).split(CHUNK) for x in tensors), strict=True)
-            pieces = [[x.detach() for x in _as_tuple(method(*chunk))] for chunk in chunks]
-            joined = (torch.cat(piece) for piece in zip(*pieces, strict=True))
-            results = [x.reshape(batch + x.shape[1:]) for x in joined]
-        converted = tuple(like(result, *arrays.values()) for result in results)
-        return converted if len(converted) > 1 else converted[0]
+        with np.errstate(all="ignore"):
+            return self._dynamics.call(method, *self._arrays(arrays))
 
-    def _tensors(self, arrays: dict[str, Array]) -> list[Tensor]:
-        """Checked, and with one batch shape."""
-        tensors = {name: self._tensor(name, array) for name, array in arrays.items()}
-        for name, tensor in tensors.items():
+    def _arrays(self, given: dict[str, Array]) -> list[Array]:
+        """Checked, of one kind, and with one batch shape."""
+        arrays = {name: self._array(name, array) for name, array in given.items()}
+        for name, array in arrays.items():
             names = self.inputs if name in OF_INPUTS else self.coordinates
-            if tensor.shape[-1:] != (len(names),):
+            if array.shape[-1:] != (len(names),):
                 raise InputError(
-                    f"{name} has shape {tuple(tensor.shape)}: expected (..., {len(names)}), "
+                    f"{name} has shape {tuple(array.shape)}: expected (..., {len(names)}), "
                     f"with one entry for each of {', '.join(names)} on the last axis."
                 )
         try:
-            batch = np.broadcast_shapes(*(x.shape[:-1] for x in tensors.values()))
+            batch = np.broadcast_shapes(*(x.shape[:-1] for x in arrays.values()))
         except ValueError:
-            shapes = " and ".join(f"{name} {tuple(x.shape)}" for name, x in tensors.items())
+            shapes = " and ".join(f"{name} {tuple(x.shape)}" for name, x in arrays.items())
             raise InputError(f"The shapes {shapes} differ: expected one batch shape.") from None
-        return [x.expand(*batch, -1) for x in tensors.values()]
+        example = first_tensor(*arrays.values())
+        whole = [
+            namespace(example).broadcast_to(like(x, example), (*batch, x.shape[-1]))
+            for x in arrays.values()
+        ]
+        return whole if example is not None else [x.copy() for x in whole]
 
-    def _tensor(self, name: str, array: Array) -> Tensor:
+    def _array(self, name: str, array: Array) -> Array:
         spellings = [self.inputs if name in OF_INPUTS else self.coordinates]
         if name in ("p", "qdot"):
             spellings.insert(0, motion_names(self.coordinates, "p" if name == "p" else "qdot"))
-        return as_tensor(name, by_label(name, array, *spellings), self._device)
-
-
-def _as_tuple(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return result if isinstance(result, tuple) else (result,)
+        return as_array(name, by_label(name, array, *spellings))

@@ -1,6 +1,7 @@
 """What a user knows of a system's equations."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -8,12 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from nonholo.components.component import Names
+from nonholo.components.naming import spelled
+from nonholo.components.recipe import Recipe
+from nonholo.components.statement import parsed_texts
+from nonholo.components.terms import Term, parts_of
+from nonholo.equations.expressions import Operand, add, name
+from nonholo.equations.writing import Writer
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
-from nonholo.evaluation.formulas import forces_on
-from nonholo.models.naming import spelled
-from nonholo.models.notation import PYTHON, Notation
-from nonholo.models.terms import Equations, Term
 from nonholo.settings import PhysicsSettings
 
 MARKS = {"'": "_prime", "′": "_prime", "*": "_star", "+": "_plus", "-": "_minus"}
@@ -50,8 +54,6 @@ class Physics:
 
     def settings(self) -> PhysicsSettings:
         """As `system.physics` has them. Refuses what is wrong whatever the recording."""
-        from nonholo.models.statement import parsed_texts  # SymPy is slow to import
-
         _require_distinct_spellings(vars(self))
         values = {key: _plain(value) for key, value in vars(self).items()}
         words = set(
@@ -62,8 +64,8 @@ class Physics:
             values[key] = {k: x for k, x in values[key].items() if k in words or k not in inherited}
         if isinstance(self.guess, _OfAModel):  # and they yield to new bounds
             bounds = PhysicsSettings.of({"bounds": values["bounds"]}, "Physics").bounds
-            for name in bounds.keys() & values["guess"].keys() & self.guess.inherited:
-                values["guess"][name] = float(np.clip(values["guess"][name], *bounds[name]))
+            for word in bounds.keys() & values["guess"].keys() & self.guess.inherited:
+                values["guess"][word] = float(np.clip(values["guess"][word], *bounds[word]))
         parsed_texts(settings := PhysicsSettings.of(values, "Physics"))
         return settings
 
@@ -73,69 +75,54 @@ class Physics:
 
     @classmethod
     def of_model(
-        cls,
-        equations: Equations,
-        estimate: Estimate | None,
-        stated: PhysicsSettings | None,
-        coordinates: Sequence[str],
-        inputs: Sequence[str],
+        cls, recipe: Recipe, estimate: Estimate | None, stated: PhysicsSettings | None
     ) -> Self:
         """What was stated, and each term that was found with a name for its coefficient."""
-        stated, spellings = (
-            stated or PhysicsSettings(),
-            [[*map(spelled, x)] for x in (coordinates, inputs)],
-        )
-        notation, values = Notation(PYTHON, *spellings), equations.values()
+        stated, names = stated or PhysicsSettings(), recipe.names
+        spellings = Names(
+            tuple(map(spelled, names.coordinates)), (), tuple(map(spelled, names.inputs))
+        ).spellings()
         fitted = estimate.parameters.values if estimate and estimate.parameters else {}
         # A guess chooses between solutions, so a value that was only one of several gives none.
         sure = zip(fitted.items(), estimate.determined if estimate else [], strict=False)
-        guess = stated.guess | {name: value for (name, value), known in sure if known}
-        bounds, names = dict(stated.bounds), dict[Term, str]()
-        for term in (x for x in values if not x.origin):
-            if term in equations.fixed:
-                names[term] = repr(values[term])
-                continue
-            taken = {*guess, *fitted, *stated.known, *spellings[0], *spellings[1]}
-            names[term] = name = next(x for x in _names_for(term) if x not in taken)
-            guess[name] = values[term]
-            bounds |= {name: (0.0, None)} if term.is_friction else {}
+        guess = stated.guess | {word: value for (word, value), known in sure if known}
+        bounds, coefficients = dict(stated.bounds), dict[Term, Operand]()
+        for term, value in recipe.terms.items():
+            if not term.origin and term in recipe.fixed:
+                coefficients[term] = value
+            elif not term.origin:
+                taken = {*guess, *fitted, *stated.known, *spellings.values()}
+                word = next(x for x in _names_for(term) if x not in taken)
+                coefficients[term], guess[word] = name(f" {word}"), value
+                spellings[f" {word}"] = word  # apart from the numbered variables
+                bounds |= {word: (0.0, None)} if term.is_friction else {}
+        parts = [x for term in coefficients for x in parts_of(term)]
 
-        def summed(first: str | None, parts: list[tuple[float, str]]) -> str:
-            text = "".join(notation.sum([(1.0, first), *parts] if first else parts))
-            return text.replace("−", "-").replace("+ -", "- ").strip()
-
-        def of(role: str, number: int = 0) -> list[tuple[float, str]]:
-            own = (x for x in names if (x.role, x.number) == (role, number))
-            return [
-                (1.0, notation.times(names[x] * (names[x] != "1.0"), notation.product_of(x)))
-                for x in own
-            ]
-
-        given, forces = {spelled(k): x for k, x in stated.forces.items()}, {}
-        for index, name in enumerate(coordinates):
-            parts = [
-                (
-                    float(np.sign(c * values[x])),
-                    notation.times(names[x], notation.product(g), notation.size(x)),
+        def summed(first: str | None, *place: Any) -> str:
+            found = add(
+                *(
+                    x.expression.replaced("parameter", coefficients.__getitem__)
+                    for x in parts
+                    if x[:2] == place
                 )
-                for c, g, x in forces_on(equations, index)
-                if x in names
-            ]
-            if parts or spelled(name) in given:
-                forces[name] = summed(given.get(spelled(name)), parts)
-        constraints = stated.constraints or [
-            summed(None, of("constraint", k)) for k in range(equations.m)
-        ]
-        rest = "network" if any(x.origin == "network" for x in values) else stated.rest
-        lagrangian = summed(stated.lagrangian, of("lagrangian"))
+            )
+            pieces = Writer(spellings, exact=True).pieces(found) if found.summands() else []
+            return " ".join(
+                [first, "+", *pieces] if first and pieces else pieces or [first or ""]
+            ).replace("+ - ", "- ")
+
+        given = {spelled(key): x for key, x in stated.forces.items()}
+        forces = {
+            x: summed(given.get(spelled(x)), "force", k) for k, x in enumerate(names.coordinates)
+        }
         return cls(
-            lagrangian,
-            [*constraints],
-            forces,
+            summed(stated.lagrangian, "lagrangian", 0),
+            [*(stated.constraints or (summed(None, "constraint", k) for k in range(recipe.m)))],
+            {key: text for key, text in forces.items() if text},
             dict(stated.known),
             _OfAModel(guess),
             _OfAModel(bounds),
-            rest,
+            "network" if any(x.origin == "network" for x in recipe.terms) else stated.rest,
         )
 
 
@@ -148,16 +135,19 @@ def _names_for(term: Term) -> Iterator[str]:
     return (f"{'M' if term.is_mass else kinds.get(term.role, term.role)}{k}" for k in count(1))
 
 
-def _plain(value: Any) -> Any:
-    import sympy
+def _is_sympy(value: Any, kind: str) -> bool:
+    """SymPy is slow to import, and a user who has its objects has imported it."""
+    return "sympy" in sys.modules and isinstance(value, getattr(sys.modules["sympy"], kind))
 
+
+def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {_plain_key(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple | np.ndarray | sympy.MatrixBase):
+    if isinstance(value, list | tuple | np.ndarray) or _is_sympy(value, "MatrixBase"):
         return [*map(_plain, value)]
-    if isinstance(value, sympy.Equality):
+    if _is_sympy(value, "Equality"):
         value = value.lhs - value.rhs
-    if isinstance(value, sympy.Expr):
+    if _is_sympy(value, "Expr"):
         return float(value) if value.is_number and value.is_real else _text_of(value)
     return value.item() if isinstance(value, np.generic) else value
 
@@ -175,14 +165,14 @@ def _spelling(name: str) -> str:
 
 
 def _symbols_in(value: Any) -> set[Any]:
-    import sympy
-
     if isinstance(value, Mapping):
         value = [*value, *value.values()]
-    if isinstance(value, list | tuple | np.ndarray | sympy.MatrixBase):
+    if isinstance(value, list | tuple | np.ndarray) or _is_sympy(value, "MatrixBase"):
         return set().union(*map(_symbols_in, value))
-    if not isinstance(value, sympy.Basic):
+    if not _is_sympy(value, "Basic"):
         return set()
+    import sympy
+
     return set(value.atoms(sympy.Symbol, sympy.core.function.AppliedUndef))
 
 

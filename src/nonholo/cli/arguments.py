@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -31,6 +32,8 @@ def mended(arguments: Sequence[str]) -> list[str]:
 
 def _mended(argument: str, sweep: bool) -> str:
     key, _, value = argument.partition("=")
+    if re.fullmatch(r"hydra\.(run|sweep)\.dir", key) and value.startswith("~/"):
+        argument = f"{key}={(value := str(Path(value).expanduser()))}"  # no shell does that here
     if re.fullmatch(r"\+{0,2}system\.(units|markers|roles)", key) and not _parses(argument):
         with suppress(yaml.YAMLError):  # Hydra's grammar has no way to write {θ: deg}
             return f"{key}={written(yaml.load(value, yaml.BaseLoader))}"

@@ -42,7 +42,7 @@ def run_command(config_name: str, task: Callable[[DictConfig], Any]) -> None:
 
 def compose_settings(*overrides: str) -> Settings:
     """The settings that train.py would run with, for scripts that drive the library themselves."""
-    from nonholo.learning.family_choice import with_network_family
+    from nonholo.stages.family_choice import with_network_family
     from nonholo.systems.loading import build_system
 
     settings = parse(Settings, composed_values(*overrides))

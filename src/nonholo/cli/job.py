@@ -51,8 +51,6 @@ def _run(
 ) -> float:
     if resume is None and leads():
         folder.require_empty()
-    from nonholo.systems.loading import why_unavailable
-
     stored, checkpoint = None, None
     # Another rank may see the first one's settings file while there is no run yet.
     if resume == "named" or (resume and (folder.holds_run() if leads() else folder.last.exists())):
@@ -67,34 +65,34 @@ def _run(
             )
         if "system.file" in keys:
             settings = _with_system_file(settings, hydra)
-        elif isinstance(settings.system, SystemSettings) and (
-            reason := why_unavailable(settings.system, folder.root)
-        ):
-            raise InputError(f"Cannot resume: {reason}. Give its place as +system.file=PATH.")
+        elif isinstance(settings.system, SystemSettings):
+            from nonholo.systems.loading import why_unavailable  # which imports torch
+
+            if reason := why_unavailable(settings.system, folder.root):
+                raise InputError(f"Cannot resume: {reason}. Give its place as +system.file=PATH.")
     else:
         settings = _with_system_file(parse(Settings, values), hydra)
 
     from nonholo import pipeline
     from nonholo.report.terminal import print_results
-    from nonholo.stages import keeping
 
-    problem = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
+    task = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
     if stored is not None:
-        resuming.require_same_run(stored, problem.settings, folder)
-    decided = keeping.restored(problem, folder, checkpoint) if stored else None
+        resuming.require_same_run(stored, task.settings, folder)
+    decided = pipeline.restore(task, folder, checkpoint) if stored else None
     say = partial(print, flush=True) if leads() else lambda text: None
-    problem = decided or pipeline.discover(problem, override_keys(hydra), say)
+    plan = decided or pipeline.discover(task, override_keys(hydra), say)
     if not leads():
-        pipeline.learn(problem, folder, checkpoint)
+        pipeline.train(task, plan, folder, checkpoint)
         return math.inf
     with folder.locked():
         if stored is None:
             folder.require_empty()
             _write_hydra_files(folder, hydra)
-        folder.write_settings(problem.settings)
+        folder.write_settings(plan.settings)
         since = f", from step {checkpoint.step:,}" if checkpoint else ""
         say(f"Run folder: {folder.root}{since}")
-        results = pipeline.run(problem, folder, checkpoint, varied=varied)
+        results = pipeline.run(task, plan, folder, checkpoint, varied=varied)
         print_results(results, folder)
     error = results.metrics["val_error"]
     return math.inf if error is None else float(error)
@@ -107,10 +105,11 @@ def _write_hydra_files(folder: RunFolder, hydra: HydraConf) -> None:
 
 def _with_system_file(settings: Settings, hydra: HydraConf) -> Settings:
     """Finds a user's module beside its YAML file, in the working folder or on the Python path."""
+    if not isinstance(system := settings.system, SystemSettings):
+        return settings
     from nonholo.systems.loading import BUILT_IN, find_file, with_file
 
-    system = settings.system
-    if not isinstance(system, SystemSettings) or system.target.startswith(BUILT_IN):
+    if system.target.startswith(BUILT_IN):
         return settings
     roots = [Path(each.path) for each in hydra.runtime.config_sources if each.schema == "file"]
     folders = [*(root / "system" for root in roots), *roots, Path(hydra.runtime.cwd)]

@@ -1,68 +1,119 @@
-"""Where a run is broken: at gaps, jumps, rests and jolts."""
+"""Where a run is broken: at gaps, at jumps, and where it rests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
+from nonholo.data.channels import times_of
+from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode
 
 GAP = 4.5  # usual steps; a few lost frames are bridged
+LONGEST_GAP = 15  # usual steps that one path bridges, unless it has inputs, which a gap hides too
 FROZEN = 5  # equal rows in a row: a standstill, or a tracker that repeats its last fix
-IDLE, IDLE_BAND = 50, 8.0  # samples that stay within this many deviations of the jitter
-GLITCH = 8.0  # times the speed of the steps nearby, and that which most steps keep below
-JOLT = 12.0  # times the median distance of the positions from their spline
-HARMLESS = 0.02  # a smaller share of the way from one knot to the next is no jolt
-Numbered = list[tuple[int, Episode]]  # unbroken stretches, each with the number of its run
+IDLE, IDLE_BAND = 50, 8.0  # samples that stay within this many deviations of the noise
+JUMP = 8.0  # times the speed of the steps nearby, and that which most steps keep below
+SHORTEST = 20  # samples in a stretch that can be smoothed
 
 
-def unbroken(run: Episode, to_smooth: bool, gap: float = GAP) -> list[Episode]:
+class Stretch(NamedTuple):
+    """A part of the run with this number."""
+
+    run: int
+    episode: Episode
+
+
+class Span(NamedTuple):
+    run: int
+    first: float
+    last: float
+
+
+def sample_count(stretches: Sequence[Stretch]) -> int:
+    return sum(len(x.episode.q) for x in stretches)
+
+
+def with_partial_rows(run: Episode) -> Episode:
+    """With the rows that lack some cells, which are NaN."""
+    if (partial := run.partial) is None:
+        return run
+    both: dict[str, Any] = {
+        key: np.concatenate([x, partial.arrays()[key]]) for key, x in run.arrays().items()
+    }
+    t, order = np.unique(np.r_[run.t, partial.t], return_index=True)
+    return Episode(t, **{key: x[order] for key, x in both.items()})
+
+
+def without_gaps(run: Episode, gap: float = LONGEST_GAP) -> list[Episode]:
+    """A gap in any one coordinate counts too."""
     if run.t is None or len(run.t) < 2:
         return [run]
-    steps = np.diff(run.t)
-    joined = steps < gap * np.median(steps)
-    if to_smooth:
-        for speed in np.abs(np.diff(run.q, axis=0)).T / steps:
-            if speed.any():
-                usual = np.quantile(speed[speed > 0], 0.8)
-                joined &= speed <= GLITCH * np.maximum(usual, median_filter(speed, 21))
-        for rest in _idle(run.q):
-            joined[rest] = False
-        for repeats in stretches((np.diff(run.q, axis=0) == 0).all(1)):
-            if repeats.stop - repeats.start >= FROZEN:
-                joined[repeats.start : repeats.stop + 1] = False  # and the jump that ends it
-    return [run[links.start : links.stop + 1] for links in stretches(joined)]
+    joined = np.ones(len(run.t) - 1, bool)
+    for seen in np.isfinite(run.q).T:
+        if len(times := run.t[seen]) < 2:
+            return []
+        steps = np.r_[np.inf, np.diff(times), np.inf]
+        joined &= steps[np.searchsorted(times, run.t[:-1], "right")] < gap * np.median(steps[1:-1])
+    return _linked(run, joined)
 
 
-def jitter_of(series: list[np.ndarray]) -> np.ndarray:
-    """The deviation of white noise on each column, from fourth differences."""
-    differences = np.concatenate([np.diff(values, 4, axis=0) for values in series])
-    return np.asarray(np.median(np.abs(differences), 0) / (0.6745 * 70**0.5))
+def moving(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """Without rests and jumps. At rest every direction looks forbidden."""
+    parts = (Stretch(run, part) for run, episode in stretches for part in _moving(episode))
+    return [x for x in parts if np.isfinite(x.episode.q).sum(0).min() >= SHORTEST]
 
 
-def _idle(q: np.ndarray) -> list[slice]:
-    """Long stretches of nothing but jitter, which would otherwise set every later scale."""
+def _moving(episode: Episode) -> list[Episode]:
+    t, seen = times_of(episode), np.isfinite(episode.q).T
+    if seen.sum(1).min() < SHORTEST:
+        return []
+    q = np.array(
+        [np.interp(t, t[rows], x[rows]) for x, rows in zip(episode.q.T, seen, strict=True)]
+    ).T
+    steps, changes = np.diff(t), np.abs(np.diff(q, axis=0))
+    joined = steps < (LONGEST_GAP if episode.u is None else GAP) * np.median(steps)
+    for speed in changes.T / steps:
+        if speed.any():
+            usual = np.quantile(speed[speed > 0], 0.8)
+            joined &= speed <= JUMP * np.maximum(usual, median_filter(speed, 21))
+    for rest in _idle(q, noise_levels([Episode(t, q)])):
+        joined[rest] = False
+    for repeats in true_slices((changes == 0).all(1)):
+        if repeats.stop - repeats.start >= FROZEN:
+            joined[repeats.start : repeats.stop + 1] = False  # and the jump that ends it
+    return _linked(episode, joined)
+
+
+def _idle(q: np.ndarray, noise: np.ndarray) -> list[slice]:
+    """Long stretches of nothing but noise, which would otherwise set every later scale."""
     if len(q) < 2 * IDLE:
         return []
-    band = IDLE_BAND * jitter_of([q])
+    band = IDLE_BAND * np.nan_to_num(noise)
     spans = maximum_filter1d(q, IDLE, axis=0) - minimum_filter1d(q, IDLE, axis=0)
-    quiet = (rows for rows in stretches((spans <= band).all(1)) if rows.stop - rows.start >= IDLE)
+    quiet = (rows for rows in true_slices((spans <= band).all(1)) if rows.stop - rows.start >= IDLE)
     return [rows for rows in quiet if (np.ptp(q[rows], axis=0) <= 1.5 * band).all()]
 
 
-def without_jolts(runs: Numbered, smooth: list[Episode], spacings: list[int]) -> Numbered | None:
-    """Cut where the spline cannot follow, as at a knock or a stray point. None if there is none."""
-    misses = [np.abs(run.q - own.q) for (_, run), own in zip(runs, smooth, strict=True)]
-    strides = np.abs(np.concatenate([np.diff(run.q, axis=0) for run in smooth])).mean(0)
-    harmless = HARMLESS * strides * spacings[: len(strides)]
-    limit = np.maximum(JOLT * np.median(np.concatenate(misses), 0), harmless)
-    calm = [(miss <= limit).all(1) for miss in misses]
-    if not 0.9 < np.concatenate(calm).mean() < 1:  # any more are how this system moves
-        return None
-    both = zip(runs, calm, strict=True)
-    return [(number, run[rows]) for (number, run), own in both for rows in stretches(own)]
+def _linked(episode: Episode, joined: np.ndarray) -> list[Episode]:
+    return [episode[links.start : links.stop + 1] for links in true_slices(joined)]
 
 
-def stretches(keep: np.ndarray) -> Iterator[slice]:
-    edges = np.flatnonzero(np.diff(np.r_[False, keep, False]))
+def cut(stretches: Sequence[Stretch], spans: Sequence[Span], inside: bool) -> list[Stretch]:
+    """What lies within the spans, or else what lies outside them."""
+    of_run, parts = dict[int, list[Span]](), list[Stretch]()
+    for span in spans:
+        of_run.setdefault(span.run, []).append(span)
+    for run, episode in stretches:
+        t = times_of(episode)
+        within = np.zeros(len(t), bool)
+        for _, first, last in of_run.get(run, []):
+            within |= (t >= first) & (t <= last)
+        parts += [Stretch(run, episode[rows]) for rows in true_slices(within == inside)]
+    return parts
+
+
+def true_slices(mask: np.ndarray) -> Iterator[slice]:
+    edges = np.flatnonzero(np.diff(np.r_[False, mask, False]))
     return map(slice, edges[::2], edges[1::2])

@@ -9,14 +9,12 @@ from torch import Tensor
 from nonholo.data.samples import Samples
 from nonholo.data.streams import Stream
 from nonholo.errors import InputError
-from nonholo.mechanics.dynamics import Dynamics, Form
-from nonholo.mechanics.geometry import normalised, violation
-from nonholo.mechanics.integration import rk4_rates
+from nonholo.mechanics.constraints import normalised, violation
+from nonholo.mechanics.dynamics import Form
 from nonholo.mechanics.lagrangian import LagrangianDynamics
 from nonholo.settings import NoiseSettings, Settings, SystemSettings
+from nonholo.simulation.runge_kutta import rk4_rates
 from nonholo.systems import KnownSystem
-
-CHUNK_ENTRIES = 2**21  # of m n² numbers a sample, which bounds the memory of the derivatives
 
 
 class Points(NamedTuple):
@@ -26,9 +24,10 @@ class Points(NamedTuple):
     motion: Tensor
     u: Tensor
 
-    def chunks(self, dynamics: Dynamics) -> list["Points"]:
-        size = max(1, CHUNK_ENTRIES // (dynamics.n_constraints + 1) // self.q.shape[-1] ** 2 // 4)
-        return [Points(*parts) for parts in zip(*(x.split(size) for x in self), strict=True)]
+    def chunks(self, dynamics: KnownSystem) -> list["Points"]:
+        return [
+            Points(*parts) for parts in zip(*(x.split(dynamics.chunk) for x in self), strict=True)
+        ]
 
 
 def draw_points(

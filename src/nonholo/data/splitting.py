@@ -1,74 +1,49 @@
 """Which motion trains a model, which chooses, and which tests."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nonholo.data.cutting import GAP, Numbered, stretches, unbroken
-from nonholo.data.preparing import SHORTEST_PIECE, Piece, Prepared, pooled
-from nonholo.data.samples import Samples
+from nonholo.data.channels import times_of
+from nonholo.data.cutting import Span, Stretch, sample_count
 
-MOST_TRAINING_SAMPLES = 200_000
-MOST_VALIDATION_SAMPLES = 3000
-LONGEST_GAP = 15  # usual steps that one path bridges, unless it has inputs, which a gap hides too
 LEAST_SHARE = 0.04  # of the samples, in each set
 
 
 class Split(NamedTuple):
-    train: list[Piece]
-    validation: list[Piece]
-    test: list[Piece]
+    """Each set as spans of time. A formula is fitted to all that lies outside the test set."""
+
+    train: list[Span]
+    validation: list[Span]
+    test: list[Span]
     whole_runs: bool
 
-    def pooled(self) -> tuple[Samples, Samples]:
-        """The samples that train the networks, and those that validate them."""
-        train = pooled(self.train, MOST_TRAINING_SAMPLES)
-        return train, pooled(self.validation, MOST_VALIDATION_SAMPLES)
 
-
-def hold_out(prepared: Prepared) -> Split:
+def hold_out(motion: Sequence[Stretch]) -> Split:
     """Whole runs where there are enough, or else blocks: neighbouring samples are near copies."""
-    pieces, total = prepared.pieces, sum(map(len, prepared.pieces))
-    place = {run: index for index, run in enumerate(sorted({piece.run for piece in pieces}))}
-    split = _dealt([(place[piece.run], piece) for piece in pieces], whole_runs=True)
-    if all(sum(map(len, each)) >= LEAST_SHARE * total for each in split[:3]):
-        return split
+    total, sizes = sample_count(motion), dict[int, int]()
+    for run, episode in motion:
+        sizes[run] = sizes.get(run, 0) + len(episode.q)
+    sets = _dealt([Span(run, -np.inf, np.inf) for run in sorted(sizes)])
+    if all(sum(sizes[x.run] for x in each) >= LEAST_SHARE * total for each in sets):
+        return Split(*sets, whole_runs=True)
     size = total / (7 * min(4, 2 + total // 10_000))
-    guard = int(min(6 * max(prepared.spacings, default=0), size / 3))  # a spline's reach
-    blocks = [block for piece in pieces for block in _blocks(piece, size, guard)]
+    blocks = [block for stretch in motion for block in _blocks(stretch, size)]
     # A model can bridge a block in the middle by having memorised the path, but not the end.
-    split = _dealt(list(enumerate(blocks[:-2])), whole_runs=False)
-    return split._replace(test=split.test + blocks[-2:])
+    train, validation, test = _dealt(blocks[:-2])
+    return Split(train, validation, test + blocks[-2:], whole_runs=False)
 
 
-def raw_episodes(prepared: Prepared, split: Split) -> Numbered:
-    """The measurements outside the test motion, cut only at long gaps, jumps and standstills."""
-    tested: dict[int, list[float]] = {}
-    for piece in split.test:
-        tested.setdefault(piece.run, []).extend(piece.t[[0, -1]].tolist())
-    episodes = []
-    for run, (raw, whole) in enumerate(prepared.raw):
-        if split.whole_runs and run in tested:
-            continue
-        assert raw.t is not None
-        edges = np.sort(tested.get(run, []))
-        free = np.searchsorted(edges, raw.t) % 2 + np.searchsorted(edges, raw.t, "right") % 2 == 0
-        for part in unbroken(whole, to_smooth=True, gap=LONGEST_GAP if raw.u is None else GAP):
-            assert part.t is not None
-            rows = slice(*np.searchsorted(raw.t, [part.t[0], np.nextafter(part.t[-1], np.inf)]))
-            own = (raw[rows][each] for each in stretches(free[rows]))
-            episodes += [(run, x) for x in own if np.isfinite(x.q).sum(0).min() >= SHORTEST_PIECE]
-    return episodes
-
-
-def _dealt(units: list[tuple[int, Piece]], whole_runs: bool) -> Split:
+def _dealt(units: list[Span]) -> tuple[list[Span], list[Span], list[Span]]:
     """Of every seven units, the second validates and the fourth tests."""
-    train = [piece for index, piece in units if index % 7 not in (1, 3)]
-    validation, test = ([piece for index, piece in units if index % 7 == x] for x in (1, 3))
-    return Split(train, validation, test, whole_runs)
+    return [x for index, x in enumerate(units) if index % 7 not in (1, 3)], units[1::7], units[3::7]
 
 
-def _blocks(piece: Piece, size: float, guard: int) -> list[Piece]:
-    edges = np.linspace(0, len(piece), max(1, round(len(piece) / size)) + 1).astype(int)
-    return [piece[first + guard * (first > 0) : last] for first, last in pairwise(edges)]
+def _blocks(stretch: Stretch, size: float) -> list[Span]:
+    t = times_of(stretch.episode)
+    edges = np.linspace(0, len(t), max(1, round(len(t) / size)) + 1).astype(int)
+    return [
+        Span(stretch.run, float(t[first]), float(t[last - 1])) for first, last in pairwise(edges)
+    ]

@@ -1,7 +1,7 @@
 """Successive short constraints that the increments obey.
 
 For a set of terms, the best constraint has the least misfit for its spread: a small generalised
-eigenproblem. The sets are searched by a beam, and each term has a price.
+eigenproblem. The sets are searched by a beam, and each term has a penalty.
 """
 
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nonholo.components.terms import Product, Term, constraint_term
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
-from nonholo.models.terms import Product, Term, constraint_term
 
 GAIN = 1.15  # by which one more term must divide the slip, on ample data
 MOST_TERMS = 9
@@ -27,7 +27,7 @@ class Candidate:
     """`slip` is a share of the usual speed, and `held_out` the same on motion left out of the fit.
 
     `elsewhere` is what most of the motion exceeds, where whole episodes are left out.
-    `score` is the logarithm of the slip plus the terms' price: below zero, it is worth them.
+    `score` is the logarithm of the slip plus the terms' penalty: below zero, it is worth them.
     """
 
     values: dict[Term, float]
@@ -57,16 +57,16 @@ class ConstraintSearch:
         self.events = count * min(
             1, np.sqrt((np.diff(velocities / self.speed, axis=0) ** 2).mean())
         )
-        price = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
+        penalty = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
         self.degree = np.array([*map(library.degree, products)])[self.function]
-        self.prices = price * (1 + self.degree / 2)
+        self.penalties = penalty * (1 + self.degree / 2)
         self.episode = increments.episode
         self.accepted, self.entries = 0, increments.velocities
         # Takes a constraint's entries to its normal, among the velocities that are still allowed.
         self.free = np.tile(np.eye(width, self.n), (count, 1, 1))
         if increments.slopes is not None:
-            own = self.speed[: increments.slopes.shape[2]]
-            self.free = increments.slopes * own / np.r_[self.speed, 1][:, None]
+            speed = self.speed[: increments.slopes.shape[2]]
+            self.free = increments.slopes * speed / np.r_[self.speed, 1][:, None]
 
     def candidate(self, affine: bool) -> Candidate:
         """The best next one, measured only in the velocities that the accepted ones allow."""
@@ -106,7 +106,9 @@ class ConstraintSearch:
             sets = np.unique(np.sort(sets, 1), axis=0)
             coefficients = _least_misfit(self.misfit, spread, sets)
             slips = np.sqrt(self._square_slips(sets, coefficients, windows).mean(0))
-            scores = np.log(slips) + self.prices[sets].sum(1)
+            # As in Akaike's corrected criterion: nearly as many terms as events fit anything.
+            spare = max(1 - (sets.shape[1] - 1) / max(self.events, 1), 0.1)
+            scores = np.log(slips) + self.penalties[sets].sum(1) / spare
             order = scores.argsort()[:BEAM]
             found.append(
                 (scores[order[0]], slips[order[0]], sets[order[0]], coefficients[order[0]])
@@ -140,30 +142,32 @@ class ConstraintSearch:
         limit = max(degree, np.sort(self.degree[self.allowed])[count - 1])
         terms = np.flatnonzero(self.allowed & (self.degree <= limit))
         weights = ridge * 3.0**self.degree
-        own = self.misfit[np.ix_(terms, terms)] + np.diag(weights[terms])
-        values = np.abs(np.linalg.solve(own, overlaps[:, terms].T)).T
+        normal = self.misfit[np.ix_(terms, terms)] + np.diag(weights[terms])
+        values = np.abs(np.linalg.solve(normal, overlaps[:, terms].T)).T
         sets = np.tile(terms, (len(overlaps), 1))
         while (size := sets.shape[1]) > count:
             keep = (-values).argsort(1)[:, : min(100, max(count, int(0.8 * size)))]
             sets, values = (np.take_along_axis(x, keep, 1) for x in (sets, values))
             shares = (values / values[:, :1].clip(1e-300)).clip(1e-6)
-            own = self.misfit[sets[:, :, None], sets[:, None]]
-            own += np.eye(sets.shape[1]) * (weights[sets] / shares)[:, None]
+            normal = self.misfit[sets[:, :, None], sets[:, None]]
+            normal += np.eye(sets.shape[1]) * (weights[sets] / shares)[:, None]
             right = np.take_along_axis(overlaps, sets, 1)
-            values = np.abs(np.linalg.solve(own, right[..., None]))[..., 0]
+            values = np.abs(np.linalg.solve(normal, right[..., None]))[..., 0]
         return sets
 
     def _grown(self, sets: np.ndarray, coefficients: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """The most promising sets with one more term, by the eigenproblem in two dimensions."""
-        misfit, own = self.misfit[sets], (sets[:, :, None], sets[:, None])
-        regression = np.linalg.inv(self.misfit[own] + 1e-12 * np.eye(sets.shape[1])) @ misfit
+        misfit, block = self.misfit[sets], (sets[:, :, None], sets[:, None])
+        regression = np.linalg.inv(self.misfit[block] + 1e-12 * np.eye(sets.shape[1])) @ misfit
         new_misfit = (np.diag(self.misfit) - (regression * misfit).sum(1)).clip(0) + 1e-12
-        reach = spread[sets] - spread[own] @ regression
+        reach = spread[sets] - spread[block] @ regression
         new = (np.diag(spread) - (regression * (spread[sets] + reach)).sum(1) - 1e-3) / new_misfit
         mixed = (coefficients[:, None] @ reach)[:, 0] ** 2 / new_misfit
-        old = (coefficients[:, None] @ spread[own] @ coefficients[..., None])[..., 0]
+        old = (coefficients[:, None] @ spread[block] @ coefficients[..., None])[..., 0]
         ratio = (old + new) / 2 + np.sqrt(((old - new) / 2) ** 2 + mixed)
-        scores = self.prices[sets].sum(1)[:, None] + self.prices - np.log(ratio.clip(1e-9)) / 2
+        scores = (
+            self.penalties[sets].sum(1)[:, None] + self.penalties - np.log(ratio.clip(1e-9)) / 2
+        )
         scores[:, ~self.allowed] = np.inf
         np.put_along_axis(scores, sets, np.inf, 1)
         count = min(JUDGED, int(np.isfinite(scores).sum()) - 1)
@@ -195,10 +199,10 @@ class ConstraintSearch:
         self, terms: np.ndarray, spread: np.ndarray, parts: list[np.ndarray]
     ) -> np.ndarray:
         """The square slips of each part in turn, with the coefficients fitted to the others."""
-        squares, own = [], np.arange(len(terms))[None]
+        squares, every = [], np.arange(len(terms))[None]
         for part in parts:
             rest = np.delete(self.design[:, terms], part, 0)
-            fitted = _least_misfit(rest.T @ rest / len(self.g), spread[np.ix_(terms, terms)], own)
+            fitted = _least_misfit(rest.T @ rest / len(self.g), spread[np.ix_(terms, terms)], every)
             squares.append(self._square_slips(terms[None], fitted, slice(part[0], part[-1] + 1)))
         return np.concatenate(squares)
 
@@ -213,7 +217,7 @@ def _spread(g: np.ndarray, free: np.ndarray) -> np.ndarray:
 
 def _least_misfit(misfit: np.ndarray, spread: np.ndarray, sets: np.ndarray) -> np.ndarray:
     """Each set's coefficients, with a misfit of one. Terms that merely cancel gain nothing."""
-    own, eye = (sets[:, :, None], sets[:, None]), np.eye(sets.shape[1])
-    root = np.linalg.inv(np.linalg.cholesky(misfit[own] + EXACT**2 * eye))
-    vectors = np.linalg.eigh(root @ (spread[own] - 1e-3 * eye) @ root.mT).eigenvectors
+    block, eye = (sets[:, :, None], sets[:, None]), np.eye(sets.shape[1])
+    root = np.linalg.inv(np.linalg.cholesky(misfit[block] + EXACT**2 * eye))
+    vectors = np.linalg.eigh(root @ (spread[block] - 1e-3 * eye) @ root.mT).eigenvectors
     return np.asarray((root.mT @ vectors[..., -1:])[..., 0])

@@ -1,18 +1,21 @@
 """Which of the candidate constraints count, under the noise model, and which stay in doubt."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Generic, Literal
+from typing import Literal
 
-import numpy as np
-
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Term
 from nonholo.discovery.constraint_search import MOST_TERMS, Candidate, ConstraintSearch
 from nonholo.discovery.library import Library
+from nonholo.discovery.moves import improved
 from nonholo.discovery.stated_start import stated_start
-from nonholo.discovery.term_search import F, TermSearch
+from nonholo.discovery.term_moves import other_terms
+from nonholo.errors import InputError
+from nonholo.estimation.linear_algebra import column_rms
+from nonholo.estimation.objective import Objective
 from nonholo.estimation.residuals import Slip
-from nonholo.models.terms import Equations, Term
+from nonholo.estimation.solver import Solver
 
 MOST_SLIP = 0.15  # of the usual speed: more is no constraint
 RAIL_SLIP = 0.02  # a rail cannot slip: this allows for a formula that only nearly has its shape
@@ -43,11 +46,11 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Constraints(Generic[F]):
+class Constraints:
     """`fits[k]` has the first k candidates. On `one_path`, position alone gives the velocity."""
 
     evidence: list[Evidence]
-    fits: list[F]
+    fits: list[Objective]
     one_path: bool = False
 
     @property
@@ -61,35 +64,37 @@ def exact_count(evidence: Sequence[Evidence]) -> int:
 
 
 def judge(
-    fit: F,
+    fit: Objective,
     candidates: ConstraintSearch,
-    search: TermSearch,
+    library: Library,
+    solver: Solver,
     runs: float,
     stated: int | None,
     only_short: bool,
-) -> Constraints[F]:
+) -> Constraints:
     """Up to the first that does not count, but at least to a `stated` number."""
     found = Constraints([], [fit])
 
-    def judged(affine: bool, forced: bool) -> tuple[Candidate, F | None, Evidence]:
-        candidate, fit = candidates.candidate(affine), None
+    def judged(affine: bool, forced: bool) -> tuple[Candidate, Objective | None, Evidence]:
+        candidate = candidates.candidate(affine)
+        evidence = Evidence(candidate.slip, candidate.held_out, "fails")
         slip = max(candidate.slip, candidate.held_out)
-        verdict: Verdict = "fails"
-        if (plausible := slip <= MOST_SLIP and candidate.score < 0) or (forced and not only_short):
-            with suppress(np.linalg.LinAlgError):
-                fit = with_constraint(
-                    found.fits[-1], candidate, search, _is_loose(slip, found.evidence)
-                )
-                if plausible:
-                    verdict = _verdict(fit.equations, not fit.slips[-1], slip, found.evidence, runs)
-                if plausible and memorises(candidate):  # any dynamics would agree with it
-                    verdict, fit = "path", fit if forced else None
-        return candidate, fit, Evidence(candidate.slip, candidate.held_out, verdict)
+        plausible = slip <= MOST_SLIP and candidate.score < 0
+        if not (plausible or (forced and not only_short)):
+            return candidate, None, evidence
+        loose = _is_loose(slip, found.evidence)
+        if not (longer := with_constraint(found.fits[-1], candidate, library, solver, loose)).ok:
+            return candidate, None, evidence
+        if plausible and memorises(candidate):  # any dynamics would agree with it
+            return candidate, longer if forced else None, replace(evidence, verdict="path")
+        if plausible:
+            evidence = replace(evidence, verdict=_doubt(longer, slip, loose, runs))
+        return candidate, longer, evidence
 
-    most = fit.equations.n - 1
+    most = fit.recipe.n - 1
     for number in range(most if stated is None else min(most, stated + (not only_short))):
         forced = number < (stated or 0)
-        best = judged(search.library.affine, forced)
+        best = judged(library.affine, forced)
         if best[2].verdict == "conserved" and (other := judged(False, forced))[2].counts:
             best = other
         candidate, longer, evidence = best
@@ -106,35 +111,40 @@ def judge(
     return found
 
 
-def as_stated(fit: F, search: TermSearch, count: int) -> Constraints[F]:
-    """The user's own are kept however they slip."""
+def as_stated(fit: Objective, recipe: Recipe, solver: Solver, count: int) -> Constraints:
+    """The constraints of `recipe`'s statement, which are kept however they slip."""
     if not count:
         return Constraints([], [fit])
-    own = search.converged(
-        fit.moved(stated_start(fit, fit.equations, dynamics=False)), pruning=False
-    )
-    slips = np.sqrt((Slip(own.equations, *fit.states[:2], fit.speed).values ** 2).mean(0))
+    if not (stated := solver.converged(stated_start(fit, recipe), pruning=False)).ok:
+        raise InputError(
+            "No values were found at which the stated constraints are finite and independent all "
+            "over this motion. Check them for one that follows from the others, or give guesses."
+        )
+    slips = column_rms(Slip(stated.recipe, fit.states, fit.speed).values)
     evidence = [
         Evidence(slip, slip, "holds" if not beyond else "slips" if slip < MOST_SLIP else "fails")
-        for slip, beyond in zip(slips.tolist(), own.slips, strict=True)
+        for slip, beyond in zip(slips.tolist(), stated.slips, strict=True)
     ]
-    return Constraints(evidence, [fit] * count + [own])
+    return Constraints(evidence, [fit] * count + [stated])
 
 
-def with_constraint(fit: F, candidate: Candidate, search: TermSearch, loose: bool) -> F:
+def with_constraint(
+    fit: Objective, candidate: Candidate, library: Library, solver: Solver, loose: bool
+) -> Objective:
     """Other terms are taken only if they make it exact: enough of them would fit any slip."""
-    short = search.converged(fit.moved(fit.equations.with_values(candidate.values)), pruning=False)
-    number = fit.equations.m
-    if not short.slips[-1]:
-        return search.converged(short)
+    short = solver.converged(fit.moved(fit.recipe.with_values(candidate.values)), pruning=False)
+    if not (short.ok and short.slips[-1]):
+        return solver.converged(short)
     if loose:
         return short
 
-    def offered(library: Library, equations: Equations) -> list[Term]:
-        return [x for x in library.neighbours(equations) if x.number == number]
+    def offered(recipe: Recipe) -> list[Term]:
+        return [x for x in library.suited_to(recipe).neighbours(recipe) if x.number == fit.recipe.m]
 
-    most = len(fit.equations.terms) + min(len(candidate.values) + 2, MOST_TERMS)
-    other = replace(search, most_terms=most, rounds=2).searched(short, offered)
+    solver = replace(
+        solver, most_terms=len(fit.recipe.terms) + min(len(candidate.values) + 2, MOST_TERMS)
+    )
+    other = improved(short, [other_terms(solver, offered, rounds=2)], solver)
     return short if other.slips[-1] else other
 
 
@@ -147,18 +157,14 @@ def _is_loose(slip: float, earlier: list[Evidence]) -> bool:
     return bool(earlier) and slip > ALIKE * max(x.held_out for x in earlier)
 
 
-def _verdict(
-    equations: Equations, exact: bool, slip: float, earlier: list[Evidence], runs: float
-) -> Verdict:
-    number = len(earlier)
-    affine = any(x.number == number and not x.monomials[0].velocities for x in equations.terms)
-    if affine and (runs < ENOUGH_RUNS or not exact):
+def _doubt(fit: Objective, slip: float, loose: bool, runs: float) -> Verdict:
+    """What else the last constraint may be. The dynamics have the last word on it."""
+    recipe, number, exact = fit.recipe, fit.recipe.m - 1, not fit.slips[-1]
+    few_runs = runs < ENOUGH_RUNS
+    affine = any(x.number == number and not x.monomials[0].velocities for x in recipe.terms)
+    if affine and (few_runs or not exact):
         return "conserved"
     # One degree of freedom is left. That may be a rail, but any one path looks like it too.
-    if number == equations.n - 2 and (
-        (runs < ENOUGH_RUNS and number) or (not exact and slip > RAIL_SLIP)
-    ):
+    if recipe.m == recipe.n - 1 and ((few_runs and number) or (not exact and slip > RAIL_SLIP)):
         return "path"
-    if not exact and _is_loose(slip, earlier):
-        return "loose"
-    return "holds" if exact else "slips"
+    return "holds" if exact else "loose" if loose else "slips"

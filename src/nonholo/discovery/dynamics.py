@@ -1,93 +1,159 @@
 """L, friction and B(q) u for given constraints, from a library that grows while they fall short."""
 
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nonholo.components.actuators import Actuators
+from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
+from nonholo.components.terms import Term, lagrangian_term
 from nonholo.discovery.convex_start import convex_start, unit_masses
 from nonholo.discovery.library import Library
+from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.stated_start import stated_start
-from nonholo.discovery.term_search import HOPELESS, F, TermSearch, is_overgrown
-from nonholo.estimation.state_fit import StateFit
-from nonholo.models.terms import Equations, Term, lagrangian_term
+from nonholo.discovery.term_moves import HOPELESS, is_overgrown, other_terms
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.single_states import SingleStates
+from nonholo.estimation.solver import Solver
 
 START_STATES = 400
 SPLINE_ERROR = 0.02  # of the acceleration, at most
-SIZES = 3
+SIZES = 3  # of the library
 
 
-def find_dynamics(
-    fit: F, search: TermSearch, mass: np.ndarray | None = None, sizes: int = SIZES
-) -> F:
-    """`fit` has the constraints alone. `mass` is a known, constant mass matrix."""
-    best, from_scratch = None, mass is None and not fit.has_momenta
-    if (stated := fit.equations.stated) and stated.statement.has_lagrangian:
-        first = fit.moved(stated_start(fit, fit.equations, dynamics=True))
-        best, from_scratch = _resolved(search.converged(first, 30), search), False
-        if not (search.library.lagrangian or best.equations.free):
-            return best
-    for size in range(1 if fit.slips.any() else sizes):  # slip is an error that no term mends
+@dataclass(frozen=True)
+class DynamicsSearch:
+    """For the constraints of the fit `constrained`. `mass` is a known, constant mass matrix."""
 
-        def listed(library: Library, equations: Equations, size: int = size) -> list[Term]:
-            return library.terms(size)
+    constrained: Objective
+    library: Library
+    solver: Solver
+    mass: np.ndarray | None
 
-        def grown(library: Library, equations: Equations, size: int = size) -> list[Term]:
-            near = library.neighbours(equations)
-            own = (x for x in near if x.role != "constraint" or not fit.slips[x.number])
-            return [*library.terms(size), *own]
+    @property
+    def statement(self) -> Statement | None:
+        return self.constrained.recipe.component(Statement)
 
-        if best is not None:
-            before, best = best, search.searched(best, grown)
-            if not best.unexplained or (isinstance(fit, StateFit) and best is before):
+    @property
+    def has_stated_lagrangian(self) -> bool:
+        return self.statement is not None and self.statement.has_lagrangian
+
+    def plainest(self) -> Objective:
+        """From the statement, and the smallest library."""
+        if not self.has_stated_lagrangian:
+            return self._polished(self._started(self.constrained, 0), 0)
+        stated = stated_start(self.constrained, self._with_stated_dynamics(self.constrained.recipe))
+        return self._polished(self.solver.converged(stated, 30), 0)
+
+    def with_larger_libraries(self, fit: Objective) -> Objective:
+        for size in range(1, SIZES):
+            hopeless = size > 1 and fit.ok and fit.unexplained > HOPELESS
+            if self.constrained.slips.any() or hopeless:  # slip is an error that no term mends
                 break
-        if best is None or from_scratch:
-            with suppress(np.linalg.LinAlgError):
-                terms = search.library.suited_to((best or fit).equations).terms(size)
-                other = search.converged(_start(fit.equations, best or fit, terms, mass), 3)
-                other = replace(search, rounds=3).searched(other, listed)
-                if best is None or search.cost(other) < search.cost(best):
-                    best = search.searched(_resolved(other, search), grown)
-        if best is not None:
-            best = _resolved(best, search)
+            if not fit.ok:
+                fit = (
+                    fit
+                    if self.has_stated_lagrangian
+                    else self._polished(self._started(self.constrained, size), size)
+                )
+                continue
+            if not fit.unexplained or is_overgrown(fit):
+                break
+            before, fit = fit, improved(fit, [self._terms(size)], self.solver)
+            if fit is before and isinstance(fit, SingleStates):  # whose noise counts as unexplained
+                break
+            fit = improved(fit, [self._restart(size), Move(self._finer)], self.solver)
+        return fit
+
+    def _polished(self, fit: Objective, size: int) -> Objective:
+        moves = [Move(self._finer), self._terms(size), Move(self._finer)]
+        return improved(fit, moves, self.solver) if fit.ok else fit
+
+    def _terms(self, size: int) -> Move[Objective]:
+        def offered(recipe: Recipe) -> list[Term]:
+            library, slips = self.library.suited_to(recipe), self.constrained.slips
+            near = (
+                x
+                for x in library.neighbours(recipe)
+                if x.role != "constraint" or not slips[x.number]
+            )
+            return [*library.terms(size), *near]
+
+        return other_terms(self.solver, offered)
+
+    def _restart(self, size: int) -> Move[Objective]:
+        """Terms that help only together are found by the convex start, and by no single step."""
+
+        def rivals(fit: Objective) -> Iterator[Objective]:
             if (
-                not best.unexplained
-                or (size and best.unexplained > HOPELESS)
-                or is_overgrown(best)
-                or not search.progress(best)
+                fit.unexplained
+                and self.mass is None
+                and not (fit.has_momenta or self.has_stated_lagrangian)
             ):
-                break
-    if best is None:
-        raise np.linalg.LinAlgError
-    return best
+                rival = self._started(fit, size)
+                yield (
+                    self._polished(rival, size)
+                    if self.solver.score(rival) < self.solver.score(fit)
+                    else rival
+                )
 
+        return Move(rivals)
 
-def _resolved(fit: F, search: TermSearch) -> F:
-    """What little stays unexplained may be the spline's own error, in a brief, fast motion."""
-    with suppress(np.linalg.LinAlgError):
+    def _finer(self, fit: Objective) -> Iterator[Objective]:
+        """What little stays unexplained may be the spline's own error, in a brief, fast motion."""
         if 0 < fit.unexplained < SPLINE_ERROR and (finer := fit.finer()) is not fit:
-            finer = search.converged(finer, 3)
-            if finer.unexplained < fit.unexplained / 2:
-                return finer
-    return fit
+            finer = self.solver.converged(finer, 3)
+            if finer.ok and finer.unexplained < fit.unexplained / 2:  # or it only costs time
+                yield finer
 
+    def _started(self, fit: Objective, size: int) -> Objective:
+        """From the states of `fit`, and with its inputs as late."""
+        late = {
+            key: x
+            for key, x in fit.recipe.values.items()
+            if isinstance(fit.recipe.owner(key), Actuators)
+        }
+        recipe = self.constrained.recipe.with_values(late)
+        if self.mass is not None:
+            pairs = zip(*np.triu(self.mass).nonzero(), strict=True)
+            known = {
+                lagrangian_term((), int(a), int(b)): self.mass[a, b] / (1 + (a == b))
+                for a, b in pairs
+            }
+            recipe = replace(recipe.with_values(known), fixed=recipe.fixed | {*known})
+        elif isinstance(fit, SingleStates) and fit.has_momenta:
+            recipe = recipe.with_values(unit_masses(np.sqrt(fit.speed / fit.usual_momenta)))
+        else:
+            library = self.library.suited_to(fit.recipe)
+            # Stated forces have no values yet, so the library's stand in for them.
+            terms = replace(library, forces=library.forces or self._states_forces).terms(size)
+            terms = [x for x in terms if size or not library.floor.is_broken_by(x)]
+            values = convex_start(recipe, terms, fit.states.thinned(START_STATES), fit.speed)
+            recipe = recipe.with_values(
+                {
+                    x: c
+                    for x, c in values.items()
+                    if x.role == "lagrangian" or not self._states_forces
+                }
+            )
+        start = (
+            stated_start(fit, self._with_stated_dynamics(recipe))
+            if self._states_forces
+            else fit.moved(recipe)
+        )
+        if not (start := self.solver.converged(start, 3)).ok:
+            return start
+        listed: Move[Objective] = other_terms(
+            self.solver, lambda recipe: self.library.suited_to(recipe).terms(size), rounds=3
+        )
+        return improved(start, [listed], self.solver)
 
-def _start(constraints: Equations, fit: F, terms: list[Term], mass: np.ndarray | None) -> F:
-    if mass is not None:
-        pairs = zip(*np.triu(mass).nonzero(), strict=True)
-        known = {lagrangian_term((), int(a), int(b)): mass[a, b] / (1 + (a == b)) for a, b in pairs}
-        return fit.moved(
-            replace(constraints.with_values(known), fixed=constraints.fixed | {*known})
-        )
-    stated = constraints.stated
-    forces = []
-    if stated is not None:  # their coefficients are free at first
-        own = stated.statement.tangent(stated.values, dynamics=True)[0]
-        forces = [x for x in own if x.role == "force"]
-    if isinstance(fit, StateFit) and fit.has_momenta:
-        first = unit_masses(constraints, np.sqrt(fit.speed / fit.usual_momenta))
-    else:
-        first = convex_start(
-            constraints, terms + forces, fit.states.thinned(START_STATES), fit.speed
-        )
-    return fit.moved(stated_start(fit, first, dynamics=True) if forces else first)
+    @property
+    def _states_forces(self) -> bool:
+        return self.statement is not None and bool(self.statement.physics.forces)
+
+    def _with_stated_dynamics(self, recipe: Recipe) -> Recipe:
+        assert self.statement is not None
+        return recipe.with_component(replace(self.statement, dynamics=True))

@@ -10,10 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.estimation.columns import Functions
-from nonholo.estimation.fit import States
-from nonholo.estimation.smoothing import Measurements, Smoothed
-from nonholo.models.terms import Product, constraint_entries, velocity_pairs
+from nonholo.components.terms import Product, constraint_entries, velocity_pairs
+from nonholo.estimation.quantities import States, products_at
+from nonholo.estimation.smoothing import Smoothed
 
 MOST_WINDOWS = 2000
 REACH, POINTS = 2.5, 21  # of a Gaussian window: its deviations to each side, and its instants
@@ -39,10 +38,8 @@ class Increments:
         return constraint_entries(n, self.slopes is not None)
 
     @classmethod
-    def of_paths(
-        cls, measured: Measurements, smoothed: Smoothed, products: Sequence[Product], width: float
-    ) -> Self:
-        space, path = measured.space, smoothed.nearly_raw(measured)
+    def of_paths(cls, smoothed: Smoothed, products: Sequence[Product], width: float) -> Self:
+        measured, space, path = smoothed.measured, smoothed.measured.space, smoothed.nearly_raw()
         width = min(width, float(np.median(space.end - space.begin)) / (4 * REACH))
         stride = max(width, (space.end - space.begin).sum() / MOST_WINDOWS)
         middles = [
@@ -51,24 +48,24 @@ class Increments:
         ]
         # Across a gap the path is a guess.
         for index, episode in enumerate(measured.episodes):
-            seen = episode.t[np.isfinite(episode.q).all(1)]  # type: ignore[index]
+            seen = measured.times[index][np.isfinite(episode.q).all(1)]
             ends = (np.searchsorted(seen, middles[index] + x * REACH * width) for x in (1, -1))
             counts = np.subtract(*ends)
             middles[index] = middles[index][counts >= 0.7 * np.median(counts if len(counts) else 0)]
         offsets = np.linspace(-REACH, REACH, POINTS)
         weights = np.exp(-(offsets**2) / 2) - np.exp(-(REACH**2) / 2)
-        functions, averages = Functions(products, measured.n), 0.0
+        averages: np.ndarray | float = 0.0
         for offset, weight in zip(offsets, weights / weights.sum(), strict=True):
             at = space.at([x + offset * width for x in middles], 2)
             q, qdot = (at.derivative(path, order) for order in range(2))
-            averages = averages + _outer(functions.values(q).T * weight, qdot)
+            averages = averages + _outer(products_at(products, q) * weight, qdot)
         at = space.at(middles, 1)
-        return cls(np.asarray(averages), functions.values(at.derivative(path, 0)).T, at.episode)
+        return cls(np.asarray(averages), products_at(products, at.derivative(path, 0)), at.episode)
 
     @classmethod
     def of_states(cls, states: States, products: Sequence[Product]) -> Self:
         q, qdot, *_ = states.thinned(MOST_WINDOWS)
-        values = Functions(products, q.shape[1]).values(q).T
+        values = products_at(products, q)
         return cls(_outer(values, qdot), values, np.arange(len(q)))
 
     @classmethod
@@ -76,7 +73,7 @@ class Increments:
         """A product of velocities is no increment, so these are of the smoothed states."""
         (q, qdot, *_), n = states, states.q.shape[1]
         values, (first, second) = (
-            Functions(products, n).values(q).T,
+            products_at(products, q),
             np.transpose(velocity_pairs(n)),
         )
         eye = np.tile(np.eye(n), (len(q), 1, 1))

@@ -1,30 +1,35 @@
 """The terms that a formula may have, and how plain each is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement, permutations
+from typing import Any
 
 import numpy as np
 
-from nonholo.estimation.columns import Functions
-from nonholo.estimation.fit import States
-from nonholo.models.terms import (
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import (
     FRICTION_LAWS,
-    Equations,
     Factor,
     Monomial,
     Product,
     Term,
     lagrangian_term,
 )
+from nonholo.discovery.floor import Floor
+from nonholo.estimation.linear_algebra import column_rms
+from nonholo.estimation.quantities import States, products_at
 
 MOST_TERMS = 1500  # offered at once, which bounds the time and the memory
 CREEP = 0.02  # of the usual speed: dry friction sets in over this range
+SLIDING = 0.15  # of the usual speed
 ONE_WAY = 0.75  # the mean sign of a velocity that seldom rests
 REVERSAL = 5.0  # in creeps: more than noise shows of a velocity that only touches zero
 FAR = 10.0  # from the origin, in widths of a coordinate's range
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
+UNEVEN = 4.0  # the complexity that breaking a symmetry of the floor adds
+LATE = 12.0  # the complexity of an input's delay and lag: that of two terms
 Direction = tuple[Monomial, ...]
 
 
@@ -45,17 +50,28 @@ class Library:
     forces: bool = True
     known_terms: frozenset[Term] = frozenset()  # that a user has stated, and that stay as stated
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
+    floor: Floor = Floor()
 
     @property
     def n(self) -> int:
         return len(self.is_angle)
 
+    def in_use(self, recipe: Recipe) -> list[Any]:
+        return recipe.found
+
+    def complexities(self, keys: Sequence[Any], recipe: Recipe) -> np.ndarray:
+        return np.array([*map(self.suited_to(recipe).complexity, keys)])
+
+    def assumptions(self, recipe: Recipe) -> float:
+        return len(self.suited_to(recipe).undeclared) + LATE * len(recipe.responses)
+
     def complexity(self, term: Term) -> float:
         """A function's degree. Of terms that do equally well, the plainer is kept."""
-        own = max(self.degree(x.product) for x in term.monomials) + len(term.monomials) / 4
+        degree = max(self.degree(x.product) for x in term.monomials) + len(term.monomials) / 4
         velocities = term.monomials[0].velocities
         mixed = term.role == "lagrangian" and len(set(velocities)) * 2 > len(velocities)
-        return own + (term.role in ("quadratic", "dry")) + mixed / 2
+        degree += UNEVEN * self.floor.is_broken_by(term)
+        return degree + (term.role in ("quadratic", "dry")) + mixed / 2
 
     def degree(self, product: Product) -> float:
         return sum(1.0 if factor in self._usual else UNUSUAL for factor in product)
@@ -69,10 +85,10 @@ class Library:
         """
         functions = [x for x in self._products(self._usual, (-1,)) if size or len(x) < 2]
         if size > 1:
-            own = [
+            singles = [
                 [x for x in self._functions_of(i) if {*x} <= {*self._usual}] for i in range(self.n)
             ]
-            functions += [x + y for a, b in combinations(own, 2) for x in a for y in b]
+            functions += [x + y for a, b in combinations(singles, 2) for x in a for y in b]
             threes = combinations(self._usual, 3)
             functions += [x for x in threes if len({factor.index for factor in x}) == 3]
             functions += [x for index in range(self.n) for x in self._functions_of(index)]
@@ -89,13 +105,15 @@ class Library:
         sought = (x for x in terms if (self.lagrangian if x.role == "lagrangian" else self.forces))
         return self._plainest([*sought])
 
-    def suited_to(self, equations: Equations) -> "Library":
-        """A coordinate whose sine or cosine these equations need is taken for an angle."""
-        factors = (x for term in equations.terms for x in term.factors)
+    def suited_to(self, recipe: Recipe) -> "Library":
+        """A coordinate whose sine or cosine this recipe needs is taken for an angle."""
+        factors = (x for term in recipe.terms for x in term.factors)
         found = {
             x.index for x in factors if x.kind in ("sin", "cos") and not self.is_angle[x.index]
         }
-        return self if found == self.undeclared else replace(self, undeclared=frozenset(found))
+        if (found, floor := Floor.of(recipe)) == (self.undeclared, self.floor):
+            return self
+        return replace(self, undeclared=frozenset(found), floor=floor)
 
     def constraint_functions(self) -> list[Product]:
         """The functions by which a velocity may be multiplied in a constraint."""
@@ -104,9 +122,9 @@ class Library:
         functions = dict.fromkeys(self._products(factors, (-1, 1)) + powers)
         return sorted(functions, key=self.degree)[: MOST_TERMS // (self.n + 1)]
 
-    def neighbours(self, equations: Equations) -> list[Term]:
+    def neighbours(self, recipe: Recipe) -> list[Term]:
         """Each term with another function of one of the coordinates: so the library grows."""
-        found = [x for term in equations.free for x in self._neighbours(term)]
+        found = [x for term in recipe.found for x in self._neighbours(term)]
         found = [x for x in found if not (self.known_mass and x.is_mass)]
         return self._plainest(found)
 
@@ -137,7 +155,7 @@ class Library:
     def _usual(self) -> list[Factor]:
         angular = (angle or index in self.undeclared for index, angle in enumerate(self.is_angle))
         kinds = (("sin", "cos") if angle else ("q",) for angle in angular)
-        return [self._factor(kind, index) for index, own in enumerate(kinds) for kind in own]
+        return [self._factor(kind, index) for index, each in enumerate(kinds) for kind in each]
 
     def _factor(self, kind: str, index: int) -> Factor:
         """Far from the origin, as on a map, powers of a coordinate could not be told apart."""
@@ -202,8 +220,10 @@ class Library:
                 found += [(Monomial(cos, (x,)), Monomial(sin, (y,), sign)) for sign in (1, -1)]
         return found
 
-    def _frictions(self, along: Direction, laws: Sequence[str] = FRICTION_LAWS) -> Iterator[Term]:
-        for law in laws:
+    def _frictions(self, along: Direction, laws: Iterable[str] = FRICTION_LAWS) -> Iterator[Term]:
+        # Dry friction that holds a speed at zero would be a constraint in disguise.
+        slides = column_rms(self._speeds(along).sum(1)) > SLIDING * self._usual_speed(along)
+        for law in (x for x in laws if slides or x != "dry"):
             creep = CREEP * self._usual_speed(along) if law == "dry" else 0.0
             if not (creep and self._is_like_a_weight(along, creep)):
                 yield Term(law, along, creep=creep)
@@ -212,13 +232,15 @@ class Library:
         """Dry friction on a length that only ever grows is a constant force, which L has."""
         if not self.lagrangian or any(x.product or self.is_angle[x.velocities[0]] for x in along):
             return False
-        speed = self.states.qdot[:, [x.velocities[0] for x in along]] @ [x.sign for x in along]
+        speed = self._speeds(along).sum(1)
         ahead = speed * np.sign(speed.mean()) / creep
         return bool(np.tanh(ahead).mean() > ONE_WAY and np.quantile(ahead, 0.005) > -REVERSAL)
 
+    def _speeds(self, along: Direction) -> np.ndarray:
+        """(states, parts): what the speed along this direction is the sum of."""
+        functions = products_at([x.product for x in along], self.states.q) * [x.sign for x in along]
+        return np.asarray(functions * self.states.qdot[:, [x.velocities[0] for x in along]])
+
     def _usual_speed(self, along: Direction) -> float:
         """Of the parts, since their sum may be a constraint."""
-        q, qdot = self.states.q, self.states.qdot
-        functions = Functions([x.product for x in along], self.n).values(q)
-        parts = functions * qdot.T[[x.velocities[0] for x in along]]
-        return float(f"{np.sqrt((parts**2).sum(0).mean()):.2g}") or 1.0
+        return float(f"{np.sqrt((self._speeds(along) ** 2).sum(1).mean()):.2g}") or 1.0

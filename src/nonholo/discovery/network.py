@@ -8,100 +8,26 @@ complete.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 
+from nonholo.components.terms import Monomial, Term, function_of
 from nonholo.discovery.library import MOST_TERMS, Library
-from nonholo.discovery.selection import solved
-from nonholo.discovery.term_search import BOLD, PRICE, F, Step, TermSearch
-from nonholo.estimation.fit import Fit
-from nonholo.estimation.unknowns import Unknowns
-from nonholo.models.terms import Monomial, Term, function_of
+from nonholo.discovery.moves import Move
+from nonholo.discovery.unit_moves import Units, other_units
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.solver import Solver
 
-ROUNDS = 6
-MOST_UNITS = 200
 Variable = tuple[str, int]
 
 
-def with_network(fit: F, search: TermSearch) -> F:
-    """Each round chooses the groups afresh, as the equations are held more tightly."""
-    groups, best, least = _groups(search.library), fit, search.cost(fit)
-    for _ in range(ROUNDS):
-        try:
-            terms, priors, price = _chosen(fit, groups, search)
-            if not (priors or fit.equations.priors):
-                break
-            fit = search.converged(_with_units(fit, terms, priors, search), 4)
-        except np.linalg.LinAlgError:
-            break
-        gain = least - (search.cost(fit) + price)
-        if gain > 0:
-            best, least = fit, least - gain
-        if abs(gain) < PRICE or not search.progress(fit):
-            break
-    with suppress(np.linalg.LinAlgError):
-        return best if not best.equations.priors else search.converged(best)
-    return best
-
-
-def _with_units(fit: F, terms: list[Term], priors: dict[Term, float], search: TermSearch) -> F:
-    """One step, in which the other units go."""
-    leaving = [x for x in fit.equations.priors if x not in priors]
-    step = Step(
-        fit.with_priors(priors), fit.equations.free + terms + leaving, search.library.positions
-    )
-    if (moved := step.without(len(leaving))) is None:
-        raise np.linalg.LinAlgError
-    values = moved.equations.values()
-    return moved.with_priors(priors | {x: fit.equations.priors[x] for x in leaving if x in values})
-
-
-def _chosen(
-    fit: Fit, groups: list[list[Term]], search: TermSearch
-) -> tuple[list[Term], dict[Term, float], float]:
-    """The precision of each unit that pays, and the price of them all in χ².
-
-    Before them come the library's terms that do a part of the work more cheaply.
-    """
-    free, present = fit.equations.free, fit.equations.values()
-    rivals = [x for x in search.library.terms(0) if x not in present]
-    units = rivals + [x for group in groups for x in group]
-    unknowns = Unknowns(fit.with_priors({}), free + units)
-    hessian, gradient = unknowns.quadratic(BOLD)
-    first = len(gradient) - len(units)
-    # With the weights at zero, and the pull on each in a further column.
-    gradient = gradient - hessian[:, first:] @ unknowns.now[first:]
-    table = np.c_[hessian, gradient]
-
-    def integrate_out(own: slice, precision: float) -> None:
-        rows = table[own].copy()
-        table[:] -= rows[:, :-1].T @ solved(rows[:, own] + precision * np.eye(len(rows)), rows)
-
-    gross = np.diag(hessian).copy()
-    integrate_out(slice(first), 0.0)
-    places = [slice(first + k, first + k + 1) for k in range(len(rivals))]
-    edges = first + len(rivals) + np.cumsum([0, *map(len, groups)])
-    places += [x for group, edge in zip(groups, edges, strict=False) for x in _runs(group, edge)]
-    terms, priors, price = list[Term](), dict[Term, float](), 0.0
-    while True:
-        allowed = [
-            x for x in places if not (units[x.start - first].is_friction and table[x.start, -1] > 0)
-        ]
-        offers = [(*_evidence(table[x, x], table[x, -1], gross[x].max()), x) for x in allowed]
-        gain, occam, precision, best = max(
-            offers, key=lambda x: x[0], default=(0, 0, 0, slice(0, 0))
-        )
-        own = units[best.start - first : best.stop - first]
-        if gain < PRICE or len(priors) + len(own) > MOST_UNITS:
-            return terms, priors, price
-        integrate_out(best, precision)
-        places = [x for x in places if x.stop <= best.start or x.start >= best.stop]
-        if own[0].origin:
-            priors, price = priors | dict.fromkeys(own, precision), price + occam + PRICE
-        else:
-            terms += own
+def network_move(library: Library, solver: Solver) -> Move[Objective]:
+    keys, groups = list[Term](), list[slice]()
+    for group in _groups(library):
+        groups += _runs(group, len(keys))
+        keys += group
+    return other_units(solver, Units(keys, groups, library.terms(0)))
 
 
 def _runs(group: list[Term], first: int) -> Iterator[slice]:
@@ -111,19 +37,6 @@ def _runs(group: list[Term], first: int) -> Iterator[slice]:
         starts = {*range(0, count - length, max(1, length // 3)), count - length}
         yield from (slice(first + x, first + x + length) for x in sorted(starts))
         length //= 2
-
-
-def _evidence(
-    hessian: np.ndarray, gradient: np.ndarray, gross: float
-) -> tuple[float, float, float]:
-    """A group's gain in 2 log evidence, the Occam factor in that, and the best precision."""
-    curvatures, directions = np.linalg.eigh(hessian)
-    curvatures, pulls = curvatures.clip(0), (gradient @ directions) ** 2
-    precisions = max(gross, 1e-100) * np.logspace(-9, 1, 31)[:, None]
-    occam = np.log1p(curvatures / precisions).sum(1)
-    gains = (pulls / (curvatures + precisions)).sum(1) - occam
-    best = gains.argmax()
-    return gains[best], occam[best], float(precisions[best, 0])
 
 
 def _groups(library: Library) -> list[list[Term]]:

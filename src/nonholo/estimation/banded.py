@@ -1,103 +1,151 @@
-"""Linear least squares in a spline's coefficients, with noise levels chosen by their evidence."""
+"""Linear least squares in a path's coefficients, with noise chosen by its evidence."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import cho_solve_banded, cholesky_banded
+from numpy.lib.stride_tricks import as_strided
+from scipy.linalg import lapack
+
+from nonholo.estimation.splines import WIDTH, Points
+
+CHUNK_ENTRIES = 50_000  # of the intervals' normal matrices, so that they fit the cache
+PROBES = 4  # random vectors, from which a trace is estimated
 
 
-class Residuals:
-    """`values` + `jacobian` · step, with one noise level. `count` of them are independent."""
+class Group:
+    """Residuals that share one standard deviation: `values` (points, rows) + Jacobian · step.
+
+    `local` (points, rows, ·) is that Jacobian by the coefficients near each of the `points`, in all
+    the path's `columns` or in `only` one. `count` of the residuals are independent.
+    """
 
     def __init__(
-        self, values: np.ndarray, jacobian: sparse.csr_array, width: int, count: float | None = None
+        self,
+        points: Points,
+        values: np.ndarray,
+        local: np.ndarray,
+        count: float,
+        columns: int = 1,
+        only: int = 0,
     ) -> None:
-        self.values, self.jacobian = values, jacobian
-        self.count = len(values) if count is None else count
-        self.normal = (jacobian.T @ jacobian).tocoo()
-        row, column = self.normal.coords
-        lower = row >= column
-        # Its places in a band matrix of this width, column by column.
-        self.width, self.entries = width, self.normal.data[lower]
-        self.places = (column * np.intp(width - 1) + row)[lower]
-        self.gradient = jacobian.T @ values
+        self.values, self.count = values.ravel(), count
+        self.columns, self.only = columns, only
+        self.jacobian = points.sparse_rows(local, columns, only)
+        self.gradient = self.jacobian.T @ self.values
+        self.band = _normal_band(points, local)
+
+    def with_values(self, values: np.ndarray) -> Self:
+        other = copy(self)
+        other.values, other.gradient = values.ravel(), self.jacobian.T @ values.ravel()
+        return other
+
+    def add_to(self, band: np.ndarray, weight: float) -> None:
+        """Its share of the normal matrix. `band` has each column from the diagonal down."""
+        stride = band.shape[1] // self.band.shape[1]
+        band[self.only :: stride, ::stride] += weight * self.band
+
+
+def _normal_band(points: Points, local: np.ndarray) -> np.ndarray:
+    width = local.shape[2]
+    band, chunk = np.zeros((points.size, width // WIDTH, width)), max(1, CHUNK_ENTRIES // width**2)
+    for firsts, places in points.by_interval:
+        for start in range(0, len(firsts), chunk):
+            first = firsts[start : start + chunk]
+            rows = local[places[start : start + chunk]].reshape(len(first), -1, width)
+            normals = np.zeros((len(first), width, 2 * width))
+            np.matmul(np.ascontiguousarray(rows.mT), rows, out=normals[..., :width])
+            between, down, across = normals.strides
+            skewed = as_strided(
+                normals, (*normals.shape[:2], width), (between, down + across, across)
+            )
+            for offset in range(WIDTH):
+                band[first + offset] += skewed.reshape(len(first), WIDTH, -1, width)[:, offset]
+    return band.reshape(-1, width)
 
 
 class Solution:
-    """The step that minimises the groups' squares, each divided by its level."""
+    """The step that minimises the groups' squares, each divided by its standard deviation.
 
-    def __init__(self, groups: Sequence[Residuals], levels: np.ndarray) -> None:
-        self.groups, self.levels = groups, levels
-        pairs = list(zip(groups, levels**-2.0, strict=True))
-        width = groups[0].width
-        flat = np.zeros(width * groups[0].jacobian.shape[1])
-        for group, weight in pairs:
-            np.add.at(flat, group.places, group.entries * weight)
-        band = flat.reshape(-1, width).T
-        self.root = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
-        self.step = -self.solve(np.sum([group.gradient * weight for group, weight in pairs], 0))
+    It is not `ok` where rounding leaves the normal matrix without a Cholesky factor.
+    """
+
+    def __init__(self, groups: Sequence[Group], deviations: np.ndarray) -> None:
+        self.groups, self.deviations = groups, deviations
+        band = np.zeros((groups[0].jacobian.shape[1], WIDTH * groups[0].columns))
+        for group, weight in zip(groups, deviations**-2.0, strict=True):
+            group.add_to(band, weight)
+        self.root, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
+        self.ok = not failed and bool(np.isfinite(self.root[0]).all())
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        return np.asarray(cho_solve_banded((self.root, True), right, check_finite=False))
+        return np.asarray(lapack.dpbtrs(self.root, right, lower=True)[0])
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        pairs = zip(self.groups, self.deviations, strict=True)
+        return -self.solve(np.sum([x.gradient / deviation**2 for x, deviation in pairs], 0))
 
     @cached_property
     def remaining(self) -> list[np.ndarray]:
-        """Each group's residuals after the step, in units of its level."""
-        pairs = zip(self.groups, self.levels, strict=True)
-        return [(x.values + x.jacobian @ self.step) / level for x, level in pairs]
+        """Each group's residuals after the step, in its standard deviations."""
+        pairs = zip(self.groups, self.deviations, strict=True)
+        return [(x.values + x.jacobian @ self.step) / deviation for x, deviation in pairs]
 
     @cached_property
     def chi_square(self) -> float:
         return float(sum(x @ x for x in self.remaining))
 
+    @property
+    def log_volume(self) -> float:
+        """The part of `deviance` that the residuals do not enter."""
+        counts = np.array([group.count for group in self.groups])
+        return 2 * float(np.log(self.root[0]).sum() + counts @ np.log(self.deviations))
+
     @cached_property
     def deviance(self) -> float:
-        """−2 log of the evidence: the likelihood of the levels, with the path integrated out."""
-        counts = np.array([group.count for group in self.groups])
-        return float(
-            self.chi_square + 2 * (np.log(self.root[0]).sum() + counts @ np.log(self.levels))
-        )
+        """−2 log of the evidence: the likelihood of the noise, with the path integrated out."""
+        return self.chi_square + self.log_volume if self.ok else np.inf
 
     def noise_of(self, count: int) -> np.ndarray:
-        """The levels that the first groups' residuals show, given what the fit absorbs of them."""
-        random, own = np.random.default_rng(0), self.groups[:count]
-        probes = [random.choice([-1.0, 1.0], (len(x.values), 4)) for x in own]
-        pulls = [x.jacobian.T @ z / s for x, z, s in zip(own, probes, self.levels, strict=False)]
+        """The deviations that the first groups' residuals show, given what the path absorbs."""
+        random, groups = np.random.default_rng(0), self.groups[:count]
+        pulls = [
+            x.jacobian.T @ random.choice([-1.0, 1.0], (len(x.values), PROBES)) / deviation
+            for x, deviation in zip(groups, self.deviations, strict=False)
+        ]
         response = self.solve(np.sum(pulls, 0))  # Hutchinson's estimate of each group's leverage
-        left = np.array(
-            [x.count - (pull * response).sum() / 4 for x, pull in zip(own, pulls, strict=True)]
-        )
+        absorbed = np.array([(pull * response).sum() / PROBES for pull in pulls])
+        free = (np.array([x.count for x in groups]) - absorbed).clip(0)
         squares = np.array([x @ x for x in self.remaining[:count]])
-        return np.asarray(self.levels[:count] * np.sqrt((squares + 1) / (left.clip(0) + 1)))
+        return np.asarray(self.deviations[:count] * np.sqrt((squares + 1) / (free + 1)))
 
-    def with_level(self, index: int, level: float) -> "Solution":
-        levels = self.levels.copy()
-        levels[index] = level
-        return Solution(self.groups, levels)
+    def with_deviation(self, index: int | slice, deviation: float | np.ndarray) -> "Solution":
+        deviations = self.deviations.copy()
+        deviations[index] = deviation
+        return self if (deviations == self.deviations).all() else Solution(self.groups, deviations)
 
     def most_likely(self, index: int, lowest: float, highest: float) -> "Solution":
-        """With one group's level at its best."""
-        tried: dict[float, Solution | None] = {0: self}
+        """With one group's standard deviation at its best."""
+        tried: dict[float, Solution] = {0: self}
 
         def deviance(doublings: float) -> float:
             if doublings not in tried:
-                level = np.clip(self.levels[index] * 2.0**doublings, lowest, highest)
-                try:
-                    tried[doublings] = self.with_level(index, level)
-                except np.linalg.LinAlgError:
-                    tried[doublings] = None
-            own = tried[doublings]
-            # Where the data cannot tell, the lower level is the plainer explanation.
-            return np.inf if own is None else own.deviance + 0.3 * np.log(own.levels[index])
+                deviation = np.clip(self.deviations[index] * 2.0**doublings, lowest, highest)
+                tried[doublings] = self.with_deviation(index, deviation)
+            # Where the data cannot tell, less noise is the plainer explanation.
+            return float(
+                tried[doublings].deviance + 0.3 * np.log(tried[doublings].deviations[index])
+            )
 
-        if self.levels[index] < 1.2 * lowest and deviance(1) > deviance(0) - 0.1:
+        if self.deviations[index] < 1.2 * lowest and deviance(1) > deviance(0) - 0.1:
             return self
         middle, way = 0, -1 if deviance(-1) < deviance(0) else 1
         while deviance(middle + way) < deviance(middle):
             middle += way
         below, above = (deviance(middle + x) - deviance(middle) for x in (-1, 1))
         if min(below, above) > 0 and 2 < below + above < np.inf:
-            deviance(middle + (below - above) / (below + above) / 2)
-        return tried[min(tried, key=deviance)] or self
+            deviance(middle + (below - above) / (below + above) / 2)  # the parabola's lowest point
+        return tried[min(tried, key=deviance)]

@@ -8,12 +8,12 @@ LEVELS = (0.5, 0.8, 0.9, 0.95)  # of a calibration's quantiles
 
 @dataclass(frozen=True)
 class PathNoise:
-    """The knot spacing, and the slips' and the defect's levels, in `speed` and `scale`."""
+    """The knot spacing, and the `looseness` of the slips and the defect, in `speed` and `scale`."""
 
     spacing: float
     speed: list[float]
     scale: list[float]
-    levels: list[float]
+    looseness: list[float]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Parameters:
 
     Of undetermined ones, the data fix these `combinations`: each a text, a value and an error. The
     sign of an `even` one has no effect, and `rivals` are the values of a second solution. The
-    data show too little of the terms that the `unfelt` ones are in.
+    data show too little of the terms that the `unseen` ones are in.
     """
 
     values: dict[str, float]
@@ -30,7 +30,7 @@ class Parameters:
     at_bounds: list[str]
     even: list[str]
     rivals: dict[str, float]
-    unfelt: list[str]
+    unseen: list[str]
 
 
 @dataclass(frozen=True)
@@ -43,22 +43,18 @@ class Calibration:
 
 @dataclass(frozen=True)
 class VehicleEstimate:
-    """The `textbook` model of this `kind` is its baseline.
+    """The `textbook` recipe of this `kind` is its baseline.
 
     `responses` has, for each input, the goal that it moves most, its total response time and that
-    one's error. `mishaps` are runs with times. `slip_limit` and `extremes` are each a speed and a
-    side acceleration. `misses` (steps ahead, n) are the usual ones, and `share_missed` is of what a
-    constant velocity misses. `stray_slip` is the unmodelled side velocity over the speed.
+    one's error. `slip_limit` and `extremes` are each a speed and a
+    side acceleration. `stray_slip` is the unmodelled side velocity over the speed.
     """
 
     kind: str
     textbook: dict[str, Any]
     responses: list[list[float]]
-    mishaps: list[list[float]]
     slip_limit: list[float]
     extremes: list[float]
-    misses: list[list[float]]
-    share_missed: float
     stray_slip: float
 
 
@@ -66,10 +62,9 @@ class VehicleEstimate:
 class Estimate:
     """`noise` is each position's, and `unexplained` a share of the acceleration.
 
-    `covariance` and `determined` are of the `parameters`, the library's terms, and any delays
-    and lags. `root`
-    has every uncertain term with its row of R, where R Rᵀ is their covariance. `widening` is set
-    where correlated residuals have widened the errors.
+    `covariance` and `determined` are of the listed coefficients. `root` has the key of every
+    uncertain parameter with its row of R, where R Rᵀ is their covariance. `widening` is set where
+    correlated residuals have widened the errors. `disturbances` are the spans that were left out.
 
     A network has only the noise. `path_noise` is None for single states, whose `unexplained`
     includes their noise. `choice` says why model=auto took this family.
@@ -86,6 +81,7 @@ class Estimate:
     root: list[tuple[list[Any], list[float]]] = field(default_factory=list)
     widening: float | None = None
     calibration: Calibration | None = None
+    disturbances: list[list[float]] = field(default_factory=list)
     vehicle: VehicleEstimate | None = None
 
     def plain(self) -> dict[str, Any]:

@@ -6,61 +6,70 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.estimation.columns import Columns
-from nonholo.estimation.fit import Fit
-from nonholo.estimation.residuals import admissible_velocities, summed
-from nonholo.models.terms import Equations, Term
+from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
+from nonholo.components.terms import Term
+from nonholo.equations.expressions import Key
+from nonholo.estimation import quantities
+from nonholo.estimation.linear_algebra import whitening_of
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.quantities import At, States
+from nonholo.estimation.residuals import admissible_velocities, may_be_of
 
 STATES = 200
 STIFF = 1e7  # in χ², against a change of scale by its own size
 
 
-def has_free_scale(fit: Fit) -> bool:
+def has_free_scale(fit: Objective) -> bool:
     """Positions never show the scale of L. Momenta or a known mass do."""
-    known = any(term.is_mass for term in fit.equations.fixed)
-    return fit.equations.has_dynamics and not (fit.has_momenta or known)
+    known = any(isinstance(key, Term) and key.is_mass for key in fit.recipe.fixed)
+    return fit.recipe.has_dynamics and not (fit.has_momenta or known or fit.recipe.equations.speeds)
 
 
-def require_positive_mass(
-    equations: Equations, q: np.ndarray, qdot: np.ndarray, speed: np.ndarray
-) -> None:
-    """On the admissible velocities. Raises LinAlgError.
-
-    `q` may have further rows, which count where the constraints need no velocity.
-    """
-    q = q[: len(qdot)] if equations.nonlinear else q
-    basis = admissible_velocities(equations, q, qdot, speed)
-    np.linalg.cholesky(basis.mT @ summed(equations, q).mass @ basis)
+def is_stated(recipe: Recipe, constraints: bool) -> bool:
+    """Whether a user's text sets the scale of the `constraints`, or else of the dynamics."""
+    statement = recipe.component(Statement)
+    parts = statement.parts() if statement else []
+    return any((part.target == "constraint") == constraints for part in parts)
 
 
-def share_of_the_rest(fit: Fit) -> float:
+def has_positive_mass(recipe: Recipe, states: States, speed: np.ndarray) -> bool:
+    """On the admissible velocities."""
+    basis = admissible_velocities(recipe, states, speed)
+    mass = At(recipe, states).matrix(quantities.mass)
+    return bool(np.isfinite(whitening_of(basis.mT @ mass @ basis)).all())
+
+
+def mass_shares(at: At, keys: Sequence[Key], basis: np.ndarray) -> np.ndarray:
+    """(states, r, r, keys): the derivatives of Dᵀ M D, for the velocities D (states, n, r)."""
+    count, n, r = basis.shape
+    shares = at.by_parameters(quantities.mass, keys).reshape(count, n, -1)
+    return np.asarray(basis.mT[:, None] @ (basis.mT @ shares).reshape(count, r, n, len(keys)))
+
+
+def relative_masses(fit: Objective, keys: Sequence[Key]) -> np.ndarray:
+    """`mass_shares` in a basis of the admissible velocities in which the whole mass is one."""
+    states = fit.states.thinned(STATES)
+    at, basis = At(fit.recipe, states), admissible_velocities(fit.recipe, states, fit.speed)
+    whitening = whitening_of(basis.mT @ at.matrix(quantities.mass) @ basis)
+    return mass_shares(at, keys, basis @ whitening.mT)
+
+
+def share_of_the_rest(fit: Objective) -> float:
     """The RMS share by which a network, or the terms of an incomplete search, change the mass."""
-    equations, (q, qdot, *_) = fit.equations, fit.states.thinned(STATES)
-    masses = {x: c for x, c in equations.values().items() if x.is_mass}
-    rest = ("network", "") if fit.unexplained else ("network",)
-    if not (own := np.array([c * (x.origin in rest) for x, c in masses.items()])).any():
+    origins = ("network", "") if fit.unexplained else ("network",)
+    masses = {x: c for x, c in fit.recipe.terms.items() if x.is_mass and x.origin in origins}
+    if not masses:
         return 0.0
-    shares = Columns([*masses], 0, q).mass_on(admissible_velocities(equations, q, qdot, fit.speed))
-    relative = relative_masses(shares, np.array([*masses.values()])) @ own
+    relative = relative_masses(fit, [*masses]) @ np.array([*masses.values()])
     return float(np.sqrt(np.mean(np.diagonal(relative, 0, 1, 2) ** 2, 0)).max())
-
-
-def relative_masses(shares: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """Each term's share (states, r, r, terms) of the mass, in a basis in which the whole is one.
-
-    Raises LinAlgError where the mass is not positive.
-    """
-    root = np.linalg.inv(np.linalg.cholesky(shares @ coefficients))
-    count, r = root.shape[:2]
-    both = np.einsum("sab,scd->sacbd", root, root).reshape(count, r * r, r * r)
-    return np.asarray(both @ shares.reshape(count, r * r, -1)).reshape(shares.shape)
 
 
 @dataclass(frozen=True)
 class Gauge:
-    """Quadratic forms in a change of the coefficients.
+    """Quadratic forms in a change of the parameters.
 
-    `scales` holds the scales as they are, unless a user's terms set them. `changes` is the mean
+    `scales` holds the scales as they are, unless a user's text sets them. `changes` is the mean
     square of the relative change of the mass and the constraints, which the data may leave open in
     further ways.
     """
@@ -69,35 +78,32 @@ class Gauge:
     changes: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit, terms: Sequence[Term], hold_mass: bool) -> Self:
-        equations, (q, qdot, *_) = fit.equations, fit.states.thinned(STATES)
-        gauge = cls(*np.zeros((2, len(terms), len(terms))))
-        if has_free_scale(fit):
-            own = [index for index, term in enumerate(terms) if term.is_mass]
-            masses, values = [terms[index] for index in own], equations.values()
-            shares = Columns(masses, 0, q).mass_on(
-                admissible_velocities(equations, q, qdot, fit.speed)
-            )
-            relative = relative_masses(shares, np.array([values.get(x, 0.0) for x in masses]))
-            growth = np.einsum("saak->k", relative)
-            gauge._add(own, relative, growth * hold_mass)
-            if equations.states("lagrangian"):  # or a network could cancel a known mass
-                growth = growth * [x.origin == "network" for x in masses] / len(q)
-                gauge.scales[np.ix_(own, own)] += STIFF * np.outer(growth, growth)
-        for number, normal in enumerate(
-            (summed(equations, q).normals(qdot) * fit.speed).transpose(1, 0, 2)
-        ):
-            own = [i for i, x in enumerate(terms) if (x.role, x.number) == ("constraint", number)]
-            size = np.linalg.norm(normal, axis=1, keepdims=True).clip(1e-300)
-            shares = Columns([terms[i] for i in own], equations.m, q).reaction(
-                qdot, 1 / size.repeat(equations.m, 1)
-            )
-            relative = shares * fit.speed[:, None]
-            growth = np.einsum("sa,sak->k", normal / size, relative)
-            gauge._add(own, relative, growth * (not equations.states("constraint")))
+    def of(cls, fit: Objective, keys: Sequence[Key], hold_mass: bool) -> Self:
+        recipe, gauge = fit.recipe, cls(*np.zeros((2, len(keys), len(keys))))
+        if has_free_scale(fit) and (places := may_be_of("mass", keys)):
+            masses = [keys[place] for place in places]
+            relative = relative_masses(fit, masses)
+            growth = np.einsum("saak->k", relative) / len(relative)
+            gauge._add(places, relative, growth if hold_mass else 0 * growth)
+            if is_stated(recipe, constraints=False):  # or a network could cancel a known mass
+                growth = growth * [isinstance(x, Term) and x.origin == "network" for x in masses]
+                gauge.scales[np.ix_(places, places)] += STIFF * np.outer(growth, growth)
+        if recipe.m and not recipe.equations.speeds and (places := may_be_of("constraint", keys)):
+            at = At(recipe, fit.states.thinned(STATES))
+            normals = at.matrix(quantities.normals) * fit.speed
+            sizes = np.linalg.norm(normals, axis=2, keepdims=True).clip(1e-300)
+            shares = at.by_parameters(quantities.normals, [keys[place] for place in places])
+            shares = shares.reshape(*normals.shape, -1) * (fit.speed / sizes)[..., None]
+            for normal, relative in zip(
+                (normals / sizes).swapaxes(0, 1), shares.swapaxes(0, 1), strict=True
+            ):
+                growth = np.einsum("sa,sak->k", normal, relative) / len(relative)
+                gauge._add(
+                    places, relative, 0 * growth if is_stated(recipe, constraints=True) else growth
+                )
         return gauge
 
-    def _add(self, own: list[int], relative: np.ndarray, growth: np.ndarray) -> None:
-        flat, count = relative.reshape(-1, len(own)), len(relative)
-        self.changes[np.ix_(own, own)] = flat.T @ flat / count
-        self.scales[np.ix_(own, own)] = STIFF * np.outer(growth, growth) / count**2
+    def _add(self, places: list[int], relative: np.ndarray, growth: np.ndarray) -> None:
+        flat, block = relative.reshape(-1, len(places)), np.ix_(places, places)
+        self.changes[block] += flat.T @ flat / len(relative)
+        self.scales[block] += STIFF * np.outer(growth, growth)

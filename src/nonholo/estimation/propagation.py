@@ -1,21 +1,26 @@
 """How far a forecast may be off: its errors, carried along it by the linearised equations.
 
-They come from the starting state, from the coefficients, and from the levels at which the noise
+They come from the starting state, from the coefficients, and from how far the noise
 model lets the equations fail.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from nonholo.components.actuators import Actuators
+from nonholo.components.recipe import key_from_plain
+from nonholo.data.samples import Samples
+from nonholo.equations.expressions import Key
+from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import Estimate
-from nonholo.estimation.fit import States
-from nonholo.estimation.path_fit import PathFit
-from nonholo.estimation.state_fit import StateFit
-from nonholo.estimation.tracking import Acceleration, slopes_of
-from nonholo.models.terms import Equations, Term, term_from_plain
+from nonholo.estimation.linear_algebra import inverses
+from nonholo.estimation.quantities import States
+from nonholo.estimation.single_states import SingleStates
+from nonholo.estimation.tracking import acceleration_and_jacobian
+from nonholo.models.fitted import FittedModel
 
 PAST_TIMES = 24  # at which the variance is exact
 CHUNK = 4000  # states
@@ -38,33 +43,29 @@ class Propagation:
     """From `fit`, whose episodes all have the times `t`."""
 
     def __init__(
-        self,
-        fit: PathFit,
-        model: Equations | Acceleration,
-        estimate: Estimate | None,
-        t: np.ndarray,
+        self, fit: Collocation, model: FittedModel, estimate: Estimate | None, t: np.ndarray
     ) -> None:
-        self.fit, self.model, self.t, self.n = fit, model, t, fit.equations.n
-        self.batch, self.terms, self.root = (
+        self.fit, self.model, self.t, self.n = fit, model, t, fit.recipe.n
+        self.batch, rows = (
             len(fit.measured.episodes),
-            list[Term](),
-            np.zeros((0, 0)),
+            estimate.root if estimate and fit.recipe.has_dynamics else [],
         )
-        if estimate and estimate.root and isinstance(model, Equations) and fit.defect is not None:
-            self.terms = [term_from_plain(self.n, *term) for term, _ in estimate.root]
-            self.root = np.array([row for _, row in estimate.root])
+        self.keys = [key_from_plain(fit.recipe.names, key) for key, _ in rows]
+        self.root = np.array([row for _, row in rows]) if rows else np.zeros((0, 0))
         known = estimate and estimate.path_noise
-        self.level = known.levels[-1] if known else fit.defect_level
+        self.defect_deviation = known.looseness[-1] if known else fit.looseness[-1]
         self.follow = np.zeros((fit.path.size, self.root.shape[1]))
-        if self.terms:
-            follow = fit.reduced(self.terms).follow
+        if self.keys:
+            follow = fit.reduced(self.keys).follow
             self.follow = np.stack([follow(x) - fit.solution.step for x in self.root.T], 1)
 
     def _at(self, time: float, orders: int) -> tuple[np.ndarray, np.ndarray]:
         """Each episode's covariance of q, or of q and q̇, and their slopes by z."""
         points, size = self.fit.measured.space.at([np.array([time])] * self.batch), orders * self.n
         pick = np.tile(np.eye(size).reshape(size, orders, self.n), (self.batch, 1, 1, 1))
-        rows = points.chain(pick)
+        rows = points.sparse_rows(
+            points.local_rows(pick.reshape(self.batch, size, orders, self.n)), self.n
+        )
         # The episodes are independent, so one right side serves them all.
         right = rows.T @ sparse.vstack([sparse.eye_array(size)] * self.batch)
         covariance = rows @ self.fit.solution.solve(right.toarray())
@@ -82,7 +83,7 @@ class Propagation:
 
     def _in_gaps(self) -> np.ndarray:
         """Rows around and within the longest stretches in which a coordinate was not measured."""
-        seen, gaps = self.fit.weights.reshape(self.batch, len(self.t), self.n) > 0, set()
+        seen, gaps = np.isfinite([x.q for x in self.fit.measured.episodes]), set()
         for column in np.unique(seen.swapaxes(1, 2).reshape(-1, len(self.t)), axis=0):
             rows = np.unique(np.r_[0, np.flatnonzero(column), len(self.t) - 1])
             long = np.diff(self.t[rows]) > 3 * self.fit.measured.spacing
@@ -97,16 +98,28 @@ class Propagation:
             .ravel()
         )
 
-    def future(self, t: np.ndarray, path: States) -> np.ndarray:
-        """The same along a `path` (time, batch, ·) from the last state, by the trapezoidal rule."""
+    def future(
+        self, t: np.ndarray, path: States, input_slopes: Callable[[Key], np.ndarray]
+    ) -> np.ndarray:
+        """The same along a `path` (time, batch, ·) from the last state, by the trapezoidal rule.
+
+        `input_slopes` gives the derivative of the path's u by a parameter of the actuators.
+        """
+        late = [
+            k
+            for k, key in enumerate(self.keys)
+            if isinstance(self.fit.recipe.owner(key), Actuators)
+        ]
+        by_late = np.stack([input_slopes(self.keys[k]) for k in late] or [0 * path.u], -1)
+        input_errors = by_late @ (self.root[late] if late else np.zeros((1, self.root.shape[1])))
         (covariance, slopes), size = self._at(self.t[-1], 2), 2 * self.n
-        steps, eye = self._along(path), np.eye(size)
+        steps, eye = self._along(path, input_errors), np.eye(size)
         before = next(steps)
         onto = before.onto[..., :size]
         covariance, slopes = onto @ covariance @ onto.mT, onto @ slopes + before.onto[..., size:]
         variances = [self._variance(covariance, slopes)]
         for half, now in zip(np.diff(t) / 2, steps, strict=True):
-            back, forth = np.linalg.inv(eye - half * now.by_state), eye + half * before.by_state
+            back, forth = inverses(eye - half * now.by_state), eye + half * before.by_state
             slopes = back @ (forth @ slopes + half * (before.by_coefficients + now.by_coefficients))
             covariance = forth @ covariance @ forth.mT + half * (before.density + now.density)
             covariance, before = back @ covariance @ back.mT, now
@@ -116,36 +129,36 @@ class Propagation:
     def _variance(self, covariance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         return np.asarray(np.diagonal(covariance, 0, 1, 2) + (slopes**2).sum(2))[:, : self.n]
 
-    def _along(self, path: States) -> Iterator[Linearised]:
+    def _along(self, path: States, input_errors: np.ndarray) -> Iterator[Linearised]:
         count = max(1, CHUNK // self.batch)
         for first in range(0, len(path.q), count):
             parts = [x[first : first + count] for x in path]
             flat = States(*(x.reshape(len(x) * self.batch, x.shape[2]) for x in parts))
-            own = (
-                x.reshape(len(parts[0]), self.batch, *x.shape[1:]) for x in self._linearised(flat)
+            linearised = (
+                x.reshape(len(parts[0]), self.batch, *x.shape[1:])
+                for x in self._linearised(flat, np.concatenate(input_errors[first : first + count]))
             )
-            yield from map(Linearised, *own)
+            yield from map(Linearised, *linearised)
 
-    def _linearised(self, states: States) -> Linearised:
+    def _linearised(self, states: States, input_errors: np.ndarray) -> Linearised:
         fit, n, count, k = self.fit, self.n, len(states.q), self.root.shape[1]
         slopes, density = np.zeros((count, 2 * n, 2 * n + k)), np.zeros((count, 2 * n, 2 * n))
         onto = np.tile(np.eye(2 * n, 2 * n + k), (count, 1, 1))
-        slopes[:, :n, n : 2 * n], kicks = np.eye(n), np.diag(self.level * fit.scale)
-        if isinstance(self.model, Equations):
-            at, m = (
-                StateFit(states.q, states.qdot, states.u, states.qddot, self.model),
-                self.model.m,
-            )
-            columns = at.columns(self.terms) @ self.root if k else at.slopes[..., :0]
+        slopes[:, :n, n : 2 * n], kicks = np.eye(n), np.diag(self.defect_deviation * fit.scale)
+        if recipe := self.model.recipe:
+            q, qdot, qddot, u = states
+            at, m = SingleStates(Samples(q, qdot, qdot, qddot, u), False, recipe), recipe.m
+            columns = at.columns(self.keys) @ self.root if k else at.slopes[..., :0]
+            columns = columns + at.slopes[..., 2 * n : 2 * n + u.shape[1]] @ input_errors
             rows = np.concatenate([at.slopes[..., : 2 * n], columns], 2)
             moves = at.speed[:, None] ** 2 * at.slip.normals.mT
             slopes[:, n:], onto[:, n:] = rows[:, m:], onto[:, n:] - moves @ rows[:, :m]
             kicks = kicks - moves @ at.slip.normals @ kicks
             drifts = fit.speed[:, None] ** 2 * at.slip.normals.mT
             drifts = drifts / np.linalg.norm(drifts / fit.speed[:, None], axis=1, keepdims=True)
-            density[:, :n, :n] = drifts * np.resize(fit.slip_levels, m) ** 2 @ drifts.mT
+            density[:, :n, :n] = drifts * np.resize(fit.looseness[:-1], m) ** 2 @ drifts.mT
         else:
-            slopes[:, n:] = slopes_of(self.model, states, fit.speed, fit.measured.spacing)[1]
+            slopes[:, n:] = acceleration_and_jacobian(self.model, states, fit)[1]
         density[:, n:, n:] = kicks @ kicks.mT
         return Linearised(
             slopes[..., : 2 * n], slopes[..., 2 * n :], density * fit.measured.spacing, onto

@@ -1,61 +1,85 @@
 """How far states are from obeying equations, in ways that no rescaling of these can change."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
+import casadi as ca
 import numpy as np
 
-from nonholo.estimation.columns import Columns, jacobian
-from nonholo.estimation.fit import States
-from nonholo.models.terms import Equations, Term
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Term
+from nonholo.equations.equations import Equations
+from nonholo.equations.expressions import Key
+from nonholo.equations.symbols import SX
+from nonholo.estimation import quantities
+from nonholo.estimation.linear_algebra import inverses, matvec, whitening_of
+from nonholo.estimation.quantities import At, States, excess_of, multipliers_of
 
 
-def summed(equations: Equations, q: np.ndarray) -> Columns:
-    return Columns(equations.terms, equations.m, q, equations.coefficients)
-
-
-def matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    return np.asarray((matrix @ vector[..., None])[..., 0])
-
-
-def saddle_matrix(at: Columns, qdot: np.ndarray) -> np.ndarray:
+def saddle_matrix(equations: Equations) -> SX:
     """[[M, Aᵀ], [A, 0]]"""
-    A = at.normals(qdot)
-    return np.block([[at.mass, A.mT], [A, np.zeros((len(A), at.m, at.m))]])
+    A = equations.normals
+    return ca.blockcat([[equations.mass, A.T], [A, ca.SX(equations.m, equations.m)]])
 
 
-def admissible_velocities(
-    equations: Equations, q: np.ndarray, qdot: np.ndarray, speed: np.ndarray
-) -> np.ndarray:
+def _balance(equations: Equations) -> SX:
+    """What is zero where q̈ obeys the equations, and the excess over it is admissible."""
+    A = equations.normals
+    return ca.vertcat(
+        equations.imbalance - A.T @ multipliers_of(equations), -A @ excess_of(equations)
+    )
+
+
+def admissible_velocities(recipe: Recipe, states: States, speed: np.ndarray) -> np.ndarray:
     """A basis (states, n, n − m) of ker A, orthonormal in units of `speed`."""
-    A = summed(equations, q).normals(qdot) * speed
-    return np.asarray(speed[:, None] * np.linalg.qr(A.mT, "complete").Q[..., equations.m :])
+    if not recipe.m:
+        return np.tile(np.diag(speed), (len(states.q), 1, 1))
+    A = At(recipe, states).matrix(quantities.normals) * speed
+    return np.asarray(speed[:, None] * np.linalg.qr(A.mT, "complete").Q[..., recipe.m :])
+
+
+def may_be_of(role: str, keys: Sequence[Key]) -> list[int]:
+    """The places of the keys that may change a "constraint", or else the "mass"."""
+
+    def may(term: Term) -> bool:
+        return term.is_mass if role == "mass" else term.role == role
+
+    return [place for place, key in enumerate(keys) if not isinstance(key, Term) or may(key)]
 
 
 class Slip:
     """The velocity's distance from each constraint, within those before it, in units of `speed`."""
 
-    def __init__(
-        self, equations: Equations, q: np.ndarray, qdot: np.ndarray, speed: np.ndarray
-    ) -> None:
-        self.equations, self.q = equations, q
-        at = summed(equations, q)
-        gram = (A := at.normals(qdot)) * speed**2 @ A.mT
-        self.whitening = np.linalg.inv(
-            np.linalg.cholesky(gram + 1e-12 * gram.mean(0) * np.eye(at.m))
-        )
-        self.normals = self.whitening @ A
-        self.values = matvec(self.whitening, at.constraint(qdot))
-        # At the nearest admissible velocity, a multiple of a constraint has no effect.
-        self.nearest = qdot - speed**2 * matvec(self.normals.mT, self.values)
+    def __init__(self, recipe: Recipe, states: States, speed: np.ndarray) -> None:
+        self.m, (count, n) = recipe.m, states.q.shape
+        self.normals, self.values = np.zeros((count, 0, n)), np.zeros((count, 0))
+        self.nearest = states
+        if self.m:
+            at = At(recipe, states)
+            gram = (A := at.matrix(quantities.normals)) * speed**2 @ A.mT
+            self._whitening = whitening_of(gram + 1e-12 * gram.mean(0) * np.eye(self.m))
+            self.normals = self._whitening @ A
+            self.values = matvec(self._whitening, at.value(quantities.constraints))
+            # At the nearest admissible velocity, a multiple of a constraint has no effect.
+            qdot = states.qdot - speed**2 * matvec(self.normals.mT, self.values)
+            self.nearest = states._replace(qdot=qdot)
+            self._at = At(recipe, self.nearest)
 
+    @cached_property
     def slopes(self) -> np.ndarray:
         """(states, m, 2, n), by q and q̇."""
-        by_q = jacobian(lambda q, v: summed(self.equations, q).constraint(v), self.q, self.nearest)
-        return np.stack([self.whitening @ by_q, self.normals], 2)
+        if not self.m:
+            return np.stack([self.normals] * 2, 2)
+        by_q = self._at.by_states(quantities.constraints, "q")
+        return np.stack([self._whitening @ by_q, self.normals], 2)
 
-    def columns(self, terms: Sequence[Term]) -> np.ndarray:
-        return self.whitening @ Columns(terms, self.equations.m, self.q).constraint(self.nearest)
+    def columns(self, keys: Sequence[Key]) -> np.ndarray:
+        """(states, m, keys)"""
+        columns = np.zeros((*self.values.shape, len(keys)))
+        if self.m and (places := may_be_of("constraint", keys)):
+            shares = self._at.by_parameters(quantities.constraints, [keys[x] for x in places])
+            columns[..., places] = self._whitening @ shares
+        return columns
 
 
 class Defect:
@@ -66,64 +90,47 @@ class Defect:
 
     def __init__(
         self,
-        equations: Equations,
+        recipe: Recipe,
         states: States,
         speed: np.ndarray,
         scale: np.ndarray,
+        input_slopes: Callable[[Key], np.ndarray] | None = None,
     ) -> None:
-        self.equations, (self.q, qdot, qddot, self.u), self.speed = equations, states, speed
-        self.slip = Slip(equations, self.q, qdot, speed)
-        self.qdot, u = self.slip.nearest, self.u
-        self.at, n = summed(equations, self.q), equations.n
-        self.rank = n - equations.m
-        inverse = np.linalg.inv(saddle_matrix(self.at, self.qdot))
-        solved = matvec(inverse[..., :n], self.at.euler_lagrange(self.qdot, qddot, u))
-        self.excess, self.multipliers = solved[:, :n], solved[:, n:]
-        self.explained = qddot - self.excess
-        self.response = inverse[:, :n] / scale[:, None]
-        self.values = self.excess / scale
-
-    @cached_property
-    def _held(self) -> tuple[np.ndarray, ...]:
-        return self.explained, self.u, self.multipliers, self.excess
-
-    @staticmethod
-    def _imbalance(at: Columns, qdot: np.ndarray, *held: np.ndarray) -> np.ndarray:
-        qddot, u, multipliers, excess = held
-        force = at.euler_lagrange(qdot, qddot, u)
-        if not at.m:
-            return force
-        return np.concatenate([force - at.reaction(qdot, multipliers), -at.across(qdot, excess)], 1)
+        self.speed, self.n, self.rank = speed, recipe.n, recipe.n - recipe.m
+        self.slip = Slip(recipe, states, speed)
+        at, n = At(recipe, self.slip.nearest), self.n
+        saddle = at.matrix(saddle_matrix)
+        inverse = inverses(saddle)
+        solution = matvec(inverse[..., :n], at.value(quantities.imbalance))
+        excess, multipliers = solution[:, :n], solution[:, n:]
+        self.values = excess / scale
+        self._response, self._mass = inverse[:, :n] / scale[:, None], saddle[:, :n, :n]
+        explained = self.slip.nearest._replace(qddot=states.qddot - excess)
+        self._at = At(recipe, explained, multipliers, excess, input_slopes)
 
     @cached_property
     def _by_state(self) -> np.ndarray:
         """By q and by the nearest admissible velocity."""
-        n = self.equations.n
-
-        def imbalance(x: np.ndarray, *held: np.ndarray) -> np.ndarray:
-            return self._imbalance(summed(self.equations, x[:, :n]), x[:, n:], *held)
-
-        return np.asarray(
-            self.response @ jacobian(imbalance, np.c_[self.q, self.qdot], *self._held)
-        )
+        return np.asarray(self._response @ self._at.by_states(_balance, "qv"))
 
     @cached_property
     def _by_slip(self) -> np.ndarray:
         """More slip moves the nearest admissible velocity back."""
         moves = self.speed[:, None] ** 2 * self.slip.normals.mT
-        return np.asarray(-self._by_state[..., self.equations.n :] @ moves)
+        return np.asarray(-self._by_state[..., self.n :] @ moves)
 
+    @cached_property
     def slopes(self) -> np.ndarray:
         """(states, n, 3, n), by q, q̇ and q̈."""
-        n, by_state = self.equations.n, self._by_state
-        if m := self.equations.m:
-            by_state = by_state + self._by_slip @ self.slip.slopes().reshape(-1, m, 2 * n)
-        by_qddot = self.response[..., :n] @ self.at.mass
+        n, by_state = self.n, self._by_state
+        if m := self.slip.m:
+            by_state = by_state + self._by_slip @ self.slip.slopes.reshape(-1, m, 2 * n)
+        by_qddot = self._response[..., :n] @ self._mass
         return np.concatenate([by_state, by_qddot], 2).reshape(-1, n, 3, n)
 
-    def columns(self, terms: Sequence[Term]) -> np.ndarray:
-        at = Columns(terms, self.equations.m, self.q)
-        columns = np.asarray(self.response @ self._imbalance(at, self.qdot, *self._held))
-        if own := [index for index, term in enumerate(terms) if term.role == "constraint"]:
-            columns[..., own] += self._by_slip @ self.slip.columns([terms[index] for index in own])
+    def columns(self, keys: Sequence[Key]) -> np.ndarray:
+        """(states, n, keys)"""
+        columns = np.asarray(self._response @ self._at.by_parameters(_balance, keys))
+        if self.slip.m and (places := may_be_of("constraint", keys)):
+            columns[..., places] += self._by_slip @ self.slip.columns([keys[x] for x in places])
         return columns

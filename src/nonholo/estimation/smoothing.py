@@ -1,132 +1,73 @@
-"""Measured positions, and a first path through them that assumes no equations."""
+"""A first path through the measurements that assumes no equations, and their noise.
+
+Each channel gets a spline with a penalty on its roughness. The evidence chooses both that penalty
+and the channel's noise. Every other estimate of the noise starts from this one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 
-from nonholo.data.lagging import felt
+from nonholo.data.channels import sample_step
 from nonholo.data.recording import Episode
-from nonholo.estimation.banded import Residuals, Solution
-from nonholo.estimation.splines import DEGREE, WIDTH, Points, SplineSpace
+from nonholo.estimation.banded import Solution
+from nonholo.estimation.measurements import ROUGHNESS_ORDER, Measurements, excerpts
+from nonholo.estimation.outliers import outlier_weights
 
-ROUGHNESS_ORDER = 4
-KNOT_SPACING = 1.0  # of the shortest time scale
-LIGHTER = 30.0  # on the roughness's level, which about doubles the bandwidth
-EXCERPTS = 10
-TRIAL_KNOTS = 4000  # which choose the spacing
-OUTLYING = 4.0  # deviations, beyond which a measurement counts ever less
+LIGHTER = 30.0  # times the roughness, which about doubles the bandwidth
+TRIAL_KNOTS = 4000  # on which the spacing, the noise and the roughness are chosen
 RESOLUTION = 1e-6  # of a coordinate's spread: exact data are treated as having this noise
-
-
-def outlier_weights(deviations: np.ndarray) -> np.ndarray:
-    """Factors on the residuals. A gross error ends with no pull at all."""
-    return np.asarray(np.nan_to_num(1 / np.maximum(1, np.abs(deviations) / OUTLYING) ** 2))
-
-
-class Measurements:
-    """The episodes' positions, with NaN for a missing cell, on a spline space.
-
-    The first `lead` seconds of each serve only for their inputs, which act later.
-    """
-
-    def __init__(self, episodes: Sequence[Episode], spacing: float, lead: float = 0.0) -> None:
-        self.given, self.lead = episodes, lead
-        episodes = [
-            x[min(np.searchsorted(x.t, x.t[0] + lead), len(x.t) // 3) :]
-            for x in episodes
-            if x.t is not None
-        ]
-        self.episodes, self.spacing = episodes, spacing
-        times = [x.t for x in episodes if x.t is not None]
-        self.space = SplineSpace([(t[0], t[-1]) for t in times], spacing)
-        self.samples = self.space.at(times)
-        self.design = self.samples.matrix(0)
-        self.q = np.concatenate([x.q for x in episodes])
-        self.n = self.q.shape[1]
-        spread = np.nanstd(self.q, 0)
-        self.spread = np.where(spread > 0, spread, 1.0)
-        self.for_constraints, self.for_dynamics = map(self.space.collocation, (1, 2))
-
-    @cached_property
-    def roughness(self) -> sparse.csr_array:
-        """Of one coordinate. Too few samples fix no cubic, so a lower derivative is penalised."""
-        fewest = min(int(np.isfinite(x.q).sum(0).min()) for x in self.episodes)
-        points = self.space.collocation(order := min(ROUGHNESS_ORDER, fewest))
-        weights = np.sqrt(points.share) * self.spacing**order
-        return sparse.diags_array(weights) @ points.matrix(order)
-
-    def misses(self, path: np.ndarray) -> np.ndarray:
-        return np.asarray(self.design @ path - self.q)
-
-    def inputs_at(self, points: Points, responses: Sequence[Sequence[float]] = ()) -> np.ndarray:
-        """What the spline can follow of the inputs. Faster changes would alias."""
-        if self.episodes[0].u is None:
-            return np.zeros((len(points), 0))
-        pairs = [
-            (x.t, x.u, y)
-            for x, y in zip(self.given, self.episodes, strict=True)
-            if x.t is not None and x.u is not None
-        ]
-        u = np.concatenate(
-            [
-                felt(t, u, t[-len(x.q) :], responses) if responses else u[-len(x.q) :]
-                for t, u, x in pairs
-            ]
-        )
-        slopes = self.for_constraints.matrix(1) * self.spacing  # lines across gaps
-        groups = [Residuals(np.zeros(x.shape[0]), x, WIDTH) for x in (self.design, slopes)]
-        fitted = Solution(groups, np.array([1, 100.0])).solve(self.design.T @ u)
-        return points.derivative(fitted, 0)
+ROUNDS = 6
 
 
 @dataclass(frozen=True)
 class Smoothed:
-    """The spline's coefficients (·, n), each coordinate's levels, and the cells' weights."""
+    """`noise` and `roughness` are each channel's standard deviations, and `weights` its cells'."""
 
+    measured: Measurements
     path: np.ndarray
     noise: np.ndarray
     roughness: np.ndarray
-    weights: np.ndarray
+    weights: list[np.ndarray]
 
-    def nearly_raw(self, measured: Measurements) -> np.ndarray:
+    @classmethod
+    def of(cls, measured: Measurements, noise: np.ndarray | None = None) -> Self:
+        """With the `noise` given, only the roughness follows the evidence."""
+        known: list[tuple[float | None, float | None]] = [(None, None)] * measured.n
+        if noise is not None:
+            known = [(x, None) for x in noise]
+        trial = excerpts(measured.episodes, 2 * TRIAL_KNOTS * measured.spacing)
+        if len(trial) and trial is not measured.episodes and measured.space.size > 4 * TRIAL_KNOTS:
+            first = cls.of(Measurements(trial, measured.spacing), noise)
+            known = [*zip(first.noise, first.roughness, strict=True)]
+        parts = [_smoothed_channel(measured, index, *pair) for index, pair in enumerate(known)]
+        columns, noises, roughnesses, weights = zip(*parts, strict=True)
+        return cls(
+            measured, np.stack(columns, 1), np.array(noises), np.array(roughnesses), [*weights]
+        )
+
+    def derivatives(self, times: Sequence[np.ndarray], orders: int = 3) -> list[np.ndarray]:
+        """q, q̇ and so on, at sorted times of each episode."""
+        points = self.measured.space.at(times, orders)
+        return [points.derivative(self.path, order) for order in range(orders)]
+
+    def nearly_raw(self) -> np.ndarray:
         """A path that bridges gaps and outliers, but follows even a brief, fast motion."""
-        columns, penalty = [], _penalty(measured)
-        for values, weights, noise, roughness in zip(
-            measured.q.T, self.weights.T, self.noise, self.roughness, strict=True
-        ):
-            misses = _misses(measured, np.nan_to_num(values), weights)
-            columns.append(Solution([misses, penalty], np.array([noise, LIGHTER * roughness])).step)
+        measured, columns = self.measured, []
+        for index, misses in enumerate(measured.misses(self.path)):
+            column = self.path[:, index]
+            groups = measured.group(index, misses, self.weights[index]), measured.roughness(column)
+            deviations = np.array([self.noise[index], LIGHTER * self.roughness[index]])
+            columns.append(column + Solution(groups, deviations).step)
         return np.stack(columns, 1)
 
-    def time_scales(self, measured: Measurements) -> np.ndarray:
-        """For each coordinate, 1 / ω of the fastest motion that stands out of the noise."""
-        per_knot = np.isfinite(measured.q).sum(0) / measured.space.intervals.sum()
-        ratio = self.noise**2 / self.roughness**2 / per_knot
-        return np.asarray(measured.spacing * ratio ** (1 / (2 * ROUGHNESS_ORDER)))
-
-
-def sample_step(episodes: Sequence[Episode]) -> float:
-    return float(np.median(np.concatenate([np.diff(x.t) for x in episodes if x.t is not None])))
-
-
-def excerpts(episodes: Sequence[Episode], seconds: float) -> Sequence[Episode]:
-    """Stretches from all along the episodes, which together last about this long."""
-    times = [x.t for x in episodes if x.t is not None]
-    total = sum(t[-1] - t[0] for t in times)
-    if total <= seconds:
-        return episodes
-    parts = []
-    for episode, t in zip(episodes, times, strict=True):
-        count = int(np.ceil((t[-1] - t[0]) / seconds * EXCERPTS))
-        edges = np.r_[np.searchsorted(t, np.linspace(t[0], t[-1], count + 1)[:-1]), len(t)]
-        own = (episode[first:last] for first, last in pairwise(edges))
-        parts += [x for x in own if np.isfinite(x.q).sum(0).min() > DEGREE]
-    count = max(1, round(len(parts) * seconds / total))
-    return [parts[int((index + 0.5) * len(parts) / count)] for index in range(count)]
+    def time_scales(self) -> np.ndarray:
+        """For each channel, 1 / ω of the fastest motion that stands out of the noise."""
+        counts = np.array([len(x.values) for x in self.measured.channels])
+        ratio = self.noise**2 / self.roughness**2 * self.measured.space.intervals.sum() / counts
+        return np.asarray(self.measured.spacing * ratio ** (1 / (2 * ROUGHNESS_ORDER)))
 
 
 def knot_spacing(episodes: Sequence[Episode]) -> float:
@@ -134,44 +75,30 @@ def knot_spacing(episodes: Sequence[Episode]) -> float:
     spacing = step = sample_step(episodes)
     for _ in range(3):  # a fine spline cannot be smoothed without limit
         trial = Measurements(excerpts(episodes, TRIAL_KNOTS * spacing), 1.5 * spacing)
-        before, spacing = spacing, KNOT_SPACING * smooth(trial).time_scales(trial).min()
+        before, spacing = spacing, float(Smoothed.of(trial).time_scales().min())
         if spacing < 8 * before:
             break
     return max(spacing, step)
 
 
-def smooth(measured: Measurements, noise: np.ndarray | None = None) -> Smoothed:
-    """Penalised splines. The penalty, and the `noise` unless it is known, follow the evidence."""
-    known = [None] * measured.n if noise is None else noise
-    parts = [_smooth_coordinate(measured, index, own) for index, own in enumerate(known)]
-    return Smoothed(*(np.stack(each, -1) for each in zip(*parts, strict=True)))
-
-
-def _penalty(measured: Measurements) -> Residuals:
-    return Residuals(np.zeros(measured.roughness.shape[0]), measured.roughness, WIDTH)
-
-
-def _misses(measured: Measurements, values: np.ndarray, weights: np.ndarray) -> Residuals:
-    design = sparse.diags_array(weights) @ measured.design
-    return Residuals(-weights * values, design, WIDTH, weights @ weights)
-
-
-def _smooth_coordinate(
-    measured: Measurements, index: int, known: float | None
+def _smoothed_channel(
+    measured: Measurements, index: int, known_noise: float | None, known_roughness: float | None
 ) -> tuple[np.ndarray, float, float, np.ndarray]:
-    values, spread = measured.q[:, index], measured.spread[index]
-    centre, seen = np.nanmean(values), np.isfinite(values)
-    values, weights = np.nan_to_num(values - centre), seen * 1.0
-    penalty = _penalty(measured)
-    noise = roughness = known or 1e-2 * spread
-    for _ in range(6):
-        misses = _misses(measured, values, weights)
-        limits = 1e-5 * noise, 1e3 * noise
-        best = Solution([misses, penalty], np.array([noise, np.clip(roughness, *limits)]))
-        best = best.most_likely(1, *limits)
-        before, roughness = noise, best.levels[1]
-        noise = known or max(best.noise_of(1)[0], RESOLUTION * spread)
-        weights = seen * outlier_weights((measured.design @ best.step - values) / noise)
-        if abs(noise / before - 1) < 0.02:
+    channel, points = measured.channels[index], measured.points[index]
+    centre, weights = channel.values.mean(), np.ones(len(channel.values))
+    values, penalty = channel.values - centre, measured.roughness(np.zeros(measured.space.size))
+    noise = known_noise or 1e-2 * channel.spread
+    roughness = known_roughness or noise
+    for _ in range(ROUNDS):
+        limits, groups = (
+            (1e-5 * noise, 1e3 * noise),
+            [measured.group(index, -values, weights), penalty],
+        )
+        best = Solution(groups, np.array([noise, np.clip(roughness, *limits)]))
+        best = best if known_roughness else best.most_likely(1, *limits)
+        before, roughness = (noise, weights), best.deviations[1]
+        noise = known_noise or max(best.noise_of(1)[0], RESOLUTION * channel.spread)
+        weights = outlier_weights((points.derivative(best.step, 0) - values) / noise)
+        if abs(noise / before[0] - 1) < 0.02 and np.abs(weights - before[1]).max() < 0.5:
             break
     return best.step + centre, noise, roughness, weights

@@ -1,11 +1,14 @@
-"""One spline space for the paths of many episodes."""
+"""One spline space for the paths of many episodes.
+
+A path is an array (coefficients, columns), with a column for each coordinate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.interpolate import BSpline
 
 DEGREE = 7  # collocation then errs by the sixth power of the knot spacing
 WIDTH = DEGREE + 1
@@ -28,26 +31,36 @@ class Points:
     def __len__(self) -> int:
         return len(self.t)
 
-    def derivative(self, coefficients: np.ndarray, order: int) -> np.ndarray:
-        local = coefficients[self.first[:, None] + np.arange(WIDTH)]
-        return np.asarray((self.basis[order][:, None] @ local)[:, 0])
+    @cached_property
+    def matrices(self) -> list[sparse.csr_array]:
+        """From one column's coefficients to each derivative."""
+        return [self.sparse_rows(basis[:, None], 1) for basis in self.basis]
 
-    def matrix(self, order: int) -> sparse.csr_array:
-        """From one coordinate's coefficients to this derivative."""
-        return self._rows(self.basis[order][:, None], 1)
+    @cached_property
+    def by_interval(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The knot intervals that have equally many points: their `first`, and those points."""
+        edges = np.flatnonzero(np.diff(self.first, prepend=-1))
+        counts = np.diff(edges, append=len(self))
+        starts = [(edges[counts == count], count) for count in np.unique(counts)]
+        return [(self.first[x], x[:, None] + np.arange(count)) for x, count in starts]
 
-    def chain(self, slopes: np.ndarray) -> sparse.csr_array:
-        """From slopes (points, rows, order, n) by q, q̇, … to those by all the coefficients."""
-        count, rows, orders, n = slopes.shape
+    def derivative(self, path: np.ndarray, order: int) -> np.ndarray:
+        return np.asarray(self.matrices[order] @ path)
+
+    def local_rows(self, slopes: np.ndarray) -> np.ndarray:
+        """From slopes (points, rows, order, columns) by q, q̇, … to those by nearby coefficients."""
+        count, rows, orders, columns = slopes.shape
         local = self.basis[:orders].transpose(1, 2, 0)[:, None] @ slopes
-        return self._rows(local.reshape(count, rows, WIDTH * n), n)
+        return np.asarray(local.reshape(count, rows, WIDTH * columns))
 
-    def _rows(self, local: np.ndarray, n: int) -> sparse.csr_array:
+    def sparse_rows(self, local: np.ndarray, columns: int, only: int = 0) -> sparse.csr_array:
+        """By all the coefficients of a path. `local` covers all its `columns`, or `only` one."""
         count, rows, width = local.shape
-        columns = (n * self.first[:, None] + np.arange(width)).astype(np.int32).repeat(rows, 0)
+        within = np.arange(width) * (columns * WIDTH // width) + only
+        places = (columns * self.first[:, None] + within).astype(np.int32).repeat(rows, 0)
         starts = np.arange(count * rows + 1, dtype=np.int32) * width
-        shape = count * rows, self.size * n
-        return sparse.csr_array((local.ravel(), columns.ravel(), starts), shape)
+        shape = count * rows, self.size * columns
+        return sparse.csr_array((local.ravel(), places.ravel(), starts), shape)
 
 
 class SplineSpace:
@@ -57,33 +70,46 @@ class SplineSpace:
         self.begin, self.end = np.array(spans, float).T
         self.intervals = np.ceil((self.end - self.begin) / spacing - 1e-6).astype(int).clip(1)
         self.step = (self.end - self.begin) / self.intervals
-        # In units of a knot interval the episodes follow each other, with nothing to join them.
-        self.offset = np.cumsum(self.intervals) - self.intervals
-        own = zip(self.offset, self.intervals, strict=True)
-        inner = [np.r_[[first] * DEGREE, first + np.arange(count)] for first, count in own]
-        knots = np.concatenate([*inner, [self.intervals.sum()] * WIDTH]).astype(float)
-        self.size = len(knots) - WIDTH
-        self._interleaved = BSpline(knots, np.eye(WIDTH)[np.arange(self.size) % WIDTH], DEGREE)
+        sizes = self.intervals + DEGREE
+        self.offset, self.size = np.cumsum(sizes) - sizes, int(sizes.sum())
 
     def at(self, times: Sequence[np.ndarray], orders: int = 3) -> Points:
         """Sorted `times` for each episode."""
         episode = np.repeat(np.arange(len(times)), [len(t) for t in times])
-        t, step = np.concatenate(times), self.step[episode]
-        place = ((t - self.begin[episode]) / step).clip(0, self.intervals[episode] - 1e-9)
-        first = self.offset[episode] + DEGREE * episode + place.astype(int)
-        place = self.offset[episode] + place
-        columns = (first[:, None] + np.arange(WIDTH)) % WIDTH
-        basis = [
-            np.take_along_axis(self._interleaved(place, order), columns, 1) / step[:, None] ** order
-            for order in range(orders)
-        ]
+        t, step, intervals = np.concatenate(times), self.step[episode], self.intervals[episode]
+        place = ((t - self.begin[episode]) / step).clip(0, intervals - 1e-9)
+        interval = place.astype(int)
+        # An interval's polynomials depend only on how near it is to each end of its episode.
+        kinds = interval.clip(max=DEGREE) * WIDTH + (intervals - 1 - interval).clip(max=DEGREE)
+        powers, basis = np.vander(place - interval, WIDTH, True), np.empty((orders, len(t), WIDTH))
+        for kind in np.flatnonzero(np.bincount(kinds)).tolist():
+            rows = kinds == kind
+            basis[:, rows] = powers[rows] @ _polynomials(*divmod(kind, WIDTH))[:orders]
+        basis /= step[:, None] ** np.arange(orders)[:, None, None]
         share = np.concatenate([np.gradient(x) if len(x) > 1 else x * 0 for x in times]) / step
-        return Points(episode, t, first, np.array(basis), share, self.size)
+        return Points(episode, t, self.offset[episode] + interval, basis, share, self.size)
 
     def collocation(self, order: int) -> Points:
         """Greville's points, whose values fix the derivative of this order, and nothing more."""
         degree, times = DEGREE - order, []
         for begin, step, count in zip(self.begin, self.step, self.intervals, strict=True):
-            knots = np.pad(np.arange(count + 1.0), degree - 1, "edge")
+            knots = np.arange(1 - degree, count + degree).clip(0, count)
             times.append(begin + step * np.convolve(knots, np.ones(degree) / degree, "valid"))
         return self.at(times, max(3, order + 1))
+
+
+@cache
+def _polynomials(before: int, after: int) -> np.ndarray:
+    """(derivative, power, spline) of an interval with so many others before and after it.
+
+    It is the recursion of Cox and de Boor, on the coefficients of the polynomials.
+    """
+    knots, splines = np.arange(-DEGREE, WIDTH + 1.0).clip(-before, after + 1), np.eye(WIDTH, 1)
+    for degree in range(1, WIDTH):
+        left, right = knots[WIDTH - degree : WIDTH], knots[WIDTH : WIDTH + degree]
+        scaled = splines / (right - left)
+        times_x = np.roll(scaled, 1, 0)
+        rising, falling = times_x - left * scaled, right * scaled - times_x
+        splines = np.pad(rising, [(0, 0), (1, 0)]) + np.pad(falling, [(0, 0), (0, 1)])
+    derivative = np.diag(np.arange(1.0, WIDTH), 1)
+    return np.array([np.linalg.matrix_power(derivative, k) @ splines for k in range(WIDTH)])

@@ -1,88 +1,88 @@
 """The states behind a few measurements, estimated with a model whose coefficients are known."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
+from nonholo.components.recipe import Recipe
+from nonholo.data.channels import sample_step
 from nonholo.data.recording import Episode
+from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import Estimate
-from nonholo.estimation.fit import States
-from nonholo.estimation.path_fit import PathFit
-from nonholo.estimation.residuals import Defect, Slip
-from nonholo.estimation.smoothing import RESOLUTION, Measurements, sample_step, smooth
-from nonholo.models.terms import Equations
+from nonholo.estimation.measurements import Measurements
+from nonholo.estimation.quantities import States
+from nonholo.estimation.residuals import Defect
+from nonholo.estimation.smoothing import RESOLUTION, Smoothed
+from nonholo.models.fitted import FittedModel
 
-Acceleration = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of q, q̇ and u
 MOST_STEPS = 12
 
 
-def slopes_of(
-    function: Acceleration, states: States, speed: np.ndarray, spacing: float
+def acceleration_and_jacobian(
+    model: FittedModel, states: States, fit: Collocation
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A network's acceleration, and its Jacobian by q and q̇ from central differences."""
+    """A network's, by q and q̇, from central differences."""
     q, qdot, _, u = states
-    (count, n), steps = q.shape, 1e-5 * np.r_[speed * spacing, speed]
+    (count, n), steps = q.shape, 1e-5 * np.r_[fit.speed * fit.measured.spacing, fit.speed]
     shifts = np.r_[np.zeros((1, 2 * n)), np.diag(steps), -np.diag(steps)]
     shifted = (np.c_[q, qdot] + shifts[:, None]).reshape(-1, 2 * n)
-    values = function(shifted[:, :n], shifted[:, n:], np.tile(u, (len(shifts), 1)))
-    if not np.isfinite(values).all():
-        raise np.linalg.LinAlgError
+    values = model.call(
+        model.acceleration, shifted[:, :n], shifted[:, n:], np.tile(u, (len(shifts), 1))
+    )
     middle, ahead, behind = np.split(values.reshape(-1, count, n), [1, 1 + 2 * n])
     return middle[0], ((ahead - behind) / (2 * steps[:, None, None])).transpose(1, 2, 0)
 
 
-class _DefectOfFunction(Defect):
-    def __init__(self, function: Acceleration, fit: PathFit) -> None:
-        states, scale = fit.states, fit.scale
-        values, by_state = slopes_of(function, states, fit.speed, fit.measured.spacing)
-        count, n = values.shape
-        slopes = np.concatenate([-by_state, np.tile(np.eye(n), (count, 1, 1))], 2)
-        self.rank, self.values = n, (states.qddot - values) / scale
-        self._slopes = (slopes / scale[:, None]).reshape(count, n, 3, n)
+class _NetworkDefect(Defect):
+    def __init__(self, model: FittedModel, fit: Collocation) -> None:
+        values, self._jacobian = acceleration_and_jacobian(model, fit.states, fit)
+        self.rank, self.values, self._scale = (
+            fit.recipe.n,
+            (fit.states.qddot - values) / fit.scale,
+            fit.scale,
+        )
 
+    @cached_property
     def slopes(self) -> np.ndarray:
-        return np.asarray(self._slopes)
+        count, n = self.values.shape
+        slopes = np.concatenate([-self._jacobian, np.tile(np.eye(n), (count, 1, 1))], 2)
+        return np.asarray(slopes / self._scale[:, None]).reshape(count, n, 3, n)
 
 
-class _FitOfFunction(PathFit):
-    function: Acceleration | None = None
+class _Tracking(Collocation):
+    network: FittedModel | None = None
 
-    def _residuals(self, q: np.ndarray, qdot: np.ndarray) -> tuple[Slip, Defect | None]:
-        slip = super()._residuals(q, qdot)[0]
-        return slip, self.function and _DefectOfFunction(self.function, self)
+    def _defect(self) -> Defect | None:
+        return super()._defect() if self.network is None else _NetworkDefect(self.network, self)
 
 
 def tracked(
-    episodes: Sequence[Episode],
-    model: Equations | Acceleration,
-    estimate: Estimate | None,
-    free_levels: bool = False,
-) -> PathFit:
+    episodes: Sequence[Episode], model: FittedModel, estimate: Estimate | None, refit: bool = False
+) -> Collocation:
     """With the noise model of `estimate`. What that lacks comes from these measurements.
 
-    With `free_levels`, so does how tightly the equations hold.
+    With `refit`, so does how tightly the equations hold. Where the model is singular, the result is
+    a plain smoothing.
     """
-    known = estimate and estimate.path_noise
-    levels = known.levels if known and isinstance(model, Equations) and not free_levels else None
+    known, none = estimate and estimate.path_noise, Recipe(model.layout.names)
     measured = Measurements(episodes, known.spacing if known else sample_step(episodes))
     # The noise of single states says nothing of a tracker's.
     noise = np.maximum(estimate.noise, RESOLUTION * measured.spread) if estimate and known else None
-    start, none = smooth(measured, noise), Equations(measured.n, (), np.zeros(0))
-    fit = (PathFit if isinstance(model, Equations) else _FitOfFunction)(measured, start, none)
+    fit = _Tracking(Smoothed.of(measured, noise), none)
     if known:
         fit.speed, fit.scale = np.array(known.speed), np.array(known.scale)
-    if isinstance(fit, _FitOfFunction) and not isinstance(model, Equations):
-        fit.function = model
-    with suppress(np.linalg.LinAlgError):  # where the model is singular, the last path stands
-        fit = fit.moved(model if isinstance(model, Equations) else none)
-        for step in range(MOST_STEPS):
-            before = fit.path
-            if levels:  # tightened by steps, so that the first guess need not be close
-                own = np.maximum(levels, 0.1 ** (step + 1))
-                fit.slip_levels, fit.defect_level = own[:-1], own[-1]
-            fit = fit.settled() if levels else fit.with_likely_noise(measurements=False).settled()
-            fit = fit.with_outliers_weighed()
-            if step > (3 if levels else 1) and np.abs((fit.path - before) / fit.noise).max() < 0.05:
-                break
+    fit.network = None if model.recipe else model
+    looseness = known.looseness if known and model.recipe and not refit else None
+    following = fit.moved(model.recipe or none)
+    for step in range(MOST_STEPS):
+        if looseness:  # tightened by steps, so that the first guess need not be close
+            following = following.held_to(np.maximum(looseness, 0.1 ** (step + 1)))
+        else:
+            following = following.with_likely_looseness()
+        if not (following := following.settled().with_outliers_weighed()).ok:
+            break
+        change, fit = np.abs((following.path - fit.path) / fit.noise).max(), following
+        if step > (3 if looseness else 1) and change < 0.05:
+            break
     return fit

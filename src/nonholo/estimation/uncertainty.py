@@ -1,14 +1,16 @@
-"""How sure the coefficients are, once the scales that no motion shows have been fixed."""
+"""How sure the parameters are, once the scales that no motion shows have been fixed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nonholo.estimation.fit import Fit
+from nonholo.components.terms import Term
+from nonholo.equations.expressions import Key
 from nonholo.estimation.gauge import has_free_scale, share_of_the_rest
+from nonholo.estimation.objective import Objective
 from nonholo.estimation.unknowns import Unknowns
-from nonholo.models.terms import Term
 
 PRIOR_SHARE = 0.05  # of a variance: more than this comes from the prior alone
 
@@ -26,41 +28,39 @@ class Scale(NamedTuple):
 
 
 class Uncertainty:
-    """Of quantities that are given by their slopes: rows of derivatives by the unknowns.
+    """Of quantities that are given by their Jacobian by the unknowns.
 
-    `equations` are in these scales. `of_terms` has the slopes of each term's coefficient, and
-    `of_parameters` those of the stated parameters.
+    `recipe` is in these scales, and `jacobian(keys)` gives the rows of its parameters.
     """
 
-    def __init__(self, fit: Fit, scales: list[Scale], hold_scale: bool = False) -> None:
-        equations, unknowns = fit.equations, Unknowns(fit, fit.equations.free, hold_scale)
-        values, count = equations.values(), len(unknowns.now)
-        slopes = dict.fromkeys(values, np.zeros(count))
-        slopes |= zip(unknowns.terms, unknowns.jacobian.toarray(), strict=True)
+    def __init__(
+        self, fit: Objective, scales: Sequence[Scale] = (), hold_scale: bool = False
+    ) -> None:
+        self.unknowns = unknowns = Unknowns(fit, fit.recipe.found, hold_scale)
+        values, count = dict(fit.recipe.values), len(unknowns.keys)
+        rows = dict.fromkeys(values, np.zeros(count))
+        rows |= zip(unknowns.keys, np.eye(count), strict=True)
         for terms, unit, value, _ in scales:
-            factor, of_unit = value / values[unit], slopes[unit] / values[unit]
-            slopes |= {x: factor * (slopes[x] - values[x] * of_unit) for x in terms}
-            values |= {x: factor * values[x] for x in terms} | {unit: value}
-            slopes[unit] = np.zeros(count)
-        fixed = equations.fixed | {scale.unit for scale in scales}
-        self.equations = replace(equations, coefficients=np.array([*values.values()]), fixed=fixed)
-        self.of_terms, self.of_parameters = slopes, np.eye(unknowns.parameters, count)
-        self.of_responses = np.eye(unknowns.changes, count)[unknowns.parameters :]
-        self.sizes, self.correlated = unknowns.sizes, fit.correlated
+            factor, of_unit = value / values[unit], rows[unit] / values[unit]
+            rows.update({x: factor * (rows[x] - values[x] * of_unit) for x in terms})
+            values.update({x: factor * values[x] for x in terms} | {unit: value})
+            rows[unit] = np.zeros(count)
+        fixed = fit.recipe.fixed | {scale.unit for scale in scales}
+        self.recipe, self._rows = replace(fit.recipe, values=values, fixed=fixed), rows
+        self.correlated = fit.correlated
         self._white = self._root = self._prior = np.zeros((0, 0))
         if count:
             self._solve(unknowns)
         # Where the rest changes the mass, a known mass sets the scale only roughly.
-        self.of_scale = np.zeros(unknowns.parameters)
-        stated = any(x.is_mass for x in unknowns.stated)
-        if stated and has_free_scale(fit) and (share := share_of_the_rest(fit)):
+        self.of_scale = np.zeros(len(unknowns.stated))
+        if unknowns.stated and has_free_scale(fit) and (share := share_of_the_rest(fit)):
             change = unknowns.rescaling(with_masses=False)
             self.of_scale += 0 if change is None else 2 * share * change
 
     def _solve(self, unknowns: Unknowns) -> None:
         hessian = unknowns.of_data.hessian + unknowns.gauge.scales + unknowns.gauge.changes
         hessian += np.diag(unknowns.precisions)
-        size = np.sqrt(np.diag(hessian)).clip(1e-300)[:, None]
+        size = np.sqrt(np.diag(hessian)).clip(1e-150)[:, None]
         curvatures, directions = np.linalg.eigh(hessian / size / size.T)
         self._white = self._root = directions / np.sqrt(curvatures.clip(1e-15)) / size
         prior = unknowns.gauge.changes + np.diag(unknowns.weak_prior)
@@ -74,15 +74,21 @@ class Uncertainty:
             )
             self._root = self._white @ directions * np.sqrt(spreads.clip(1))
 
-    def root(self, slopes: np.ndarray) -> np.ndarray:
-        """R, where R Rᵀ is the covariance."""
-        return np.asarray(slopes @ self._root)
+    def jacobian(self, keys: Sequence[Key]) -> np.ndarray:
+        return np.array([self._rows[key] for key in keys]).reshape(len(keys), len(self._root))
 
-    def determined(self, slopes: np.ndarray) -> np.ndarray:
-        white = slopes @ self._white
+    def root(self, jacobian: np.ndarray) -> np.ndarray:
+        """R, where R Rᵀ is the covariance."""
+        return np.asarray(jacobian @ self._root)
+
+    def errors(self, keys: Sequence[Key]) -> np.ndarray:
+        return np.asarray(np.linalg.norm(self.root(self.jacobian(keys)), axis=1))
+
+    def determined(self, jacobian: np.ndarray) -> np.ndarray:
+        white = jacobian @ self._white
         return np.asarray((white @ self._prior * white).sum(1) <= PRIOR_SHARE * (white**2).sum(1))
 
-    def widening(self, slopes: np.ndarray) -> float:
+    def widening(self, jacobian: np.ndarray) -> float:
         """The median factor by which the errors exceed those of white noise."""
-        white, own = (np.linalg.norm(slopes @ x, axis=1) for x in (self._white, self._root))
-        return float(np.median(own[white > 0] / white[white > 0])) if white.any() else 1.0
+        white, widened = (np.linalg.norm(jacobian @ x, axis=1) for x in (self._white, self._root))
+        return float(np.median(widened[white > 0] / white[white > 0])) if white.any() else 1.0

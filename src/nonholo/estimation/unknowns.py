@@ -1,188 +1,127 @@
-"""All that a step may change: stated parameters, a network's weights, and terms' coefficients."""
+"""All that a step may change, with its priors and bounds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from nonholo.estimation.columns import Columns
-from nonholo.estimation.fit import Fit, Reduced
-from nonholo.estimation.gauge import STATES, Gauge
-from nonholo.models.functions import slope_of
-from nonholo.models.terms import Equations, Term, function_of
+from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
+from nonholo.components.terms import Term
+from nonholo.equations.expressions import Key
+from nonholo.estimation.effects import Effects
+from nonholo.estimation.gauge import Gauge, has_free_scale, is_stated
+from nonholo.estimation.linear_algebra import solved
+from nonholo.estimation.objective import Objective, Reduced
 
-RESPONSE_BOUNDS = (0.0, 1.0), (0.001, 1.0)  # of a delay and of a lag, in seconds
 ROUNDING = 1e-11  # of the Hessian: a weaker prior would be lost in it
 
 
-def gross_sizes(fit: Fit, terms: Sequence[Term], m: int) -> np.ndarray:
-    """Of each term with a coefficient of one: a power, or a constraint's value. Nothing cancels."""
-    q, qdot, _, u = fit.states.thinned(STATES)
-    at = Columns(terms, m, q)
-    forces = np.hypot(fit.frequency * at.momentum(qdot), at.force(qdot, u)) * fit.speed[:, None]
-    return np.asarray(
-        np.sqrt((np.concatenate([forces, at.constraint(qdot)], 1) ** 2).sum(1).mean(0))
-    )
-
-
-def owners(terms: Sequence[Term]) -> np.ndarray:
-    """Zero for the dynamics, and from one up for the constraints. Each has a scale of its own."""
-    return np.array([1 + x.number if x.role == "constraint" else 0 for x in terms], int)
-
-
-def _response_tangent(equations: Equations) -> tuple[list[Term], np.ndarray]:
-    """The terms that a longer delay, and then a longer lag, of each input adds."""
-    count, rows = len(equations.responses), dict[Term, np.ndarray]()
-    for term, value in equations.values().items() if count else ():
-        for column in range(2 * count):
-            number, slope = column % count, None
-            if (term.role, term.number) == ("input", number):
-                slope = term._replace(number=count + column)
-            elif term.role == "force" and ("u", number) in (own := term.factors[0]).variables:
-                text = f"({slope_of(own.text, f'u{number}')})*u{count + column}"
-                slope = term._replace(
-                    monomials=(
-                        term.monomials[0]._replace(product=function_of(text, *own.constants)),
-                    )
-                )
-            if slope is not None:
-                rows.setdefault(slope, np.zeros(2 * count))[column] += value
-    return [*rows], np.array([*rows.values()]).reshape(len(rows), 2 * count)
-
-
 class Unknowns:
-    """In order: the changes of parameters, delays and lags, a network's weights, and `searched`.
+    """The `keys` are in this order: the components' parameters, a network's weights, `optional`.
 
-    The first `kept` are never dropped. A change of the unknowns adds `jacobian` times it to the
-    coefficients of `terms`. With `hold_scale`, a scale of L that the statement leaves free stays
-    as it is: else a step could drop any term by shrinking them all.
+    Only the optional ones may be dropped; the others are `kept`. `now` has their values, except
+    that the components' `parameters` count from where they are. With `hold_scale`, a scale of L
+    that a statement leaves free stays as it is: else a step could drop any term by shrinking all.
     """
 
-    def __init__(self, fit: Fit, searched: Sequence[Term], hold_scale: bool = True) -> None:
-        self.hold_scale = hold_scale
-        self.fit, equations = fit, fit.equations
-        self.own, values = [*equations.priors, *searched], equations.values()
-        self.stated, self.slopes = list[Term](), np.zeros((0, 0))
-        if (stated := equations.stated) is not None:
-            self.stated, self.slopes = stated.statement.tangent(
-                stated.values, equations.has_dynamics
-            )
-        late, by_response = _response_tangent(equations)
-        self.parameters, self.terms = self.slopes.shape[1], self.stated + late + self.own
-        self.changes = self.parameters + by_response.shape[1]
-        self.kept = self.changes + len(equations.priors)
-        self.now = np.r_[np.zeros(self.changes), [values.get(x, 0.0) for x in self.own]]
-        parts = *map(sparse.csr_array, (self.slopes, by_response)), sparse.eye_array(len(self.own))
-        self.jacobian = sparse.block_diag(parts, "csr")
-        responses = np.array(equations.responses).T.ravel()
-        self.values = np.r_[stated.values if stated else [], responses]
-        limits = np.array(RESPONSE_BOUNDS).T.repeat(len(equations.responses), 1)
-        self.bounds = np.c_[stated.statement.bounds if stated else np.zeros((2, 0)), limits]
+    def __init__(self, fit: Objective, optional: Sequence[Key], hold_scale: bool = True) -> None:
+        self.fit, self.hold_scale, recipe = fit, hold_scale, fit.recipe
+        others = {*optional, *recipe.fixed, *recipe.priors}
+        self.parameters = [x for x in recipe.values if x not in others and not isinstance(x, Term)]
+        self.keys: list[Key] = [*self.parameters, *recipe.priors, *optional]
+        self.kept = len(self.keys) - len(optional)
+        self.values = np.array([recipe.values.get(key, 0.0) for key in self.keys])
+        self.now = np.where(np.arange(len(self.keys)) < len(self.parameters), 0.0, self.values)
+        self.low, self.high = np.array([*map(recipe.bounds, self.keys)]).reshape(-1, 2).T
+        self.signs = 1.0 * (self.low == 0) - (self.high == 0)
+        self.stated = [x for x in self.parameters if isinstance(recipe.owner(x), Statement)]
 
     @cached_property
     def of_data(self) -> Reduced:
-        reduced = self.fit.reduced(self.terms)
-        return Reduced(
-            self._carried(reduced.hessian),
-            self.jacobian.T @ reduced.gradient,
-            lambda change: reduced.follow(self.jacobian @ change),
-            lambda: reduced.scores() @ self.jacobian,
-        )
+        return self.fit.reduced(self.keys)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.fit)
 
     @cached_property
     def gauge(self) -> Gauge:
-        stated = self.fit.equations.states("lagrangian")
-        own = Gauge.of(
-            self.fit, self.terms, not stated or (self.hold_scale and self.rescaling() is not None)
-        )
-        return Gauge(self._carried(own.scales), self._carried(own.changes))
+        hold_mass = not is_stated(self.fit.recipe, constraints=False)
+        if not hold_mass and self.hold_scale and has_free_scale(self.fit):
+            hold_mass = self.rescaling() is not None
+        return Gauge.of(self.fit, self.keys, hold_mass)
+
+    def rescaling(self, with_masses: bool = True) -> np.ndarray | None:
+        """The change of the stated parameters with which the whole dynamics could double."""
+        terms = [x for x in self.fit.recipe.terms if x.role != "constraint"]
+        change = self.effects.rescaling([*self.stated, *terms], with_masses)
+        return None if change is None else change[: len(self.stated)]
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """The change of each parameter that would alter the equations by their own size.
-
-        Within a function, it is at most the change that would so alter that function.
-        """
-        if not (self.parameters and (stated := self.fit.equations.stated)):
-            return np.zeros(0)
-        values = self.fit.equations.values()
-        terms = [*dict.fromkeys([*self.stated, *values])]
-        gross, owner = gross_sizes(self.fit, terms, self.fit.equations.m), owners(terms)
-        totals = np.bincount(owner, gross * np.abs([values.get(x, 0.0) for x in terms]))
-        effect = (gross / totals[owner])[: len(self.stated)] @ np.abs(self.slopes)
-        size = dict(zip(terms, gross, strict=True))
-        for k, term, slope in stated.statement.shapes(
-            stated.values, self.fit.equations.has_dynamics
-        ):
-            effect[k] = max(effect[k], size[slope] / (size[term] or np.inf))
-        return np.asarray(1 / np.where(effect > 0, effect, 1.0))
+        """By how much each of the `parameters` may well change."""
+        stated = (
+            dict(zip(self.stated, self.effects.sizes(self.stated), strict=True))
+            if self.stated
+            else {}
+        )
+        owner = self.fit.recipe.owner
+        return np.array(
+            [stated.get(x) or owner(x).usual_change(x) or np.inf for x in self.parameters]
+        )
 
     @cached_property
     def weak_prior(self) -> np.ndarray:
         """The precision with which parameters that the data leave open stay as they are."""
-        strongest = (np.diag(self.of_data.hessian)[: self.parameters] * self.sizes**2).max(
-            initial=0
-        )
-        responses = np.full(self.changes - self.parameters, RESPONSE_BOUNDS[0][1] ** -2.0)
-        return np.r_[
-            max(1, ROUNDING * strongest) / self.sizes**2, responses, np.zeros(len(self.own))
-        ]
+        count, finite = len(self.parameters), np.nan_to_num(self.sizes, posinf=0.0)
+        strongest = (np.diag(self.of_data.hessian)[:count] * finite**2).max(initial=0)
+        return np.r_[max(1, ROUNDING * strongest) / self.sizes**2, np.zeros(len(self.keys) - count)]
 
     @cached_property
     def precisions(self) -> np.ndarray:
-        """Of all the priors, which are centred on zero."""
-        own = self.weak_prior.copy()
-        own[self.changes : self.kept] = [*self.fit.equations.priors.values()]
-        return own
+        """Of all the priors, which are centred where `now` is zero."""
+        return self.weak_prior + [self.fit.recipe.priors.get(key, 0.0) for key in self.keys]
 
-    def quadratic(self, caution: float) -> tuple[np.ndarray, np.ndarray]:
-        """The Hessian and the gradient. A parameter that presses against its bound is held."""
-        hessian = self.of_data.hessian + caution * self.gauge.changes + self.gauge.scales
+    def quadratic(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
+        """The Hessian and the gradient. A parameter that presses against its bound is held.
+
+        `damping` is what it costs to change the mass or a constraint by its own size.
+        """
+        hessian = self.of_data.hessian + damping * self.gauge.changes + self.gauge.scales
         hessian[np.diag_indices_from(hessian)] += self.precisions
         gradient = self.of_data.gradient + self.precisions * self.now
-        (at_low, at_high), slope = self.values == self.bounds, gradient[: self.changes]
-        held = np.flatnonzero((at_low & (slope > 0)) | (at_high & (slope < 0)))
+        pressing = ((self.values == self.low) & (gradient > 0)) | (
+            (self.values == self.high) & (gradient < 0)
+        )
+        held = np.flatnonzero(pressing[: self.kept])
         hessian[held], hessian[:, held], gradient[held] = 0, 0, 0
         hessian[held, held] = 1
         return hessian, gradient
 
-    def within_bounds(self, change: np.ndarray) -> np.ndarray:
-        """Shortened, so that it ends on the first bound that it meets."""
-        own, (low, high) = change[: self.changes], self.bounds - self.values
-        room = np.abs(np.where(own < 0, low, high))
-        meets = (room > 0) & (np.abs(own) > room)
-        return np.asarray(change * (room[meets] / np.abs(own[meets]) * (1 + 1e-9)).min(initial=1))
+    def step(self, chosen: Sequence[int], damping: float, marquardt: float = 0.0) -> np.ndarray:
+        """To the least χ² with the `chosen` keys alone, and within their bounds.
 
-    def after(self, change: np.ndarray) -> Equations:
-        own = (self.now + change)[self.changes :].tolist()
-        equations = self.fit.equations.with_values(dict(zip(self.own, own, strict=True)))
-        values, responses = np.split(
-            (self.values + change[: self.changes]).clip(*self.bounds), [self.parameters]
-        )
-        equations = replace(
-            equations, responses=tuple(zip(*responses.reshape(2, -1).tolist(), strict=True))
-        )
-        if (stated := equations.stated) is None:
-            return equations
-        return stated.statement.within(equations, values, equations.has_dynamics)
-
-    def rescaling(self, with_masses: bool = True) -> np.ndarray | None:
-        """The parameters' change that doubles the stated dynamics to first order, if any does.
-
-        Unless `with_masses`, the masses follow only as far as they can.
+        A key that would cross its bound is pinned there, and the others adapt.
         """
-        values, rows = self.fit.equations.values(), owners(self.stated) == 0
-        gross = gross_sizes(self.fit, self.stated, self.fit.equations.m)
-        gross *= [1 if with_masses or not x.is_mass else 1e-6 for x in self.stated]
-        growth = gross * [values.get(x, 0.0) for x in self.stated] * rows
-        slopes = gross[:, None] * self.slopes * self.sizes
-        change = np.linalg.lstsq(slopes, growth)[0]
-        left = np.linalg.norm(growth - slopes @ change)
-        return change * self.sizes if left < 1e-5 * np.linalg.norm(growth) else None
+        hessian, gradient = self.quadratic(damping)
+        hessian[np.diag_indices_from(hessian)] *= 1 + marquardt
+        change, free = -self.now, np.array(chosen, int)
+        while True:
+            change[free] = 0
+            slope = gradient[free] + hessian[free] @ change
+            change[free] = -solved(hessian[np.ix_(free, free)], slope[:, None])[:, 0]
+            inside = change.clip(self.low - self.values, self.high - self.values)
+            outside = np.abs(inside[free] - change[free]) > 0
+            if not outside.any():
+                return np.asarray(change)
+            change, free = inside, free[~outside]
 
-    def _carried(self, form: np.ndarray) -> np.ndarray:
-        if not (self.stated or self.changes):
-            return form
-        return np.asarray(self.jacobian.T @ form @ self.jacobian)
+    def after(self, change: np.ndarray) -> Recipe:
+        """Without the optional keys that end at zero."""
+        values = (self.values + change).clip(self.low, self.high)
+        for bound in (self.low, self.high):  # so that rounding leaves a pinned one on its bound
+            values = np.where(change == bound - self.values, bound, values)
+        moved = dict(zip(self.keys, values.tolist(), strict=True))
+        gone = [key for key in self.keys[self.kept :] if not moved[key]]
+        return self.fit.recipe.with_values(moved).without(gone)

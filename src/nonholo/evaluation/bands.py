@@ -1,27 +1,25 @@
 """Forecasts from raw measurements, with bands in which the next ones will fall."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
-import torch
 from scipy.special import ndtri
-from torch import Tensor
 
-from nonholo.data.lagging import felt
-from nonholo.data.mending import marked
+from nonholo.arrays import Array, like, namespace, to_numpy
 from nonholo.data.recording import Episode
+from nonholo.equations.expressions import Key
+from nonholo.equations.inputs import Signal, actuator_signal
 from nonholo.estimation.estimate import LEVELS, Estimate
-from nonholo.estimation.fit import States
+from nonholo.estimation.outliers import without_strays
 from nonholo.estimation.propagation import Propagation, interpolated
+from nonholo.estimation.quantities import States
 from nonholo.estimation.tracking import tracked
-from nonholo.evaluation.following import as_tracked
-from nonholo.mechanics.actuators import of_signal
-from nonholo.mechanics.inputs import Drive, signal
-from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import simulate
 from nonholo.models.fitted import FittedModel
+from nonholo.simulation.simulation import simulate
+from nonholo.simulation.stepping import Stepping
 
+NUDGE = 1e-6
 MOST_STEPS = 20_000  # of the errors' propagation
 
 
@@ -33,8 +31,8 @@ class Prediction:
     """
 
     ahead: np.ndarray
-    q: Tensor
-    qdot: Tensor
+    q: Array
+    qdot: Array
     deviation: np.ndarray
     status: np.ndarray
     left_data_at: np.ndarray
@@ -44,60 +42,77 @@ class Prediction:
         cls,
         model: FittedModel,
         estimate: Estimate | None,
-        t: Tensor,
+        t: np.ndarray,
         q: np.ndarray,
-        u: Tensor,
-        solver: Solver,
+        u: Array,
+        stepping: Stepping,
+        banded: Literal["all", "future", "none"] = "all",
     ) -> Self:
-        """`q` is (past, batch, n), with unwrapped angles, and `u` is (time, batch, k)."""
-        past, times, inputs = len(q), t.detach().cpu().numpy(), u.detach().cpu().numpy()
-        since, own = times[:past] - times[0], as_tracked(model)
+        """`q` is (past, batch, n), with unwrapped angles, and `u` is (time, batch, k).
+
+        Where `u` is a tensor, so is the path, and it can be differentiated by u. It is
+        quicker if the deviation is right only for the rows that are `banded`.
+        """
+        (past, batch, n), inputs = q.shape, to_numpy(u)
+        since, future = t[:past] - t[0], t[past - 1 :]
         episodes = [
-            marked(Episode(since, q[:, k], u=inputs[:past, k] if model.inputs else None))
-            for k in range(q.shape[1])
+            Episode(since, q[:, k], u=inputs[:past, k] if model.inputs else None)
+            for k in range(batch)
         ]
-        fit = tracked(episodes, own, estimate)
-        states = fit.states_at([since] * len(episodes))
-        so_far = [t.new_tensor(x).unflatten(0, (-1, past)).movedim(1, 0) for x in states[:2]]
-        now, future = [x[-1] for x in so_far], times[past - 1 :]
+        fit = tracked([*map(without_strays, episodes)], model, estimate)
+        so_far = [
+            x.reshape(batch, past, n).swapaxes(0, 1) for x in fit.states_at([since] * batch)[:2]
+        ]
         step = max(fit.measured.spacing / 2, np.ptp(future) / MOST_STEPS)
         fine, asked, grid = _subdivided(future, step)
-        if model.responses:
-            drive: Drive | None = of_signal(model, times, u, held=False).drive(True, future[0])
-            driven = felt(times, inputs, fine[grid], model.responses)
-        else:
-            drive = signal(t[past - 1 :], u[past - 1 :]) if model.inputs else None
-            driven = interpolated(fine[grid], future, inputs[past - 1 :])
-        motion = model.motion_of(*now).detach()
-        path = simulate(model, t.new_tensor(fine), now[0], motion, solver, True, drive)
-        along = [x.detach().cpu().numpy()[grid] for x in (path.q, path.qdot)]
+        drive = (
+            actuator_signal(model.responses, t, u, future[0])
+            if model.responses
+            else Signal.sampled(future, u[past - 1 :])
+        )
+        start = so_far[0][-1], model.call(model.motion_of, so_far[0][-1], so_far[1][-1])
+        path = simulate(model, fine, like(start[0], u), like(start[1], u), stepping, True, drive)
+        along = [to_numpy(x)[grid] for x in (path.q, path.qdot)]
         lost = ~np.isfinite(along[0] + along[1]).all(-1, keepdims=True)
-        along = [np.where(lost, x[-1].cpu().numpy(), y) for x, y in zip(so_far, along, strict=True)]
-        errors = Propagation(fit, own, estimate, since)
-        with np.errstate(over="ignore", invalid="ignore"):
-            try:
-                variance = errors.future(
-                    fine[grid], States(along[0], along[1], 0 * along[1], driven)
-                )
-            except np.linalg.LinAlgError:  # the model is singular on the way
-                variance = np.full(along[0].shape, np.inf)
-            variance = np.r_[errors.past(), interpolated(future[1:], fine[grid], variance)]
-        deviation = np.sqrt(np.nan_to_num(variance, nan=np.inf, posinf=np.inf) + fit.noise**2)
+        along = [np.where(lost, x[-1], y) for x, y in zip(so_far, along, strict=True)]
+        driven, variance = to_numpy(drive.at(fine[grid])), np.zeros((len(t), batch, n))
+
+        def input_slopes(key: Key) -> np.ndarray:
+            recipe = fit.recipe
+            nudged = recipe.with_values({key: recipe.values[key] + NUDGE}).responses
+            return (
+                np.asarray(actuator_signal(nudged, t, inputs, future[0]).at(fine[grid]) - driven)
+                / NUDGE
+            )
+
+        if banded != "none":
+            errors = Propagation(fit, model, estimate, since)
+            states = States(along[0], along[1], 0 * along[1], driven)
+            with np.errstate(all="ignore"):
+                ahead = errors.future(fine[grid], states, input_slopes)
+                variance[past:] = interpolated(future[1:], fine[grid], ahead)
+                variance[:past] = errors.past() if banded == "all" else ahead[0]
+        deviation = np.sqrt(
+            np.nan_to_num(variance, nan=np.inf, posinf=np.inf).clip(0) + fit.noise**2
+        )
         whole = [
-            torch.cat([x[:-1], y[asked]]) for x, y in zip(so_far, (path.q, path.qdot), strict=True)
+            namespace(u).concatenate([like(x[:-1], u), y[asked]])
+            for x, y in zip(so_far, (path.q, path.qdot), strict=True)
         ]
-        return cls(times - future[0], whole[0], whole[1], deviation, path.status, path.left_data_at)
+        return cls(t - future[0], whole[0], whole[1], deviation, path.status, path.left_data_at)
 
     def half_width(self, level: float, estimate: Estimate | None) -> np.ndarray:
         normal = ndtri((1 + level) / 2)
-        if estimate is None or (own := estimate.calibration) is None:
+        if estimate is None or (calibration := estimate.calibration) is None:
             return np.asarray(normal * self.deviation)
         normals = np.r_[0, ndtri((1 + np.array(LEVELS)) / 2)]
         beyond = max(1, normal / normals[-1]) ** 2  # real errors have exponential tails
-        quantiles = [np.interp(normal, normals, [0, *row]) * beyond for row in own.quantiles]
+        quantiles = [
+            np.interp(normal, normals, [0, *row]) * beyond for row in calibration.quantiles
+        ]
         # A lasting error of the model outgrows the white one that the noise model has.
-        later = np.sqrt((self.ahead / own.horizons[-1]).clip(1))
-        factor = np.interp(self.ahead, own.horizons, quantiles) * later
+        later = np.sqrt((self.ahead / calibration.horizons[-1]).clip(1))
+        factor = np.interp(self.ahead, calibration.horizons, quantiles) * later
         return np.asarray(factor[:, None, None] * self.deviation)
 
 

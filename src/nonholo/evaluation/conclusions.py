@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import torch
-
+from nonholo.arrays import relative_error, root_mean_square
+from nonholo.components.recipe import Recipe
 from nonholo.data.samples import Samples, thinned
-from nonholo.data.sampling import Points
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.formulas import (
     Formula,
@@ -16,12 +15,9 @@ from nonholo.evaluation.formulas import (
     lagrangian_formula,
 )
 from nonholo.evaluation.holonomy import integrable_constraints
-from nonholo.evaluation.reference import States
-from nonholo.mechanics.geometry import relative_error, root_mean_square
+from nonholo.evaluation.states import rates_at
 from nonholo.models.fitted import FittedModel
-from nonholo.models.formula import equations_of
-from nonholo.models.terms import Equations
-from nonholo.models.waves import joints_of
+from nonholo.models.layout import joints_of
 from nonholo.storage.archive import expecting_whole
 from nonholo.storage.checkpoint import Checkpoint
 
@@ -34,9 +30,8 @@ NONLINEAR = (
 
 
 def rate_error(model: FittedModel, samples: Samples) -> float:
-    own, unit = thinned(samples, SCORED_SAMPLES), model.scaling.force
-    rates = States.of(model, Points(own.q, own.motion, own.u)).motion_rate
-    return relative_error(rates / unit, own.motion_rate / unit)
+    samples, unit = thinned(samples, SCORED_SAMPLES), model.scales.force
+    return relative_error(rates_at(model, samples).motion_rate / unit, samples.motion_rate / unit)
 
 
 @dataclass(frozen=True)
@@ -48,26 +43,24 @@ class Conclusions:
     integrable: int | None
 
     @classmethod
-    @torch.no_grad()
     def of(
         cls,
         model: FittedModel,
-        constraints: Equations | None,
+        constraints: Recipe | None,
         formula: FittedModel | None,
         validation: Samples,
         test: Samples,
     ) -> Self:
         """Networks are described by the formula's L or H only if it does about as well as they."""
         formulas = [] if constraints is None else constraint_formulas(constraints, test)
-        if formula is not None and (equations := equations_of(formula)) is not None:
-            error, own = rate_error(formula, test), rate_error(model, validation)
+        if formula is not None and (recipe := formula.recipe) is not None:
+            error, rival = rate_error(formula, test), rate_error(model, validation)
+            as_good = min(max(3 * rival, 1e-4), 1.1 * rival + 0.01, WORST_ERROR)
             if formula is model:
-                formulas.append(lagrangian_formula(equations, error))
-            elif error <= WORST_ERROR and rate_error(formula, validation) <= min(
-                max(3 * own, 1e-4), 1.1 * own + 0.01, WORST_ERROR
-            ):
-                hamiltonian = model.form == "p" and hamiltonian_formula(equations, error)
-                formulas.append(hamiltonian or lagrangian_formula(equations, error))
+                formulas.append(lagrangian_formula(recipe, error))
+            elif error <= WORST_ERROR and rate_error(formula, validation) <= as_good:
+                hamiltonian = model.form == "p" and hamiltonian_formula(recipe, error)
+                formulas.append(hamiltonian or lagrangian_formula(recipe, error))
         if not model.n_constraints:
             return cls(formulas, 0, 0)
         if model.nonlinear_constraints:  # brackets need a plane of velocities at each position
@@ -113,9 +106,9 @@ class Conclusions:
                 if self.integrable
                 else "The forces are unique, and so is H on the constraints, up to a constant."
             )
-        if missing := m - sum(formula.solved is not None for formula in self.formulas):
+        if missing := m - sum(formula.kind == "constraint" for formula in self.formulas):
             lines.append(f"No short formula fits {missing} of the {m} constraints.")
-        if all(formula.solved is not None for formula in self.formulas):
+        if all(formula.kind == "constraint" for formula in self.formulas):
             lines.append("No short formula fits the energy.")
         return lines
 

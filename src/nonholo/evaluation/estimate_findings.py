@@ -1,10 +1,16 @@
 """What the estimator has to say of a fit, in sentences."""
 
-from nonholo.discovery.term_search import HOPELESS
+import casadi as ca
+import numpy as np
+
+from nonholo.components.recipe import Recipe
+from nonholo.discovery.term_moves import HOPELESS
+from nonholo.equations.evaluator import Evaluator
+from nonholo.equations.expressions import ZERO, add, expanded
+from nonholo.equations.symbols import column, symbolic
+from nonholo.equations.writing import Writer
 from nonholo.estimation.estimate import Estimate, Parameters
 from nonholo.models.fitted import FittedModel
-from nonholo.models.notation import TEXT, Notation
-from nonholo.models.terms import Equations
 from nonholo.settings import PhysicsSettings
 
 
@@ -22,14 +28,13 @@ def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
 
 
 def of_formula(
-    model: FittedModel, equations: Equations, estimate: Estimate, physics: PhysicsSettings | None
+    model: FittedModel, recipe: Recipe, estimate: Estimate, physics: PhysicsSettings | None
 ) -> list[str]:
-    notation = Notation(TEXT, model.coordinates, model.inputs)
-    lines = _of_the_rest(equations, notation, physics)
-    lines.append(_completeness(equations, estimate, physics))
+    lines = [*_of_the_rest(recipe, physics), _completeness(recipe, estimate, physics)]
     lines += [
-        f"{name} acts after {delay + lag:.3f} s: a delay of {delay:.3f} s and a lag of {lag:.3f} s."
-        for name, (delay, lag) in zip(model.inputs, equations.responses, strict=False)
+        f"{name} acts after {x.delay + x.lag:.3f} s: "
+        f"a delay of {x.delay:.3f} s and a lag of {x.lag:.3f} s."
+        for name, x in zip(model.inputs, recipe.responses, strict=False)
     ]
     if estimate.widening is not None:
         lines.append(
@@ -43,61 +48,73 @@ def of_formula(
         )
     elif estimate.parameters is not None:
         lines += _of_parameters(estimate.parameters, estimate.determined)
-    used = {x.number for x in equations.terms if x.role == "input"}
-    used |= {
-        k
-        for term in equations.terms
-        for x in term.factors
-        for kind, k in x.variables
-        if kind == "u"
-    }
-    if physics and (idle := [x for k, x in enumerate(model.inputs) if k not in used]):
+    used = (
+        ca.which_depends(recipe.equations.forces, recipe.equations.u, 1, False)
+        if model.inputs
+        else []
+    )
+    if physics and (
+        idle := [name for name, acts in zip(model.inputs, used, strict=True) if not acts]
+    ):
         lines.append(
             f"Warning: no force depends on {', '.join(idle)}. State what it does in forces."
         )
     return lines
 
 
-def _of_the_rest(
-    equations: Equations, notation: Notation, physics: PhysicsSettings | None
-) -> list[str]:
-    lines = []
+def _of_the_rest(recipe: Recipe, physics: PhysicsSettings | None) -> list[str]:
+    lines, spellings = [], recipe.names.spellings()
     if physics and physics.rest == "formula":
-        sought = (x for x in equations.terms if not x.origin and x.role != "constraint")
-        missing = [notation.term(x) for x in sought if physics.lagrangian or x.role != "lagrangian"]
+        sought = (x for x in recipe.terms if not x.origin and x.role != "constraint")
+        missing = [
+            x.label(spellings) for x in sought if physics.lagrangian or x.role != "lagrangian"
+        ]
         lines.append(
             f"The stated physics lacks: {'; '.join(missing)}."
             if missing
             else "No term is missing from the stated physics, of those that the library has."
         )
-        stated = {
-            notation.product_of(x)
-            for x in equations.terms
-            if (x.origin, x.role) == ("stated", "lagrangian")
-        }
-        found = (notation.product_of(x) for x in equations.free if x.role == "lagrangian")
-        if again := [x for x in found if x in stated]:
+        if again := _found_again(recipe):
             lines.append(
                 f"Warning: the lagrangian has {', '.join(again)} already, "
                 "but at another size. So a "
                 "known value is off, and the constants that rest on it are too."
             )
-    if (
-        any(x.origin == "network" and x.is_mass for x in equations.terms)
-        and physics
-        and physics.known
-    ):
+    units = [x for x in recipe.terms if x.origin == "network"]
+    if any(x.is_mass for x in units) and physics and physics.known:
         lines.append("The network changes the mass, so a known mass sets the scale only roughly.")
-    if parts := dict.fromkeys(notation.term(x) for x in equations.terms if x.origin == "network"):
+    if parts := dict.fromkeys(x.label(spellings) for x in units):
         lines.append(f"A network adds to {'; and to '.join(parts)}.")
     elif physics and physics.rest == "network":
         lines.append("The network stays at zero: nothing that it could add pays.")
     return lines
 
 
-def _completeness(equations: Equations, estimate: Estimate, physics: PhysicsSettings | None) -> str:
+def _found_again(recipe: Recipe) -> list[str]:
+    """The found terms of L that are a multiple of a stated summand, however that is written."""
+    found = [x.expression() for x in recipe.found if x.role == "lagrangian"]
+    stated = add(
+        *(x.expression for x in recipe.without(recipe.found).parts() if x.target == "lagrangian")
+    )
+    if not found or stated == ZERO:
+        return []
+    equations, (q, qdot) = (
+        recipe.equations,
+        np.random.default_rng(0).uniform(0.2, 1, (2, 8, recipe.n)),
+    )
+    evaluator = Evaluator.of(
+        [equations.q, equations.qdot, equations.theta],
+        column(map(symbolic, [*found, *expanded(stated)])),
+    )
+    values = np.nan_to_num(evaluator(q, qdot, recipe.theta))
+    ours, theirs = np.split(values / np.linalg.norm(values, axis=0).clip(1e-150), [len(found)], 1)
+    alike = (np.abs(ours.T @ theirs) > 1 - 1e-12).any(1)
+    return [Writer(recipe.spellings)(x) for x, same in zip(found, alike, strict=True) if same]
+
+
+def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings | None) -> str:
     if estimate.unexplained == 0:
-        helped = any(x.origin == "network" for x in equations.terms)
+        helped = any(x.origin == "network" for x in recipe.terms)
         return f"The formula{' with its network' * helped} explains the motion to within its noise."
     if estimate.path_noise is None:
         share = f"{estimate.unexplained:.1e}"
@@ -117,34 +134,40 @@ def _completeness(equations: Equations, estimate: Estimate, physics: PhysicsSett
     )
 
 
-def _of_parameters(own: Parameters, determined: list[bool]) -> list[str]:
+def _of_parameters(parameters: Parameters, determined: list[bool]) -> list[str]:
     lines = []
     if open_ := [
         x
-        for x, known in zip(own.values, determined, strict=False)
-        if not known and x not in [*own.rivals, *own.unfelt]
+        for x, known in zip(parameters.values, determined, strict=False)
+        if not known and x not in [*parameters.rivals, *parameters.unseen]
     ]:
-        each = [f"{text} = {value:.6g} ± {error:.2g}" for text, value, error in own.combinations]
+        each = [
+            f"{text} = {value:.6g} ± {error:.2g}" for text, value, error in parameters.combinations
+        ]
         lines.append(
             f"Warning: the data do not determine {', '.join(open_)}: other values fit as well."
             + f" They do determine {'; '.join(each)}." * bool(each)
             + " Give more of them as known."
         )
-    if own.unfelt:
+    if parameters.unseen:
         lines.append(
-            f"Warning: the data show too little of the terms with {', '.join(own.unfelt)} to "
+            f"Warning: the data show too little of the terms with "
+            f"{', '.join(parameters.unseen)} to "
             "determine those. Leave such a term out, or record motion in which it matters."
         )
-    if own.rivals:
-        others = ", ".join(f"{name} ≈ {value:.2g}" for name, value in own.rivals.items())
+    if parameters.rivals:
+        others = ", ".join(f"{name} ≈ {value:.2g}" for name, value in parameters.rivals.items())
         lines.append(
             f"Warning: a second solution fits as well, with {others}. Give a guess or bounds."
         )
-    if own.even:
-        lines.append(f"The sign of {', '.join(own.even)} has no effect, and is taken as positive.")
-    if own.at_bounds:
+    if parameters.even:
         lines.append(
-            f"Warning: the fit ends on a bound of {', '.join(own.at_bounds)}. The data would take "
+            f"The sign of {', '.join(parameters.even)} has no effect, and is taken as positive."
+        )
+    if parameters.at_bounds:
+        lines.append(
+            f"Warning: the fit ends on a bound of {', '.join(parameters.at_bounds)}. "
+            "The data would take "
             "it further, and the errors are those without the bound."
         )
     return lines

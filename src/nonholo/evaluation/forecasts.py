@@ -1,18 +1,18 @@
 """Forecasts of recorded motion from many starts, beside a constant-velocity baseline."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from nonholo.data.lagging import felt
-from nonholo.data.preparing import Piece
+from nonholo.data.pieces import Piece
 from nonholo.data.samples import thinned
-from nonholo.mechanics.inputs import Drive, signal
-from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import simulate
+from nonholo.equations.inputs import Signal, actuator_signal
+from nonholo.estimation.propagation import interpolated
 from nonholo.models.fitted import FittedModel
+from nonholo.simulation.simulation import simulate
+from nonholo.simulation.stepping import Stepping
 
 MOST_STARTS = 64
 POINTS = 100
@@ -23,53 +23,49 @@ SECONDS = 1.0  # or 100 samples where that is longer, but at most 60 % of a usua
 class Forecasts:
     """Coordinates (time, starts, n) at `t` seconds after each start, which `began` in `run`."""
 
-    t: Tensor
+    t: np.ndarray
     run: list[int]
-    began: Tensor
-    recorded: Tensor
-    learned: Tensor
-    baseline: Tensor
+    began: np.ndarray
+    recorded: np.ndarray
+    learned: np.ndarray
+    baseline: np.ndarray
 
-    def errors(self, forecast: Tensor, unit: Tensor) -> Tensor:
+    def errors(self, forecast: np.ndarray, unit: np.ndarray) -> np.ndarray:
         """The RMS over the coordinates, each in its `unit`: (time, starts)."""
-        return ((forecast - self.recorded) / unit).square().mean(-1).sqrt().nan_to_num(math.inf)
+        squares = (((forecast - self.recorded) / unit) ** 2).mean(-1)
+        return np.asarray(np.sqrt(np.nan_to_num(squares, nan=np.inf, posinf=np.inf)))
+
+    def final_errors(self, unit: np.ndarray) -> tuple[float, float]:
+        """The medians at the horizon: the model's, and a constant velocity's."""
+        ours, plain = (
+            np.quantile(self.errors(x, unit)[-1], 0.5, method="lower")
+            for x in (self.learned, self.baseline)
+        )
+        return float(ours), float(plain)
 
 
-def resampled(piece: Piece, values: Tensor, times: Tensor) -> Tensor:
-    after = torch.searchsorted(piece.t.contiguous(), times).clamp(1, len(piece) - 1)
-    share = (times - piece.t[after - 1]) / (piece.t[after] - piece.t[after - 1])
-    return torch.lerp(values[after - 1], values[after], share[:, None])
-
-
-def as_felt(model: FittedModel, pieces: list[Piece]) -> list[Piece]:
+def with_actuators(model: FittedModel, pieces: Sequence[Piece]) -> list[Piece]:
     """With the actuators' states for inputs, where the model has any."""
 
     def of(piece: Piece) -> Piece:
-        t, u = piece.t.numpy(), piece.samples.u
-        own = torch.from_numpy(felt(t, u.numpy(), t, model.responses)[:, : u.shape[1]])
-        return replace(piece, samples=replace(piece.samples, u=own))
+        states = actuator_signal(model.responses, piece.t, piece.samples.u, piece.t[0]).at(piece.t)
+        return replace(piece, samples=replace(piece.samples, u=states))
 
-    return [*map(of, pieces)] if model.responses else pieces
+    return [*map(of, pieces)] if model.responses else [*pieces]
 
 
-@torch.no_grad()
 def forecast(
-    model: FittedModel, pieces: list[Piece], horizon: float | None = None
+    model: FittedModel, pieces: Sequence[Piece], horizon: float | None = None
 ) -> Forecasts | None:
-    """None where no piece is long enough."""
-    pieces = [piece for piece in as_felt(model, pieces) if len(piece) > 4]
-    if not pieces:
+    """From smoothed states. None where no piece is long enough."""
+    if not (pieces := [piece for piece in with_actuators(model, pieces) if len(piece) > 4]):
         return None
-    step = float(torch.cat([piece.t.diff() for piece in pieces]).median())
-    usual = float(torch.stack([piece.t[-1] - piece.t[0] for piece in pieces]).quantile(0.75))
+    step = float(np.median(np.concatenate([np.diff(piece.t) for piece in pieces])))
+    usual = float(np.quantile([np.ptp(piece.t) for piece in pieces], 0.75))
     horizon = horizon or min(max(SECONDS, POINTS * step), 0.6 * usual)
     # Whole sample steps, so that evenly recorded motion needs no interpolating.
     stride = max(1, math.ceil(horizon / step / POINTS - 1e-6))
-    t = (
-        stride
-        * step
-        * torch.arange(max(1, round(horizon / step / stride)) + 1, dtype=torch.float64)
-    )
+    t = stride * step * np.arange(max(1, round(horizon / step / stride)) + 1)
     every = max(1, int(t[-1] / step) // 8)
     starts = [
         (piece, index)
@@ -79,18 +75,16 @@ def forecast(
     if not starts:
         return None
     starts = thinned(starts, MOST_STARTS)
-    q, motion, qdot = (
-        torch.stack([getattr(piece.samples, name)[index] for piece, index in starts])
-        for name in ("q", "motion", "qdot")
-    )
+    q, qdot = (np.stack([getattr(x.samples, name)[i] for x, i in starts]) for name in ("q", "qdot"))
+    motion = qdot if model.form == "qdot" else np.stack([x.samples.motion[i] for x, i in starts])
     recorded, inputs = (
-        torch.stack([resampled(x, getattr(x.samples, name), x.t[i] + t) for x, i in starts], 1)
+        np.stack([interpolated(x.t[i] + t, x.t, getattr(x.samples, name)) for x, i in starts], 1)
         for name in ("q", "u")
     )
-    drive: Drive = signal(t, inputs)
-    path = simulate(
-        model, t, q, motion, Solver("rk4", step=min(float(t[1]), 2 * step)), drive=drive
+    stepping = Stepping("rk4", step=min(float(t[1]), 2 * step))
+    path = simulate(model, t, q, motion, stepping, drive=Signal.sampled(t, inputs))
+    began, baseline = (
+        np.array([piece.t[index] for piece, index in starts]),
+        q + t[:, None, None] * qdot,
     )
-    began = torch.stack([piece.t[index] for piece, index in starts])
-    baseline = q + t[:, None, None] * qdot
     return Forecasts(t, [piece.run for piece, _ in starts], began, recorded, path.q, baseline)

@@ -1,127 +1,173 @@
 """Equations in the shape in which they are printed: each solved for its subject."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Term
 from nonholo.data.samples import Samples
-from nonholo.estimation.columns import Columns
-from nonholo.models.terms import (
-    FACTOR_KINDS,
-    Equations,
-    Monomial,
-    Product,
-    Term,
-    factor_from_plain,
-    with_motion,
-)
+from nonholo.equations.evaluator import Evaluator
+from nonholo.equations.expressions import ZERO, Expression, add, apply, expanded, multiply, name
+from nonholo.equations.parsing import parsed
+from nonholo.equations.symbols import column, symbolic
+from nonholo.equations.writing import Writer
 
-OF_MOTION = ("qdot", "p")
+TEXTS = ("left", "right", "network")
 
 
 @dataclass(frozen=True)
 class Formula:
-    """`subject` = Σ coefficient · product / `divisor`, with its relative error on held-out data.
+    """`left` = `right` + `network`, with its relative error on held-out data.
 
-    The subject is "qdot", the velocity of the coordinate `solved`; or "term", for a nonlinear
-    constraint whose left side is the `divisor` itself; or else "H" or "L". The last `units` of
-    the products are a network's.
+    The left side of a linear constraint is the velocity of the coordinate `solved`, times any
+    function. That stays a factor there, where its zeros do no harm.
     """
 
-    subject: str
-    solved: int | None
-    divisor: Product
-    products: tuple[Product, ...]
-    coefficients: tuple[float, ...]
+    kind: str  # "constraint", "hamiltonian", "lagrangian", "force", "motion" or "actuator"
+    left: Expression
+    right: Expression
     error: float
-    units: int = 0
+    solved: int | None = None
+    network: Expression = ZERO
+
+    @property
+    def short_right(self) -> Expression:
+        """In which a network's units are only named."""
+
+        def named(unit: Expression) -> Expression:
+            shape = next(x for x in unit.factors() if x.operation == "exp")
+            velocities = (x for x in unit.factors() if x is not shape and not x.is_number)
+            return multiply(apply("network", *map(name, shape.leaves("name"))), *velocities)
+
+        return add(self.right, *dict.fromkeys(map(named, self.network.summands())))
 
     def plain(self) -> dict[str, Any]:
-        products = [[tuple(factor) for factor in x] for x in (self.divisor, *self.products)]
-        return vars(self) | {"divisor": products[0], "products": products[1:]}
+        return vars(self) | {key: Writer(exact=True)(getattr(self, key)) for key in TEXTS}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
-        products = [
-            tuple(map(factor_from_plain, own)) for own in (values["divisor"], *values["products"])
+        expressions: dict[str, Any] = {key: parsed(values[key]) for key in TEXTS}
+        return cls(**values | expressions)
+
+
+def _with_values(recipe: Recipe, expression: Expression) -> Expression:
+    return expression.replaced("parameter", recipe.values.__getitem__)
+
+
+def _sums(recipe: Recipe, target: str, number: int = 0) -> tuple[Expression, Expression]:
+    """Of the parts with this target: those in closed form, and a network's."""
+    sums: dict[bool, list[Expression]] = {False: [], True: []}
+    for part in (x for x in recipe.parts() if x[:2] == (target, number)):
+        is_unit = any(
+            isinstance(x, Term) and x.origin == "network"
+            for x in part.expression.leaves("parameter")
+        )
+        sums[is_unit].append(_with_values(recipe, part.expression))
+    return add(*sums[False]), add(*sums[True])
+
+
+def _collected(summands: Iterable[Expression]) -> dict[Expression, float]:
+    """Each distinct product, with its velocities last, and its coefficient."""
+    products, values = dict[Any, Expression](), dict[Expression, float]()
+    for summand in summands:
+        factors = sorted((x for x in summand.factors() if not x.is_number), key=_is_velocity)
+        product = products.setdefault(frozenset(Counter(factors).items()), multiply(*factors))
+        first = summand.factors()[0]
+        values[product] = values.get(product, 0.0) + (first.value if first.is_number else 1.0)
+    return {product: value for product, value in values.items() if value}
+
+
+def _is_velocity(factor: Expression) -> bool:
+    return factor.operation == "name" and factor.value.startswith("v")
+
+
+def constraint_formulas(recipe: Recipe, test: Samples) -> list[Formula]:
+    return [_constraint_formula(recipe, number, test) for number in range(recipe.m)]
+
+
+def _constraint_formula(recipe: Recipe, number: int, test: Samples) -> Formula:
+    """It is solved for its fixed term, or else for its plainest large one."""
+    equations, values = (
+        recipe.equations,
+        _collected(expanded(_sums(recipe, "constraint", number)[0])),
+    )
+    evaluator = Evaluator.of(
+        [equations.q, equations.qdot], column(symbolic(c * x) for x, c in values.items())
+    )
+    shares = evaluator(test.q, test.qdot)
+    sizes = dict(zip(values, np.linalg.norm(shares, axis=0), strict=True))
+    preferred = {
+        x.expression()
+        for x in recipe.terms
+        if x in recipe.fixed and (x.role, x.number) == ("constraint", number)
+    }
+    preferred = {*list(values)[:1]} if equations.speeds else preferred
+
+    def moving(product: Expression) -> list[Expression]:
+        return [
+            x for x in product.factors() if any(word.startswith("v") for word in x.leaves("name"))
         ]
-        for kind in {factor.kind for own in products for factor in own} - {
-            *FACTOR_KINDS,
-            *OF_MOTION,
-        }:
-            raise TypeError(f"a formula has the unknown factor {kind!r}")
-        return replace(cls(**values), divisor=products[0], products=tuple(products[1:]))
 
-
-def constraint_formulas(equations: Equations, test: Samples) -> list[Formula]:
-    """Each is solved for the velocity of its fixed term, or else of its plainest large one."""
-    formulas, values = [], equations.values()
-    columns = Columns(equations.terms, equations.m, test.q.numpy()).constraint(test.qdot.numpy())
-    for number in range(equations.m):
-        own = [x for x in values if (x.role, x.number) == ("constraint", number)]
-        shares = columns[:, number] * equations.coefficients
-        sizes = dict(zip(equations.terms, np.linalg.norm(shares, axis=0), strict=True))
-        moving = [x for x in own if x.velocities]
-        pivot = max(
-            moving,
-            key=lambda x: (
-                x in equations.fixed,
-                bool(x.monomials[0].velocities),
-                sizes[x] * (1 if x.factors else 10),
-            ),
+    def rank(product: Expression) -> tuple[bool, bool, float]:
+        plain = len(moving(product)) == len(product.factors())
+        return (
+            product in preferred,
+            any(map(_is_velocity, product.factors())),
+            sizes[product] * (10 if plain else 1),
         )
-        rest, size = [x for x in own if x != pivot], sizes[pivot] or 1.0
-        # A nonlinear constraint is solved for its whole term.
-        divisor, (solved, *_) = pivot.monomials[0].product, pivot.velocities
-        subject, divisor = (
-            ("term", with_motion(pivot.monomials[0])) if pivot.is_nonlinear else ("qdot", divisor)
-        )
-        products = tuple(with_motion(x.monomials[0]) for x in rest)
-        coefficients = tuple(-values[x] / values[pivot] for x in rest)
-        error = float(np.linalg.norm(shares.sum(1)) / size)
-        formulas.append(Formula(subject, solved, divisor, products, coefficients, error))
-    return formulas
+
+    pivot = max(filter(moving, values), key=rank)
+    right = add(*(-value / values[pivot] * x for x, value in values.items() if x != pivot))
+    velocity, *others = moving(pivot)
+    solved = int(velocity.value[1:]) if _is_velocity(velocity) and not others else None
+    error = float(np.linalg.norm(shares.sum(1)) / (sizes[pivot] or 1.0))
+    return Formula("constraint", pivot, right, error, solved)
 
 
-def lagrangian_formula(equations: Equations, error: float) -> Formula:
-    own = {x: c for x, c in equations.values().items() if x.role == "lagrangian"}
-    products = tuple(with_motion(x.monomials[0]) for x in own)
-    units = sum(x.origin == "network" for x in own)
-    return Formula("L", None, (), products, tuple(own.values()), error, units)
+def lagrangian_formula(recipe: Recipe, error: float) -> Formula:
+    right, network = _sums(recipe, "lagrangian")
+    return Formula("lagrangian", name("L"), right, error, network=network)
 
 
-def hamiltonian_formula(equations: Equations, error: float) -> Formula | None:
+def hamiltonian_formula(recipe: Recipe, error: float) -> Formula | None:
     """Only for a constant, regular mass: the inverse of any other is seldom short."""
-    mass, potential = np.zeros((equations.n, equations.n)), {}
-    for term, value in equations.values().items():
+    mass, potential = np.zeros((recipe.n, recipe.n)), []
+    for term, value in recipe.terms.items():
         product, velocities, _ = term.monomials[0]
-        if term.origin:
-            return None
         if term.role == "lagrangian" and not velocities:
-            potential[product] = -value
+            potential.append(-value * term.expression())
         elif term.is_mass and not product:
             mass[velocities] = value
         elif term.role != "constraint":
             return None
-    if np.linalg.eigvalsh(mass + mass.T).min() <= 0:
+    if recipe.components or np.linalg.eigvalsh(mass + mass.T).min() <= 0:
         return None
-    inverse = np.linalg.inv(mass + mass.T)
+    inverse, p = np.linalg.inv(mass + mass.T), [name(f"p{index}") for index in range(recipe.n)]
     pairs = zip(*np.triu(inverse).nonzero(), strict=True)
-    kinetic = {
-        with_motion(Monomial((), (int(a), int(b))), "p"): float(inverse[a, b]) / (1 + int(a == b))
-        for a, b in pairs
-    }
-    own = kinetic | potential
-    return Formula("H", None, (), tuple(own), tuple(own.values()), error)
+    kinetic = [
+        p[a] ** 2 * (inverse[a, a] / 2) if a == b else p[a] * p[b] * inverse[a, b] for a, b in pairs
+    ]
+    return Formula("hamiltonian", name("H"), add(*kinetic, *potential), error)
 
 
-def forces_on(equations: Equations, index: int) -> list[tuple[float, Product, Term]]:
-    """The force on one coordinate: coefficient · product · the size of each of these terms."""
+def force_formulas(recipe: Recipe, error: float) -> list[Formula]:
+    """For each coordinate that friction or an input acts on."""
+    each = ((index, *_sums(recipe, "force", index)) for index in range(recipe.n))
     return [
-        (value * x.sign * (-1 if term.is_friction else 1), x.product, term)
-        for term, value in equations.values().items()
-        if term.role not in ("lagrangian", "constraint")
-        for x in term.monomials
-        if x.velocities == (index,)
+        Formula("force", name(f"Q{index}"), right, error, network=network)
+        for index, right, network in each
+        if (right, network) != (ZERO, ZERO)
+    ]
+
+
+def further_formulas(recipe: Recipe, error: float, in_full: bool) -> list[Formula]:
+    """Those that the components define, such as a vehicle's motion, and then an actuator's."""
+    return [
+        Formula(kind, left, _with_values(recipe, right), error)
+        for component in reversed(recipe.components)
+        for kind, left, right in component.definitions(recipe.names, recipe.values, in_full)
     ]

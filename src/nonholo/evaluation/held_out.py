@@ -1,33 +1,35 @@
 """What a run keeps of its recording: the held-out motion, and how the choices were made."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
-import torch
+import numpy as np
 
-from nonholo.data.cutting import Numbered
-from nonholo.data.drives import cut, samples_of, spans_of, whole_drives
-from nonholo.data.preparing import Piece, Prepared, pooled
+from nonholo.data.cutting import Span, Stretch, cut, sample_count
+from nonholo.data.pieces import Piece, pooled
 from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
-from nonholo.data.splitting import MOST_TRAINING_SAMPLES, Split
+from nonholo.data.splitting import Split
 from nonholo.discovery.constraints import Evidence
+from nonholo.discovery.vehicles.search import PAST
+from nonholo.estimation.preparing import Prepared
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
 MOST_KEPT = 50_000  # samples
 MOST_SCORED = 5000
+MOST_VALIDATION = 3000
 EXCERPT = 3000
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """`pieces` are the test motion. `excerpt` is the start of the data, for the report.
+    """`pieces` are the test motion, and `excerpt` is the part of it that the report draws.
 
-    `drives` are the test motion as it was measured, where there are inputs.
-
+    Where there are inputs, `drives` are the same motion as it was measured, with its rests.
     On `one_path`, position alone gives the velocity, so that any dynamics would fit the motion.
     """
 
@@ -40,80 +42,58 @@ class HeldOut:
     validation: Samples
     pieces: list[Piece]
     excerpt: Piece
-    drives: Numbered
+    drives: list[Stretch]
 
     @classmethod
     def of(
-        cls,
-        recording: Recording,
-        prepared: Prepared,
-        split: Split,
-        validation: Samples,
+        cls, recording: Recording, prepared: Prepared, split: Split, validation: Sequence[Piece]
     ) -> Self:
         """Still without the evidence for the constraints."""
-        train, chosen, test = (
-            sum(map(len, x)) for x in (split.train, split.validation, split.test)
-        )
-        unit = "whole runs" if split.whole_runs else "blocks"
-        held = (
-            f"Split in {unit}: {train:,} training, {chosen:,} validation and {test:,} test samples."
-        )
-        if train > MOST_TRAINING_SAMPLES:
-            held += f" Networks train on {MOST_TRAINING_SAMPLES:,} of the first, evenly spaced."
-        if between := sum(map(len, prepared.pieces)) - train - chosen - test:
-            held += f" Another {between:,} keep the blocks apart."
-        description = [*_describe(recording, prepared), held]
+        pieces = prepared.pieces(_kept(prepared.within(split.test)))
+        with_past = [Span(run, first - PAST, last) for run, first, last in split.test]
         return cls(
-            description,
+            description_of(recording, prepared, split),
             [*recording.kept_units.values()],
             [],
-            prepared.paths and not split.whole_runs,
+            prepared.are_paths and not split.whole_runs,
             False,
             prepared.timed,
-            validation,
-            _kept(split.test),
-            _excerpt(prepared),
-            _kept_drives(cut(whole_drives(prepared), spans_of(split.test, split.whole_runs), True)),
+            pooled(validation, MOST_VALIDATION),
+            pieces,
+            max(pieces, key=len)[:EXCERPT],
+            _drives(prepared, cut(prepared.stretches, with_past, inside=True)),
         )
 
     def tested_on(self, recording: Recording, prepared: Prepared) -> Self:
-        description = [
-            *_describe(recording, prepared),
-            "All of it is scored. That is a fair test only if the model never trained on it.",
-        ]
-        pieces, excerpt = _kept(prepared.pieces), _excerpt(prepared)
-        drives = _kept_drives(whole_drives(prepared))
+        pieces = prepared.pieces(_kept(prepared.motion))
         return replace(
             self,
-            description=description,
+            description=description_of(recording, prepared, None),
             timed=prepared.timed,
             pieces=pieces,
-            excerpt=excerpt,
-            drives=drives,
+            excerpt=max(pieces, key=len)[:EXCERPT],
+            drives=_drives(prepared, prepared.stretches),
         )
 
     @cached_property
     def test(self) -> Samples:
         return pooled(self.pieces, MOST_SCORED)
 
-    @cached_property
-    def driven(self) -> Samples:
-        """The test motion as a vehicle is scored on it."""
-        return samples_of(self.drives) or self.test
+    @property
+    def stretches(self) -> list[Stretch]:
+        """The `pieces`, as they were measured."""
+        return [Stretch(x.run, x.episode) for x in self.pieces]
 
     def write(self, path: Path) -> None:
         parts = {
             "evidence": [asdict(each) for each in self.evidence],
-            "validation": _own(self.validation.arrays()),
-            "pieces": [_plain(piece) for piece in self.pieces],
+            "validation": self.validation.arrays(),
+            "pieces": [*map(_plain, self.pieces)],
             "excerpt": _plain(self.excerpt),
-            "drives": [[run, *map(torch.tensor, (x.t, x.q, x.u))] for run, x in self.drives],
+            "drives": [[run, x.t, x.q, x.u] for run, x in self.drives],
         }
-        scalars = {
-            key: getattr(self, key)
-            for key in ("description", "kept_units", "few_paths", "one_path", "timed")
-        }
-        write_archive(path, "recording", scalars | parts)
+        keys = "description", "kept_units", "few_paths", "one_path", "timed"
+        write_archive(path, "recording", {key: getattr(self, key) for key in keys} | parts)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -126,61 +106,64 @@ class HeldOut:
                 contents["few_paths"],
                 contents["one_path"],
                 contents["timed"],
-                Samples(**contents["validation"]),
-                [_piece(each) for each in contents["pieces"]],
+                _samples(contents["validation"]),
+                [*map(_piece, contents["pieces"])],
                 _piece(contents["excerpt"]),
                 [
-                    (run, Episode(t.numpy(), q.numpy(), u=u.numpy()))
-                    for run, t, q, u in contents.get("drives", [])
+                    Stretch(run, Episode(np.asarray(t), np.asarray(q), u=np.asarray(u)))
+                    for run, t, q, u in contents["drives"]
                 ],
             )
 
 
-def _describe(recording: Recording, prepared: Prepared) -> list[str]:
+def description_of(recording: Recording, prepared: Prepared, split: Split | None) -> list[str]:
     lines = repr(recording).splitlines()
     if prepared.strays:
         lines.append(
             f"Ignored {prepared.strays:,} stray values, far off the path of their neighbours."
         )
-    if prepared.spacings:
-        spacings, count = ", ".join(map(str, prepared.spacings)), len(prepared.pieces)
-        lines.append(f"Smoothed with a knot every {spacings} samples. Unbroken pieces: {count}.")
-    if (cut := sum(len(run.q) for run in recording.runs) - sum(map(len, prepared.pieces))) > 0:
-        lines.append(f"The pieces lack {cut:,} samples: at rest, in jolts, and at their ends.")
-    return lines
-
-
-def _kept(pieces: list[Piece]) -> list[Piece]:
-    """Pieces from all along the recording, up to a size that a run folder can bear."""
-    spread = pieces[:: -(-sum(map(len, pieces)) // MOST_KEPT)]
-    before = accumulate(map(len, spread), initial=0)
+    if (resting := sum(len(run.q) for run in recording.runs) - sample_count(prepared.motion)) > 0:
+        lines.append(f"{resting:,} samples are at rest, or in stretches that are too short.")
+    if split is None:
+        return [
+            *lines,
+            "All of it is scored. That is a fair test only if the model never trained on it.",
+        ]
+    train, validation, test = (sample_count(prepared.within(spans)) for spans in split[:3])
+    unit = "whole runs" if split.whole_runs else "blocks"
     return [
-        x[: MOST_KEPT - total]
-        for x, total in zip(spread, before, strict=False)
-        if total < MOST_KEPT
+        *lines,
+        f"Split in {unit}: {train:,} training, {validation:,} validation and "
+        f"{test:,} test samples.",
     ]
 
 
-def _kept_drives(drives: Numbered) -> Numbered:
-    before = accumulate((len(x.q) for _, x in drives), initial=0)
-    own = zip(drives, before, strict=False)
-    return [(run, x[: MOST_KEPT - total]) for (run, x), total in own if total < MOST_KEPT - 1]
+def _kept(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """Stretches from all along the recording, up to a size that a run folder can bear."""
+    spread = stretches[:: max(1, -(-sample_count(stretches) // MOST_KEPT))]
+    before = accumulate((len(x.episode.q) for x in spread), initial=0)
+    pairs = zip(spread, before, strict=False)
+    return [
+        Stretch(run, x[: MOST_KEPT - total]) for (run, x), total in pairs if total < MOST_KEPT - 100
+    ]
 
 
-def _excerpt(prepared: Prepared) -> Piece:
-    return max(prepared.pieces[:20], key=len)[:EXCERPT]
-
-
-def _own(tensors: dict[str, Any]) -> dict[str, Any]:
-    """A slice would be saved with all that it was cut from."""
-    return {key: tensor.clone() for key, tensor in tensors.items()}
+def _drives(prepared: Prepared, stretches: Sequence[Stretch]) -> list[Stretch]:
+    return _kept([x for x in stretches if prepared.positions_alone and x.episode.u is not None])
 
 
 def _plain(piece: Piece) -> dict[str, Any]:
-    return {"run": piece.run, "samples": _own(piece.samples.arrays())} | _own(
-        {"t": piece.t, "measured": piece.measured}
-    )
+    return vars(piece) | {"samples": piece.samples.arrays()}
+
+
+def _samples(values: dict[str, Any]) -> Samples:
+    return Samples(**{key: np.asarray(x) for key, x in values.items()})
 
 
 def _piece(values: dict[str, Any]) -> Piece:
-    return Piece(values["run"], values["t"], values["measured"], Samples(**values["samples"]))
+    return Piece(
+        values["run"],
+        np.asarray(values["t"]),
+        np.asarray(values["measured"]),
+        _samples(values["samples"]),
+    )

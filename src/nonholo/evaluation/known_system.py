@@ -6,13 +6,14 @@ from functools import cached_property
 
 from torch import Tensor
 
+from nonholo.arrays import relative_error, root_mean_square
 from nonholo.data.sampling import Points
 from nonholo.evaluation import metrics
 from nonholo.evaluation.conclusions import WORST_ERROR
-from nonholo.evaluation.reference import Reference, Rollout, States, follow
-from nonholo.evaluation.results import Metrics, Results
-from nonholo.mechanics.geometry import root_mean_square
-from nonholo.mechanics.trajectory import Trajectory
+from nonholo.evaluation.reference import Reference, Rollout, follow
+from nonholo.evaluation.results import HELD_KEYS, Metrics, Results
+from nonholo.evaluation.states import States, field_error
+from nonholo.simulation.trajectory import Trajectory
 from nonholo.systems import KnownSystem
 
 
@@ -57,7 +58,8 @@ class Evaluation(Results):
         if self.system is None:
             return None
         q, qdot = self.rollout.states.q, self.rollout.states.qdot
-        return self.system.energy(q, self.system.motion_of(q, qdot)).detach()
+        energy: Tensor = self.system.energy(q, self.system.motion_of(q, qdot))
+        return energy.detach()
 
     @property
     def energy_scale(self) -> float:
@@ -91,7 +93,7 @@ class Evaluation(Results):
         deviation = {name: root_mean_square(values) for name, values in self.deviations.items()}
         validation = States.of(self.model, self.reference.validation.points)
         values: Metrics = {
-            "acceleration_error": metrics.relative_error(self.test.acceleration, true.acceleration),
+            "acceleration_error": relative_error(self.test.acceleration, true.acceleration),
             "true_constraint_deviation": deviation.get("true"),
             "learned_constraint_deviation": deviation.get("learned"),
             "rollout_error": float(self.distance[-1]),
@@ -100,8 +102,8 @@ class Evaluation(Results):
             "horizon": float(self.rollout.t[-1]),
             "rollout_status": self.rollout.status,
             "left_data_at": self.rollout.left_data_at,
-            "val_error": metrics.field_error(validation, self.reference.validation),
-            "val_acceleration_error": metrics.relative_error(
+            "val_error": field_error(validation, self.reference.validation),
+            "val_acceleration_error": relative_error(
                 validation.acceleration, self.reference.validation.acceleration
             ),
         }
@@ -117,7 +119,7 @@ class Evaluation(Results):
         elif not self.is_lagrangian:
             keys.remove("force_error")
         keys += ["rollout_error", "lyapunov_exponent", "characteristic_time"]
-        keys += metrics.HELD_KEYS if self.held is not None else []
+        keys += HELD_KEYS if self.held is not None else []
         return [*keys, "val_loss", "best_step", "steps", "train_seconds"]
 
     def introduction(self) -> list[str]:

@@ -7,30 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nonholo.data.samples import Samples
-from nonholo.evaluation.reference import States
+from nonholo.evaluation.states import States
+from nonholo.mechanics.constraints import normalised, violation
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.geometry import (
-    normalised,
-    orthonormalise,
-    part_along,
-    relative_error,
-    violation,
-)
-from nonholo.mechanics.trajectory import Trajectory
+from nonholo.mechanics.geometry import orthonormalise, part_along
+from nonholo.simulation.trajectory import Trajectory
 
-# Every metrics.json has these, null where one does not apply.
-KEYS = """force_error energy_error_percent acceleration_error momentum_rate_error test_loss
-forecast_error baseline_error energy_drift_percent constraint_residual true_constraint_deviation
-learned_constraint_deviation rollout_error lyapunov_exponent characteristic_time horizon
-rollout_status left_data_at dynamics_learned val_error val_acceleration_error""".split()  # noqa: SIM905
-HELD_KEYS = [
-    "held_true_constraint_deviation",
-    "held_learned_constraint_deviation",
-    "held_rollout_error",
-]
-KEYS += [*HELD_KEYS, "error_beyond_noise"]
-KEYS += [f"{x}{what}_error" for what in ("position", "heading") for x in ("", "textbook_")]
 GROWTH_FIT_FROM = 0.3  # of the horizon
 
 
@@ -78,16 +60,6 @@ def fit_growth(t: Tensor, distance: Tensor) -> Growth:
     if usable.sum() < 2:
         return Growth(math.nan, math.nan)
     return Growth(*np.polyfit(t[usable].numpy(), distance[usable].log().numpy(), 1).tolist())
-
-
-def field_error(learned: Samples, true: Samples) -> float:
-    """The relative RMS error of the state's rates. No loss enters it."""
-    # Dividing by each variable's spread makes every rate a frequency, whatever its unit.
-    spread = torch.cat([true.q, true.motion], 1).std(0)
-    weight = spread.where(spread > 0, math.inf).reciprocal()
-    return relative_error(
-        *(torch.cat([x.qdot, x.motion_rate], 1) * weight for x in (learned, true))
-    )
 
 
 def derivative_loss(learned: Tensor, true: Tensor) -> float:

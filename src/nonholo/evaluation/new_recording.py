@@ -1,8 +1,8 @@
 """A new recording, read as a stored model's own was, to score that model on."""
 
 from nonholo.data.mass import constant_mass
-from nonholo.data.preparing import prepare
 from nonholo.errors import InputError
+from nonholo.estimation.preparing import Prepared
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.models.fitted import FittedModel
 from nonholo.reading.files import find_files
@@ -31,5 +31,5 @@ def held_out_from(settings: RecordingSettings, model: FittedModel, old: HeldOut)
             raise InputError(
                 f"The new recording has '{name}' in {new}, but the model in {before}. Convert it."
             )
-    prepared = prepare(recording, model.form, constant_mass(settings.mass, n))
+    prepared = Prepared(recording, model.form, constant_mass(settings.mass, n))
     return old.tested_on(recording, prepared)

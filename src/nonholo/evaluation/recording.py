@@ -4,21 +4,17 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from nonholo.arrays import relative_error, root_mean_square
 from nonholo.data.samples import Samples
-from nonholo.data.sampling import Points
-from nonholo.evaluation import metrics
 from nonholo.evaluation.constraint_evidence import count_sentences
-from nonholo.evaluation.following import errors_beyond_noise
-from nonholo.evaluation.forecasts import Forecasts, as_felt, forecast
+from nonholo.evaluation.forecasts import Forecasts, forecast, with_actuators
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.held_out import HeldOut
-from nonholo.evaluation.reference import States
 from nonholo.evaluation.results import Metrics, Results
-from nonholo.mechanics.geometry import root_mean_square
-from nonholo.models.formula import equations_of
+from nonholo.evaluation.states import field_error, rates_at
+from nonholo.evaluation.trials import errors_beyond_noise
 from nonholo.settings import RecordingSettings
 
 DOUBTFUL_ABOVE = 0.1
@@ -32,18 +28,18 @@ class RecordingEvaluation(Results):
     held_out: HeldOut
     horizon: float | None = None
 
-    def _states(self, samples: Samples) -> States:
-        return States.of(self.model, Points(samples.q, samples.motion, samples.u))
+    @cached_property
+    def test(self) -> Samples:
+        pieces = with_actuators(self.model, self.held_out.pieces)
+        return rates_at(self.model, replace(self.held_out, pieces=pieces).test)
 
     @cached_property
-    def test(self) -> States:
-        return self._states(
-            replace(self.held_out, pieces=as_felt(self.model, self.held_out.pieces)).test
-        )
-
-    @cached_property
-    def slips(self) -> Tensor:
+    def slips(self) -> np.ndarray:
         return self.model.slips(self.held_out.test.q, self.held_out.test.qdot)
+
+    @property
+    def slip(self) -> float:
+        return root_mean_square(self.slips) if self.slips.size else math.nan
 
     @cached_property
     def forecasts(self) -> Forecasts | None:
@@ -54,22 +50,24 @@ class RecordingEvaluation(Results):
         )
 
     @property
-    def coordinate_units(self) -> Tensor:
+    def coordinate_units(self) -> np.ndarray:
         """Radians for an angle, and the training data's spread otherwise."""
-        return self.model.scaling.spread[: len(self.model.coordinates)]
+        return self.model.scales.spread[: len(self.model.coordinates)]
 
-    def _rate_error(self, learned: States, recorded: Samples) -> float:
-        return metrics.relative_error(
-            *(x.motion_rate / self.model.scaling.force for x in (learned, recorded))
+    def _rate_error(self, learned: Samples, recorded: Samples) -> float:
+        return relative_error(
+            *(x.motion_rate / self.model.scales.force for x in (learned, recorded))
         )
 
     @cached_property
-    def validation(self) -> States:
-        return self._states(self.held_out.validation)
+    def validation(self) -> Samples:
+        return rates_at(self.model, self.held_out.validation)
 
     @cached_property
     def beyond_noise(self) -> float | None:
-        errors = errors_beyond_noise(self.model, self.estimate, self.held_out.pieces)
+        errors = errors_beyond_noise(
+            self.model, self.estimate, [x.episode for x in self.held_out.pieces]
+        )
         return errors[-1] if errors else None
 
     @cached_property
@@ -82,21 +80,19 @@ class RecordingEvaluation(Results):
             self._unexplained(self.validation, self.held_out.validation),
         )
 
-    def _unexplained(self, learned: States, test: Samples) -> float:
+    def _unexplained(self, learned: Samples, test: Samples) -> float:
         """The share of the rates that the constraints leave free."""
-        unit = self.model.scaling.force
-        A = self.model.constraints_at(test.q, test.qdot)[0]
-        normals = torch.linalg.qr((A * unit if self.is_lagrangian else A / unit).mT).Q
+        unit = self.model.scales.force
+        A = self.model.call(self.model.constraints_at, test.q, test.qdot)[0]
+        normals = np.linalg.qr((A * unit if self.is_lagrangian else A / unit).mT).Q
 
-        def free(rates: Tensor) -> Tensor:
+        def free(rates: np.ndarray) -> float:
             scaled = (rates / unit)[..., None]
-            return scaled - normals @ (normals.mT @ scaled)
+            return float(np.linalg.norm(scaled - normals @ (normals.mT @ scaled)))
 
-        miss, size = (
-            free(x).norm() for x in (learned.motion_rate - test.motion_rate, test.motion_rate)
-        )
         # Where nothing but the constraints acts, the free part is noise and needs no explaining.
-        return float(miss / size.maximum(0.25 * (test.motion_rate / unit).norm()))
+        size = max(free(test.motion_rate), 0.25 * float(np.linalg.norm(test.motion_rate / unit)))
+        return free(learned.motion_rate - test.motion_rate) / size
 
     @property
     def learned_dynamics(self) -> bool:
@@ -106,10 +102,10 @@ class RecordingEvaluation(Results):
 
     @property
     def formulas(self) -> list[Formula]:
-        return [x for x in super().formulas if self.learned_dynamics or x.solved is not None]
+        return [x for x in super().formulas if self.learned_dynamics or x.kind == "constraint"]
 
     def _overfits(self) -> bool:
-        last = self.history[-1] if self.history and not equations_of(self.model) else {}
+        last = self.history[-1] if self.history and not self.model.recipe else {}
         return last.get("val/loss", 0) > OVERFIT * last.get("train/loss", math.inf)
 
     def own_metrics(self) -> Metrics:
@@ -117,10 +113,10 @@ class RecordingEvaluation(Results):
         error = self._rate_error(self.test, self.held_out.test)
         values: Metrics = {
             "acceleration_error" if self.is_lagrangian else "momentum_rate_error": error,
-            "constraint_residual": root_mean_square(self.slips),
+            "constraint_residual": self.slip,
             "error_beyond_noise": self.beyond_noise,
             "dynamics_learned": self.learned_dynamics,
-            "val_error": metrics.field_error(validation, recorded),
+            "val_error": field_error(validation, recorded),
         }
         if self.is_lagrangian:
             values["val_acceleration_error"] = self._rate_error(validation, recorded)
@@ -130,11 +126,9 @@ class RecordingEvaluation(Results):
         values: Metrics = {}
         if (forecasts := self.forecasts) is not None:
             values["horizon"] = float(forecasts.t[-1])
-            for key, each in (
-                ("forecast_error", forecasts.learned),
-                ("baseline_error", forecasts.baseline),
-            ):
-                values[key] = float(forecasts.errors(each, self.coordinate_units)[-1].median())
+            values["forecast_error"], values["baseline_error"] = forecasts.final_errors(
+                self.coordinate_units
+            )
         return values
 
     def shown_metrics(self) -> list[str]:
@@ -155,14 +149,16 @@ class RecordingEvaluation(Results):
         return self.held_out.description
 
     def findings(self) -> list[str]:
-        own, system = self.held_out, self.settings.system
+        held_out, system = self.held_out, self.settings.system
         assert isinstance(system, RecordingSettings)
-        count = count_sentences(own.evidence, self.model.n_constraints, system, own.few_paths)
+        count = count_sentences(
+            held_out.evidence, self.model.n_constraints, system, held_out.few_paths
+        )
         return count + super().findings()
 
     def notes(self) -> list[str]:
         notes = ["Errors are against the smoothed recording, so they include its noise."]
-        if root_mean_square(self.slips) > max(
+        if self.slip > max(
             [BROKEN_ABOVE, *(2 * x.held_out for x in self.held_out.evidence if x.counts)]
         ):
             notes.append(

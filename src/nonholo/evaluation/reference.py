@@ -1,5 +1,6 @@
 """The truth that a model is scored against. A run keeps it, to be scored without its system."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,13 +8,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from nonholo.data.samples import Samples
 from nonholo.data.sampling import Points
+from nonholo.equations.inputs import Signal
+from nonholo.evaluation.states import States
 from nonholo.mechanics.dynamics import Dynamics, Form
-from nonholo.mechanics.inputs import constant
-from nonholo.mechanics.integration import Solver
-from nonholo.mechanics.simulation import simulate
-from nonholo.mechanics.trajectory import Trajectory
+from nonholo.simulation.simulation import simulate
+from nonholo.simulation.stepping import Stepping
+from nonholo.simulation.trajectory import Trajectory
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 from nonholo.systems import KnownSystem
 
@@ -24,44 +25,16 @@ FORECAST_STARTS = 48
 FORECAST_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class States(Samples):
-    """Samples, with all that is scored at each."""
-
-    energy: Tensor
-    force: Tensor
-    acceleration: Tensor
-
-    @classmethod
-    def of(cls, dynamics: Dynamics, points: Points, form: Form | None = None) -> Self:
-        form, chunks = form or dynamics.form, []
-        for q, motion, u in points.chunks(dynamics):
-            qdot, rate = dynamics.vector_field(q, motion, u)
-            values = (
-                q,
-                dynamics.motion_as(form, q, motion),
-                qdot,
-                dynamics.rate_as(form, q, motion, qdot, rate),
-                u,
-                dynamics.energy(q, motion),
-                dynamics.constraint_force(q, motion, u),
-                dynamics.rate_as("qdot", q, motion, qdot, rate),
-            )
-            chunks.append(cls(*(value.detach() for value in values)))
-        return cls.joined(chunks)
-
-    @property
-    def points(self) -> Points:
-        return Points(self.q, self.motion, self.u)
-
-
 @torch.no_grad()
 def follow(
-    dynamics: Dynamics, t: Tensor, start: Points, tolerance: float, held: bool = True
+    dynamics: Dynamics, t: Tensor, start: Sequence[Tensor], tolerance: float, held: bool = True
 ) -> Trajectory[Tensor]:
     """With the inputs kept at their starting values."""
-    solver = Solver(tolerance=tolerance, max_steps=max(LEAST_STEPS, int(STEPS_A_SECOND * t[-1])))
-    return simulate(dynamics, t, start.q, start.motion, solver, held, constant(start.u))
+    q, motion, u = start
+    stepping = Stepping(
+        tolerance=tolerance, max_steps=max(LEAST_STEPS, int(STEPS_A_SECOND * t[-1]))
+    )
+    return simulate(dynamics, t, q, motion, stepping, held, Signal.constant(u))
 
 
 @dataclass(frozen=True)

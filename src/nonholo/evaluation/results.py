@@ -6,17 +6,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from nonholo.components.recipe import Recipe
 from nonholo.estimation.estimate import Estimate
-from nonholo.evaluation import estimate_findings, metrics, symmetries
+from nonholo.evaluation import estimate_findings, symmetries
 from nonholo.evaluation.conclusions import Conclusions
-from nonholo.evaluation.formulas import Formula
-from nonholo.learning.progress import Progress, Record
+from nonholo.evaluation.formulas import Formula, force_formulas, further_formulas
 from nonholo.models.fitted import FittedModel
-from nonholo.models.formula import equations_of
-from nonholo.models.terms import Equations
+from nonholo.networks.learning.progress import Progress, Record
 from nonholo.settings import PhysicsSettings, Settings
 
 CHETAEV_FITS = 0.02  # the most of the rates that a model may leave unexplained
+# Every metrics.json has these, null where one does not apply.
+KEYS = """force_error energy_error_percent acceleration_error momentum_rate_error test_loss
+forecast_error baseline_error energy_drift_percent constraint_residual true_constraint_deviation
+learned_constraint_deviation rollout_error lyapunov_exponent characteristic_time horizon
+rollout_status left_data_at dynamics_learned val_error val_acceleration_error""".split()  # noqa: SIM905
+HELD_KEYS = [
+    "held_true_constraint_deviation",
+    "held_learned_constraint_deviation",
+    "held_rollout_error",
+]
+KEYS += [*HELD_KEYS, "error_beyond_noise"]
+KEYS += [f"{x}{what}_error" for what in ("position", "heading") for x in ("", "textbook_")]
 Metrics = dict[str, float | int | str | None]
 
 
@@ -55,9 +66,16 @@ class Results(ABC):
         return [] if self.conclusions is None else self.conclusions.formulas
 
     @property
-    def equations(self) -> Equations | None:
+    def recipe(self) -> Recipe | None:
         """Of a formula model whose dynamics are worth showing."""
-        return equations_of(self.model) if self.metrics["dynamics_learned"] is not False else None
+        return self.model.recipe if self.metrics["dynamics_learned"] is not False else None
+
+    @property
+    def further_formulas(self) -> list[Formula]:
+        """What a model has beside its constraints and its L: forces, or a vehicle's motion."""
+        if (recipe := self.recipe) is None:
+            return []
+        return force_formulas(recipe, math.nan) + further_formulas(recipe, math.nan, in_full=False)
 
     @property
     def shows_coefficients(self) -> bool:
@@ -76,9 +94,9 @@ class Results(ABC):
     @cached_property
     def metrics(self) -> Metrics:
         m = self.model.n_constraints
-        values: Metrics = dict.fromkeys(metrics.KEYS) | self.own_metrics() | self.training
+        values: Metrics = dict.fromkeys(KEYS) | self.own_metrics() | self.training
         values |= {"model": self.settings.model.family, "n_constraints": m}
-        formula = self.estimate if equations_of(self.model) else None
+        formula = self.estimate if self.model.recipe else None
         values["unexplained"] = formula.unexplained if formula else None
         values["constraint_kind"] = (
             None if self.conclusions is None else self.conclusions.kind(self.model)
@@ -117,7 +135,7 @@ class Results(ABC):
         """The data test it, since the motion along the constraints must need no other force."""
         if not self.model.nonlinear_constraints:
             return []
-        on_paths = self.estimate and self.estimate.path_noise and equations_of(self.model)
+        on_paths = self.estimate and self.estimate.path_noise and self.model.recipe
         key = "unexplained" if on_paths else "val_error"
         if not isinstance(left := self.metrics.get(key), float):
             return []
@@ -131,12 +149,14 @@ class Results(ABC):
         ]
 
     def _of_the_estimate(self) -> list[str]:
-        if (own := self.estimate) is None:
+        if (estimate := self.estimate) is None:
             return []
-        lines = estimate_findings.of_time_limit(own) + estimate_findings.of_noise(self.model, own)
-        if equations := equations_of(self.model) if self.physics else self.equations:
-            lines += estimate_findings.of_formula(self.model, equations, own, self.physics)
-        return lines + [own.choice] * bool(own.choice)
+        lines = estimate_findings.of_time_limit(estimate) + estimate_findings.of_noise(
+            self.model, estimate
+        )
+        if recipe := self.model.recipe if self.physics else self.recipe:
+            lines += estimate_findings.of_formula(self.model, recipe, estimate, self.physics)
+        return [*lines, estimate.choice] if estimate.choice else lines
 
     def notes(self) -> list[str]:
         """What a reader must know to take the figures rightly."""

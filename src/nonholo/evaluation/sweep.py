@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nonholo.errors import CheckpointError
-from nonholo.learning.progress import Record
+from nonholo.networks.learning.progress import Record
 from nonholo.settings import LAGRANGIAN_FAMILIES
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.jobs import JobStatus, read_status

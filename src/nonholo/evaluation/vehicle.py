@@ -1,25 +1,26 @@
 """A vehicle set against held-out drives, beside the textbook's model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 
-from nonholo.data.windows import STEP, Windows
-from nonholo.discovery.vehicle import AHEAD, windows_of
-from nonholo.estimation.estimate import VehicleEstimate
-from nonholo.estimation.forecast_fit import BOUNDS
-from nonholo.estimation.rollouts import Rollout
-from nonholo.estimation.vehicle_estimate import SLIP_ANGLE
+from nonholo.components.recipe import Recipe
+from nonholo.components.vehicle import SIDE, Vehicle
+from nonholo.data.channels import duration
+from nonholo.data.cutting import SHORTEST
+from nonholo.discovery.vehicles.result import SLIP_ANGLE
+from nonholo.discovery.vehicles.search import AHEAD, PAST, STEP
+from nonholo.estimation.estimate import Estimate, VehicleEstimate
+from nonholo.estimation.measurements import Measurements
+from nonholo.estimation.smoothing import Smoothed
 from nonholo.evaluation.estimate_findings import of_time_limit
 from nonholo.evaluation.forecasts import Forecasts
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Metrics
-from nonholo.mechanics.geometry import root_mean_square
-from nonholo.models.vehicle import VehicleModel
-from nonholo.models.vehicle_equations import SIDE, VehicleEquations
+from nonholo.evaluation.trials import Trials
+from nonholo.models.formula import FormulaModel
 
 SCORED_WINDOWS = 200
 UNLEARNED_ABOVE = 0.7  # of a constant velocity's miss
@@ -29,62 +30,73 @@ LISTED = 8
 
 @dataclass(frozen=True)
 class VehicleEvaluation(RecordingEvaluation):
+    estimate: Estimate
+
     @property
-    def vehicle(self) -> VehicleEquations:
-        assert isinstance(self.model, VehicleModel)
-        return self.model.vehicle
+    def recipe(self) -> Recipe:
+        assert self.model.recipe is not None
+        return self.model.recipe
+
+    @property
+    def vehicle(self) -> Vehicle:
+        vehicle = self.recipe.component(Vehicle)
+        assert vehicle is not None
+        return vehicle
 
     @property
     def facts(self) -> VehicleEstimate:
-        assert self.estimate is not None and self.estimate.vehicle is not None
+        assert self.estimate.vehicle is not None
         return self.estimate.vehicle
 
     @cached_property
-    def windows(self) -> Windows | None:
-        """Those in which something is commanded."""
-        own = windows_of(self.held_out.drives, self.horizon or AHEAD, SCORED_WINDOWS)
-        if own is None or (self.horizon and abs(own.ahead * STEP - self.horizon) > STEP):
-            return None
-        active = (
-            np.abs(own.commands - np.array(self.vehicle.neutral)[:, None, None]).max((0, 1)) > 0
+    def trials(self) -> list[Trials]:
+        """The model's and the textbook's, each from the measurements so far."""
+        drives, model = self.held_out.drives, self.model
+        longest = max((duration([x.episode]) for x in drives), default=0.0)
+        share = 1 if self.horizon else min(1, 0.8 * longest / (PAST + AHEAD))
+        seconds = share * PAST, self.horizon or share * AHEAD
+        textbook = FormulaModel(
+            replace(model.layout, recipe=self.facts.textbook), model.settings, model.scales
         )
-        return own[active] if active.any() else None
-
-    @cached_property
-    def rollouts(self) -> list[Rollout]:
-        """The model's and the textbook's."""
-        both = self.vehicle, VehicleEquations.from_plain(self.facts.textbook)
-        return [] if self.windows is None else [Rollout(x, self.windows) for x in both]
+        both = (
+            Trials.of(x, replace(self.estimate, root=[]), drives, seconds, SCORED_WINDOWS, False)
+            for x in (model, textbook)
+        )
+        return [x for x in both if x]
 
     @cached_property
     def forecasts(self) -> Forecasts | None:
-        if (windows := self.windows) is None:
+        if not self.trials:
             return None
-        vehicle, states = self.vehicle, self.rollouts[0].states[windows.past :]
-        q, motion = states[0, : vehicle.n], states[0, vehicle.n : vehicle.n + 2]
-        qdot = np.array(vehicle.velocity_of(np, q, motion))
-        t = STEP * np.arange(windows.ahead + 1)
-        recorded = np.concatenate([q[None], windows.recorded.swapaxes(0, 1)])
-        paths = recorded, states[:, : vehicle.n], q + t[:, None, None] * qdot
-        runs = [self.held_out.drives[k][0] for k in windows.episode]
-        began = torch.tensor(windows.began + STEP * windows.past)
-        return Forecasts(torch.tensor(t), runs, began, *(torch.tensor(x).mT for x in paths))
+        trials = self.trials[0]
+        path, future = trials.prediction, trials.prediction.ahead >= 0
+        t, q = path.ahead[future], path.q[future]
+        baseline = q[0] + t[:, None, None] * path.qdot[future][0]
+        return Forecasts(
+            t, [x.run for x in trials.stretches], trials.began, trials.measured[future], q, baseline
+        )
 
-    def _final_errors(self, rollout: Rollout) -> tuple[float, float]:
+    @cached_property
+    def slips(self) -> np.ndarray:
+        """Along the drives, which have the starts and stops that the other test motion lacks."""
+        if not (drives := [x.episode for x in self.held_out.drives if len(x.episode.q) > SHORTEST]):
+            return super().slips
+        smoothed = Smoothed.of(Measurements(drives, 2 * STEP))
+        return self.model.slips(*smoothed.derivatives(smoothed.measured.times, 2))
+
+    def _final_errors(self, trials: Trials) -> tuple[float, float]:
         """RMS, of the position, and of the heading in degrees."""
-        squares = ((rollout.forecast - rollout.windows.recorded)[:, -1] ** 2).mean(1)
-        x, y, heading, _ = self.vehicle.pose
+        squares, (x, y, heading) = (trials.misses[-1] ** 2).mean(0), self.vehicle.pose
         return float(np.sqrt(squares[x] + squares[y])), float(np.degrees(np.sqrt(squares[heading])))
 
     @property
     def learned_dynamics(self) -> bool:
-        tested = self.forecast_metrics()
-        ours, plain = (float(tested.get(x) or 0) for x in ("forecast_error", "baseline_error"))
-        return self.facts.share_missed < UNLEARNED_ABOVE and ours <= UNLEARNED_ABOVE * plain
-
-    @cached_property
-    def slips(self) -> torch.Tensor:
-        return self.model.slips(self.held_out.driven.q, self.held_out.driven.qdot)
+        ours, plain = (
+            self.forecasts.final_errors(self.coordinate_units) if self.forecasts else (0, 0)
+        )
+        return (
+            self.estimate.unexplained or 0
+        ) < UNLEARNED_ABOVE and ours <= UNLEARNED_ABOVE * plain
 
     @property
     def formulas(self) -> list[Formula]:
@@ -92,13 +104,13 @@ class VehicleEvaluation(RecordingEvaluation):
 
     def own_metrics(self) -> Metrics:
         values: Metrics = {
-            "constraint_residual": root_mean_square(self.slips),
+            "constraint_residual": self.slip,
             "dynamics_learned": self.learned_dynamics,
-            "val_error": self.facts.share_missed,
+            "val_error": self.estimate.unexplained,
         }
-        for name, rollout in zip(("", "textbook_"), self.rollouts, strict=False):
+        for name, trials in zip(("", "textbook_"), self.trials, strict=False):
             values[f"{name}position_error"], values[f"{name}heading_error"] = self._final_errors(
-                rollout
+                trials
             )
         return values | self.forecast_metrics()
 
@@ -108,16 +120,16 @@ class VehicleEvaluation(RecordingEvaluation):
         return [key for key in keys if self.metrics[key] is not None]
 
     def findings(self) -> list[str]:
-        own, facts, names = self.vehicle, self.facts, self.model.coordinates
-        x, y, heading = (names[index] for index in own.pose[:3])
+        values, facts, names = self.recipe.values, self.facts, self.model.coordinates
+        x, y, heading = (names[index] for index in self.vehicle.pose)
         lines = [
             f"Constraints: {self.model.n_constraints}, the vehicle's limit without slip.",
             f"The pose is {x}, {y} and "
-            f"{heading}{', which turns from x away from y' * (own.pose.mirror < 0)}. "
-            f"The tracked point is {abs(own['offset', 0]):.3g} "
-            f"{'ahead of' if own['offset', 0] > 0 else 'behind'} "
+            f"{heading}{', which turns from x away from y' * (self.vehicle.mirror < 0)}. "
+            f"The tracked point is {abs(values['offset', 0]):.3g} "
+            f"{'ahead of' if values['offset', 0] > 0 else 'behind'} "
             "the point that does not slip, and the marker is "
-            f"{np.degrees(own['misalignment', 0]):.2f}° askew.",
+            f"{np.degrees(values['misalignment', 0]):.2f}° askew.",
         ]
         for k, (name, response) in enumerate(zip(self.model.inputs, facts.responses, strict=True)):
             if np.isnan(response[1]):
@@ -125,28 +137,29 @@ class VehicleEvaluation(RecordingEvaluation):
                 continue
             lines.append(
                 f"{name} acts after {response[1]:.3f} ± {response[2]:.1g} s: a delay "
-                f"of {own['delay', k]:.3f} s, "
-                f"a lag of {own['lag', k]:.3f} s, and the settling of the "
+                f"of {values['delay', k]:.3f} s, "
+                f"a lag of {values['lag', k]:.3f} s, and the settling of the "
                 f"{('speed', 'turn rate')[int(response[0])]}."
             )
         lines.append(self._of_slip())
-        if own.units:
+        if any(key[0] == "vehicle unit" for key in values):
             lines.append(
                 "A network adds to the goals of the speed and the turn rate, since "
                 "held-out forecasts gain from it."
             )
         elif not self.cut_short:
             lines.append("Held-out forecasts gain nothing from a network.")
-        if facts.mishaps:
-            each = [f"run {run}, {first:.1f} to {last:.1f} s" for run, first, last in facts.mishaps]
+        if self.estimate.disturbances:
+            each = [
+                f"run {run}, {first:.1f} to {last:.1f} s"
+                for run, first, last in self.estimate.disturbances
+            ]
             more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
             lines.append(
                 "Left out, as where it is picked up or hits a wall: "
                 f"{'; '.join(each[:LISTED])}{more}."
             )
-        choice = self.estimate.choice if self.estimate else ""
-        lines += of_time_limit(self.estimate) if self.estimate else []
-        return [*lines, *[choice] * bool(choice)]
+        return [*lines, *of_time_limit(self.estimate), *filter(None, [self.estimate.choice])]
 
     def _of_slip(self) -> str:
         (speed, side), (fastest, hardest) = self.facts.slip_limit, self.facts.extremes
@@ -157,7 +170,9 @@ class VehicleEvaluation(RecordingEvaluation):
                 "noise and the model's slip. It may skid, or be driven "
                 "sideways, which this model cannot."
             )
-        if side >= hardest or not any(own == SIDE for own, _ in self.vehicle.terms):
+        if side >= hardest or not any(
+            key[:2] == ("vehicle term", SIDE) for key in self.recipe.values
+        ):
             return (
                 "The no-slip constraint holds in all of the recorded motion: up "
                 f"to a speed of {fastest:.3g}, "
@@ -176,25 +191,28 @@ class VehicleEvaluation(RecordingEvaluation):
             "lags, fitted in the same way. "
             "Lengths are in the recording's unit."
         ]
-        if self.windows is None:
+        if not self.trials:
             notes.append(
                 "Warning: the held-out motion is too short to test a forecast. Record for longer."
             )
-        errors = [self._final_errors(x)[0] for x in self.rollouts]
+        errors = [self._final_errors(x)[0] for x in self.trials]
         if errors and errors[0] > 1.1 * errors[1]:
             notes.append(
                 "Warning: on the test motion it does worse than the "
-                "textbook's model. Unless a mishap "
+                "textbook's model. Unless a disturbance "
                 "there is the cause, it lacks something, and its terms and "
                 "bands are not to be trusted."
             )
-        if self.facts.mishaps:
-            notes.append("The test motion keeps any mishaps of its own, which then set its errors.")
+        if self.estimate.disturbances:
+            notes.append(
+                "The test motion keeps any disturbances of its own, which then set its errors."
+            )
         for k, (name, response) in enumerate(
             zip(self.model.inputs, self.facts.responses, strict=True)
         ):
             if response[1] < QUICKEST or (
-                response[1] > 0 and self.vehicle["delay", k] >= BOUNDS["delay"][1]
+                response[1] > 0
+                and self.recipe.values["delay", k] >= self.recipe.bounds(("delay", k))[1]
             ):
                 notes.append(
                     f"Warning: the delay of {name} is at the end of what can be fitted. Check that "

@@ -1,114 +1,133 @@
-"""A model as a module that needs only NumPy. A formula reads as its equations."""
+"""A model as a module that needs only NumPy. A formula's parts get functions of their own."""
 
 import keyword
 import re
-from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import casadi as ca
 import numpy as np
-import sympy
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from sympy.printing.numpy import NumPyPrinter
 
-from nonholo.export.state_space import state_space
+from nonholo.equations.symbols import SX, rate_along
+from nonholo.export.state_space import field_of, state_space
 from nonholo.export.straight_line import statements
 from nonholo.models.fitted import FittedModel
-from nonholo.models.formula import equations_of
-from nonholo.models.parsing import FUNCTIONS as INERT
-from nonholo.models.parsing import with_sympy_functions
-from nonholo.models.scalar_formula import scalar_parts
-from nonholo.models.symbolic import FUNCTIONS, compiled
-from nonholo.models.terms import Equations
+from nonholo.models.formula import FormulaModel
+from nonholo.networks.models.jets import NetworkField
 
 # The template's own names, which no variable may hide.
-RESERVED = {"np", "q", "qdot", "u", "abs", "float", "len", *keyword.kwlist, "__debug__"}
-# SymPy's own sign has no plain slope.
-SYMPY = SimpleNamespace(**{x: getattr(sympy, x) for x in FUNCTIONS} | {"sign": INERT["sign"]})
+RESERVED = {"np", "math", "q", "qdot", "u", "float", "result", *keyword.kwlist, "__debug__"}
 
 
-class _Printer(NumPyPrinter):
-    def _module_format(self, name: str, register: bool = True) -> str:
-        return name.replace("numpy.", "np.")
+class Part(NamedTuple):
+    """A function in the module. It returns an array of this `shape`."""
 
-    def _print_Float(self, number: Any) -> str:
-        return repr(float(number))
+    signature: str
+    description: str
+    lines: list[str]
+    shape: tuple[int, ...]
 
 
 def as_python(model: FittedModel) -> str:
-    equations = equations_of(model)
-    parts = _of_formula(model, equations) if equations else _of_expressions(model)
     templates = Environment(
         loader=PackageLoader("nonholo.export"),
         undefined=StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return templates.get_template("formula.py.jinja" if equations else "general.py.jinja").render(
+    (state, u, rate), field, networks = state_space(model), field_of(model), []
+    inputs = {"state": state, "u": u}
+    if isinstance(field, NetworkField):
+        jets = field.jets_of([rate := field.at_centres([ca.densify(rate)])[0]])
+        inputs |= {
+            f"jets[{i}][{k}]": x for i, jet in enumerate(jets) for k, x in enumerate(jet.symbols)
+        }
+        networks = [_network(jet, state) for jet in jets]
+    return templates.get_template("model.py.jinja").render(
         family=model.settings.family,
         state_names=ascii(model.state_names),
         input_names=ascii(list(model.inputs)),
         delays=list(model.delays),
-        lags=[lag for _, lag in model.responses],
-        n=len(model.coordinates),
-        **parts,
+        lags=[x.lag for x in model.responses],
+        parts=[*_parts(model)]
+        if isinstance(model, FormulaModel) and not model.equations.speeds
+        else [],
+        networks=networks,
+        rate=_indexed(inputs, rate),
     )
+
+
+def _indexed(inputs: dict[str, SX], output: SX) -> list[str]:
+    names = [f"{name}[{k}]" for name, x in inputs.items() for k in range(x.numel())]
+    return statements(ca.veccat(*inputs.values()), names, output)
+
+
+def _network(jet: Any, state: SX) -> dict[str, Any]:
+    z = ca.SX.sym("z")
+    return {
+        "features": _indexed({"state": state}, jet.x),
+        "activation": _indexed({"z": z}, ca.vertcat(*jet.activation(z))),
+        "layers": [np.asarray(layer).tolist() for layer in jet.layers],
+        "order": len(jet.symbols) - 1,
+    }
 
 
 def _identifiers(names: Sequence[str], spare: Sequence[str]) -> list[str]:
     """A user's name where it is a harmless one, and otherwise its `spare`."""
-    own = [re.sub(r"\W+", "_", x, flags=re.ASCII).strip("_") for x in names]
-    taken = [*own, *(f"{x}_dot" for x in own), *RESERVED]
-    usable = [re.fullmatch(r"[A-Za-z]\w*", x) and taken.count(x) == 1 for x in own]
-    return [x if fits else y for x, y, fits in zip(own, spare, usable, strict=True)]
+    plain = [re.sub(r"\W+", "_", x, flags=re.ASCII).strip("_") for x in names]
+    taken = [*plain, *(f"{x}_dot" for x in plain), *RESERVED]
+    usable = [re.fullmatch(r"[A-Za-z]\w*", x) and taken.count(x) == 1 for x in plain]
+    return [x if fits else y for x, y, fits in zip(plain, spare, usable, strict=True)]
 
 
-def _of_formula(model: FittedModel, equations: Equations) -> dict[str, Any]:
-    n, k = equations.n, len(model.inputs)
-    spare = [f"_q{i}" for i in range(n)] + [f"_u{i}" for i in range(k)]
+def _parts(model: FormulaModel) -> Iterator[Part]:
+    equations, n, m = model.equations, len(model.coordinates), model.n_constraints
+    spare = [f"_q{i}" for i in range(n)] + [f"_u{i}" for i in range(equations.k)]
     names = _identifiers([*model.coordinates, *model.inputs], spare)
-    groups = names[:n], [f"{x}_dot" for x in names[:n]], names[n:]
-    q, qdot, u = ([sympy.Symbol(x, real=True) for x in group] for group in groups)
-    L, slips, applied = scalar_parts(equations, SYMPY, q, qdot, u)
+    groups = {"q": names[:n], "qdot": [f"{x}_dot" for x in names[:n]], "u": names[n:]}
+    q, qdot, phi = equations.q, equations.qdot, equations.constraints
 
-    def slopes(expression: Any, variables: list[Any]) -> list[Any]:
-        return [sympy.diff(expression, x) for x in variables]
+    def part(signature: str, description: str, value: SX, *shape: int) -> Part:
+        arguments = [x for x in re.findall(r"\w+", signature)[1:] if groups[x]]
+        unpacking = [
+            f"{', '.join(groups[x])}{',' * (len(groups[x]) == 1)} = {x}" for x in arguments
+        ]
+        lines = statements(
+            ca.vertcat(q, qdot, equations.u), [x for group in groups.values() for x in group], value
+        )
+        return Part(signature, description, unpacking + lines, shape)
 
-    def coasting(expression: Any) -> Any:
-        return sum(x * v for x, v in zip(slopes(expression, q), qdot, strict=True))
-
-    def written(value: Any) -> Any:
-        if isinstance(value, list):
-            return [*map(written, value)]
-        return _Printer().doprint(with_sympy_functions(sympy.sympify(value)))
-
-    momenta = slopes(L, qdot)
-    own = {
-        "lagrangian": sympy.Add.make_args(sympy.sympify(L)),
-        "mass": [slopes(p, qdot) for p in momenta],
-        "inertial": [x - coasting(p) for x, p in zip(slopes(L, q), momenta, strict=True)],
-        "applied": applied,
-        "slips": slips,
-        "normals": [slopes(x, qdot) for x in slips],
-        "drift": [coasting(x) for x in slips],
-    }
-    unpacked = [", ".join(group) + "," * (len(group) == 1) for group in groups]
-    return {key: written(list(x)) for key, x in own.items()} | {"variables": unpacked}
-
-
-def _of_expressions(model: FittedModel) -> dict[str, Any]:
-    own, (state, u, rate) = compiled(model).symbolic, state_space(model)
-    (rate,) = ca.cse(own.at_centres([ca.densify(rate)]))
-    jets = own.jets_of([rate])
-    taylor = {f"jets[{i}][{k}]": x for i, jet in enumerate(jets) for k, x in enumerate(jet.symbols)}
-    networks = []
-    for jet in jets:
-        z = ca.SX.sym("z")
-        networks.append({
-            "features": statements({"state": state}, jet.x),
-            "activation": statements({"z": z}, ca.vertcat(*jet.activation(z))),
-            "layers": [np.asarray(layer).tolist() for layer in jet.layers],
-            "order": len(jet.symbols) - 1,
-        })  # fmt: skip
-    return {"networks": networks, "rate": statements({"state": state, "u": u} | taylor, rate)}
+    inertial = ca.gradient(equations.lagrangian, q) - rate_along(equations.momentum, q, qdot)
+    yield part("lagrangian(q, qdot)", "L", equations.lagrangian)
+    yield part("mass_matrix(q)", "d2L/dqdot2", equations.mass, n, n)
+    yield part(
+        "inertial_force(q, qdot)",
+        "Gravity, springs, and the centrifugal and Coriolis forces.",
+        inertial,
+        n,
+    )
+    yield part(
+        "applied_force(q, qdot, u)", "Friction, and what the inputs do.", equations.forces, n
+    )
+    if m:
+        yield part("constraints(q, qdot)", "Each is zero on admissible motion.", phi, m)
+        yield part(
+            "constraint_matrix(q, qdot)",
+            "A, along whose rows the constraint forces lie.",
+            equations.normals,
+            m,
+            n,
+        )
+        yield part(
+            "constraint_drift(q, qdot)",
+            "Their rates where there is no acceleration.",
+            rate_along(phi, q, qdot),
+            m,
+        )
+    yield part(
+        "acceleration(q, qdot, u=())",
+        "Where inputs act late, u has their actuators' states.",
+        model.field.free.rate,
+        n,
+    )

@@ -1,1 +1,1 @@
-"""Equations of motion, constraint geometry and integration, in plain batched torch."""
+"""The interface of all dynamics, and the equations of motion in batched torch."""

@@ -6,11 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from nonholo.mechanics.transforms import read, transformed
-
-CHUNK = 4096  # states at a time, which bounds the memory of a derivative's graph
-NEWTON_STEPS = 20
-FOUND = 1e-6  # the last of those steps, against the size of the root
+from nonholo.arrays import matvec
+from nonholo.torch_transforms import tracked, transformed
 
 
 @contextmanager
@@ -64,26 +61,9 @@ def rate_of_gradient(
     return partials(rate, x)[0]
 
 
-def tracked(*sources: Tensor) -> bool:
-    """Whether the caller may differentiate what follows from these."""
-    return transformed() or (torch.is_grad_enabled() and any(x.requires_grad for x in sources))
-
-
 def detached_unless_tracked(result: Tensor, *sources: Tensor) -> Tensor:
     """Taking a derivative leaves a graph behind, even where nobody asked for one."""
     return result if tracked(*sources) else result.detach()
-
-
-def newton(change: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Takes `change(x)` from x until that is rounding error. NaN where it finds no root."""
-    first = x.detach().abs().amax(-1, keepdim=True)
-    for _ in range(NEWTON_STEPS):
-        step = change(x)
-        x = x - step
-        size = x.detach().abs().amax(-1, keepdim=True)
-        if not read(step.abs() > 1e-12 * size).any():
-            return x
-    return x.where((step.abs() <= FOUND * size.maximum(first)).all(-1, keepdim=True), torch.nan)
 
 
 def copies(values: Tensor, count: int) -> Tensor:
@@ -93,10 +73,6 @@ def copies(values: Tensor, count: int) -> Tensor:
 
 def diagonal(matrix: Tensor) -> Tensor:
     return (matrix * torch.eye(matrix.shape[-1]).to(matrix)).sum(-1)
-
-
-def matvec(matrix: Tensor, vector: Tensor) -> Tensor:
-    return (matrix * vector.unsqueeze(-2)).sum(-1)
 
 
 def solve(matrix: Tensor, vector: Tensor) -> Tensor:

@@ -2,19 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
-from torch import Tensor
+import numpy as np
 
+from nonholo.arrays import Array, namespace
+from nonholo.equations.field import Field
+from nonholo.equations.inputs import Response
 from nonholo.errors import InputError
-from nonholo.mechanics.calculus import copies, detached_unless_tracked, diagonal, matvec, partials
-from nonholo.mechanics.geometry import violation
-
-if TYPE_CHECKING:
-    from nonholo.mechanics.compiled import Compiled
 
 Form = Literal["p", "qdot"]
-VectorField = Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]
+VectorField = Callable[[Array, Array, Array | None], tuple[Array, Array]]
 
 
 def motion_names(coordinates: Sequence[str], form: Form) -> list[str]:
@@ -24,8 +22,9 @@ def motion_names(coordinates: Sequence[str], form: Form) -> list[str]:
 class Dynamics(ABC):
     """A constrained system, whose state is (q, motion): momenta or velocities, as `form` says.
 
-    Every method takes and gives float64 tensors with any leading batch shape. `u` holds the
-    values of the `inputs`.
+    Every method takes and gives float64 arrays with any leading batch shape. Symbolic dynamics take
+    NumPy's arrays or tensors, and the others only tensors; `call` serves both. `u` holds the values
+    of the `inputs`, or with `responses` the states of their actuators.
     """
 
     form: Form
@@ -35,113 +34,121 @@ class Dynamics(ABC):
     n_constraints: int = 0
     nonlinear_constraints = False  # in the velocities
     keeps_constraints = True  # whether `vector_field` holds A q̇ − b constant by construction
-    # Each input's delay and lag, in seconds. With these, methods take actuators' states for `u`.
-    responses: tuple[tuple[float, float], ...] = ()
-    holds_inputs = False  # whether a sampled input is held until the next, and not joined to it
-
-    @property
-    def replayable(self) -> bool:
-        """Whether all of its code is this package's. A user's may leave torch, unseen by a tape."""
-        patched = any(callable(value) for value in vars(self).values())
-        return type(self).__module__.startswith("nonholo.") and not patched
+    responses: tuple[Response, ...] = ()
 
     @property
     def state_names(self) -> list[str]:
-        actuators = [f"{name}_actuator" for name in self.inputs] * bool(self.responses)
+        actuators = [f"{name}_actuator" for name in self.inputs] if self.responses else []
         return [*self.coordinates, *motion_names(self.coordinates, self.form), *actuators]
 
     @property
     def delays(self) -> list[float]:
-        return [float(delay) for delay, _ in self.responses] or [0.0] * len(self.inputs)
+        return [float(x.delay) for x in self.responses] or [0.0] * len(self.inputs)
 
-    def compiled(self) -> "Compiled | None":
-        """The same equations for NumPy's arrays, where there are such."""
+    def in_form(self, form: Form) -> "Dynamics":
+        """The same dynamics in this form, where they have it."""
+        return self
+
+    def compiled(self) -> Field | None:
+        """The same equations on CasADi's virtual machine, where they can run there."""
         return None
 
-    def constraints(self, q: Tensor) -> tuple[Tensor, Tensor]:
+    def native(self, values: Array) -> Array:
+        """As the kind of array that the methods take."""
+        return values
+
+    def call(self, method: Callable[..., Any], *arrays: Array) -> Any:
+        """One of the methods, or a function of them, with results of the same kind as `arrays`."""
+        return method(*arrays)
+
+    def constraints(self, q: Array) -> tuple[Array, Array]:
         """A (..., m, n) and b (..., m), where the constraints are A(q) q̇ = b(q)."""
         if self.nonlinear_constraints:
             raise InputError(
                 "These constraints are nonlinear in the velocities, so A = ∂φ/∂q̇ depends on them. "
                 "Give qdot= too, for the A and b of their linearisation there."
             )
-        return q.new_zeros(*q.shape[:-1], 0, q.shape[-1]), q.new_zeros(*q.shape[:-1], 0)
+        return self.constraints_at(q, 0 * q)
 
-    def constraint_residual(self, q: Tensor, qdot: Tensor, /) -> Tensor:
-        """φ (..., m), which is zero on admissible motion. Nonlinear constraints override this."""
-        return violation(*self.constraints(q), qdot)
+    @abstractmethod
+    def constraint_residual(self, q: Array, qdot: Array, /) -> Array:
+        """φ (..., m), which is zero on admissible motion."""
 
-    def constraints_at(self, q: Tensor, qdot: Tensor, /) -> tuple[Tensor, Tensor]:
+    @abstractmethod
+    def constraints_at(self, q: Array, qdot: Array, /) -> tuple[Array, Array]:
         """A = ∂φ/∂q̇, along which Chetaev's rule puts the forces, and b with A q̇ − b = φ."""
-        if not self.nonlinear_constraints:
-            return self.constraints(q)
-
-        def residuals(each: Tensor) -> tuple[Tensor, Tensor]:
-            own = diagonal(self.constraint_residual(copies(q.clone(), self.n_constraints), each))
-            return own, own
-
-        A, phi = partials(residuals, copies(qdot, self.n_constraints))
-        return detached_unless_tracked(A, q, qdot), detached_unless_tracked(
-            matvec(A, qdot) - phi, q, qdot
-        )
 
     @abstractmethod
-    def energy(self, q: Tensor, motion: Tensor, /) -> Tensor: ...
+    def energy(self, q: Array, motion: Array, /) -> Array: ...
 
     @abstractmethod
-    def velocity(self, q: Tensor, motion: Tensor, /) -> Tensor: ...
+    def velocity(self, q: Array, motion: Array, /) -> Array: ...
 
     @abstractmethod
-    def momentum(self, q: Tensor, motion: Tensor, /) -> Tensor: ...
+    def momentum(self, q: Array, motion: Array, /) -> Array: ...
 
     @abstractmethod
-    def motion_of(self, q: Tensor, qdot: Tensor, /) -> Tensor:
+    def motion_of(self, q: Array, qdot: Array, /) -> Array:
         """The inverse of `velocity`."""
 
     @abstractmethod
-    def multipliers(self, q: Tensor, motion: Tensor, /, u: Tensor | None = None) -> Tensor: ...
+    def multipliers(self, q: Array, motion: Array, /, u: Array | None = None) -> Array: ...
 
     @abstractmethod
-    def constraint_force(self, q: Tensor, motion: Tensor, /, u: Tensor | None = None) -> Tensor: ...
+    def constraint_force(self, q: Array, motion: Array, /, u: Array | None = None) -> Array: ...
 
     @abstractmethod
     def vector_field(
-        self, q: Tensor, motion: Tensor, /, u: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+        self, q: Array, motion: Array, /, u: Array | None = None
+    ) -> tuple[Array, Array]:
         """The rates of q and of the motion."""
 
     @abstractmethod
-    def rate_of_other_form(
-        self, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor, /
-    ) -> Tensor:
+    def rate_of_other_form(self, q: Array, motion: Array, qdot: Array, rate: Array, /) -> Array:
         """q̈ from `vector_field`'s (q̇, ṗ), or ṗ from its (q̇, q̈)."""
 
     @abstractmethod
-    def project(self, q: Tensor, motion: Tensor, /, solve_for: Sequence[int] = ()) -> Tensor:
-        """A motion near this one that satisfies the constraints.
+    def project(self, q: Array, motion: Array, /) -> Array:
+        """The motion after the impulse Aᵀμ that makes it satisfy the constraints."""
 
-        The change is an impulse Aᵀμ, or falls on the k entries `solve_for`, which then answer for
-        the first k constraints.
-        """
+    def jacobians(self, q: Array, motion: Array, u: Array, /) -> Array:
+        """(..., 2n, 2n + k): the derivatives of `vector_field` by q, the motion and u."""
+        field = self.compiled()
+        assert field is not None
+        return field.jacobians(q, motion, u)
 
-    def settled(self, u: Tensor) -> Tensor:
+    def start_from(self, q: Array, motion: Array, /) -> Array:
+        """The motion with which a simulation that holds the constraints begins."""
+        return self.project(q, motion)
+
+    def acceleration(self, q: Array, qdot: Array, /, u: Array | None = None) -> Array:
+        motion = self.motion_of(q, qdot)
+        return self.rate_as("qdot", q, motion, *self.vector_field(q, motion, u))
+
+    def settled(self, u: Array) -> Array:
         """The actuators' states under a constant input."""
-        return u
+        if not self.responses:
+            return u
+        return namespace(u).stack([x.settled(u[..., k]) for k, x in enumerate(self.responses)], -1)
 
-    def motion_as(self, form: Form, q: Tensor, motion: Tensor) -> Tensor:
+    def motion_as(self, form: Form, q: Array, motion: Array) -> Array:
         return self.momentum(q, motion) if form == "p" else self.velocity(q, motion)
 
-    def rate_as(self, form: Form, q: Tensor, motion: Tensor, qdot: Tensor, rate: Tensor) -> Tensor:
+    def rate_as(self, form: Form, q: Array, motion: Array, qdot: Array, rate: Array) -> Array:
         return rate if form == self.form else self.rate_of_other_form(q, motion, qdot, rate)
 
-    def field_near(self, q: Tensor, motion: Tensor) -> VectorField:
+    def field_near(self, q: Array, motion: Array) -> VectorField:
         """A field that keeps the constraints, without branches on the data near these states."""
         return self.vector_field
 
-    def state_scale(self) -> Tensor | None:
+    def check_along(self, q: Array, motion: Array) -> None:
+        """Warns of whatever may have spoilt a simulation through these states (samples, n)."""
+        return
+
+    def state_scale(self) -> np.ndarray | None:
         """The typical size of each entry of the state, where it is known."""
         return None
 
-    def outside_data(self, q: Tensor, motion: Tensor) -> Tensor:
+    def outside_data(self, q: np.ndarray, motion: np.ndarray) -> np.ndarray:
         """Which states lie beyond the data that this was learned from."""
-        return q.new_zeros(q.shape[:-1]).bool()
+        return np.zeros(q.shape[:-1], bool)

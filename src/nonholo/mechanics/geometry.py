@@ -1,13 +1,10 @@
-"""What the constraints [A, b] mean, however they are mixed.
+"""Orthonormal bases of the constraints, with the batch last, as the networks have it.
 
-The first two functions take the batch last, as the networks do: on a few rows and many
-samples, that order is several times faster.
+On a few rows and many samples, that order is several times faster.
 """
 
 import torch
 from torch import Tensor
-
-from nonholo.mechanics.calculus import matvec
 
 
 def orthonormalise(rows: Tensor, n: int) -> Tensor:
@@ -26,23 +23,3 @@ def orthonormalise(rows: Tensor, n: int) -> Tensor:
 def part_along(basis: Tensor, vectors: Tensor) -> Tensor:
     """The part of `vectors` (n, ...) in the span of the orthonormal `basis` (m, n, ...)."""
     return (basis * (basis * vectors).sum(1, keepdim=True)).sum(0)
-
-
-def normalised(A: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """The same constraints with A orthonormal, so that |A q̇ − b| is a distance."""
-    rows = torch.cat([A, b.unsqueeze(-1)], -1).movedim((-2, -1), (0, 1))
-    rows = orthonormalise(rows, A.shape[-1]).movedim((0, 1), (-2, -1))
-    return rows[..., :-1], rows[..., -1]
-
-
-def violation(A: Tensor, b: Tensor, qdot: Tensor) -> Tensor:
-    """A q̇ − b, shaped (..., m)."""
-    return matvec(A, qdot) - b
-
-
-def root_mean_square(values: Tensor) -> float:
-    return float(values.square().mean().sqrt())
-
-
-def relative_error(learned: Tensor, true: Tensor) -> float:
-    return float((learned - true).norm() / true.norm())

@@ -9,18 +9,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from nonholo.arrays import matvec, newton
 from nonholo.mechanics.calculus import (
     copies,
     detached_unless_tracked,
     diagonal,
-    matvec,
-    newton,
     partials,
     rate_of_gradient,
     solve,
 )
-from nonholo.mechanics.dynamics import Dynamics, Form
-from nonholo.mechanics.geometry import violation
+from nonholo.mechanics.constraints import violation
+from nonholo.mechanics.dynamics import Form
+from nonholo.mechanics.torch_dynamics import TorchDynamics
 
 
 class Linearisation(NamedTuple):
@@ -42,7 +42,7 @@ class Linearisation(NamedTuple):
         return matvec(self.A.mT, self.multipliers())
 
 
-class HamiltonianDynamics(Dynamics):
+class HamiltonianDynamics(TorchDynamics):
     """Given by `energy`, and optionally `constraints`. It has no inputs."""
 
     form: Form = "p"

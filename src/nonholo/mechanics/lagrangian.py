@@ -1,6 +1,5 @@
 """M q̈ = ∂L/∂q − (∂²L/∂q̇∂q) q̇ + Aᵀλ + applied forces, under φ(q, q̇) = 0, with A = ∂φ/∂q̇."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,22 +7,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nonholo.errors import SingularMassWarning
+from nonholo.arrays import matvec, newton
 from nonholo.mechanics.calculus import (
     copies,
     detached_unless_tracked,
     diagonal,
-    matvec,
-    newton,
     partials,
     rate_of_gradient,
     solve,
 )
-from nonholo.mechanics.dynamics import Dynamics, Form, VectorField
-from nonholo.mechanics.geometry import normalised, violation
-from nonholo.mechanics.transforms import read
-
-SINGULAR_BELOW = 1e-13  # of the largest mass
+from nonholo.mechanics.constraints import violation
+from nonholo.mechanics.dynamics import Form, VectorField
+from nonholo.mechanics.singular import least_acceleration, report_singular
+from nonholo.mechanics.torch_dynamics import TorchDynamics
 
 
 def solve_constrained(mass: Tensor, A: Tensor, force: Tensor, rhs: Tensor) -> tuple[Tensor, Tensor]:
@@ -49,43 +45,15 @@ class EulerLagrange(NamedTuple):
         """q̈ and λ. With `singular`, directions that have no mass get no acceleration."""
         if not singular:
             return solve_constrained(*self)
-        normals, distance = normalised(self.A, self.rhs)
-        forced, free = matvec(normals.mT, distance), self._admissible()
-        reduced = (free @ self.mass @ free).nan_to_num()
-        mobility = torch.linalg.pinv(reduced, rtol=SINGULAR_BELOW, hermitian=True)
-        qddot = forced + matvec(free @ mobility @ free, self.force - matvec(self.mass, forced))
-        return qddot, solve(
-            self.A @ self.A.mT, matvec(self.A, matvec(self.mass, qddot) - self.force)
-        )
+        qddot = least_acceleration(*self)
+        reaction = matvec(self.mass, qddot) - self.force
+        return qddot, solve(self.A @ self.A.mT, matvec(self.A, reaction))
 
-    @torch.no_grad()
     def report_singular(self) -> bool:
-        """Whether M is singular on any sample's admissible velocities, with a warning if so."""
-        # With a unit diagonal, so that the verdict does not depend on the coordinates' units.
-        size = self.mass.diagonal(dim1=-2, dim2=-1).abs().sqrt()
-        size = size.where(size > 0, 1.0).unsqueeze(-2)
-        free = self._replace(A=self.A / size)._admissible()
-        reduced = (free @ (self.mass / size / size.mT) @ free).reshape(-1, *self.mass.shape[-2:])
-        finite = reduced.isfinite().all(-1).all(-1)
-        sizes = torch.linalg.eigvalsh(reduced.detach().where(finite[:, None, None], 0.0))
-        sizes = sizes.abs().sort().values
-        singular = finite & (sizes[:, self.A.shape[-2]] <= SINGULAR_BELOW * sizes[:, -1])
-        count = int(read(singular).sum())
-        if count:
-            warnings.warn(
-                f"The mass matrix is singular on the admissible velocities at {count} of "
-                f"{len(reduced)} states. Directions without mass are given no acceleration.",
-                SingularMassWarning,
-                stacklevel=2,
-            )
-        return count > 0
-
-    def _admissible(self) -> Tensor:
-        normals, _ = normalised(self.A, self.rhs)
-        return torch.eye(self.A.shape[-1]).to(self.A) - normals.mT @ normals
+        return report_singular(self.mass, self.A)
 
 
-class LagrangianDynamics(Dynamics):
+class LagrangianDynamics(TorchDynamics):
     """Given by `lagrangian`, and optionally `constraints` and `applied_force`."""
 
     form: Form = "qdot"

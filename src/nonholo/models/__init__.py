@@ -1,1 +1,1 @@
-"""The model families, and the networks that they are made of."""
+"""What every fitted model has, and the dynamics of those that are symbolic equations."""

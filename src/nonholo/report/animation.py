@@ -1,8 +1,9 @@
 """The model's motion beside the true one, as an SVG that animates itself without a script."""
 
+from typing import Any
+
 import numpy as np
 
-from nonholo.evaluation.known_system import Evaluation
 from nonholo.report.pages import render
 from nonholo.report.style import COLOURS
 
@@ -10,8 +11,8 @@ PANEL = 300  # pixels
 MARGIN = 20
 
 
-def animate(evaluation: Evaluation) -> str | None:
-    """None unless the system can draw itself."""
+def animate(evaluation: Any) -> str | None:
+    """Of a known system's evaluation. None unless the system can draw itself."""
     if evaluation.system is None:
         return None
     rollouts = (evaluation.reference.rollout, evaluation.rollout)
@@ -29,8 +30,13 @@ def animate(evaluation: Evaluation) -> str | None:
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in line)
 
     panels = [
-        {"title": title, "colour": colour, "frames": [*map(text, own)], "trace": text(own[:, -1])}
-        for title, colour, own in zip(
+        {
+            "title": title,
+            "colour": colour,
+            "frames": [*map(text, frames)],
+            "trace": text(frames[:, -1]),
+        }
+        for title, colour, frames in zip(
             ("true", "learned"), ("#555", COLOURS[0]), points, strict=True
         )
     ]

@@ -1,5 +1,6 @@
 """A recording as it was read: its path from above, and each column against time."""
 
+import io
 import re
 import warnings
 from pathlib import Path
@@ -10,26 +11,28 @@ from matplotlib.figure import Figure
 
 from nonholo.data.cutting import GAP
 from nonholo.data.recording import Episode, Recording
-from nonholo.errors import InputError
 from nonholo.report.style import COLOURS, PAGE_WIDTH, TIME, paper_style
+from nonholo.storage.files import require_replaceable, require_writable, write_atomically
 
 POINTS = 20_000  # in a panel; far more than it has pixels across
+SOFTWARE = "nonholo-inspect"  # in the picture's header, so that only our own is replaced
 PANELS = 20
 ARROWS = 14
 HEADING = r"yaw|heading|theta|θ|psi|ψ|rz\b"
 
 
 def write_figure(recording: Recording, file: Path) -> None:
+    require_replaceable(file, _is_ours, "a figure")
+    require_writable(file.parent)
     with paper_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the text has the name in full
-        figure = overview(recording)
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(file, format="png", dpi=150)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {file}: {error.strerror}. Name another place with output=FILE."
-            ) from None
+        overview(recording).savefig(png := io.BytesIO(), dpi=150, metadata={"Software": SOFTWARE})
+    write_atomically(file, png.getvalue())
+
+
+def _is_ours(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return SOFTWARE.encode() in stream.read(200)
 
 
 def overview(recording: Recording) -> Figure:

@@ -86,9 +86,9 @@ def forecast(results: RecordingEvaluation) -> Figure | None:
     Angles are in radians."""
     if (forecasts := results.forecasts) is None:
         return None
-    typical = int(
-        forecasts.errors(forecasts.learned, results.coordinate_units)[-1].median(0).indices
-    )
+    typical = forecasts.errors(forecasts.learned, results.coordinate_units)[-1].argsort()[
+        (len(forecasts.run) - 1) // 2
+    ]
     figure, all_axes = panels(len(results.model.coordinates))
     for index, (axes, name) in enumerate(zip(all_axes, results.model.coordinates, strict=True)):
         axes.plot(forecasts.t, forecasts.recorded[:, typical, index], **RECORDED)
@@ -105,17 +105,17 @@ def bands(results: RecordingEvaluation) -> Figure | None:
     share of later measurements within the bands of all such forecasts."""
     held_out, names = results.held_out, results.model.coordinates
     if not held_out.timed or not (
-        trials := Trials.of(results.model, results.estimate, held_out.pieces)
+        trials := Trials.of(results.model, results.estimate, held_out.stretches)
     ):
         return None
     t, misses = trials.prediction.ahead, trials.misses
     reach = trials.prediction.half_width(0.9, results.estimate)
-    widths = (reach[-1] / results.coordinate_units.numpy()).sum(1)
+    widths = (reach[-1] / results.coordinate_units).sum(1)
     typical, inside = widths.argsort()[len(widths) // 2], (np.abs(misses) <= reach)[t > 0]
     figure, all_axes = panels(len(names), height=2.1)
     for index, (axes, name) in enumerate(zip(all_axes, names, strict=True)):
-        own = reach[:, typical, index]
-        axes.fill_between(t, -own, own, color=COLOURS[0], alpha=0.2, linewidth=0)
+        half = reach[:, typical, index]
+        axes.fill_between(t, -half, half, color=COLOURS[0], alpha=0.2, linewidth=0)
         axes.plot(t, misses[:, typical, index], color="0.3", **DOTS)
         axes.axvline(0, color="0.5", linewidth=0.6)
         axes.set(xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}")
@@ -130,7 +130,7 @@ def forecast_errors(results: RecordingEvaluation) -> Figure | None:
         return None
     figure, (axes,) = panels(1, height=2.6)
     for each, style in ((forecasts.learned, LEARNED), (forecasts.baseline, BASELINE)):
-        errors = forecasts.errors(each, results.coordinate_units)[1:].numpy()
+        errors = forecasts.errors(each, results.coordinate_units)[1:]
         low, middle, high = np.quantile(errors, [0.1, 0.5, 0.9], axis=1, method="nearest")
         axes.semilogy(forecasts.t[1:], middle, **style)
         axes.fill_between(forecasts.t[1:], low, high, color=style["color"], alpha=0.15, linewidth=0)

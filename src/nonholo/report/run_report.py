@@ -3,17 +3,15 @@
 from pathlib import Path
 
 from nonholo.evaluation.forecasts import Forecasts
-from nonholo.evaluation.known_system import Evaluation
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Results
 from nonholo.report.animation import animate
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.figures import draw_figures
-from nonholo.report.formulas import MATHML, Printer, as_mathml
+from nonholo.report.mathml import as_mathml
 from nonholo.report.pages import render
 from nonholo.report.style import Picture
 from nonholo.report.tables import metrics_table
-from nonholo.report.vehicle_formulas import further_equations
 from nonholo.storage.files import write_atomically, write_csv, write_json
 from nonholo.storage.run_folder import RunFolder
 
@@ -25,20 +23,20 @@ def write_results(results: Results, folder: RunFolder) -> list[Picture]:
     for picture in pictures:
         write_atomically(folder.figures / f"{picture.name}.png", picture.png)
         write_atomically(folder.figures / f"{picture.name}.pdf", picture.pdf)
-    animation = animate(results) if isinstance(results, Evaluation) else None
+    animation = None if isinstance(results, RecordingEvaluation) else animate(results)
     if animation:
         write_atomically(folder.figures / "animation.svg", animation)
     if isinstance(results, RecordingEvaluation) and results.forecasts is not None:
         _write_forecasts(folder.forecast, results.forecasts, names)
-    notation = Printer(MATHML, names, results.model.inputs)
+    spellings = results.model.spellings
     page = render(
         "report.html.jinja",
         table=metrics_table(results),
         pictures=pictures,
         animation=animation,
         findings=results.findings(),
-        formulas=[(as_mathml(notation.formula(x)), x.error) for x in results.formulas],
-        forces=[*map(as_mathml, further_equations(results, MATHML))],
+        formulas=[(as_mathml(x, spellings), x.error) for x in results.formulas],
+        forces=[as_mathml(x, spellings) for x in results.further_formulas],
         coefficients=Coefficients.of(results.model, results.estimate)
         if results.shows_coefficients
         else None,

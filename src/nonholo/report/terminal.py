@@ -5,11 +5,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from nonholo.evaluation.results import Results
-from nonholo.models.notation import TEXT
 from nonholo.report.coefficients import Coefficients
-from nonholo.report.formulas import Printer, as_line
+from nonholo.report.formulas import as_line
 from nonholo.report.tables import Table, metrics_table
-from nonholo.report.vehicle_formulas import further_equations
 from nonholo.storage.run_folder import RunFolder
 
 
@@ -30,12 +28,11 @@ def print_table(table: Table) -> None:
 
 def print_results(results: Results, folder: RunFolder | None) -> None:
     table = metrics_table(results)
-    notation, coefficients = Printer(TEXT, results.model.coordinates, results.model.inputs), []
+    spellings, coefficients = results.model.spellings, []
     formulas = [
-        f"  {as_line(notation.formula(x))}    (held-out error {x.error:.1e})"
-        for x in results.formulas
+        f"  {as_line(x, spellings)}    (held-out error {x.error:.1e})" for x in results.formulas
     ]
-    formulas += [f"  {as_line(pieces)}" for pieces in further_equations(results, TEXT)]
+    formulas += [f"  {as_line(x, spellings)}" for x in results.further_formulas]
     if results.shows_coefficients:
         coefficients = [
             f"  {x}" for x in repr(Coefficients.of(results.model, results.estimate)).splitlines()

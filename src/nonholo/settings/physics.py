@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from nonholo.errors import InputError, offer
 from nonholo.settings.section import Name, Names, Section, either, explain
 
-LARGEST_FILE = 200_000  # bytes
+LARGEST_FILE = 2_000_000  # bytes
 
 
 def _open(value: Any) -> Any:

@@ -1,1 +1,1 @@
-"""The stages that `pipeline` puts in order. Each gives a more complete `Problem`."""
+"""The stages that `pipeline` puts in order."""

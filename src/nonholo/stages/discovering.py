@@ -1,185 +1,140 @@
-"""The search for the constraints and the formula."""
+"""From a recording to a plan: a formula or a vehicle, and networks only where those fall short."""
 
-import math
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from nonholo.data.samples import Samples
-from nonholo.discovery.chains import FORMULA_DEPTH
-from nonholo.discovery.constraints import ENOUGH_RUNS
-from nonholo.discovery.equations import Discovery, Paths, Question, SingleStates
-from nonholo.discovery.polynomial_constraints import with_affordable_degree
-from nonholo.discovery.result import Found
+from nonholo.data.pieces import pooled
+from nonholo.discovery.constraints import MOST_SLIP
+from nonholo.discovery.search import QUICK_COORDINATES, Search
+from nonholo.discovery.sources import MOST_STATES, Paths, Rates, Source
+from nonholo.discovery.vehicles.search import VehicleSearch
 from nonholo.errors import InputError
-from nonholo.estimation.estimate import Estimate
-from nonholo.estimation.fit import Fit
 from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.held_out import HeldOut
-from nonholo.learning.family_choice import with_formula_family
-from nonholo.learning.progress import Progress
-from nonholo.models.formula import FormulaInMomenta, FormulaModel
-from nonholo.models.layers import copy_weights
+from nonholo.evaluation.vehicle import UNLEARNED_ABOVE
 from nonholo.settings import RecordingSettings
-from nonholo.stages import chaining
-from nonholo.stages.problem import Problem
+from nonholo.stages import choosing, searching
+from nonholo.stages.plan import Plan
+from nonholo.stages.recording_task import RecordingTask
+from nonholo.stages.searching import Found
+from nonholo.stages.watching import Say, Watch
 from nonholo.storage.checkpoint import Checkpoint
 
-Say = Callable[[str], None]
-LINE_SECONDS = 3.0
-SHARE_OF_TIME = 1 / 3  # of trainer.max_time, where networks may follow
+
+def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
+    """With `automatic`, each family is tried in turn until one suffices."""
+    held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
+    say("\n".join(held_out.description))
+    watch = Watch.of(task.settings, say)
+    if task.settings.model.family == "vehicle":
+        return _of_formula(_vehicle(task, watch), held_out)
+    network = task.statement.physics.rest == "network" if task.statement else automatic
+    asked = {
+        "runs": task.runs,
+        "constraints": task.stated_count,
+        "statement": task.statement,
+        "network": network,
+    }
+    search = searching.search_for(_source(task), task.asked, task.layout, watch, **asked)
+    if _may_be_a_long_chain(task, search):
+        from nonholo.stages.network_plan import of_long_chain  # which imports torch
+
+        if plan := of_long_chain(task, search, held_out):
+            return plan
+    if automatic and (vehicle := _vehicle_if_better(task, search, watch)):
+        return _of_formula(vehicle, held_out)
+    found = _found(task, search, watch, wanted=automatic or task.settings.conclusions)
+    held_out = replace(held_out, evidence=found.evidence, one_path=search.constraints.one_path)
+    enough = not task.settings.model.has_networks
+    if automatic and found.formula:
+        enough, reason = choosing.suffices(found.formula, task.validation)
+        found = replace(found, formula=choosing.with_choice(found.formula, reason))
+    if enough and found.formula:
+        return _of_formula(found.formula, held_out)
+    from nonholo.stages.network_plan import network_plan
+
+    return network_plan(task, found, held_out)
 
 
-class Watch:
-    """Says now and then how far the search is, and ends it at the time limit."""
-
-    def __init__(self, say: Say, limit: float | None) -> None:
-        self.say, self.limit = say, limit or math.inf
-        self.began = self.said = time.monotonic()
-        self.expired = False  # whether the search was told to stop
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.began
-
-    def __call__(self, fit: Fit) -> bool:
-        own = fit.equations
-        if time.monotonic() - self.said < LINE_SECONDS:  # spares the cost of `unexplained`
-            return self._has_time()
-        state = (
-            f"{min(fit.unexplained, 1):.2%} unexplained"
-            if own.has_dynamics
-            else f"constraint {own.m}"
+def decisions(plan: Plan) -> list[str]:
+    """In sentences, before any networks are trained."""
+    held_out, system, lines = plan.reference, plan.settings.system, []
+    assert isinstance(system, RecordingSettings) and isinstance(held_out, HeldOut)
+    if plan.settings.model.family != "vehicle":
+        lines += count_sentences(
+            held_out.evidence, plan.layout.n_constraints, system, held_out.few_paths
         )
-        return self.tells(f"{len(own.terms)} terms, {state}")
-
-    def tells(self, state: str) -> bool:
-        """Whether there is time to search on."""
-        if time.monotonic() - self.said >= LINE_SECONDS:
-            self.said = time.monotonic()
-            self.say(f"{self.seconds:4.0f} s  {state}")
-        return self._has_time()
-
-    def _has_time(self) -> bool:
-        self.expired = self.seconds >= self.limit
-        return not self.expired
+    if plan.formula and plan.formula.estimate and plan.formula.estimate.choice:
+        lines.append(plan.formula.estimate.choice)
+    return [*lines, f"Model: {plan.settings.model.family}."]
 
 
-def search(
-    problem: Problem,
-    data: Paths | SingleStates,
-    count: int | None,
-    watch: Watch,
-    only_short: bool = False,
-    network: bool = False,
-    brief: bool = False,
-) -> Discovery:
-    layout, recorded = problem.layout, problem.recorded
-    model = (recorded.asked if recorded else problem.settings).model
-    known = layout.mass is not None and not (isinstance(data, SingleStates) and data.momenta)
-    runs, mass = recorded.runs if recorded else math.inf, np.array(layout.mass) if known else None
-    statement = recorded.statement if recorded else None
-    network = statement.physics.rest == "network" if statement else network
-    kinds = bool(model.friction), model.affine
-    question = Question(
-        layout.is_angle, runs, count, *kinds, mass, only_short, statement, network, brief
-    )
-    try:
-        return Discovery.of(data, question, watch)
-    except np.linalg.LinAlgError:
-        if statement is None:
-            raise
+def _of_formula(formula: Checkpoint, held_out: HeldOut) -> Plan:
+    return Plan(formula.settings, formula.layout, held_out, formula)
+
+
+def _source(task: RecordingTask) -> Source:
+    prepared = task.prepared
+    if prepared.positions_alone and not callable(prepared.mass):
+        return Paths([x.episode for x in task.motion])
+    return Rates(pooled(prepared.pieces(task.motion), 4 * MOST_STATES), task.layout.form == "p")
+
+
+def _found(task: RecordingTask, search: Search, watch: Watch, wanted: bool) -> Found:
+    """Networks can do without a formula."""
+    required = not task.settings.model.has_networks
+    if not (required or wanted):
+        return searching.constraints_found_by(search)
+    return searching.found_by(search, task.asked, task.layout, watch, required)
+
+
+def _may_be_a_long_chain(task: RecordingTask, search: Search) -> bool:
+    if task.statement or len(task.layout.coordinates) <= QUICK_COORDINATES:
+        return False
+    return search.candidates.candidate(search.library.affine).held_out <= MOST_SLIP
+
+
+def _vehicle(task: RecordingTask, watch: Watch) -> Checkpoint:
+    names, count = task.layout.coordinates, len(task.layout.coordinates) - 2
+    if task.stated_count not in (None, count):
         raise InputError(
-            "No values were found at which the stated constraints are finite and independent all "
-            "over this motion. Check them for one that follows from the others, or give guesses."
-        ) from None
-
-
-def formula_of(problem: Problem, found: Found, seconds: float) -> Checkpoint:
-    settings = with_formula_family(problem.recorded.asked if problem.recorded else problem.settings)
-    layout = found.formula_layout(problem.layout)
-    model = (FormulaInMomenta if layout.form == "p" else FormulaModel)(layout, settings.model)
-    model.scaling.fit(Samples.joined([problem.train, problem.validation]), scaled=True)
-    progress = Progress(seconds=seconds)
-    return Checkpoint(
-        settings, layout, copy_weights(model), 0, progress=progress, estimate=found.estimate
-    )
-
-
-def for_system(problem: Problem, say: Say) -> Problem:
-    """The networks of a known system need no search."""
-    if problem.needs_networks:
-        return problem
-    chaining.require_no_long_chain(problem, problem.layout.n_constraints)
-    watch, data = watch_of(problem, say), SingleStates(problem.train, problem.layout.form == "p")
-    discovery = search(problem, data, problem.layout.n_constraints, watch)
-    return _with_formula(problem, discovery, watch)[0]
-
-
-def for_recording(problem: Problem, formula_first: bool, say: Say, brief: bool = False) -> Problem:
-    """With the layout of the family that the settings have so far."""
-    own, recorded, held_out = problem.settings.system, problem.recorded, problem.reference
-    assert isinstance(own, RecordingSettings) and isinstance(held_out, HeldOut) and recorded
-    samples = Samples.joined([problem.train, problem.validation])
-    data: Paths | SingleStates = SingleStates(samples, problem.layout.form == "p")
-    if recorded.raw and (recorded.mass is None or problem.layout.mass is not None):
-        data = Paths([episode for _, episode in recorded.raw])
-    watch, stated = watch_of(problem, say), None if own.constraints == "auto" else own.constraints
-    if own.physics and own.physics.constraints is not None:
-        stated = len(own.physics.constraints)
-    if not (problem.needs_networks or own.physics) and recorded.runs >= ENOUGH_RUNS:
-        chaining.require_no_long_chain(problem, stated)
-    searched = partial(search, problem, data, stated, watch, network=formula_first, brief=brief)
-    networks = problem.needs_networks and not brief and recorded.runs >= ENOUGH_RUNS
-    if chain := networks and chaining.chain_of(problem, stated, FORMULA_DEPTH + 1):
-        found = Found.of(search(problem, data, 0, watch, only_short=True), with_dynamics=False)
-        found = replace(found, evidence=chain.evidence(), count=len(chain.rows))
-        problem = replace(problem, layout=chaining.with_chain(problem.layout, chain))
-    elif formula_first or not problem.needs_networks or problem.settings.conclusions:
-        problem, found = _with_formula(problem, searched(), watch)
-    else:
-        found = Found.of(searched(), with_dynamics=False)
-    lines = count_sentences(found.evidence, found.count, own, held_out.few_paths)
-    say("\n".join(lines))
-    held_out = replace(held_out, evidence=found.evidence, one_path=found.one_path)
-    if not problem.needs_networks:
-        return replace(problem, reference=held_out)
-    layout = with_affordable_degree(found.network_layout(problem.layout))
-    noise = Estimate(
-        found.estimate.noise, [], [], path_noise=found.estimate.path_noise, cut_short=watch.expired
-    )
-    return replace(problem, reference=held_out, layout=layout, estimate=noise)
-
-
-def watch_of(problem: Problem, say: Say) -> Watch:
-    """Ranks must find the same, so no clock may stop them."""
-    trainer, share = problem.settings.trainer, SHARE_OF_TIME if problem.needs_networks else 1
-    limit = share * trainer.max_time if trainer.max_time and trainer.world_size == 1 else None
-    return Watch(say if problem.settings.callbacks.progress_bar else lambda _: None, limit)
-
-
-def _with_formula(problem: Problem, discovery: Discovery, watch: Watch) -> tuple[Problem, Found]:
-    """Networks can do without one."""
-    with suppress(np.linalg.LinAlgError):
-        found = Found.of(discovery, with_dynamics=True)
-        if found.equations.m == found.count:
-            estimate = replace(found.estimate, cut_short=watch.expired)
-            formula = formula_of(problem, replace(found, estimate=estimate), watch.seconds)
-            layout = problem.layout if problem.needs_networks else formula.layout
-            return replace(problem, formula=formula, layout=layout), found
-    if (statement := discovery.question.statement) and statement.has_lagrangian:
-        raise InputError(
-            "No values were found at which the stated lagrangian is finite and has a positive mass "
-            "all over this motion. Check that each coordinate has kinetic energy, check the signs, "
-            "the known values and the bounds, or give guesses."
+            f"A vehicle with these coordinates has {count} constraints. Leave out constraints=."
         )
-    if not problem.needs_networks:
+    if not task.prepared.positions_alone:
         raise InputError(
-            f"No formula with {discovery.count} constraints and a positive mass fits this motion. "
-            "Check the columns, the angles and constraints=, or use model=lagrangian."
+            "model=vehicle needs positions in time. Leave out accelerations and momenta."
         )
-    return problem, Found.of(discovery, with_dynamics=False)
+    if (search := VehicleSearch(task.drives, task.layout.names)).start is None:
+        raise InputError(
+            f"No two lengths and an angle among {', '.join(names)} roll like a vehicle. Name the "
+            "heading with angles=[…], check that x and y share a unit, or use model=formula."
+        )
+    return searching.vehicle_checkpoint(search, task.asked, task.layout, watch)
+
+
+def _vehicle_if_better(task: RecordingTask, search: Search, watch: Watch) -> Checkpoint | None:
+    """No formula fits a vehicle under commands, so its rival has only the plainest terms."""
+    layout, lengths = task.layout, np.logical_not(task.layout.is_angle).sum()
+    driven = layout.inputs and layout.angles and lengths > 1 and task.prepared.positions_alone
+    if not driven or task.stated_count not in (None, len(layout.coordinates) - 2):
+        return None
+    vehicles = VehicleSearch(task.drives, layout.names)
+    if vehicles.start is None or not vehicles.is_long_enough:
+        return None
+    formula = (
+        searching.formula_checkpoint(search.plainest, search, task.asked, layout, watch)
+        if search.plainest.ok
+        else None
+    )
+    if formula and choosing.suffices(formula, task.validation)[0]:
+        return None
+    vehicle = searching.vehicle_checkpoint(vehicles, task.asked, layout, watch)
+    if vehicle.estimate is None or (vehicle.estimate.unexplained or 0) >= UNLEARNED_ABOVE:
+        return None
+    if formula is None:
+        return choosing.with_choice(
+            vehicle, "The vehicle model won, since no formula forecasts this motion."
+        )
+    winner = choosing.better_of(formula, vehicle, task.validation)
+    return winner if winner.layout is vehicle.layout else None

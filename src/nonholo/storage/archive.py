@@ -1,25 +1,62 @@
-"""The container of every stored tensor: a torch zip file of plain data, with a format version."""
+"""The container of all that is stored: a torch zip file of plain data, with a format version.
+
+One that holds no tensor is written and read without torch, which a formula is thus spared.
+"""
 
 import io
 import pickle
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-import torch
+import numpy as np
 
-from nonholo.errors import CheckpointError, InputError
+from nonholo.errors import CheckpointError
 from nonholo.storage.files import write_atomically
 from nonholo.storage.migrations import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+PICKLE = "archive/data.pkl"
+
+
+class _NotPlainError(Exception):
+    """Something is no number, text, list or dictionary."""
+
+
+class _PlainPickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> NoReturn:
+        raise _NotPlainError
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise _NotPlainError
+
+
+def _without_numpy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_numpy(x) for key, x in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_without_numpy, value))
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
-    buffer = io.BytesIO()
-    torch.save({"format": f"nonholo.{kind}", "format_version": FORMAT_VERSION} | contents, buffer)
+    """NumPy's arrays are stored as lists."""
+    contents = {"format": f"nonholo.{kind}", "format_version": FORMAT_VERSION} | _without_numpy(
+        contents
+    )
+    try:
+        _PlainPickler(data := io.BytesIO(), protocol=2).dump(contents)
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            archive.writestr(zipfile.ZipInfo(PICKLE), data.getvalue())
+            archive.writestr(zipfile.ZipInfo("archive/version"), "3\n")  # of torch's container
+    except _NotPlainError:
+        import torch
+
+        torch.save(contents, buffer := io.BytesIO())
     write_atomically(path, buffer.getvalue())
 
 
@@ -55,7 +92,7 @@ def expecting_whole(path: Path) -> Iterator[None]:
     """Around code that picks an archive's contents apart."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError, RuntimeError, InputError) as error:
+    except (LookupError, TypeError, AttributeError, RuntimeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise _damaged(path, cause[:300]) from error
 
@@ -68,11 +105,17 @@ def _unpack(path: Path, kind: str) -> Any:
     if not b"PK\x03\x04".startswith(data[:4]):
         raise _foreign(path, kind, "it is not a zip archive")
     try:
-        corrupt = zipfile.ZipFile(io.BytesIO(data)).testzip()  # torch itself ignores checksums
+        corrupt = (
+            archive := zipfile.ZipFile(io.BytesIO(data))
+        ).testzip()  # torch itself ignores checksums
     except (zipfile.BadZipFile, ValueError, EOFError, NotImplementedError, RuntimeError) as error:
         raise _damaged(path, f"it is cut off or corrupt, at {len(data)} bytes") from error
     if corrupt is not None:
         raise _damaged(path, "a checksum is wrong")
+    with suppress(KeyError, _NotPlainError, pickle.UnpicklingError, EOFError):  # torch will say
+        return _PlainUnpickler(archive.open(PICKLE)).load()
+    import torch
+
     try:
         return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:

@@ -2,26 +2,29 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from torch import Tensor
+import numpy as np
 
-from nonholo.data.samples import Layout
+from nonholo.arrays import Array
 from nonholo.estimation.estimate import Estimate
-from nonholo.learning.progress import Progress
-from nonholo.models.families import LearnedModel, build_model
 from nonholo.models.fitted import FittedModel
-from nonholo.models.formula import FormulaInMomenta, FormulaModel
-from nonholo.models.vehicle import VehicleModel
+from nonholo.models.formula import FormulaModel
+from nonholo.models.layout import Layout
+from nonholo.models.scales import Scales
+from nonholo.networks.learning.progress import Progress
 from nonholo.settings import Settings, parse
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
+
+if TYPE_CHECKING:
+    from nonholo.networks.models.families import LearnedModel
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     settings: Settings
     layout: Layout
-    weights: dict[str, Tensor]
+    weights: dict[str, Array]
     step: int
     val_loss: float | None = None
     progress: Progress | None = None
@@ -30,17 +33,32 @@ class Checkpoint:
     summary: dict[str, Any] | None = None  # the metrics and findings of the finished run
     estimate: Estimate | None = None
 
-    def model(self) -> FittedModel:
-        formula = FormulaInMomenta if self.layout.form == "p" else FormulaModel
-        searched = {"formula": formula, "vehicle": VehicleModel}
-        build = searched.get(self.settings.model.family, build_model)
-        model: FittedModel = build(self.layout, self.settings.model)
-        model.load_state_dict(self.weights)
-        return model
+    @classmethod
+    def of_formula(
+        cls, settings: Settings, layout: Layout, scales: Scales, estimate: Estimate, seconds: float
+    ) -> Self:
+        """Its only weights are its scales."""
+        weights = {f"scaling.{name}": values for name, values in scales._asdict().items()}
+        return cls(
+            settings, layout, weights, 0, progress=Progress(seconds=seconds), estimate=estimate
+        )
 
-    def networks(self) -> LearnedModel:
-        model = self.model()
-        assert isinstance(model, LearnedModel)
+    def model(self) -> FittedModel:
+        """In the form of its data, and with its weights frozen."""
+        if self.settings.model.has_networks:
+            networks = self.networks().requires_grad_(False)
+            networks.stored = True
+            return networks
+        scales = Scales(
+            *(np.array(self.weights[f"scaling.{name}"], float) for name in Scales._fields)
+        )
+        return FormulaModel(self.layout, self.settings.model, scales).in_form(self.layout.form)
+
+    def networks(self) -> "LearnedModel":
+        from nonholo.networks.models.families import build_model  # which imports torch
+
+        model = build_model(self.layout, self.settings.model)
+        model.load_state_dict(self.weights)
         return model
 
     def best(self) -> "Checkpoint":

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from nonholo.errors import InputError, offer
-from nonholo.mechanics.dynamics import Dynamics, motion_names
+from nonholo.mechanics.dynamics import motion_names
 from nonholo.mechanics.hamiltonian import HamiltonianDynamics
 from nonholo.mechanics.lagrangian import LagrangianDynamics
+from nonholo.mechanics.torch_dynamics import TorchDynamics
 from nonholo.settings import Positive
 
 
@@ -26,7 +27,7 @@ def matrix(rows: Sequence[Sequence[Tensor | float]], like: Tensor) -> Tensor:
 
 
 @dataclass(kw_only=True)
-class KnownSystem(Dynamics):
+class KnownSystem(TorchDynamics):
     """What `System` and `LagrangianSystem` share.
 
     `box` gives the sampling range and `start` the test start, for each of the `variables` and
@@ -124,7 +125,7 @@ class KnownSystem(Dynamics):
     def _check_equations(self) -> None:
         name, n = type(self).__name__, len(self.coordinates)
         q, motion, _ = (x.expand(2, 1, -1) for x in self._given_start())
-        if type(self).constraint_residual is not Dynamics.constraint_residual:
+        if type(self).constraint_residual is not TorchDynamics.constraint_residual:
             self.nonlinear_constraints, phi = True, self.constraint_residual(q, motion)
             if phi.ndim != 3 or phi.shape[:2] != (2, 1) or not phi.numel():
                 raise InputError(

@@ -11,7 +11,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from nonholo.mechanics.calculus import matvec, solve
+from nonholo.arrays import matvec
+from nonholo.mechanics.calculus import solve
 from nonholo.settings import NonNegative, Positive
 from nonholo.systems.system import System
 

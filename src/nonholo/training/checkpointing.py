@@ -6,7 +6,7 @@ from typing import Any
 from lightning import Callback, Trainer
 
 from nonholo.errors import StoppedError
-from nonholo.learning.progress import Best
+from nonholo.networks.learning.progress import Best
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training import signals
 from nonholo.training.module import NonholoModule

@@ -12,9 +12,9 @@ import torch
 from lightning import LightningDataModule
 from torch import Tensor
 
-from nonholo.data.order import BatchOrder
 from nonholo.data.samples import Samples
-from nonholo.learning.learner import Learner
+from nonholo.networks.learning.learner import Learner
+from nonholo.networks.learning.order import BatchOrder
 from nonholo.settings import Settings
 
 if TYPE_CHECKING:

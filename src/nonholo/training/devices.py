@@ -1,9 +1,12 @@
 """Which device trains, with how many threads, and who starts the ranks."""
 
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
-import torch
+from threadpoolctl import threadpool_limits
 
 from nonholo.errors import InputError
 from nonholo.settings import TrainerSettings
@@ -17,6 +20,8 @@ GPU_PAYS_FROM = 2e7
 
 
 def choose_accelerator(trainer: TrainerSettings, weights: int) -> Literal["cpu", "cuda"]:
+    import torch  # which a formula is spared
+
     gpus = 0 if trainer.accelerator == "cpu" else torch.cuda.device_count()
     if trainer.accelerator == "gpu" and gpus < trainer.devices:
         raise InputError(
@@ -34,8 +39,25 @@ def thread_count(trainer: TrainerSettings, available: int) -> int:
     return trainer.threads or max(1, available // trainer.devices)
 
 
+@contextmanager
+def threads_of(trainer: TrainerSettings) -> Iterator[int]:
+    """Limits those of NumPy and SciPy, and those of torch if that has been imported."""
+    if (torch := sys.modules.get("torch")) is None:
+        with threadpool_limits(trainer.threads, "blas"):
+            yield trainer.threads or 1
+        return
+    before = torch.get_num_threads()
+    torch.set_num_threads(count := thread_count(trainer, before))
+    try:
+        with threadpool_limits(count, "blas"):
+            yield count
+    finally:
+        torch.set_num_threads(before)
+
+
 def require_available(trainer: TrainerSettings) -> None:
-    choose_accelerator(trainer, weights=0)
+    if trainer.accelerator == "gpu":
+        choose_accelerator(trainer, weights=0)
     if launcher() or trainer.num_nodes > 1:
         cluster_environment(trainer)
 

@@ -15,14 +15,15 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from torch.multiprocessing.spawn import ProcessException
 
-from nonholo.data.samples import Layout, Samples
-from nonholo.discovery.symmetry_search import plan_search
+from nonholo.data.samples import Samples
 from nonholo.errors import NonholoError
-from nonholo.learning.progress import Progress
-from nonholo.learning.start import start_model
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.models.families import build_model
-from nonholo.models.layers import copy_weights
+from nonholo.models.layout import Layout
+from nonholo.networks.learning.progress import Progress
+from nonholo.networks.learning.symmetry_search import plan_search
+from nonholo.networks.models.families import build_model
+from nonholo.networks.models.layers import copy_weights
+from nonholo.networks.starts.start import start_model
 from nonholo.settings import Settings
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder

@@ -7,10 +7,10 @@ from lightning import LightningModule
 from torch import Tensor
 
 from nonholo.data.samples import Samples
-from nonholo.learning.learner import Learner
-from nonholo.learning.progress import Record
-from nonholo.learning.ranks import Ranks
-from nonholo.models.layers import copy_weights
+from nonholo.networks.learning.learner import Learner
+from nonholo.networks.learning.progress import Record
+from nonholo.networks.learning.ranks import Ranks
+from nonholo.networks.models.layers import copy_weights
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training import signals
 

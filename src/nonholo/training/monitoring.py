@@ -9,10 +9,10 @@ from lightning import Callback, Trainer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from nonholo.arrays import root_mean_square
 from nonholo.data.samples import Samples, thinned
 from nonholo.evaluation.metrics import learned_deviation
 from nonholo.mechanics.dynamics import Dynamics
-from nonholo.mechanics.geometry import root_mean_square
 from nonholo.report.tables import duration
 from nonholo.training.module import NonholoModule
 

@@ -7,7 +7,10 @@ package can alter how an old file is read.
 from collections.abc import Callable
 from typing import Any
 
-from nonholo.storage.migrations import format_1
+from nonholo.storage.migrations import format_1, format_2
 
 # MIGRATIONS[v] takes version v to v + 1.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: format_1.migrated}
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    1: format_1.migrated,
+    2: format_2.migrated,
+}

@@ -1,0 +1,1 @@
+"""What writes equations: library terms, stated text, actuators and vehicles."""

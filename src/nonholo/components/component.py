@@ -1,0 +1,115 @@
+"""What every part of a model has in common: it writes its share of the equations."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from nonholo.equations.equations import Speeds
+from nonholo.equations.expressions import Expression, Key
+
+Values = Mapping[Key, float]
+UNBOUNDED = (-math.inf, math.inf)
+
+
+class Part(NamedTuple):
+    """A summand of L, of the constraint `number`, or of the force on the coordinate `number`."""
+
+    target: Literal["lagrangian", "constraint", "force"]
+    number: int
+    expression: Expression
+
+
+class Definition(NamedTuple):
+    """An equation to print, beside the constraints, L and the forces."""
+
+    kind: str
+    left: Expression
+    right: Expression
+
+
+@dataclass(frozen=True)
+class Names:
+    """Of the coordinates, of those that are angles, and of the inputs."""
+
+    coordinates: tuple[str, ...]
+    angles: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def is_angle(self) -> list[bool]:
+        return [name in self.angles for name in self.coordinates]
+
+    def apart(self, name: str) -> str:
+        """A name for a further variable, which none of the recording's has."""
+        return self.apart(f"{name}_") if name in (*self.coordinates, *self.inputs) else name
+
+    def spellings(self) -> dict[str, str]:
+        """Of each numbered variable."""
+        spellings = {f"u{index}": name for index, name in enumerate(self.inputs)}
+        for index, name in enumerate(self.coordinates):
+            spellings |= {
+                f"q{index}": name,
+                f"v{index}": f"{name}_dot",
+                f"p{index}": f"p_{name}",
+                f"Q{index}": f"Q_{name}",
+            }
+        return spellings
+
+
+@dataclass(frozen=True)
+class Component:
+    """Plain, unchanging data. Its parameters are those `keys` of the model that it `owns`.
+
+    An optional parameter that is not among the keys counts as zero.
+    """
+
+    kind: ClassVar[str]
+
+    def owns(self, key: Key) -> bool:
+        return isinstance(key, tuple) and key[0] in self.parameter_kinds()
+
+    def parameter_kinds(self) -> Iterable[str]:
+        """The first entries of its keys."""
+        return ()
+
+    def parts(self, names: Names, keys: Iterable[Key]) -> Iterable[Part]:
+        return ()
+
+    def speeds(self, names: Names, keys: Iterable[Key]) -> Speeds | None:
+        return None
+
+    def definitions(self, names: Names, keys: Iterable[Key], in_full: bool) -> Iterable[Definition]:
+        """`in_full` they can be evaluated; otherwise they are short, for reading."""
+        return ()
+
+    def spellings(self, names: Names) -> dict[str, str]:
+        """Of the variables that it adds or renames."""
+        return {}
+
+    def bounds(self, key: Any) -> tuple[float, float]:
+        return UNBOUNDED
+
+    def usual_change(self, key: Any) -> float | None:
+        """By how much a parameter may well differ from its first value, where that is known."""
+        return None
+
+    def label(self, key: Any, names: Names, spellings: Mapping[str, str]) -> str | None:
+        """A parameter's name in the table of coefficients. None leaves it out."""
+        return None
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> Self:
+        return cls(**{key: as_tuples(value) for key, value in values.items()})
+
+
+def as_tuples(value: Any) -> Any:
+    """Stored lists become tuples again, so that components and keys can be hashed."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list | tuple) else value
+
+
+def as_lists(value: Any) -> Any:
+    return [*map(as_lists, value)] if isinstance(value, list | tuple) else value

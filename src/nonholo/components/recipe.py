@@ -1,0 +1,197 @@
+"""A model as plain data: its components, and the value of each parameter.
+
+The recipe is what is stored. Its `Equations` are built from it, once for each set of parameters.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, Self, TypeVar
+
+import casadi as ca
+import numpy as np
+
+from nonholo.components.actuators import Actuators
+from nonholo.components.component import (
+    UNBOUNDED,
+    Component,
+    Names,
+    Part,
+    Values,
+    as_lists,
+    as_tuples,
+)
+from nonholo.components.statement import Statement
+from nonholo.components.terms import ROLES, Term, parts_of, term_from_plain
+from nonholo.components.vehicle import Vehicle
+from nonholo.equations.equations import Equations
+from nonholo.equations.expressions import Key
+from nonholo.equations.inputs import Response
+from nonholo.equations.symbols import SX, column, symbolic
+
+KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Actuators, Vehicle)}
+C = TypeVar("C", bound=Component)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A key of `values` is a `Term`, or belongs to one of the `components`.
+
+    The `fixed` ones are not fitted. Those with `priors` are drawn to zero, with this precision,
+    and have this Occam factor in −2 log evidence. Other `solutions` fit the data as well.
+    """
+
+    names: Names
+    components: tuple[Component, ...] = ()
+    values: Mapping[Any, float] = field(default_factory=dict)
+    fixed: frozenset[Key] = frozenset()
+    priors: Mapping[Key, float] = field(default_factory=dict)
+    occam: float = 0.0
+    solutions: tuple[Values, ...] = ()
+
+    @property
+    def n(self) -> int:
+        return len(self.names.coordinates)
+
+    @property
+    def m(self) -> int:
+        return self.equations.m
+
+    @property
+    def has_dynamics(self) -> bool:
+        return self.equations.has_dynamics
+
+    @cached_property
+    def equations(self) -> Equations:
+        return equations_of(self.names, self.components, frozenset(self.values))
+
+    @cached_property
+    def theta(self) -> np.ndarray:
+        return np.array([self.values[key] for key in self.equations.keys], float)
+
+    @cached_property
+    def terms(self) -> dict[Term, float]:
+        return {key: value for key, value in self.values.items() if isinstance(key, Term)}
+
+    @property
+    def found(self) -> list[Term]:
+        """The library's terms that are fitted."""
+        return [term for term in self.terms if not term.origin and term not in self.fixed]
+
+    @property
+    def prior_cost(self) -> float:
+        """What the priors add to χ²."""
+        return self.occam + sum(
+            x * self.values.get(key, 0.0) ** 2 for key, x in self.priors.items()
+        )
+
+    @cached_property
+    def responses(self) -> tuple[Response, ...]:
+        """Of each input, where they act late."""
+        actuators = self.component(Actuators)
+        return actuators.responses(self.values) if actuators else ()
+
+    def component(self, kind: type[C]) -> C | None:
+        return next((x for x in self.components if isinstance(x, kind)), None)
+
+    def with_component(self, component: Component, values: Values | None = None) -> Self:
+        """In place of any other of its kind."""
+        others = (x for x in self.components if x.kind != component.kind)
+        components = sorted([*others, component], key=lambda x: [*KINDS].index(x.kind))
+        return replace(self, components=tuple(components)).with_values(values or {})
+
+    def without_component(self, component: Component) -> Self:
+        keys = [key for key in self.values if self.owner(key) is component]
+        return replace(
+            self.without(keys), components=tuple(x for x in self.components if x is not component)
+        )
+
+    def with_values(self, values: Mapping[Any, float]) -> Self:
+        return replace(self, values={**self.values, **values})
+
+    def without(self, keys: Iterable[Key]) -> Self:
+        gone = set(keys)
+        values = {key: value for key, value in self.values.items() if key not in gone}
+        priors = {key: value for key, value in self.priors.items() if key not in gone}
+        return replace(self, values=values, fixed=self.fixed - gone, priors=priors)
+
+    def constraints_alone(self, count: int | None = None) -> Self:
+        """The first `count` constraints of the terms, and nothing else."""
+        count = self.m if count is None else count
+        kept = {x: c for x, c in self.terms.items() if x.role == "constraint" and x.number < count}
+        return type(self)(self.names, (), dict(kept.items()), self.fixed & kept.keys())
+
+    def owner(self, key: Key) -> Component:
+        """A term, whose coefficient has no owner, gets a component that adds nothing."""
+        owners = () if isinstance(key, Term) else (x for x in self.components if x.owns(key))
+        return next(iter(owners), Component())
+
+    def bounds(self, key: Key) -> tuple[float, float]:
+        if isinstance(key, Term):
+            return (0.0, np.inf) if key.is_friction else UNBOUNDED
+        return self.owner(key).bounds(key)
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """Of each variable that its formulas may have."""
+        spellings = self.names.spellings()
+        for component in self.components:
+            spellings |= component.spellings(self.names)
+        return spellings
+
+    def label(self, key: Key) -> str | None:
+        """A parameter's name in the table of coefficients, or None if it is not listed."""
+        if isinstance(key, Term):
+            return None if key.origin else key.label(self.names.spellings())
+        return self.owner(key).label(key, self.names, self.spellings)
+
+    def parts(self) -> Iterator[Part]:
+        return _parts(self.names, self.components, [*self.values])
+
+    def plain(self) -> dict[str, Any]:
+        """Without what serves only the fit."""
+        return {
+            "components": [[x.kind, x.plain()] for x in self.components],
+            "values": [
+                [as_lists(key), float(x), key in self.fixed] for key, x in self.values.items()
+            ],
+        }
+
+    @classmethod
+    def from_plain(cls, names: Names, plain: dict[str, Any]) -> Self:
+        components = tuple(KINDS[kind].from_plain(values) for kind, values in plain["components"])
+        rows = [(key_from_plain(names, key), x, fixed) for key, x, fixed in plain["values"]]
+        values = {key: float(value) for key, value, _ in rows}
+        return cls(names, components, values, frozenset(key for key, _, fixed in rows if fixed))
+
+
+def key_from_plain(names: Names, plain: list[Any]) -> Key:
+    key = as_tuples(plain)
+    return term_from_plain(len(names.coordinates), *key) if key[0] in ROLES else key
+
+
+def _parts(names: Names, components: Iterable[Component], keys: list[Key]) -> Iterator[Part]:
+    for component in components:
+        yield from component.parts(names, keys)
+    for key in keys:
+        if isinstance(key, Term):
+            yield from parts_of(key)
+
+
+@lru_cache(64)
+def equations_of(
+    names: Names, components: tuple[Component, ...], keys: frozenset[Key], least_m: int = 0
+) -> Equations:
+    """With at least `least_m` constraints, of which some may have no terms."""
+    ordered = sorted(keys, key=repr)  # so that the rounding does not depend on how they came
+    n, summands = len(names.coordinates), dict[tuple[str, int], list[SX]]()
+    for target, number, expression in _parts(names, components, ordered):
+        summands.setdefault((target, number), []).append(symbolic(expression))
+
+    def sums(target: str, count: int) -> SX:
+        return ca.SX(column(ca.sum1(column(summands.get((target, k), []))) for k in range(count)))
+
+    m = max([least_m, *(number + 1 for target, number in summands if target == "constraint")])
+    speeds = next(filter(None, (x.speeds(names, ordered) for x in components)), None)
+    parts = sums("lagrangian", 1), sums("constraint", m), sums("force", n)
+    return Equations(n, len(names.inputs), tuple(ordered), *parts, speeds)

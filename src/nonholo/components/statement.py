@@ -1,0 +1,211 @@
+"""The physics that a user states. It stays the expression that was written."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import casadi as ca
+
+from nonholo.components.component import Component, Names, Part
+from nonholo.components.naming import mistaken_for, spelled, variables_of
+from nonholo.components.terms import Term, lagrangian_term
+from nonholo.equations.expressions import FUNCTIONS, Key, Operand, name, parameter
+from nonholo.equations.parsing import Parsed
+from nonholo.equations.symbols import symbolic, variables
+from nonholo.errors import InputError, offer
+from nonholo.settings import PhysicsSettings
+
+MOST_UNKNOWNS = 500
+
+
+def parsed_texts(physics: PhysicsSettings) -> list[tuple[Any, int | str, Parsed]]:
+    """Each with its target, and its number or coordinate. Refuses a value for an absent name."""
+    texts: list[tuple[Any, int | str, Parsed]] = []
+    if physics.lagrangian is not None:
+        texts.append(("lagrangian", 0, Parsed(physics.lagrangian, "The lagrangian")))
+    for number, text in enumerate(physics.constraints or []):
+        texts.append(("constraint", number, Parsed(text, f"Constraint {number + 1}")))
+    for coordinate, text in physics.forces.items():
+        texts.append(("force", coordinate, Parsed(text, f"The force on {coordinate}")))
+    used = {word for *_, text in texts for word in text.places}
+    for key in ("known", "guess", "bounds"):
+        if absent := sorted(getattr(physics, key).keys() - used):
+            nearest = get_close_matches(absent[0], used, 1)
+            hint = f"Did you mean '{nearest[0]}'?" if nearest else "Remove it."
+            raise InputError(f"{key} has '{absent[0]}', which is in none of the formulas. {hint}")
+    return texts
+
+
+@dataclass(frozen=True)
+class Statement(Component):
+    """Each of the `unknowns` has the key ("stated", name). Known values are numbers in `written`.
+
+    A search starts from the constraints alone, which is this statement without `dynamics`.
+    """
+
+    kind: ClassVar[str] = "statement"
+    physics: PhysicsSettings = field(hash=False)
+    names: Names
+    unknowns: tuple[str, ...]
+    written: tuple[Part, ...]
+    dynamics: bool = True
+
+    @classmethod
+    def of(cls, physics: PhysicsSettings, names: Names) -> Self:
+        numbered, texts = variables_of(names.coordinates, names.inputs), parsed_texts(physics)
+        unknowns = _unknown_names(physics, [text for *_, text in texts], numbered)
+        places, parts = {spelled(x): index for index, x in enumerate(names.coordinates)}, []
+
+        def meaning(word: str) -> Operand:
+            if word in numbered:
+                return name(numbered[word])
+            return physics.known.get(word, parameter(("stated", word)))
+
+        for target, where, text in texts:
+            inputs = [x for x in text.places if numbered.get(x, "").startswith("u")]
+            if inputs and target != "force":
+                problem = f"'{inputs[0]}' is an input. Put what it does in forces."
+                text.refuse(text.places[inputs[0]], problem)
+            if isinstance(where, str) and spelled(where) not in places:
+                raise InputError(
+                    f"forces has '{where}', which is no coordinate. {offer(where, places)}"
+                )
+            number = places[spelled(where)] if isinstance(where, str) else where
+            parts.append(Part(target, number, text.expression.replaced("name", meaning)))
+        statement = cls(physics, names, tuple(unknowns), tuple(parts))
+        statement._require_mechanics()
+        return statement
+
+    @property
+    def has_lagrangian(self) -> bool:
+        return self.physics.lagrangian is not None
+
+    @property
+    def has_constraints(self) -> bool:
+        return self.physics.constraints is not None
+
+    @property
+    def keys(self) -> list[Key]:
+        """Of the unknowns in its `parts`, in the order of the text."""
+        used = {key for part in self.parts() for key in part.expression.leaves("parameter")}
+        return [("stated", x) for x in self.unknowns if ("stated", x) in used]
+
+    @cached_property
+    def shaping(self) -> set[Key]:
+        """The unknowns within a function of the motion, or in an exponent."""
+        nodes = [node for part in self.parts() for node in part.expression.walk()]
+        inside = [x for x in nodes if x.operation in FUNCTIONS and x.leaves("name")]
+        inside += [x.arguments[1] for x in nodes if x.operation == "power"]
+        return {key for x in inside for key in x.leaves("parameter")}
+
+    def name_of(self, key: Any) -> str:
+        return str(key[1])
+
+    def parameter_kinds(self) -> Iterable[str]:
+        return ("stated",)
+
+    def parts(self, names: Names | None = None, keys: Iterable[Key] = ()) -> list[Part]:
+        return [part for part in self.written if self.dynamics or part.target == "constraint"]
+
+    def constant_masses(self) -> frozenset[Term]:
+        """The library's, wherever the stated mass has an entry. They would only rescale it."""
+        qdot = variables("v", len(self.names.coordinates))
+        L = sum(
+            (symbolic(x.expression) for x in self.written if x.target == "lagrangian"), ca.SX(0)
+        )
+        pairs = zip(*ca.triu(ca.hessian(L, qdot)[0]).sparsity().get_triplet(), strict=True)
+        return frozenset(lagrangian_term((), *pair) for pair in pairs)
+
+    def bounds(self, key: Any) -> tuple[float, float]:
+        low, high = self.physics.bounds.get(key[1], (None, None))
+        return -math.inf if low is None else low, math.inf if high is None else high
+
+    def label(self, key: Any, names: Names, spellings: Mapping[str, str]) -> str | None:
+        return self.name_of(key)
+
+    def plain(self) -> dict[str, Any]:
+        """The text, which loading parses again."""
+        names = [list(x) for x in (self.names.coordinates, self.names.angles, self.names.inputs)]
+        physics = self.physics.model_dump(mode="json")
+        return {"physics": physics, "names": names, "dynamics": self.dynamics}
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> Self:
+        whole = cls.of(PhysicsSettings.of(values["physics"]), Names(*map(tuple, values["names"])))
+        return cls(whole.physics, whole.names, whole.unknowns, whole.written, values["dynamics"])
+
+    def _require_mechanics(self) -> None:
+        coordinates, count = self.names.coordinates, len(self.physics.constraints or [])
+        if count >= len(coordinates):
+            raise InputError(
+                f"The physics has {count} constraints: expected fewer than the "
+                f"{len(coordinates)} coordinates, or nothing could move."
+            )
+        qdot, massive, constrained = variables("v", len(coordinates)), set[int](), set[int]()
+        for target, number, expression in (x for x in self.written if x.target != "force"):
+            gradient = ca.jacobian(symbolic(expression), qdot)
+            if target == "constraint" and not gradient.nnz():
+                raise InputError(
+                    f"Constraint {number + 1} has no velocity: expected one such as "
+                    "A(q) q_dot - b(q). For one on the positions, write its time derivative."
+                )
+            if target == "constraint":
+                constrained.update(gradient.sparsity().get_col())
+            elif ca.depends_on(mass := ca.jacobian(gradient.T, qdot), qdot):
+                raise InputError(
+                    "The lagrangian is not quadratic in the velocities, as it must be. "
+                    "Friction and other forces that depend on them belong in forces."
+                )
+            else:
+                massive.update(mass.sparsity().get_col())
+        massless = {*range(len(coordinates))} - massive - constrained
+        if self.has_lagrangian and ((self.has_constraints and massless) or not massive):
+            word = spelled(coordinates[min(massless, default=0)])
+            raise InputError(
+                f"The lagrangian has no kinetic energy for {word}. Add a term in {word}_dot**2, "
+                "or leave that column out with coordinates=."
+            )
+
+
+def _unknown_names(
+    physics: PhysicsSettings, texts: Sequence[Parsed], numbered: dict[str, str]
+) -> list[str]:
+    declared = {*physics.known, *physics.guess, *physics.bounds}
+    if clashes := sorted(declared & numbered.keys()):
+        raise InputError(
+            f"'{clashes[0]}' has a value or bounds, but is a variable of the recording. "
+            "Give the coefficient another name."
+        )
+    for text in texts:
+        for word in text.places.keys() - numbered.keys():
+            if word in text.of_time:
+                problem = f"{word}(t) varies in time, but the recording has no '{word}'."
+                text.refuse(text.places[word], f"{problem} Record it, and name it in inputs=[…].")
+        for word in (x for x in text.places if x not in declared and x not in numbered):
+            if problem := _doubt_of(word, text, numbered):
+                remedy = f"If '{word}' is a coefficient, give it a guess or bounds."
+                text.refuse(text.places[word], f"{problem} {remedy}")
+    words = dict.fromkeys(word for text in texts for word in text.places)
+    unknowns = [word for word in words if word not in numbered and word not in physics.known]
+    if len(unknowns) > MOST_UNKNOWNS:
+        raise InputError(
+            f"The physics has {len(unknowns)} unknown coefficients: expected at most "
+            f"{MOST_UNKNOWNS}. Give more of them as known."
+        )
+    return unknowns
+
+
+def _doubt_of(word: str, text: Parsed, numbered: dict[str, str]) -> str:
+    """Why a supposed coefficient may have been meant as something else."""
+    if meant := mistaken_for(word, numbered):
+        return f"the recording has no '{word}'. Did you mean '{meant}'?"
+    if word in ("t", "time"):
+        return "a formula cannot depend on time. Record what varies, as an input."
+    if word == "e":
+        powers = (x.arguments for x in text.expression.walk() if x.operation == "power")
+        if any(base == name("e") and not exponent.is_number for base, exponent in powers):
+            return "write the exponential as exp(…)."
+    return ""

@@ -1,0 +1,272 @@
+"""From measurements to equations: the constraints, then the dynamics, then all of it together."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nonholo.components.actuators import Actuators
+from nonholo.components.component import Names
+from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
+from nonholo.discovery.constraint_search import ConstraintSearch
+from nonholo.discovery.constraints import (
+    DOUBTS,
+    ENOUGH_RUNS,
+    Constraints,
+    Evidence,
+    as_stated,
+    judge,
+)
+from nonholo.discovery.dynamics import DynamicsSearch
+from nonholo.discovery.increments import Increments
+from nonholo.discovery.library import Library
+from nonholo.discovery.moves import Move, improved
+from nonholo.discovery.network import network_move
+from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
+from nonholo.discovery.sources import Source
+from nonholo.discovery.term_moves import supported
+from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.solver import Solver
+
+QUICK_COORDINATES = 7  # up to which a search that must fail is quick enough to be tried
+FIRST_RESPONSE = 0.03  # seconds, of a delay and of a lag
+NEARLY_CONSERVED = 0.01  # what varies by less between runs, noise may pass off as a constraint
+WINDOW = 2.0  # the deviation of a window of increments, in the motion's time scales
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user states. `runs` is infinite for states that lie on no paths.
+
+    With `only_short`, a stated constraint without a short formula ends the search, and the library
+    stays small. With `network`, one learns what the formula leaves unexplained.
+    """
+
+    names: Names
+    runs: float = np.inf
+    constraints: int | None = None
+    friction: bool = True
+    affine: bool = True
+    mass: np.ndarray | None = None
+    only_short: bool = False
+    statement: Statement | None = None
+    network: bool = False
+
+
+class Search:
+    """`progress` is shown each fit, and says whether there is time to search on."""
+
+    def __init__(
+        self, source: Source, question: Question, progress: Callable[[Objective], bool]
+    ) -> None:
+        self.source, self.question, statement = source, question, question.statement
+        self.unconstrained = fit = source.for_search(Recipe(question.names))
+        searches_rest = statement is None or statement.physics.rest == "formula"
+        self.library = Library(
+            question.names.is_angle,
+            fit.states,
+            source.positions(),
+            question.friction,
+            question.affine,
+            known_mass=question.mass is not None,
+            lagrangian=searches_rest or not (statement and statement.has_lagrangian),
+            forces=searches_rest,
+            known_terms=statement.constant_masses() if statement else frozenset(),
+        )
+        self.solver = Solver(self.library, progress)
+
+    @cached_property
+    def candidates(self) -> ConstraintSearch:
+        fit, products = self.unconstrained, self.library.constraint_functions()
+        if isinstance(fit, Collocation):
+            width = WINDOW * float(np.median(fit.start.time_scales()))
+            return ConstraintSearch(
+                Increments.of_paths(fit.start, products, width), products, self.library
+            )
+        return ConstraintSearch(Increments.of_states(fit.states, products), products, self.library)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        """As the motion shows them, before any dynamics are known."""
+        fit, question, library, count = (
+            self.unconstrained,
+            self.question,
+            self.library,
+            self.question.constraints,
+        )
+        if statement := question.statement:
+            recipe = fit.recipe.with_component(replace(statement, dynamics=False))
+            if statement.has_constraints and count:
+                return as_stated(fit, recipe, self.solver, count)
+            fit = fit.moved(recipe)
+            if statement.has_constraints:
+                return Constraints([], [fit])
+        found = judge(
+            fit, self.candidates, library, self.solver, question.runs, count, question.only_short
+        )
+        if count and any(x.verdict != "holds" for x in found.evidence[:count]):
+            curved = with_quadratic(found, library, self.solver, count)
+            return curved if curved and curved.count == count else found
+        return found
+
+    @property
+    def count(self) -> int:
+        stated = self.question.constraints
+        return self.constraints.count if stated is None else stated
+
+    @property
+    def constrained(self) -> Objective:
+        return self.constraints.fits[min(self.count, len(self.constraints.fits) - 1)]
+
+    @cached_property
+    def quadratic(self) -> Constraints | None:
+        """The constraints with quadratic ones among them, if there are such."""
+        if self.question.constraints is not None:
+            return None
+        return with_quadratic(
+            self.constraints, self.library, self.solver, self.unconstrained.recipe.n - 1
+        )
+
+    def without_dynamics(self) -> tuple[Objective, list[Evidence]]:
+        if (curved := self.quadratic) is None:
+            return self.constrained, self.constraints.evidence
+        if self._may_be_conserved(curved.fits[-1]):
+            return self.constrained, [
+                *self.constraints.evidence,
+                replace(curved.evidence[-1], verdict="energy"),
+            ]
+        return curved.fits[-1], curved.evidence
+
+    @cached_property
+    def plainest(self) -> Objective:
+        """With the smallest library."""
+        return self._dynamics(self.constrained).plainest()
+
+    def with_dynamics(self) -> tuple[Objective, list[Evidence]]:
+        """The fit has failed if no dynamics with a positive mass were found."""
+        moves = [
+            self._late_inputs,
+            self._larger_libraries,
+            self._prompt_inputs,
+            self._other_counts,
+            self._curved,
+        ]
+        fit = improved(self.plainest, map(Move, moves), self.solver)
+        if not fit.ok:
+            return fit, self.constraints.evidence
+        statement, amiss = self.question.statement, fit.unexplained and not fit.slips.any()
+        # Unasked, a network is for what no search can mend: neither noise nor a slip.
+        if self.question.network and (statement or (amiss and isinstance(fit, Collocation))):
+            fit = improved(fit, [network_move(self.library, self.solver)], self.solver)
+        elif statement and statement.physics.rest == "formula":
+            fit = supported(fit, self.solver)
+        whole = self.source.whole(fit)
+        steps = 8 if statement or (whole is not fit and isinstance(whole, Collocation)) else 2
+        whole = self.solver.converged(whole, steps, pruning=False, enough=0.5)
+        fit = whole if whole.ok else fit  # the equations may be too wrong for the rest of the data
+        return fit, self._evidence_for(fit)
+
+    def _dynamics(self, constrained: Objective) -> DynamicsSearch:
+        return DynamicsSearch(constrained, self.library, self.solver, self.question.mass)
+
+    def _larger_libraries(self, fit: Objective) -> Iterator[Objective]:
+        if not self.question.only_short:
+            constrained = self._late(self.constrained) if fit.recipe.responses else self.constrained
+            yield self._dynamics(constrained).with_larger_libraries(fit)
+
+    def _late(self, fit: Objective) -> Objective:
+        inputs = range(len(self.question.names.inputs))
+        values = {(kind, k): FIRST_RESPONSE for kind in ("delay", "lag") for k in inputs}
+        return fit.moved(fit.recipe.with_component(Actuators((0.0,) * len(inputs)), values))
+
+    def _late_inputs(self, fit: Objective) -> Iterator[Objective]:
+        """With a delay and a lag for each input."""
+        if (
+            self.question.names.inputs
+            and isinstance(fit, Collocation)
+            and fit.ok
+            and fit.unexplained
+            and not fit.slips.any()
+        ):
+            yield self._dynamics(self._late(self.constrained)).plainest()
+
+    def _prompt_inputs(self, fit: Objective) -> Iterator[Objective]:
+        """A lag may only have stood in for terms that have since been found."""
+        if (actuators := fit.recipe.component(Actuators)) is not None:
+            yield self.solver.converged(fit.moved(fit.recipe.without_component(actuators)), 4)
+
+    def _other_counts(self, fit: Objective) -> Iterator[Objective]:
+        """The dynamics have the last word on a constraint that the increments leave open."""
+        if (
+            self.question.constraints is not None
+            or not isinstance(fit, Collocation)
+            or fit.recipe.responses
+        ):
+            return
+        fits, count, amiss = self.constraints.fits, self.count, not fit.ok or fit.unexplained
+        if count and (amiss or self.constraints.evidence[count - 1].held_out > NEARLY_CONSERVED):
+            yield from self._if_it_explains(
+                fits[count - 1], fit, partly=not fit.ok or bool(fit.slips[-1])
+            )
+        if amiss and count + 1 < len(fits) and not fits[count + 1].slips.any():
+            yield from self._if_it_explains(fits[count + 1], fit, partly=False)
+
+    def _if_it_explains(
+        self, constrained: Objective, fit: Objective, partly: bool
+    ) -> Iterator[Objective]:
+        """Between two wrong models, the likelihood says nothing of which constraints are true."""
+        search, half = self._dynamics(constrained), fit.unexplained / 2 if fit.ok else np.inf
+        if (rival := search.plainest()).ok and 0 < rival.unexplained < half:
+            rival = search.with_larger_libraries(rival)
+        if rival.ok and (not rival.unexplained or (partly and rival.unexplained < half)):
+            yield rival
+
+    def _curved(self, fit: Objective) -> Iterator[Objective]:
+        """Holding an energy takes no force, so as a constraint it would explain nothing more."""
+        if fit.ok and not (fit.unexplained or fit.slips.any()):
+            return
+        if (curved := self.quadratic) is None or self.question.runs < ENOUGH_RUNS:
+            return
+        starts = [x for x in curved.fits if x.recipe.equations.nonlinear]
+        if not may_be_an_energy(starts[-1].recipe, starts[-1].recipe.m - 1):
+            starts = starts[-1:]
+        best = fit
+        for constrained in starts[-2:]:
+            search = self._dynamics(constrained)
+            if (rival := search.with_larger_libraries(search.plainest())).ok:
+                explains = not best.ok or rival.unexplained <= best.unexplained / 2
+                best = rival if explains or not self._may_be_conserved(constrained) else best
+            if best is not fit and not best.unexplained:
+                break
+        yield best
+
+    def _may_be_conserved(self, fit: Objective) -> bool:
+        energies = (may_be_an_energy(fit.recipe, number) for number in range(fit.recipe.m))
+        return self.question.runs < ENOUGH_RUNS or any(energies)
+
+    def _evidence_for(self, fit: Objective) -> list[Evidence]:
+        """What the candidates are, now that the dynamics have spoken."""
+        m, curved = fit.recipe.m, vars(self).get("quadratic")
+        uses_curved = curved is not None and fit.recipe.equations.nonlinear
+        evidence = list(curved.evidence if curved and uses_curved else self.constraints.evidence)
+        if uses_curved or m < self.count:
+            evidence[m:] = [replace(x, verdict="explained") for x in evidence[m : m + 1]]
+        elif m > self.count:
+            evidence[m - 1 :] = [replace(evidence[m - 1], verdict="holds")]
+        if curved is not None and not uses_curved:
+            evidence.append(replace(curved.evidence[-1], verdict="energy"))
+        if not isinstance(fit, Collocation) or fit.unexplained:
+            return evidence
+        for number in np.flatnonzero(fit.slips == 0):
+            if evidence[number].verdict == "slips":
+                evidence[number] = replace(evidence[number], verdict="holds")
+        if self.question.constraints is not None:
+            return evidence
+        if self.question.runs >= ENOUGH_RUNS:
+            evidence = [
+                replace(x, verdict="explained") if x.verdict in DOUBTS else x for x in evidence
+            ]
+        return [*evidence, *filter(None, [shared_energy(fit, self.library)])]

@@ -1,0 +1,66 @@
+"""The two kinds of data that a formula is found from, each with its objective."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nonholo.components.recipe import Recipe
+from nonholo.data.recording import Episode
+from nonholo.data.samples import Samples, thinned
+from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.measurements import Measurements, excerpts
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.single_states import SingleStates
+from nonholo.estimation.smoothing import Smoothed, knot_spacing
+
+SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
+MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
+SEARCH_STATES, MOST_STATES = 1000, 50_000
+LEAD = 0.5  # seconds of each episode that only fill the delays and lags of its inputs
+
+
+class Paths:
+    """Raw positions in time."""
+
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self.episodes, self.spacing = episodes, knot_spacing(episodes)
+
+    def positions(self) -> np.ndarray:
+        q = np.concatenate([x.q for x in self.episodes])
+        q = q[:: -(-len(q) // SEARCH_STATES)]
+        return np.asarray(q[np.isfinite(q).all(1)])
+
+    def for_search(self, recipe: Recipe) -> Objective:
+        """Any input may turn out to act late, and rivals must be scored on the same data."""
+        parts = excerpts(self.episodes, self.spacing * SEARCH_UNKNOWNS / recipe.n)
+        lead = LEAD if recipe.names.inputs else 0.0
+        return Collocation(Smoothed.of(Measurements(parts, self.spacing, lead)), recipe)
+
+    def whole(self, fit: Objective) -> Objective:
+        assert isinstance(fit, Collocation)
+        spacing, lead = fit.measured.spacing, LEAD if fit.recipe.responses else 0.0
+        parts = excerpts(self.episodes, spacing * MOST_UNKNOWNS / fit.recipe.n)
+        if parts is fit.measured.given and lead == fit.measured.lead:
+            return fit
+        return Collocation(Smoothed.of(Measurements(parts, spacing, lead)), fit.recipe)
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Single states with their rates, in NumPy. Those are ṗ if there are `momenta`."""
+
+    samples: Samples
+    momenta: bool
+
+    def positions(self) -> np.ndarray:
+        return np.asarray(thinned(self.samples, SEARCH_STATES).q)
+
+    def for_search(self, recipe: Recipe) -> Objective:
+        return SingleStates(thinned(self.samples, SEARCH_STATES), self.momenta, recipe)
+
+    def whole(self, fit: Objective) -> Objective:
+        return SingleStates(thinned(self.samples, MOST_STATES), self.momenta, fit.recipe, fit)
+
+
+Source = Paths | Rates

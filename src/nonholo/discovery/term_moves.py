@@ -1,0 +1,102 @@
+"""Moves that add, drop and swap terms, of a formula or of a vehicle."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+import numpy as np
+
+from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Term
+from nonholo.discovery.moves import Move
+from nonholo.equations.expressions import Key
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.solver import PENALTY, STRONG_DAMPING, WEAK_DAMPING, F, Solver
+from nonholo.estimation.uncertainty import Uncertainty
+
+HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
+TERMS_FOR_A_COORDINATE = 10
+
+
+def is_overgrown(fit: Objective) -> bool:
+    """So many terms that still fall short only memorise the paths."""
+    count = sum(not term.origin for term in fit.recipe.terms)
+    return fit.unexplained > 0 and count >= TERMS_FOR_A_COORDINATE * fit.recipe.n
+
+
+def other_terms(
+    solver: Solver, offered: Callable[[Recipe], Sequence[Key]], rounds: int = 12
+) -> Move[F]:
+    """Until none of the terms that are `offered` pays its penalty."""
+
+    def rivals(fit: F) -> Iterator[F]:
+        keys = dict.fromkeys([*solver.terms.in_use(fit.recipe), *offered(fit.recipe)])
+        if optional := [x for x in keys if x not in fit.recipe.fixed]:
+            proposals = _swaps if fit.nearly_linear else _few_changes
+            yield from (solver.converged(x, 5) for x in proposals(fit, optional, solver))
+            yield solver.converged(fit)  # it has had only a few steps
+
+    def is_spent(before: F, after: F) -> bool:
+        if after.recipe.values.keys() == before.recipe.values.keys():
+            return solver.score(after) > solver.score(before) - PENALTY or not after.unexplained
+        hopeless = after.unexplained > max(HOPELESS, 0.9 * before.unexplained)
+        return (hopeless and after.nearly_linear) or is_overgrown(after)
+
+    return Move(rivals, rounds, is_spent)
+
+
+def _kind(key: Key) -> Hashable:
+    """Terms of a kind can stand in for each other."""
+    if isinstance(key, Term):
+        return key.role, key.number, key.monomials[0].velocities
+    return key[:2]
+
+
+def _few_changes(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
+    """Where the quadratic model of χ² holds only nearby, terms join a few at a time."""
+    step, penalties = solver.step(fit, optional), solver.penalties(optional, fit.recipe)
+    selection = step.selection(WEAK_DAMPING, penalties, solver.most_terms)
+    count = step.unknowns.kept + len(solver.terms.in_use(fit.recipe))
+    for chosen in dict.fromkeys(tuple(selection.grown(count, more)) for more in (4, 1)):
+        if len(chosen) > count:
+            yield step.taken(chosen, WEAK_DAMPING, 0.0)
+
+
+def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
+    """A new set of terms needs a few steps before it can be judged, so χ² may rise here."""
+    step, penalties = solver.step(fit, optional), solver.penalties(optional, fit.recipe)
+    kept = step.unknowns.kept
+    seen = [set(range(kept + len(solver.terms.in_use(fit.recipe))))]
+    kinds = np.array([0] * kept + [hash(_kind(key)) for key in optional])
+    for damping in (WEAK_DAMPING, STRONG_DAMPING):
+        selection = step.selection(damping, penalties, solver.most_terms)
+        starts = [sorted(seen[0]), selection.relevant()]
+        choices = [selection.swapped(start, kinds) for start in starts]
+        choices = [x for x in choices if x.cost < selection.penalties[starts[0]].sum()]
+        if all(set(x.chosen) == seen[0] for x in choices):
+            return
+        for choice in sorted(choices, key=lambda x: x.cost):
+            if set(choice.chosen) not in seen:
+                seen.append(set(choice.chosen))
+                yield step.taken(choice.chosen, damping)
+
+
+def supported(fit: F, solver: Solver) -> F:
+    """Without the terms on which stretches of the data disagree.
+
+    Where the residuals are correlated, χ² overstates what a term gains.
+    """
+    needed: set[Term] = set()
+    while fit.correlated and solver.progress(fit):
+        terms = [x for x in fit.recipe.found if x.role != "constraint" and x not in needed]
+        values = np.array([fit.recipe.values[x] for x in terms])
+        gains = (values / Uncertainty(fit, hold_scale=True).errors(terms)) ** 2
+        if not terms or gains.min() > PENALTY:
+            break
+        weakest = terms[gains.argmin()]
+        shorter = solver.step(
+            fit, [*(x for x in fit.recipe.found if x != weakest), weakest]
+        ).without(1)
+        if not shorter.ok or weakest in shorter.recipe.values:
+            needed.add(weakest)
+        else:
+            fit = solver.converged(shorter, 2, pruning=False)
+    return fit

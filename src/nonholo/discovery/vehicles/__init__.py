@@ -1,0 +1,1 @@
+"""The moves that suit a driven vehicle, which is fitted to its own forecasts."""

@@ -1,0 +1,1 @@
+"""Symbolic equations of motion: the type, and their parsing, printing and evaluation."""

@@ -1,0 +1,98 @@
+"""Symbolic expressions at numbers: one state or many, in NumPy's arrays or torch's tensors."""
+
+import math
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+
+import casadi as ca
+import numpy as np
+
+from nonholo.arrays import Array, is_tensor, like, namespace
+from nonholo.equations.instructions import Program
+from nonholo.equations.symbols import SX, column
+
+CHUNK = 32  # states in one call to CasADi's virtual machine
+
+
+class BoundCall:
+    """A function of one vector, bound to arrays of its own. Running it overwrites `result`."""
+
+    def __init__(self, function: ca.Function) -> None:
+        self.argument, self.result = np.zeros(function.nnz_in(0)), np.zeros(function.nnz_out(0))
+        self._buffer, self.run = function.buffer()
+        self._buffer.set_arg(0, self.argument.data)
+        self._buffer.set_res(0, self.result.data)
+
+
+class Evaluator:
+    """A CasADi function of one vector, giving one. Threads may share it.
+
+    It is called with the parts of that vector, which may have any batch shape in common.
+    NumPy's arrays go to CasADi's virtual machine, and tensors through torch's operations.
+    """
+
+    def __init__(self, function: ca.Function) -> None:
+        self.function, self._lock = function, threading.Lock()
+
+    @classmethod
+    def of(cls, inputs: Sequence[SX], output: SX) -> "Evaluator":
+        return cls(ca.Function("f", [column(inputs)], [ca.densify(output)]))
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.function)
+
+    @cached_property
+    def _single(self) -> BoundCall:
+        return BoundCall(self.function)
+
+    @cached_property
+    def _chunked(self) -> BoundCall:
+        return BoundCall(self.function.map(CHUNK))
+
+    def __call__(self, *parts: Array) -> Array:
+        if all(type(x) is np.ndarray and x.ndim == 1 for x in parts):
+            with self._lock:
+                np.concatenate(parts, out=self._single.argument)
+                self._single.run()
+                return self._single.result.copy()
+        xp, batch = namespace(*parts), np.broadcast_shapes(*(x.shape[:-1] for x in parts))
+        example = next(filter(is_tensor, parts), parts[0])
+        whole = [xp.broadcast_to(like(x, example), (*batch, x.shape[-1])) for x in parts]
+        argument = xp.concatenate(whole, axis=-1)
+        return self._rows(argument) if xp is np else self.program(argument)
+
+    def _rows(self, argument: np.ndarray) -> np.ndarray:
+        count, width = math.prod(argument.shape[:-1]), self.function.nnz_out(0)
+        rows, results = argument.reshape(count, argument.shape[-1]), np.empty((count, width))
+        with self._lock:
+            size, call = (CHUNK, self._chunked) if count >= CHUNK else (1, self._single)
+            given, taken = (
+                call.argument.reshape(size, rows.shape[1]),
+                call.result.reshape(size, width),
+            )
+            for first in range(0, count if width else 0, size):
+                chunk = rows[first : first + size]
+                given[: len(chunk)] = chunk
+                call.run()
+                results[first : first + size] = taken[: len(chunk)]
+        return results.reshape(*argument.shape[:-1], width)
+
+
+class MatrixEvaluator:
+    """The same for a matrix, of which only the nonzero entries are computed."""
+
+    def __init__(self, inputs: Sequence[SX], matrix: SX) -> None:
+        self.shape, (rows, columns) = matrix.shape, matrix.sparsity().get_triplet()
+        self.places = np.array(rows, int) * self.shape[1] + np.array(columns, int)
+        self.nonzeros = Evaluator.of(inputs, ca.sparsity_cast(matrix, ca.Sparsity.dense(len(rows))))
+
+    def __call__(self, *parts: Array) -> Array:
+        values, size = self.nonzeros(*parts), math.prod(self.shape)
+        if is_tensor(values):  # a product, since torch's transforms allow no writing in place
+            flat = values @ like(1.0 * (self.places[:, None] == np.arange(size)), values)
+        else:
+            flat = np.zeros((*values.shape[:-1], size))
+            flat[..., self.places] = values
+        return flat.reshape(*values.shape[:-1], *self.shape)

@@ -1,0 +1,1 @@
+"""All that only networks need. None of it runs for a formula."""

@@ -1,0 +1,1 @@
+"""Losses, optimisers and the steps of training. Lightning only drives them."""

@@ -1,0 +1,1 @@
+"""The layers, and the families that are put together from them."""

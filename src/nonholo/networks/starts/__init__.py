@@ -1,0 +1,1 @@
+"""First weights from least squares, so that training starts near its goal."""

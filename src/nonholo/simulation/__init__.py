@@ -1,0 +1,1 @@
+"""Integrators, and the inputs that drive them. They serve NumPy's arrays and tensors alike."""

@@ -1,0 +1,9 @@
+- system.samples.train=300
+- system.samples.validation=20
+- system.samples.test=20
+- system.horizon=0.2
+- model.energy.width=4
+- model.rows.width=4
+- trainer.batch_size=32
+- noise=on
+- model=formula

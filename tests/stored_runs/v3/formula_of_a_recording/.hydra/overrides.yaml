@@ -1,0 +1,4 @@
+- system=recording
+- system.path=sleigh.csv
+- system.angles=[heading]
+- model=formula

@@ -1,0 +1,7 @@
+- system=recording
+- system.path=sleigh.csv
+- system.angles=[heading]
+- +system.physics.lagrangian='(x_dot**2 + y_dot**2)/2 + I/2*heading_dot**2 + a*x'
+- +system.physics.forces.x='-c*cos(heading)*(cos(heading)*x_dot+sin(heading)*y_dot)'
+- +system.physics.forces.y='-c*sin(heading)*(cos(heading)*x_dot+sin(heading)*y_dot)'
+- +system.physics.rest=network

@@ -1,0 +1,11 @@
+- system=recording
+- system.path=swing.csv
+- model.energy.width=4
+- model.rows.width=4
+- trainer.batch_size=32
+- optimizer=adam
+- trainer.precision=64
+- conclusions=false
+- model=lagrangian
+- model.friction=false
+- trainer.max_steps=3000

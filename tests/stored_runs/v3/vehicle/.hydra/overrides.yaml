@@ -1,0 +1,5 @@
+- system=recording
+- system.path=robot.csv
+- system.angles=[heading]
+- system.inputs=[ahead,about]
+- model=vehicle
