@@ -24,12 +24,12 @@ from benchmarks.measured_data import Recording
 from benchmarks.measured_pendulums import ANGLES, HORIZONS, Textbook, least_squares_textbook
 from benchmarks.true_terms import GivenTerms
 from nonholo.components.terms import (
-    FRICTION_LAWS,
     Factor,
     Monomial,
     Term,
     lagrangian_term,
 )
+from nonholo.discovery.library import LAWS
 from nonholo.networks.models.lagrangian_networks import STICTION_SPEED
 
 PIECES = 5
@@ -48,7 +48,7 @@ def as_terms(textbook: Textbook) -> dict[Term, float]:
     first, second = (Monomial((), (link,)) for link in range(2))
     directions = [(first,), (second,), (first, second._replace(sign=-1))]
     speeds = [*textbook.typical_speeds.tolist(), float(textbook.typical_speeds.norm())]
-    for law, own in zip(FRICTION_LAWS, textbook.coefficients[6:].view(3, 3).tolist(), strict=True):
+    for law, own in zip(LAWS, textbook.coefficients[6:].view(3, 3).tolist(), strict=True):
         for along, speed, value in zip(directions, speeds, own, strict=True):
             values[Term(law, along, creep=STICTION_SPEED * speed * (law == "dry"))] = value
     return {term: value for term, value in values.items() if value}

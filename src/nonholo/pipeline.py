@@ -92,6 +92,8 @@ def run(
     """The stages after discovery. `varied` is what a sweep varies."""
     with threads_of(plan.settings.trainer):
         plan.keep(folder)
+        if isinstance(task, RecordingTask) and isinstance(plan.reference, HeldOut):
+            task = task.without(plan.reference.disturbances)
         last = train(task, plan, folder, resumed)
         best = concluding.with_conclusions(choose(task, plan, last), plan)
         if isinstance(task, RecordingTask) and task.prepared.timed:

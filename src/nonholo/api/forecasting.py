@@ -112,8 +112,7 @@ def _check_time_unit(
     t: np.ndarray, past: int, model: FittedModel, estimate: Estimate | None
 ) -> None:
     """Times in another unit would ask for more knots and steps than any memory holds."""
-    n = len(model.coordinates)
-    frequency = float(np.median(model.scales.force / model.scales.spread[n:]))
+    frequency = model.scales.frequency
     spacing = estimate.path_noise.spacing if estimate and estimate.path_noise else 0.1 / frequency
     step = float(np.median(np.diff(t[:past])))
     if step * frequency > 2 * math.pi or np.ptp(t) > MOST_KNOTS * spacing:

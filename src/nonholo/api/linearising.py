@@ -11,6 +11,7 @@ def linearised(
     dynamics: Dynamics, q: Array, qdot: Array, u: Array, actuators: Array
 ) -> tuple[Array, Array]:
     """A and B."""
+    dynamics = dynamics.for_linearising()
     motion, field = (
         dynamics.call(dynamics.motion_of, q, qdot),
         None if is_tensor(q) else dynamics.compiled(),

@@ -134,13 +134,28 @@ class Mechanism:
             return quick
         return self._driven(dynamics.acceleration, {"q": q, "qdot": qdot}, u, actuators)
 
+    def inverse_dynamics(self, q: Array, qdot: Array, qddot: Array) -> Any:
+        """The generalised force (..., n) that inputs must supply for this acceleration.
+
+        It includes friction, of which the dry part is zero at rest. Under constraints, it is the
+        least such force. Its unit is that of L, which a stated input or a known mass sets.
+        """
+        dynamics = self._in_velocities.for_linearising()
+        if dynamics.form != "qdot" or not dynamics.has_forces:
+            raise InputError(
+                "inverse_dynamics needs a Lagrangian, and this model has none that gives its "
+                "motion. Fit with model='formula' or model='lagrangian'."
+            )
+        return self._call(dynamics.inverse_dynamics, {"q": q, "qdot": qdot, "qddot": qddot})
+
     @gradients()
     def linearize(
         self, q: Array, qdot: Array, u: Array | None = None, *, actuators: Array | None = None
     ) -> tuple[Any, Any]:
         """A (..., s, s) and B (..., s, k): the Jacobians of d(state)/dt by the state and by u.
 
-        The state is that of `state_names`. Where inputs act late, u is the command that arrives.
+        The state is that of `state_names`. Dry friction counts as a constant force, as while it
+        slides. Where inputs act late, u is the command that arrives.
         """
         q, qdot, *given = self._arrays(
             {"q": q, "qdot": qdot} | self._inputs(u) | self._actuators(actuators)
@@ -288,6 +303,8 @@ class Mechanism:
 
     def _array(self, name: str, array: Array) -> Array:
         spellings = [self.inputs if name in OF_INPUTS else self.coordinates]
+        if name == "qddot":
+            spellings.insert(0, [f"{x}_ddot" for x in self.coordinates])
         if name in ("p", "qdot"):
             spellings.insert(0, motion_names(self.coordinates, "p" if name == "p" else "qdot"))
         return as_array(name, by_label(name, array, *spellings))

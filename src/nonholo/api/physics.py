@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from nonholo.components.component import Names
+from nonholo.components.marker import Marker
 from nonholo.components.naming import spelled
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import parsed_texts
-from nonholo.components.terms import Term, parts_of
-from nonholo.equations.expressions import Operand, add, name
+from nonholo.components.terms import Term
+from nonholo.equations.expressions import Key, Operand, add, name
 from nonholo.equations.writing import Writer
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
@@ -86,17 +87,19 @@ class Physics:
         # A guess chooses between solutions, so a value that was only one of several gives none.
         sure = zip(fitted.items(), estimate.determined if estimate else [], strict=False)
         guess = stated.guess | {word: value for (word, value), known in sure if known}
-        bounds, coefficients = dict(stated.bounds), dict[Term, Operand]()
-        for term, value in recipe.terms.items():
-            if not term.origin and term in recipe.fixed:
-                coefficients[term] = value
-            elif not term.origin:
+        bounds, coefficients = dict(stated.bounds), dict[Key, Operand]()
+        for key, value in recipe.values.items():
+            if not (Marker().owns(key) or (isinstance(key, Term) and not key.origin)):
+                continue
+            if key in recipe.fixed:
+                coefficients[key] = value
+            else:
                 taken = {*guess, *fitted, *stated.known, *spellings.values()}
-                word = next(x for x in _names_for(term) if x not in taken)
-                coefficients[term], guess[word] = name(f" {word}"), value
+                word = next(x for x in _names_for(key) if x not in taken)
+                coefficients[key], guess[word] = name(f" {word}"), value
                 spellings[f" {word}"] = word  # apart from the numbered variables
-                bounds |= {word: (0.0, None)} if term.is_friction else {}
-        parts = [x for term in coefficients for x in parts_of(term)]
+                bounds |= {word: (0.0, None)} if recipe.bounds(key)[0] == 0 else {}
+        parts = [*Recipe(names, (), dict.fromkeys(coefficients, 0.0)).parts()]
 
         def summed(first: str | None, *place: Any) -> str:
             found = add(
@@ -126,13 +129,16 @@ class Physics:
         )
 
 
-def _names_for(term: Term) -> Iterator[str]:
+def _names_for(term: Key) -> Iterator[str]:
+    if not isinstance(term, Term):
+        return (f"{term[0]}{k}" for k in count(1))
     kinds = {
         "lagrangian": "L" if term.monomials[0].velocities else "V",
         "constraint": "A",
         "input": "B",
     }
-    return (f"{'M' if term.is_mass else kinds.get(term.role, term.role)}{k}" for k in count(1))
+    stem = "M" if term.is_mass else kinds.get(term.role, spelled(term.role))
+    return (f"{stem}{k}" for k in count(1))
 
 
 def _is_sympy(value: Any, kind: str) -> bool:

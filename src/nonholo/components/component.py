@@ -87,6 +87,10 @@ class Component:
         """Of the variables that it adds or renames."""
         return {}
 
+    def sharp(self, key: Any) -> Key:
+        """The key of the same term without any smoothing of dry friction."""
+        return key
+
     def bounds(self, key: Any) -> tuple[float, float]:
         return UNBOUNDED
 

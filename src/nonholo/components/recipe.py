@@ -21,6 +21,7 @@ from nonholo.components.component import (
     as_lists,
     as_tuples,
 )
+from nonholo.components.marker import Marker, lever_of
 from nonholo.components.statement import Statement
 from nonholo.components.terms import ROLES, Term, parts_of, term_from_plain
 from nonholo.components.vehicle import Vehicle
@@ -29,7 +30,7 @@ from nonholo.equations.expressions import Key
 from nonholo.equations.inputs import Response
 from nonholo.equations.symbols import SX, column, symbolic
 
-KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Actuators, Vehicle)}
+KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Marker, Actuators, Vehicle)}
 C = TypeVar("C", bound=Component)
 
 
@@ -115,6 +116,14 @@ class Recipe:
         priors = {key: value for key, value in self.priors.items() if key not in gone}
         return replace(self, values=values, fixed=self.fixed - gone, priors=priors)
 
+    def without_creep(self) -> Self:
+        """With the sharp law in place of each smoothed one that was found for dry friction."""
+        values = dict[Key, float]()
+        for key, value in self.values.items():
+            sharp = key._replace(creep=0.0) if isinstance(key, Term) else self.owner(key).sharp(key)
+            values[sharp] = values.get(sharp, 0.0) + value
+        return replace(self, values=values)
+
     def constraints_alone(self, count: int | None = None) -> Self:
         """The first `count` constraints of the terms, and nothing else."""
         count = self.m if count is None else count
@@ -173,9 +182,10 @@ def key_from_plain(names: Names, plain: list[Any]) -> Key:
 def _parts(names: Names, components: Iterable[Component], keys: list[Key]) -> Iterator[Part]:
     for component in components:
         yield from component.parts(names, keys)
-    for key in keys:
-        if isinstance(key, Term):
-            yield from parts_of(key)
+    levers = {key for key in keys if Marker().owns(key)}
+    for term in (key for key in keys if isinstance(key, Term)):
+        lever = lever_of(term)
+        yield from parts_of(term, lever if lever in levers else None)
 
 
 @lru_cache(64)

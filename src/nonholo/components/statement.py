@@ -69,6 +69,8 @@ class Statement(Component):
             if inputs and target != "force":
                 problem = f"'{inputs[0]}' is an input. Put what it does in forces."
                 text.refuse(text.places[inputs[0]], problem)
+            if target != "force" and any(x.operation == "dry" for x in text.expression.walk()):
+                text.refuse(text.text.index("dry"), "dry friction belongs in forces.")
             if isinstance(where, str) and spelled(where) not in places:
                 raise InputError(
                     f"forces has '{where}', which is no coordinate. {offer(where, places)}"

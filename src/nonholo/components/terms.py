@@ -17,6 +17,10 @@ FRICTION_LAWS = {
     "viscous": "viscous friction",
     "quadratic": "quadratic drag",
     "dry": "dry friction",
+    "dry forward": "dry friction forward",
+    "dry backward": "dry friction backward",
+    "viscous forward": "viscous friction forward",
+    "viscous backward": "viscous friction backward",
 }
 ROLES = ("lagrangian", "constraint", "force", "input", *FRICTION_LAWS)
 ORIGINS = ("stated", "", "network")
@@ -66,8 +70,11 @@ class Term(NamedTuple):
     """One term of L, or of the constraint `number`; or a force.
 
     A force acts along the speed s that its `monomials` add up to: it is ∂s/∂q̇ times the input
-    `number`, or times −s, −s |s| or −tanh(s / creep). So friction with a positive coefficient
-    can only take energy out. The role "force" is a function of q, q̇ and u on one coordinate.
+    `number`, or times −s, −s |s| or −dry(s), or the half of one of those in which s is positive
+    or negative. So friction with a positive coefficient can only take energy out. With a `creep`,
+    dry(s) is smoothed to tanh(s / creep).
+
+    The role "force" is a function of q, q̇ and u on one coordinate.
 
     Its `origin` is the library, unless it was "stated" or is a unit of the "network".
     """
@@ -101,6 +108,11 @@ class Term(NamedTuple):
     @property
     def factors(self) -> list[Factor]:
         return [factor for monomial in self.monomials for factor in monomial.product]
+
+    @property
+    def coordinates(self) -> list[int]:
+        """Those on which its functions depend."""
+        return [index for factor in self.factors for index in factor.coordinates]
 
     def expression(self) -> Expression:
         """Without the coefficient. For a force, it is the speed along which that acts."""
@@ -141,8 +153,13 @@ def _factor(factor: Factor) -> Expression:
 
 
 @lru_cache(20_000)
-def parts_of(term: Term) -> tuple[Part, ...]:
+def parts_of(term: Term, lever: Any = None) -> tuple[Part, ...]:
+    """`lever` is the key of a `Marker`'s, where the term has one."""
     coefficient, speed = parameter(term), term.expression()
+    along = [(x.velocities, x.sign * product_expression(x.product)) for x in term.monomials]
+    if lever:
+        speed += parameter(lever) * name(f"v{lever[1]}")
+        along.append(((lever[1],), parameter(lever)))
     if term.role == "lagrangian":
         return (Part("lagrangian", 0, coefficient * speed),)
     if term.role == "constraint":
@@ -150,18 +167,19 @@ def parts_of(term: Term) -> tuple[Part, ...]:
     size: Expression | float = 1.0
     if term.role == "input":
         size = name(f"u{term.number}")
-    elif term.role == "dry":
-        size = -apply("tanh", speed / term.creep)
     elif term.is_friction:
-        size = -speed * (apply("abs", speed) if term.role == "quadratic" else 1)
-    return tuple(
-        Part(
-            "force",
-            x.velocities[0],
-            multiply(x.sign, coefficient, product_expression(x.product), size),
-        )
-        for x in term.monomials
-    )
+        size = -_friction(term, speed)
+    return tuple(Part("force", index, multiply(coefficient, x, size)) for (index,), x in along)
+
+
+def _friction(term: Term, speed: Expression) -> Expression:
+    law, _, way = term.role.partition(" ")
+    if law == "dry":
+        sign = apply("tanh", speed / term.creep) if term.creep else apply("dry", speed)
+        return (sign + (1 if way == "forward" else -1)) / 2 if way else sign
+    if way:
+        return apply("max" if way == "forward" else "min", speed, 0)
+    return speed * (apply("abs", speed) if law == "quadratic" else 1)
 
 
 def velocity_pairs(n: int) -> list[tuple[int, ...]]:
@@ -194,7 +212,7 @@ def term_from_plain(
         for product, velocities, sign in monomials
     )
     term = Term(role, parts, number, creep, origin)
-    indices = [*(i for x in term.factors for i in x.coordinates), *term.velocities]
+    indices = [*term.coordinates, *term.velocities]
     kinds_known = all(x.kind in FACTOR_KINDS for x in term.factors)
     if not (role in ROLES and origin in ORIGINS and kinds_known and set(indices) <= set(range(n))):
         raise TypeError(f"a formula has the unknown term {term}")

@@ -104,6 +104,11 @@ class Vehicle(Component):
         speeds = {f"w{k}": names.apart(word) for k, word in enumerate(MOTION)}
         return speeds | {f"{variable}_dot": f"{word}_dot" for variable, word in speeds.items()}
 
+    def sharp(self, key: Any) -> Key:
+        if key[0] != "vehicle term":
+            return key
+        return *key[:2], re.sub(r"tanh\((w\d)/.*?\)", r"sign(\1)", key[2]), key[3]
+
     def bounds(self, key: Any) -> tuple[float, float]:
         if key[0] == "vehicle term" and key[3]:
             return (0.0, math.inf) if key[3] > 0 else (-math.inf, 0.0)

@@ -114,6 +114,17 @@ def cut(stretches: Sequence[Stretch], spans: Sequence[Span], inside: bool) -> li
     return parts
 
 
+def merged(spans: Sequence[Span]) -> list[Span]:
+    """In order, and with those that overlap as one."""
+    found: list[Span] = []
+    for span in sorted(spans):
+        if found and found[-1].run == span.run and span.first <= found[-1].last:
+            found[-1] = found[-1]._replace(last=max(span.last, found[-1].last))
+        else:
+            found.append(span)
+    return found
+
+
 def true_slices(mask: np.ndarray) -> Iterator[slice]:
     edges = np.flatnonzero(np.diff(np.r_[False, mask, False]))
     return map(slice, edges[::2], edges[1::2])

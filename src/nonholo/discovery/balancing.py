@@ -13,7 +13,13 @@ from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
 from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import FUNCTIONS, Expression, Key, add, parameter
-from nonholo.equations.symbols import column, parameter_symbol, symbolic, variables
+from nonholo.equations.symbols import (
+    column,
+    parameter_symbol,
+    symbolic,
+    variables,
+    with_plain_signs,
+)
 from nonholo.estimation.objective import Objective
 
 STATES = 40
@@ -83,7 +89,7 @@ class Balance:
             column(map(parameter_symbol, keys)),
         ]
         self._evaluator = Evaluator.of(
-            self._symbols, column(map(symbolic, [*summands, *arguments]))
+            self._symbols, with_plain_signs(column(map(symbolic, [*summands, *arguments])))
         )
 
     def drawn(
@@ -121,7 +127,9 @@ class Balance:
                     and total.leaves("name")
                     and random.random() < 0.8
                 ):
-                    at = self._at(Evaluator.of(self._symbols, symbolic(total)), values)
+                    at = self._at(
+                        Evaluator.of(self._symbols, with_plain_signs(symbolic(total))), values
+                    )
                     yield key, values[self.places[key]] - sign * random.choice(at[:, 0])
 
     def _at(self, evaluator: Evaluator, values: np.ndarray) -> np.ndarray:

@@ -57,6 +57,8 @@ class ConstraintSearch:
         self.events = count * min(
             1, np.sqrt((np.diff(velocities / self.speed, axis=0) ** 2).mean())
         )
+        # Precise data show finer changes too, up to one in every two windows.
+        self.events = float(np.clip(count / 2, self.events, 2 * self.events))
         penalty = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
         self.degree = np.array([*map(library.degree, products)])[self.function]
         self.penalties = penalty * (1 + self.degree / 2)

@@ -12,6 +12,7 @@ from nonholo.discovery.moves import improved
 from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_moves import other_terms
 from nonholo.errors import InputError
+from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.residuals import Slip
@@ -74,16 +75,23 @@ def judge(
 ) -> Constraints:
     """Up to the first that does not count, but at least to a `stated` number."""
     found = Constraints([], [fit])
+    # Noise looks like slip in the increments. Only a fit to the raw positions tells the two apart.
+    noise_share = 0.0
+    if isinstance(fit, Collocation):
+        noise_share = min(MOST_SLIP, (fit.noise * fit.frequency / fit.speed).max())
 
     def judged(affine: bool, forced: bool) -> tuple[Candidate, Objective | None, Evidence]:
         candidate = candidates.candidate(affine)
         evidence = Evidence(candidate.slip, candidate.held_out, "fails")
         slip = max(candidate.slip, candidate.held_out)
-        plausible = slip <= MOST_SLIP and candidate.score < 0
+        plausible = slip <= MOST_SLIP + 2 * noise_share and candidate.score < 0
         if not (plausible or (forced and not only_short)):
             return candidate, None, evidence
         loose = _is_loose(slip, found.evidence)
         if not (longer := with_constraint(found.fits[-1], candidate, library, solver, loose)).ok:
+            return candidate, None, evidence
+        plausible = plausible and (slip <= MOST_SLIP or not longer.slips[-1])
+        if not (plausible or (forced and not only_short)):
             return candidate, None, evidence
         if plausible and memorises(candidate):  # any dynamics would agree with it
             return candidate, longer if forced else None, replace(evidence, verdict="path")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nonholo.components.actuators import Actuators
+from nonholo.components.marker import Marker, lever_of
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
 from nonholo.components.terms import Term, lagrangian_term
@@ -20,6 +21,8 @@ from nonholo.estimation.solver import Solver
 
 START_STATES = 400
 SPLINE_ERROR = 0.02  # of the acceleration, at most
+FAR_OFF = 0.02  # of the acceleration: a fit that leaves more may have started badly
+PLAIN = 1.5  # the complexity of a spring, a weight, or viscous friction along a heading
 SIZES = 3  # of the library
 
 
@@ -43,7 +46,8 @@ class DynamicsSearch:
     def plainest(self) -> Objective:
         """From the statement, and the smallest library."""
         if not self.has_stated_lagrangian:
-            return self._polished(self._started(self.constrained, 0), 0)
+            fit = self._polished(self._started(self.constrained, 0), 0)
+            return improved(fit, [Move(self._with_plain_mass)], self.solver)
         stated = stated_start(self.constrained, self._with_stated_dynamics(self.constrained.recipe))
         return self._polished(self.solver.converged(stated, 30), 0)
 
@@ -65,11 +69,24 @@ class DynamicsSearch:
             if fit is before and isinstance(fit, SingleStates):  # whose noise counts as unexplained
                 break
             fit = improved(fit, [self._restart(size), Move(self._finer)], self.solver)
-        return fit
+        return _without_idle_levers(fit)
 
     def _polished(self, fit: Objective, size: int) -> Objective:
-        moves = [Move(self._finer), self._terms(size), Move(self._finer)]
-        return improved(fit, moves, self.solver) if fit.ok else fit
+        moves = [Move(self._finer), self._offset(size), self._terms(size), Move(self._finer)]
+        return _without_idle_levers(improved(fit, moves, self.solver)) if fit.ok else fit
+
+    def _offset(self, size: int) -> Move[Objective]:
+        """Friction along a heading may act beside the tracked point."""
+
+        def rivals(fit: Objective) -> Iterator[Objective]:
+            levers = {*filter(None, map(lever_of, fit.recipe.found))} - fit.recipe.values.keys()
+            if levers and fit.unexplained:
+                recipe = fit.recipe.with_component(Marker(), dict.fromkeys(sorted(levers), 0.0))
+                rival = self.solver.converged(fit.moved(recipe), 5)
+                if self.solver.gain(fit, rival) > 0:
+                    yield improved(rival, [self._terms(size)], self.solver)
+
+        return Move(rivals)
 
     def _terms(self, size: int) -> Move[Objective]:
         def offered(recipe: Recipe) -> list[Term]:
@@ -93,13 +110,19 @@ class DynamicsSearch:
                 and not (fit.has_momenta or self.has_stated_lagrangian)
             ):
                 rival = self._started(fit, size)
-                yield (
-                    self._polished(rival, size)
-                    if self.solver.score(rival) < self.solver.score(fit)
-                    else rival
-                )
+                yield (self._polished(rival, size) if self.solver.gain(fit, rival) > 0 else rival)
 
         return Move(rivals)
+
+    def _with_plain_mass(self, fit: Objective) -> Iterator[Objective]:
+        """Little motion admits many nearly singular masses, which may mislead the convex start."""
+        if (
+            self.mass is None
+            and not fit.has_momenta
+            and (not fit.ok or fit.lasting_error > FAR_OFF)
+        ):
+            rival = self._started(self.constrained, 0, plain_mass=True)
+            yield self._polished(rival, 0) if self.solver.gain(fit, rival) > 0 else rival
 
     def _finer(self, fit: Objective) -> Iterator[Objective]:
         """What little stays unexplained may be the spline's own error, in a brief, fast motion."""
@@ -108,7 +131,7 @@ class DynamicsSearch:
             if finer.ok and finer.unexplained < fit.unexplained / 2:  # or it only costs time
                 yield finer
 
-    def _started(self, fit: Objective, size: int) -> Objective:
+    def _started(self, fit: Objective, size: int, plain_mass: bool = False) -> Objective:
         """From the states of `fit`, and with its inputs as late."""
         late = {
             key: x
@@ -130,6 +153,9 @@ class DynamicsSearch:
             # Stated forces have no values yet, so the library's stand in for them.
             terms = replace(library, forces=library.forces or self._states_forces).terms(size)
             terms = [x for x in terms if size or not library.floor.is_broken_by(x)]
+            if plain_mass:
+                others = (x for x in terms if not x.is_mass and library.complexity(x) <= PLAIN)
+                terms = [*unit_masses(fit.speed), *others]
             values = convex_start(recipe, terms, fit.states.thinned(START_STATES), fit.speed)
             recipe = recipe.with_values(
                 {
@@ -143,6 +169,8 @@ class DynamicsSearch:
             if self._states_forces
             else fit.moved(recipe)
         )
+        if plain_mass:  # while the equations are loose, no term of a short recording seems to pay
+            start = self.solver.converged(start, 6, pruning=False)
         if not (start := self.solver.converged(start, 3)).ok:
             return start
         listed: Move[Objective] = other_terms(
@@ -157,3 +185,10 @@ class DynamicsSearch:
     def _with_stated_dynamics(self, recipe: Recipe) -> Recipe:
         assert self.statement is not None
         return recipe.with_component(replace(self.statement, dynamics=True))
+
+
+def _without_idle_levers(fit: Objective) -> Objective:
+    """Their friction may since have been dropped."""
+    used = {*map(lever_of, fit.recipe.terms)}
+    idle = [key for key in fit.recipe.values if Marker().owns(key) and key not in used]
+    return fit.moved(fit.recipe.without(idle)) if idle else fit

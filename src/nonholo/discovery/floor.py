@@ -21,7 +21,7 @@ class Floor(NamedTuple):
             lengths = {index for index in term.velocities if not is_angle[index]}
             for factor in (x for x in term.factors if x.kind in ("sin", "cos") and not x.sign):
                 turned.setdefault(factor.index, set()).update(lengths)
-        places = {index for term in terms for x in term.factors for index in x.coordinates}
+        places = {index for term in terms for index in term.coordinates}
         pairs = {angle: x for angle, x in turned.items() if len(x) == 2 and not x & places}
         return cls(frozenset().union(*pairs.values()), frozenset(pairs))
 
@@ -29,7 +29,7 @@ class Floor(NamedTuple):
         """A slope does not count, since few floors are level."""
         if term.role == "constraint" or not self.lengths:
             return False
-        places = [index for x in term.factors for index in x.coordinates]
+        places = term.coordinates
         if term.role == "lagrangian" and not term.velocities:
             return len(places) > 1 and not self.lengths.isdisjoint(places)
         if not self.lengths.isdisjoint(places):
@@ -41,3 +41,6 @@ class Floor(NamedTuple):
         along = [index for index in monomial.velocities if index in self.lengths]
         turns = sum(x.index in self.headings and not x.sign for x in monomial.product)
         return turns == len(along) < 2 or (not turns and len({*monomial.velocities}) == 1)
+
+
+NO_FLOOR = Floor()

@@ -8,28 +8,31 @@ from typing import Any
 
 import numpy as np
 
+from nonholo.components.marker import Marker
 from nonholo.components.recipe import Recipe
 from nonholo.components.terms import (
-    FRICTION_LAWS,
     Factor,
     Monomial,
     Product,
     Term,
     lagrangian_term,
 )
-from nonholo.discovery.floor import Floor
+from nonholo.discovery.floor import NO_FLOOR, Floor
 from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.quantities import States, products_at
 
 MOST_TERMS = 1500  # offered at once, which bounds the time and the memory
-CREEP = 0.02  # of the usual speed: dry friction sets in over this range
+LAWS = ("viscous", "quadratic", "dry")  # of friction. Their halves come as neighbours
+CREEP = 0.02  # of the usual speed: anything slower is nearly at rest
 SLIDING = 0.15  # of the usual speed
 ONE_WAY = 0.75  # the mean sign of a velocity that seldom rests
 REVERSAL = 5.0  # in creeps: more than noise shows of a velocity that only touches zero
 FAR = 10.0  # from the origin, in widths of a coordinate's range
+# The range in which a sine can be told from a straight line: by forces, and by constraints.
+TILT, SLIGHT_TILT = 0.6, 0.1
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
 UNEVEN = 4.0  # the complexity that breaking a symmetry of the floor adds
-LATE = 12.0  # the complexity of an input's delay and lag: that of two terms
+LATE, LEVER = 12.0, 6.0  # the complexity of an input's delay and lag, and of a marker's offset
 Direction = tuple[Monomial, ...]
 
 
@@ -50,7 +53,7 @@ class Library:
     forces: bool = True
     known_terms: frozenset[Term] = frozenset()  # that a user has stated, and that stay as stated
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
-    floor: Floor = Floor()
+    floor: Floor = NO_FLOOR
 
     @property
     def n(self) -> int:
@@ -63,15 +66,17 @@ class Library:
         return np.array([*map(self.suited_to(recipe).complexity, keys)])
 
     def assumptions(self, recipe: Recipe) -> float:
-        return len(self.suited_to(recipe).undeclared) + LATE * len(recipe.responses)
+        further = LATE * len(recipe.responses) + LEVER * sum(map(Marker().owns, recipe.values))
+        return len(self.suited_to(recipe).undeclared) + further
 
     def complexity(self, term: Term) -> float:
         """A function's degree. Of terms that do equally well, the plainer is kept."""
         degree = max(self.degree(x.product) for x in term.monomials) + len(term.monomials) / 4
         velocities = term.monomials[0].velocities
         mixed = term.role == "lagrangian" and len(set(velocities)) * 2 > len(velocities)
+        law = (term.role.split()[0] in ("quadratic", "dry")) + 2 * (" " in term.role)
         degree += UNEVEN * self.floor.is_broken_by(term)
-        return degree + (term.role in ("quadratic", "dry")) + mixed / 2
+        return degree + law + mixed / 2
 
     def degree(self, product: Product) -> float:
         return sum(1.0 if factor in self._usual else UNUSUAL for factor in product)
@@ -95,7 +100,9 @@ class Library:
             functions = [tuple(sorted(x)) for x in functions]
         pairs = [] if self.known_mass else [*combinations_with_replacement(range(self.n), 2)]
         terms = [lagrangian_term(x, *pair) for x in functions for pair in pairs]
-        terms += [lagrangian_term(x) for x in functions[1:] + self._products(self._usual, ())[1:]]
+        terms += [lagrangian_term(x) for x in functions[1:] + self._products(self._usual, (1,))[1:]]
+        for turned in (Factor("q", i) for i in range(self.n) if self.is_angle[i]):
+            terms += [lagrangian_term((turned,)), lagrangian_term((turned, turned))]  # a spring
         terms += [lagrangian_term((x,), i) for x in self._usual for i in range(x.index)]
         pushed = [(Monomial((x,), (i,)),) for x in self._usual for i in range(self.n)]
         for number in range(self.states.u.shape[1]):
@@ -115,10 +122,22 @@ class Library:
             return self
         return replace(self, undeclared=frozenset(found), floor=floor)
 
+    def beyond_the_data(self, m: int) -> np.ndarray:
+        """Positions with any angles, and with lengths up to half their range further out.
+
+        With `m` constraints, which may tie lengths to each other, those stay as they are.
+        """
+        random, q = np.random.default_rng(0), self.positions
+        low, high = q.min(0), q.max(0)
+        lengths = q if m else q + (high - low) * random.uniform(-0.5, 0.5, q.shape)
+        # A length that keeps its sign may be a radius.
+        lengths = np.where((low * high > 0) & (lengths * q <= 0), q, lengths)
+        return np.where(self.is_angle, random.uniform(-np.pi, np.pi, q.shape), lengths)
+
     def constraint_functions(self) -> list[Product]:
         """The functions by which a velocity may be multiplied in a constraint."""
-        factors = [x for index in range(self.n) for x in self._factors(index)]
-        powers = [x for index in range(self.n) for x in self._functions_of(index)]
+        factors = [x for index in range(self.n) for x in self._factors(index, SLIGHT_TILT)]
+        powers = [x for index in range(self.n) for x in self._functions_of(index, SLIGHT_TILT)]
         functions = dict.fromkeys(self._products(factors, (-1, 1)) + powers)
         return sorted(functions, key=self.degree)[: MOST_TERMS // (self.n + 1)]
 
@@ -129,12 +148,16 @@ class Library:
         return self._plainest(found)
 
     def _neighbours(self, term: Term) -> Iterator[Term]:
+        if term.is_friction and (law := term.role.split()[0]) != "quadratic":
+            yield from self._frictions(term.monomials, [f"{law} forward", f"{law} backward"])
         if len(term.monomials) > 1:
             return
         product, velocities, _ = term.monomials[0]
         for index in range(self.n):
             rest = [factor for factor in product if index not in factor.coordinates]
-            functions = self._functions_of(index)
+            functions = self._functions_of(
+                index, SLIGHT_TILT if term.role == "constraint" else TILT
+            )
             if len(rest) == len(product):  # a new dependence starts plainly
                 functions = [
                     x for x in functions if self.degree(x) <= 1.5 + (term.role != "constraint")
@@ -165,13 +188,14 @@ class Library:
             return Factor(kind, index)
         return Factor(kind, index, constants=(round(middle, -int(np.floor(np.log10(width)))),))
 
-    def _factors(self, index: int) -> list[Factor]:
+    def _factors(self, index: int, least_range: float) -> list[Factor]:
         """A tilt may be an angle without being declared one, if its values could be radians."""
         values, kinds = np.r_[self.states.q, self.positions][:, index], list[str]()
         if not self.is_angle[index] or np.ptp(values) < 2 * np.pi:  # else it turns right round
             kinds += ["q"]
         size = np.abs(values)
-        if self.is_angle[index] or (np.ptp(values) > 0.1 and size.max() < 4 * np.pi):
+        angular = self.is_angle[index] or index in self.undeclared
+        if angular or (np.ptp(values) > least_range and size.max() < 4 * np.pi):
             kinds += ["sin", "cos"]
         if (
             not self.is_angle[index]
@@ -181,8 +205,8 @@ class Library:
             kinds += ["inverse"]
         return [self._factor(kind, index) for kind in kinds]
 
-    def _functions_of(self, index: int) -> list[Product]:
-        factors = self._factors(index)
+    def _functions_of(self, index: int, least_range: float = TILT) -> list[Product]:
+        factors = self._factors(index, least_range)
         circular = sorted(x for x in factors if x.kind in ("sin", "cos"))
         functions = [x for k in (1, 2) for x in combinations_with_replacement(circular, k)]
         highest = {"q": 2 if self.is_angle[index] else 4, "inverse": 2}
@@ -220,20 +244,18 @@ class Library:
                 found += [(Monomial(cos, (x,)), Monomial(sin, (y,), sign)) for sign in (1, -1)]
         return found
 
-    def _frictions(self, along: Direction, laws: Iterable[str] = FRICTION_LAWS) -> Iterator[Term]:
+    def _frictions(self, along: Direction, laws: Iterable[str] = LAWS) -> Iterator[Term]:
         # Dry friction that holds a speed at zero would be a constraint in disguise.
         slides = column_rms(self._speeds(along).sum(1)) > SLIDING * self._usual_speed(along)
-        for law in (x for x in laws if slides or x != "dry"):
-            creep = CREEP * self._usual_speed(along) if law == "dry" else 0.0
-            if not (creep and self._is_like_a_weight(along, creep)):
-                yield Term(law, along, creep=creep)
+        dry = slides and not self._is_like_a_weight(along)
+        yield from (Term(law, along) for law in laws if dry or not law.startswith("dry"))
 
-    def _is_like_a_weight(self, along: Direction, creep: float) -> bool:
+    def _is_like_a_weight(self, along: Direction) -> bool:
         """Dry friction on a length that only ever grows is a constant force, which L has."""
         if not self.lagrangian or any(x.product or self.is_angle[x.velocities[0]] for x in along):
             return False
         speed = self._speeds(along).sum(1)
-        ahead = speed * np.sign(speed.mean()) / creep
+        ahead = speed * np.sign(speed.mean()) / (CREEP * self._usual_speed(along))
         return bool(np.tanh(ahead).mean() > ONE_WAY and np.quantile(ahead, 0.005) > -REVERSAL)
 
     def _speeds(self, along: Direction) -> np.ndarray:

@@ -23,13 +23,13 @@ class Move(Generic[F]):
 
 
 def improved(fit: F, moves: Iterable[Move[F]], solver: Solver) -> F:
-    """A rival that has failed has an infinite score, so it simply loses."""
+    """A rival that has failed simply loses."""
     for move in moves:
         for _ in range(move.rounds):
             if not solver.progress(fit):
                 return fit
-            before, score = fit, solver.score(fit)
-            fit = next((x for x in move.rivals(fit) if solver.score(x) < score - TIE), fit)
+            before = fit
+            fit = next((x for x in move.rivals(fit) if solver.gain(before, x) > TIE), fit)
             if fit is before or move.is_spent(before, fit):
                 break
     return fit

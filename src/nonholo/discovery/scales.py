@@ -53,7 +53,7 @@ def mass_scales(recipe: Recipe, library: Library) -> list[Scale]:
         if term.role == "constraint":
             links[recipe.n + term.number, linked] = 1
         else:
-            linked += [index for x in term.factors for index in x.coordinates]
+            linked += term.coordinates
             links[linked[0], linked], place[term] = 1, linked[0]
     part = connected_components(links, directed=False)[1]
     scales: list[Scale] = []

@@ -1,6 +1,6 @@
 """From measurements to equations: the constraints, then the dynamics, then all of it together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from nonholo.components.actuators import Actuators
 from nonholo.components.component import Names
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
+from nonholo.data.cutting import Span, Stretch
 from nonholo.discovery.constraint_search import ConstraintSearch
 from nonholo.discovery.constraints import (
     DOUBTS,
@@ -19,19 +20,23 @@ from nonholo.discovery.constraints import (
     as_stated,
     judge,
 )
+from nonholo.discovery.disturbances import disturbances
+from nonholo.discovery.doubts import Doubts, doubts_about
 from nonholo.discovery.dynamics import DynamicsSearch
+from nonholo.discovery.finishing import finished_on_forecasts
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.network import network_move
 from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
 from nonholo.discovery.sources import Source
-from nonholo.discovery.term_moves import supported
+from nonholo.discovery.term_moves import HOPELESS, supported, with_positive_mass
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.solver import Solver
 
 QUICK_COORDINATES = 7  # up to which a search that must fail is quick enough to be tried
+NEARLY_RIGHT = 0.1  # of the acceleration, which stays unexplained
 FIRST_RESPONSE = 0.03  # seconds, of a delay and of a lag
 NEARLY_CONSERVED = 0.01  # what varies by less between runs, noise may pass off as a constraint
 WINDOW = 2.0  # the deviation of a window of increments, in the motion's time scales
@@ -145,8 +150,21 @@ class Search:
         """With the smallest library."""
         return self._dynamics(self.constrained).plainest()
 
-    def with_dynamics(self) -> tuple[Objective, list[Evidence]]:
-        """The fit has failed if no dynamics with a positive mass were found."""
+    def disturbances(self, motion: Sequence[Stretch]) -> list[Span]:
+        """Where the `motion` is not free, as the plainest dynamics have it."""
+        fit = self.plainest
+        if (
+            isinstance(fit, Collocation)
+            and fit.ok
+            and fit.unexplained
+            and self.solver.progress(fit)
+        ):
+            return disturbances(fit, self.solver, motion)
+        return []
+
+    @cached_property
+    def chosen(self) -> Objective:
+        """With its final terms, on the part of the data that the search uses."""
         moves = [
             self._late_inputs,
             self._larger_libraries,
@@ -155,19 +173,47 @@ class Search:
             self._curved,
         ]
         fit = improved(self.plainest, map(Move, moves), self.solver)
-        if not fit.ok:
+        if fit.ok and not (self.question.statement and self.question.statement.has_lagrangian):
+            fit = with_positive_mass(fit, self.solver, self.library.beyond_the_data(fit.recipe.m))
+        return self._with_rest(fit) if fit.ok else fit
+
+    def doubts(self) -> Doubts | None:
+        fit = self.chosen
+        if isinstance(fit, Collocation) and fit.lasting_error < HOPELESS:
+            return doubts_about(fit, self.library)
+        return None
+
+    def with_dynamics(self) -> tuple[Objective, list[Evidence]]:
+        """The fit has failed if no dynamics with a positive mass were found."""
+        if not (fit := self.chosen).ok:
             return fit, self.constraints.evidence
-        statement, amiss = self.question.statement, fit.unexplained and not fit.slips.any()
-        # Unasked, a network is for what no search can mend: neither noise nor a slip.
-        if self.question.network and (statement or (amiss and isinstance(fit, Collocation))):
-            fit = improved(fit, [network_move(self.library, self.solver)], self.solver)
-        elif statement and statement.physics.rest == "formula":
-            fit = supported(fit, self.solver)
         whole = self.source.whole(fit)
-        steps = 8 if statement or (whole is not fit and isinstance(whole, Collocation)) else 2
+        steps = (
+            8
+            if self.question.statement or (whole is not fit and isinstance(whole, Collocation))
+            else 2
+        )
         whole = self.solver.converged(whole, steps, pruning=False, enough=0.5)
         fit = whole if whole.ok else fit  # the equations may be too wrong for the rest of the data
+        inexact = 0 < fit.lasting_error < HOPELESS and not fit.recipe.priors
+        if isinstance(fit, Collocation) and inexact:
+            fit = finished_on_forecasts(fit, self.library, self.solver)
         return fit, self._evidence_for(fit)
+
+    def _with_rest(self, fit: Objective) -> Objective:
+        """With a small network, or with only those terms that a statement clearly lacks."""
+        statement, network = self.question.statement, self.question.network
+        if statement and not network:
+            return supported(fit, self.solver) if statement.physics.rest == "formula" else fit
+        # Unasked, a network is for what no search can mend: neither noise nor a slip.
+        amiss = isinstance(fit, Collocation) and fit.unexplained and not fit.slips.any()
+        if not (network and (statement or amiss)):
+            return supported(fit, self.solver) if amiss else fit
+        helped = improved(fit, [network_move(self.library, self.solver)], self.solver)
+        # One that explains little more would only blur the constants that are printed.
+        if statement or helped.unexplained < fit.unexplained / 2:
+            return helped
+        return supported(fit, self.solver)
 
     def _dynamics(self, constrained: Objective) -> DynamicsSearch:
         return DynamicsSearch(constrained, self.library, self.solver, self.question.mass)
@@ -191,7 +237,10 @@ class Search:
             and fit.unexplained
             and not fit.slips.any()
         ):
-            yield self._dynamics(self._late(self.constrained)).plainest()
+            if fit.lasting_error < NEARLY_RIGHT:
+                yield self.solver.converged(self._late(fit), 5)
+            else:  # the terms that were found may only stand in for a delay
+                yield self._dynamics(self._late(self.constrained)).plainest()
 
     def _prompt_inputs(self, fit: Objective) -> Iterator[Objective]:
         """A lag may only have stood in for terms that have since been found."""

@@ -12,7 +12,7 @@ from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.single_states import SingleStates
-from nonholo.estimation.smoothing import Smoothed, knot_spacing
+from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 
 SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
 MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
@@ -24,7 +24,8 @@ class Paths:
     """Raw positions in time."""
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
-        self.episodes, self.spacing = episodes, knot_spacing(episodes)
+        self.episodes = episodes
+        self.spacing, self.bins = spacing_and_bins(episodes)
 
     def positions(self) -> np.ndarray:
         q = np.concatenate([x.q for x in self.episodes])
@@ -35,7 +36,7 @@ class Paths:
         """Any input may turn out to act late, and rivals must be scored on the same data."""
         parts = excerpts(self.episodes, self.spacing * SEARCH_UNKNOWNS / recipe.n)
         lead = LEAD if recipe.names.inputs else 0.0
-        return Collocation(Smoothed.of(Measurements(parts, self.spacing, lead)), recipe)
+        return Collocation(Smoothed.of(Measurements(parts, self.spacing, lead, self.bins)), recipe)
 
     def whole(self, fit: Objective) -> Objective:
         assert isinstance(fit, Collocation)
@@ -43,7 +44,7 @@ class Paths:
         parts = excerpts(self.episodes, spacing * MOST_UNKNOWNS / fit.recipe.n)
         if parts is fit.measured.given and lead == fit.measured.lead:
             return fit
-        return Collocation(Smoothed.of(Measurements(parts, spacing, lead)), fit.recipe)
+        return Collocation(Smoothed.of(Measurements(parts, spacing, lead, self.bins)), fit.recipe)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from nonholo.components.terms import Term
 from nonholo.discovery.moves import Move
 from nonholo.equations.expressions import Key
 from nonholo.estimation.objective import Objective
-from nonholo.estimation.solver import PENALTY, STRONG_DAMPING, WEAK_DAMPING, F, Solver
+from nonholo.estimation.solver import PENALTY, STRONG_DAMPING, WEAK_DAMPING, F, Solver, is_massive
 from nonholo.estimation.uncertainty import Uncertainty
 
 HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
@@ -36,7 +36,7 @@ def other_terms(
 
     def is_spent(before: F, after: F) -> bool:
         if after.recipe.values.keys() == before.recipe.values.keys():
-            return solver.score(after) > solver.score(before) - PENALTY or not after.unexplained
+            return solver.gain(before, after) < PENALTY * after.temper or not after.unexplained
         hopeless = after.unexplained > max(HOPELESS, 0.9 * before.unexplained)
         return (hopeless and after.nearly_linear) or is_overgrown(after)
 
@@ -52,7 +52,7 @@ def _kind(key: Key) -> Hashable:
 
 def _few_changes(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
     """Where the quadratic model of χ² holds only nearby, terms join a few at a time."""
-    step, penalties = solver.step(fit, optional), solver.penalties(optional, fit.recipe)
+    step, penalties = solver.step(fit, optional), solver.penalties(optional, fit)
     selection = step.selection(WEAK_DAMPING, penalties, solver.most_terms)
     count = step.unknowns.kept + len(solver.terms.in_use(fit.recipe))
     for chosen in dict.fromkeys(tuple(selection.grown(count, more)) for more in (4, 1)):
@@ -62,7 +62,7 @@ def _few_changes(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
 
 def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
     """A new set of terms needs a few steps before it can be judged, so χ² may rise here."""
-    step, penalties = solver.step(fit, optional), solver.penalties(optional, fit.recipe)
+    step, penalties = solver.step(fit, optional), solver.penalties(optional, fit)
     kept = step.unknowns.kept
     seen = [set(range(kept + len(solver.terms.in_use(fit.recipe))))]
     kinds = np.array([0] * kept + [hash(_kind(key)) for key in optional])
@@ -99,4 +99,23 @@ def supported(fit: F, solver: Solver) -> F:
             needed.add(weakest)
         else:
             fit = solver.converged(shorter, 2, pruning=False)
+    return fit
+
+
+def with_positive_mass(fit: F, solver: Solver, positions: np.ndarray) -> F:
+    """Without as many terms of the mass as make it positive at further `positions` too.
+
+    A formula that is not exact may have terms which only bend its mass to the data.
+    """
+    while fit.unexplained and not is_massive(fit, positions) and solver.progress(fit):
+        masses = [x for x in fit.recipe.found if x.is_mass and x.factors]
+        rivals = [
+            solver.step(fit, [*(x for x in fit.recipe.found if x != term), term]).without(1)
+            for term in masses
+        ]
+        if not (
+            shorter := [x for x in rivals if x.ok and len(x.recipe.terms) < len(fit.recipe.terms)]
+        ):
+            break
+        fit = solver.converged(max(shorter, key=lambda x: solver.gain(fit, x)), 3, pruning=False)
     return fit

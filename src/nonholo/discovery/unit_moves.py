@@ -41,7 +41,7 @@ def other_units(solver: Solver, units: Units) -> Move[F]:
             yield solver.converged(moved.with_priors(priors | staying, occam), 4)
 
     return Move(
-        rivals, ROUNDS, lambda before, after: solver.score(before) - solver.score(after) < PENALTY
+        rivals, ROUNDS, lambda before, after: solver.gain(before, after) < PENALTY * after.temper
     )
 
 
@@ -73,14 +73,20 @@ def _chosen(
         gain, factor, precision, best = max(
             offers, key=lambda x: x[0], default=(0, 0, 0, slice(0, 0))
         )
-        if gain < units.penalty or len(priors) + len(keys := unknowns.keys[best]) > MOST_UNITS:
+        if (
+            gain < units.penalty * fit.temper
+            or len(priors) + len(keys := unknowns.keys[best]) > MOST_UNITS
+        ):
             break
         integrate_out(best, precision)
         places = [x for x in places if x.stop <= best.start or x.start >= best.stop]
         if best.start < first_unit:
             terms += keys
         else:
-            priors, occam = priors | dict.fromkeys(keys, precision), occam + factor + units.penalty
+            priors, occam = (
+                priors | dict.fromkeys(keys, precision),
+                occam + factor + units.penalty * fit.temper,
+            )
     return terms, priors, occam
 
 

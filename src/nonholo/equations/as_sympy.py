@@ -30,7 +30,7 @@ def as_sympy(expression: Expression, names: Mapping[str, str]) -> Any:
             return 1 / arguments[0]
         case "signal":  # an input, at some time
             return sympy.Function(arguments[0].name)(arguments[1])
-        case "network":
+        case "network" | "dry":
             return sympy.Function(operation)(*arguments)
     # Evaluating would take the arguments for complex numbers, and may simplify without limit.
     return getattr(sympy, RENAMED.get(operation, operation))(*arguments, evaluate=False)

@@ -6,7 +6,7 @@ All of it depends on the parameters θ. The implicit form is kept because it is 
 them, which the selection of terms needs.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,7 +14,14 @@ import casadi as ca
 import numpy as np
 
 from nonholo.equations.expressions import Key
-from nonholo.equations.symbols import SX, column, parameter_symbol, rate_along, variables
+from nonholo.equations.symbols import (
+    SX,
+    column,
+    dry_frictions,
+    parameter_symbol,
+    rate_along,
+    variables,
+)
 
 
 class Speeds(NamedTuple):
@@ -118,8 +125,20 @@ class Equations:
     def has_dynamics(self) -> bool:
         return bool(self.mass.nnz())
 
+    @cached_property
+    def dry(self) -> tuple[SX, SX]:
+        """The symbols in the forces that stand for each dry(s), and those speeds s."""
+        return dry_frictions(self.forces)
+
+    def with_signs(self, values: SX) -> "Equations":
+        """With these expressions for the `dry` symbols."""
+        if not values.numel():
+            return self
+        return replace(self, forces=ca.substitute(self.forces, self.dry[0], values), compiled={})
+
     def with_numbers(self, theta: np.ndarray) -> "Equations":
         """Without parameters, which have these values."""
+        assert not self.dry[0].numel()
         parts = [self.lagrangian, self.constraints, self.forces, *(self.speeds or ())]
         L, constraints, forces, *speeds = ca.substitute(parts, [self.theta], [ca.SX(ca.DM(theta))])
         return Equations(

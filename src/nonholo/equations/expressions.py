@@ -16,6 +16,7 @@ FUNCTIONS: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in ("sinh", "cosh", "tanh", "exp", "log", "sqrt")},
     "abs": abs,
     "sign": lambda x: (x > 0) - (x < 0),
+    "dry": lambda x: (x > 0) - (x < 0),  # the sign of a speed that slides; at rest it sticks
     "min": min,
     "max": max,
 }

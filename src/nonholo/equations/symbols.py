@@ -16,12 +16,18 @@ from nonholo.equations.expressions import FUNCTIONS, Expression, Key
 SX = Any  # a matrix of CasADi's scalar expressions
 RENAMED = {"abs": "fabs", "min": "fmin", "max": "fmax"}
 OPERATIONS: dict[str, Callable[..., SX]] = {
-    **{function: getattr(ca, RENAMED.get(function, function)) for function in FUNCTIONS},
+    **{
+        function: getattr(ca, RENAMED.get(function, function))
+        for function in FUNCTIONS.keys() - {"dry"}
+    },
     "add": lambda *summands: ca.sum1(ca.vertcat(*summands)),
     "multiply": lambda *factors: reduce(mul, factors),
     "power": ca.power,
     "reciprocal": lambda x: 1 / x,
 }
+
+# dry(s) is a symbol, since its value at rest follows from all the other forces. This has each s.
+SLIDING_SPEEDS: dict[int, tuple[SX, Expression]] = {}
 
 
 @cache
@@ -54,7 +60,29 @@ def symbolic(expression: Expression) -> SX:
             return variable_symbol(expression.value)
         case "parameter":
             return parameter_symbol(expression.value)
+        case "dry":
+            return _sign_symbol(expression.arguments[0])
     return OPERATIONS[expression.operation](*map(symbolic, expression.arguments))
+
+
+@cache
+def _sign_symbol(speed: Expression) -> SX:
+    sign = ca.SX.sym("dry")
+    SLIDING_SPEEDS[sign.element_hash()] = sign, speed
+    return sign
+
+
+def dry_frictions(values: SX) -> tuple[SX, SX]:
+    """The symbol of each dry(s) in these values, and its s."""
+    symbols = ca.symvar(values) if SLIDING_SPEEDS else []
+    found = [*filter(None, (SLIDING_SPEEDS.get(x.element_hash()) for x in symbols))]
+    return column(sign for sign, _ in found), column(symbolic(speed) for _, speed in found)
+
+
+def with_plain_signs(values: SX) -> SX:
+    """With the sign of s for each dry(s)."""
+    signs, speeds = dry_frictions(values)
+    return ca.substitute(values, signs, ca.sign(speeds))
 
 
 def rate_along(values: SX, variables: SX, rates: SX) -> SX:

@@ -1,6 +1,6 @@
 """Linear least squares in a path's coefficients, with noise chosen by its evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -19,8 +19,11 @@ class Group:
     """Residuals that share one standard deviation: `values` (points, rows) + Jacobian · step.
 
     `local` (points, rows, ·) is that Jacobian by the coefficients near each of the `points`, in all
-    the path's `columns` or in `only` one. `count` of the residuals are independent.
+    the path's `columns` or in `only` one. `count` of the residuals are independent. If they
+    were whitened, `log_scale` is the log determinant of the covariance that this took out.
     """
+
+    log_scale = 0.0
 
     def __init__(
         self,
@@ -101,8 +104,12 @@ class Solution:
     @property
     def log_volume(self) -> float:
         """The part of `deviance` that the residuals do not enter."""
+        if not self.ok:
+            return np.nan
         counts = np.array([group.count for group in self.groups])
-        return 2 * float(np.log(self.root[0]).sum() + counts @ np.log(self.deviations))
+        return 2 * float(np.log(self.root[0]).sum() + counts @ np.log(self.deviations)) + sum(
+            x.log_scale for x in self.groups
+        )
 
     @cached_property
     def deviance(self) -> float:
@@ -122,6 +129,11 @@ class Solution:
         squares = np.array([x @ x for x in self.remaining[:count]])
         return np.asarray(self.deviations[:count] * np.sqrt((squares + 1) / (free + 1)))
 
+    def draws(self, count: int) -> np.ndarray:
+        """(count, coefficients): steps that are as likely as the noise allows."""
+        white = np.random.default_rng(0).normal(size=(len(self.step), count))
+        return np.asarray(self.step + lapack.dtbtrs(self.root, white, "L", "T")[0].T)
+
     def with_deviation(self, index: int | slice, deviation: float | np.ndarray) -> "Solution":
         deviations = self.deviations.copy()
         deviations[index] = deviation
@@ -129,23 +141,31 @@ class Solution:
 
     def most_likely(self, index: int, lowest: float, highest: float) -> "Solution":
         """With one group's standard deviation at its best."""
-        tried: dict[float, Solution] = {0: self}
+        first = self.deviations[index]
+        return most_likely(lambda x: self.with_deviation(index, x), first, lowest, highest)[1]
 
-        def deviance(doublings: float) -> float:
-            if doublings not in tried:
-                deviation = np.clip(self.deviations[index] * 2.0**doublings, lowest, highest)
-                tried[doublings] = self.with_deviation(index, deviation)
-            # Where the data cannot tell, less noise is the plainer explanation.
-            return float(
-                tried[doublings].deviance + 0.3 * np.log(tried[doublings].deviations[index])
-            )
 
-        if self.deviations[index] < 1.2 * lowest and deviance(1) > deviance(0) - 0.1:
-            return self
-        middle, way = 0, -1 if deviance(-1) < deviance(0) else 1
-        while deviance(middle + way) < deviance(middle):
-            middle += way
-        below, above = (deviance(middle + x) - deviance(middle) for x in (-1, 1))
-        if min(below, above) > 0 and 2 < below + above < np.inf:
-            deviance(middle + (below - above) / (below + above) / 2)  # the parabola's lowest point
-        return tried[min(tried, key=deviance)]
+def most_likely(
+    solution_at: Callable[[float], Solution], first: float, lowest: float, highest: float
+) -> tuple[float, Solution]:
+    """The standard deviation with the best evidence, sought by doubling or halving the `first`."""
+    tried, values = dict[float, Solution](), dict[float, float]()
+
+    def deviance(doublings: float) -> float:
+        value = float(np.clip(first * 2.0**doublings, lowest, highest)) if doublings else first
+        if value not in tried:
+            tried[value] = solution_at(value)
+        # Where the data cannot tell, less noise is the plainer explanation.
+        values[value] = tried[value].deviance + 0.3 * np.log(value)
+        return values[value]
+
+    if first < 1.2 * lowest and deviance(1) > deviance(0) - 0.1:
+        return first, tried[first]
+    middle, way = 0, -1 if deviance(-1) < deviance(0) else 1
+    while deviance(middle + way) < deviance(middle):
+        middle += way
+    below, above = (deviance(middle + x) - deviance(middle) for x in (-1, 1))
+    if min(below, above) > 0 and 2 < below + above < np.inf:
+        deviance(middle + (below - above) / (below + above) / 2)  # the parabola's lowest point
+    best = min(values, key=values.__getitem__)
+    return best, tried[best]

@@ -9,21 +9,24 @@ the time is linear in the samples.
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
 
 from nonholo.components.recipe import Recipe
 from nonholo.data.channels import sample_step
 from nonholo.equations.expressions import Key
-from nonholo.estimation.banded import Group, Solution
+from nonholo.estimation.banded import Group, Solution, most_likely
+from nonholo.estimation.defect_noise import DefectNoise
 from nonholo.estimation.estimate import PathNoise
-from nonholo.estimation.linear_algebra import column_rms
+from nonholo.estimation.linear_algebra import column_rms, matvec
 from nonholo.estimation.measurements import Measurements
+from nonholo.estimation.noise import Readings
 from nonholo.estimation.objective import Objective, Reduced
-from nonholo.estimation.outliers import outlier_deviance, outlier_weights
+from nonholo.estimation.outliers import OUTLYING, outlier_deviance, outlier_weights
 from nonholo.estimation.quantities import States
 from nonholo.estimation.residuals import Defect, Slip
 from nonholo.estimation.smoothing import RESOLUTION, Smoothed
@@ -35,6 +38,9 @@ TIGHTEST_SLIP, TIGHTEST_DEFECT = 1e-3, 1e-4
 LOOSE, SLIGHT = 0.1, 0.01  # a first standard deviation; and one that the estimator itself may cause
 SIGNIFICANT = 25.0  # in the deviance
 START_PENALTY = 6.0  # in the deviance, for each free number in an episode's start
+MOST_EVIDENCE = 500.0  # independent errors that a wrong model counts as having
+LEAST_SPEED = 0.003  # of the usual one: real friction takes some to build up
+DRAWS = 4  # of likely paths, whose misses show the noise's memory
 STRETCHES = 10  # of the paths, long enough for their residuals to be independent
 
 
@@ -44,6 +50,9 @@ class Collocation(Objective):
     def __init__(self, start: Smoothed, recipe: Recipe) -> None:
         self.start, self.measured = start, start.measured
         self.path, self.noise, self.weights = start.path, start.noise, start.weights
+        self.memory, self.input_noise = 0 * self.noise, self.measured.input_noise
+        self.input_share = 1.0  # of that noise, as the evidence has it
+        self.disturbed = np.zeros(len(self.measured.for_dynamics))
         self._responses, self._inputs = recipe.responses, self.measured.inputs(recipe)
         _, qdot, qddot, _ = self.states
         least = RESOLUTION * self.measured.spread / self.measured.spacing
@@ -73,7 +82,23 @@ class Collocation(Objective):
             self.speed.tolist(),
             self.scale.tolist(),
             self.looseness.tolist(),
+            float(self.measured.bins),
+            sample_step(self.measured.episodes),
+            self.noise.tolist(),
+            self.memory.tolist(),
+            (self.input_share * self.input_noise).tolist(),
         )
+
+    @property
+    def sample_noise(self) -> np.ndarray:
+        misses = np.abs(self.measured.raw_misses(self.path))
+        usual = 1.5 * np.nanmedian(misses, 0)
+        kept = np.where(misses < OUTLYING * np.maximum(usual, self.noise), misses, np.nan)
+        # Where the path is loose it absorbs some of the noise, which `noise` allows for.
+        absorbed = (
+            self.noise * np.array([len(x) / len(misses) for x in self.measured.readings]) ** 0.5
+        )
+        return np.asarray(np.fmax(np.sqrt(np.nanmean(kept**2, 0)), absorbed))
 
     def _states_at(self, points: Points) -> States:
         q, qdot, qddot = (points.derivative(self.path, order) for order in range(3))
@@ -90,12 +115,16 @@ class Collocation(Objective):
         That integral is taken relative to exact equations. So the deviance compares fits with
         other constraints and other knots too, and for exact equations it is that of plain χ².
         """
-        exact = self._solution_with(self._tightest())
+        exact = self._copy()
+        if exact._defect_noise:
+            exact._defect_noise, exact._of_defect = None, {}
+        volume = exact._solution_with(self._tightest()).log_volume
         channels = zip(self.solution.groups, self.noise, strict=False)
         of_noise = sum(2 * group.count * np.log(noise) for group, noise in channels)
         outliers = sum(map(outlier_deviance, self.weights, self.start.noise))
         spared = START_PENALTY * self.recipe.m * len(self.measured.episodes)
-        return float(self.solution.deviance - exact.log_volume + of_noise + outliers - spared)
+        of_noise += sum(map(Readings.memory_deviance, self.measured.readings, self.memory))
+        return float(self.solution.deviance - volume + of_noise + outliers - spared)
 
     @cached_property
     def slips(self) -> np.ndarray:
@@ -105,24 +134,48 @@ class Collocation(Objective):
     def unexplained(self) -> float:
         return 0.0 if self.defect is None else self._beyond_noise(self.recipe.m)
 
+    @property
+    def lasting_error(self) -> float:
+        return self.unexplained and self.unexplained * self.lasting_share
+
+    @property
+    def lasting_share(self) -> float:
+        """Of the defect. The rest, such as a vibration, averages out before it moves anything."""
+        values, width = self.defect_values(), 0.5 / (self.frequency * self.measured.spacing)
+        return float(np.linalg.norm(gaussian_filter1d(values, width, 0)) / np.linalg.norm(values))
+
     def _beyond_noise(self, index: int) -> float:
         """A standard deviation, or zero if the lowest one would do as well."""
-        place = self._first_equation + index
-        exact = self.solution.with_deviation(place, self._tightest()[index])
+        exact = self._solution_at(index, self._tightest()[index])
         needed = exact.deviance > self.solution.deviance + SIGNIFICANT
-        return float(self.solution.deviations[place]) if needed else 0.0
+        return float(self.solution.deviations[self._first_equation + index]) if needed else 0.0
+
+    @property
+    def temper(self) -> float:
+        """A wrong model errs in the same ways again and again, so more of that is no evidence."""
+        amiss = np.r_[self.slips, self.unexplained] > 0
+        remaining = zip(self.solution.remaining[self._first_equation :], amiss, strict=False)
+        return max(1.0, sum(float(x @ x) for x, counts in remaining if counts) / MOST_EVIDENCE)
 
     @property
     def correlated(self) -> bool:
         """Equations that are amiss leave such residuals. Else it is Box and Pierce's test."""
         if self.unexplained or self.slips.any():
             return True
-        for misses, weights in zip(self.measured.misses(self.path), self.weights, strict=True):
-            misses = misses * weights
+        for misses in self.solution.remaining[: self.measured.n]:
             lagged = np.array([misses[lag:] @ misses[:-lag] for lag in (1, 2, 3)]).clip(0)
             if len(misses) * lagged @ lagged > SIGNIFICANT * (misses @ misses) ** 2:
                 return True
         return False
+
+    def defect_values(self) -> np.ndarray:
+        """(states, n): what the equations leave unexplained once the path has settled."""
+        assert self.defect is not None
+        points, step = self.measured.for_dynamics, self.solution.step.reshape(self.path.shape)
+        changes = np.stack([points.derivative(step, order) for order in range(3)], 1)
+        return np.asarray(
+            self.defect.values + np.einsum("srok,sok->sr", self.defect.slopes, changes)
+        )
 
     def moved(self, recipe: Recipe, change: np.ndarray | None = None) -> Self:
         other = self._copy()
@@ -146,12 +199,14 @@ class Collocation(Objective):
         return self.held_to(self.looseness * np.where(slight, 0.1, 1)) if slight.any() else self
 
     def finer(self) -> Self:
-        """With twice the knots, unless they are already denser than the samples."""
+        """With twice the knots, unless they are already denser than the bins."""
         measured = self.measured
-        if measured.spacing < 0.6 * sample_step(measured.episodes):
+        if measured.spacing < 0.6 * min(x.channel.step for x in measured.readings):
             return self
         other = self._copy()
-        other.measured = finer = Measurements(measured.given, measured.spacing / 2, measured.lead)
+        finer = Measurements(measured.given, measured.spacing / 2, measured.lead, measured.bins)
+        other.measured, other.input_noise = finer, finer.input_noise
+        other.disturbed = np.zeros(len(finer.for_dynamics))
         points = finer.space.collocation(0)
         times = np.split(points.t, np.flatnonzero(np.diff(points.episode)) + 1)
         values = measured.space.at(times, 1).derivative(self.path, 0)
@@ -164,42 +219,70 @@ class Collocation(Objective):
         other._linearise(self.recipe)
         return other
 
+    def with_disturbances(self, variances: np.ndarray) -> Self:
+        """Which add to that of the defect at each of the `states`."""
+        other = self._copy()
+        other.disturbed = variances
+        other._weigh_defect()
+        other._solve()
+        return other
+
     def with_likely_looseness(self) -> Self:
         if not self.ok:
             return self
-        other, best = self._copy(), self.solution
+        other = self._copy()
+        other.looseness = self.looseness.copy()
         for index, lowest in enumerate(self._tightest()):
-            best = best.most_likely(self._first_equation + index, lowest, 10.0)
-        likely = best.deviations[self._first_equation :]
-        other.solution, other.looseness = best, np.r_[likely, self.looseness[len(likely) :]]
+            first = other.solution.deviations[self._first_equation + index]
+            at = partial(other._solution_at, index)
+            other.looseness[index], other.solution = most_likely(at, first, lowest, 10.0)
         return other
 
     def with_likely_noise(self) -> Self:
         if not (other := self.with_likely_looseness()).ok:
             return other
-        least = RESOLUTION * self.measured.spread
-        other.noise = np.maximum(other.solution.noise_of(self.measured.n), least)
+        measured = self.measured
+        if other._defect_noise and other._defect_noise.by_inputs.any():
+            at = partial(other._solution_at, self.recipe.m, other.looseness[-1])
+            other.input_share, other.solution = most_likely(at, other.input_share, 1e-3, 1.5)
+        other.noise = np.maximum(other.solution.noise_of(measured.n), RESOLUTION * measured.spread)
+        paths = (self.path.ravel() + other.solution.draws(DRAWS)).reshape(DRAWS, *self.path.shape)
+        draws = zip(measured.readings, paths.T, strict=True)
+        other.memory = np.array(
+            [x.likely_memory(np.array([*map(x.misses, y.T)])) for x, y in draws]
+        )
         return other.with_outliers_weighed()
 
     def with_outliers_weighed(self) -> Self:
         if not self.ok:
             return self
         other = self._copy()
-        misses = self.measured.misses(self.path + self.solution.step.reshape(self.path.shape))
-        other.weights = [outlier_weights(x / s) for x, s in zip(misses, self.noise, strict=True)]
-        if not all(map(np.array_equal, other.weights, self.weights)):
-            other._of_channels = other._channel_groups()
+        residuals = self._residuals(self.path + self.solution.step.reshape(self.path.shape))
+        other.weights = [outlier_weights(x / s) for x, s in zip(residuals, self.noise, strict=True)]
+        other._of_channels = other._channel_groups()
         other._solve()
         return other
+
+    def _defect_columns(self, keys: Sequence[Key]) -> np.ndarray:
+        """At the likeliest inputs. At the measured ones, their noise would shrink their gains."""
+        defect, noise, model = (
+            self.defect,
+            self._defect_noise,
+            (self.looseness[-1], self.input_share),
+        )
+        if noise and noise.by_inputs.any():
+            errors = self.input_noise * noise.input_errors(self.defect_values(), *model)
+            defect = self._defect(self.states._replace(u=self.states.u + errors))
+        assert defect is not None
+        columns = defect.columns(keys) * _root_share(self.measured.for_dynamics)
+        return np.asarray(noise.whitening(*model) @ columns if noise else columns)
 
     def reduced(self, keys: Sequence[Key]) -> Reduced:
         solution, first, measured = self.solution, self._first_equation, self.measured
         slips = self.slip.columns(keys) * _root_share(measured.for_constraints)
         parts = [slips[:, index] for index in range(self.recipe.m)]
         if self.defect is not None:
-            defects = self.defect.columns(keys)
-            defects *= _root_share(measured.for_dynamics)
-            parts.append(defects.reshape(-1, len(keys)))
+            parts.append(self._defect_columns(keys).reshape(-1, len(keys)))
         deviations = solution.deviations
         columns = np.concatenate([x / s for x, s in zip(parts, deviations[first:], strict=True)])
         scaled = [x.jacobian / s for x, s in zip(solution.groups, deviations, strict=True)]
@@ -231,9 +314,9 @@ class Collocation(Objective):
         spacing = self.measured.spacing
         slip = TIGHTEST_SLIP * (self.noise / self.speed).max() / spacing
         defect = TIGHTEST_DEFECT * (self.noise / self.scale).max() / spacing**2
-        return np.array([*[slip] * self.recipe.m, defect][: len(self._of_equations)])
+        return np.array([*[slip] * self.recipe.m, defect][: self.recipe.m + bool(self.defect)])
 
-    def _defect(self) -> Defect | None:
+    def _defect(self, states: States) -> Defect | None:
         recipe, measured = self.recipe, self.measured
 
         def input_slopes(key: Key) -> np.ndarray:
@@ -241,7 +324,10 @@ class Collocation(Objective):
 
         if not recipe.has_dynamics:
             return None
-        return Defect(recipe, self.states, self.speed, self.scale, input_slopes)
+        # A velocity is known about as well as the positions at two knots let it be.
+        errors = self.noise * np.sqrt(measured.channels[0].step / measured.spacing**3)
+        blur = np.r_[measured.spacing, 2 * errors + LEAST_SPEED * self.speed]
+        return Defect(recipe, states, self.speed, self.scale, input_slopes, blur)
 
     def _linearise(self, recipe: Recipe) -> None:
         self.recipe, measured, m = recipe, self.measured, recipe.m
@@ -250,29 +336,49 @@ class Collocation(Objective):
         *of_slips, of_defect = self.looseness
         self.looseness = np.r_[[*of_slips, *[LOOSE] * m][:m], of_defect]
 
-        def group(points: Points, values: np.ndarray, slopes: np.ndarray, rank: int) -> Group:
-            root = _root_share(points)
-            local = points.local_rows(slopes * root[..., None])
-            return Group(points, values * root[..., 0], local, rank * len(points), recipe.n)
-
         with np.errstate(all="ignore"):
-            slip = self.slip = Slip(recipe, self._states_at(measured.for_constraints), self.speed)
-            self._of_equations = [
-                group(measured.for_constraints, slip.values[:, [k]], slip.slopes[:, [k]], 1)
-                for k in range(m)
+            points = measured.for_constraints
+            slip = self.slip = Slip(recipe, self._states_at(points), self.speed)
+            self._of_slips = [
+                _group(points, slip.values[:, [k]], slip.slopes[:, [k]], 1) for k in range(m)
             ]
-            self.defect = defect = self._defect()
-            if defect is not None:
-                points = measured.for_dynamics
-                self._of_equations.append(group(points, defect.values, defect.slopes, defect.rank))
+            self.defect = self._defect(self.states)
+            self._weigh_defect()
         self._of_channels = self._channel_groups()
         self._solve()
+
+    def _weigh_defect(self) -> None:
+        self._of_defect, self._defect_noise = dict[tuple[float, ...], Group](), None
+        if self.defect is not None:
+            least = self._tightest()[-1]
+            self._defect_noise = DefectNoise.of(
+                self.defect, self.input_noise, self.disturbed, least
+            )
+
+    def _defect_group(self, looseness: float, input_share: float) -> Group:
+        defect, noise = self.defect, self._defect_noise
+        assert defect is not None
+        if (key := (looseness, input_share) if noise else ()) not in self._of_defect:
+            values, slopes = defect.values, defect.slopes
+            if noise:
+                whitening = noise.whitening(looseness, input_share)
+                values = matvec(whitening, values)
+                slopes = (whitening @ slopes.reshape(*values.shape, -1)).reshape(slopes.shape)
+            self._of_defect = {key: _group(self.measured.for_dynamics, values, slopes, defect.rank)}
+            if noise:
+                group = self._of_defect[key]
+                group.log_scale = -2 * float(np.log(np.diagonal(whitening, 0, 1, 2)).sum())
+        return self._of_defect[key]
+
+    def _residuals(self, path: np.ndarray) -> list[np.ndarray]:
+        each = zip(self.measured.readings, path.T, self.memory, strict=True)
+        return [x.whitened(x.misses(column), memory) for x, column, memory in each]
 
     def _channel_groups(self) -> list[Group]:
         """Without dynamics, the first smoothing's penalty on roughness takes their place."""
         measured, n = self.measured, self.recipe.n
-        each = enumerate(zip(measured.misses(self.path), self.weights, strict=True))
-        groups = [measured.group(index, misses, weights, n) for index, (misses, weights) in each]
+        each = enumerate(zip(measured.readings, self._residuals(self.path), strict=True))
+        groups = [x.group(y, self.weights[k], self.memory[k], n, k) for k, (x, y) in each]
         if self.defect is None:
             groups += [measured.roughness(x, n, index) for index, x in enumerate(self.path.T)]
         return groups
@@ -282,17 +388,38 @@ class Collocation(Objective):
         return len(self._of_channels)
 
     def _solve(self) -> None:
-        self.solution = self._solution_with(self.looseness[: len(self._of_equations)])
+        self.solution = self._solution_with(self.looseness[: self.recipe.m + bool(self.defect)])
+        self.looseness = np.r_[
+            likely := self.solution.deviations[self._first_equation :],
+            self.looseness[len(likely) :],
+        ]
         self.status = "ok" if np.isfinite(self.solution.deviance) else "singular"
 
     def _solution_with(self, looseness: np.ndarray) -> Solution:
         """Near a singular mass, the factor bears only looser equations than were asked for."""
-        groups = self._of_channels + self._of_equations
         of_path = np.r_[self.noise, self.start.roughness][: self._first_equation]
         for factor in 4.0 ** np.arange(8):
+            groups = self._of_channels + self._of_slips
+            if self.defect is not None:
+                groups.append(self._defect_group(factor * looseness[-1], self.input_share))
             if (solution := Solution(groups, np.r_[of_path, factor * looseness])).ok:
                 break
         return solution
+
+    def _solution_at(self, index: int, looseness: float, share: float | None = None) -> Solution:
+        """With another standard deviation of one slip or of the defect, or another input share."""
+        solution, place = self.solution, self._first_equation + index
+        same = looseness == solution.deviations[place] and share in (None, self.input_share)
+        if same or index < self.recipe.m or not self._defect_noise:
+            return solution.with_deviation(place, looseness)
+        group = self._defect_group(looseness, share or self.input_share)
+        return Solution([*solution.groups[:-1], group], np.r_[solution.deviations[:-1], looseness])
+
+
+def _group(points: Points, values: np.ndarray, slopes: np.ndarray, rank: int) -> Group:
+    root = _root_share(points)
+    local = points.local_rows(slopes * root[..., None])
+    return Group(points, values * root[..., 0], local, rank * len(points), slopes.shape[3])
 
 
 def _root_share(points: Points) -> np.ndarray:

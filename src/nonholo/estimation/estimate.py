@@ -8,12 +8,22 @@ LEVELS = (0.5, 0.8, 0.9, 0.95)  # of a calibration's quantiles
 
 @dataclass(frozen=True)
 class PathNoise:
-    """The knot spacing, and the `looseness` of the slips and the defect, in `speed` and `scale`."""
+    """The knot spacing, and the `looseness` of the slips and the defect, in `speed` and `scale`.
+
+    Each channel was averaged over `bins` of so many seconds. There its noise has a `memory`, and
+    the `deviations` of white noise in samples that are `step` apart. `input_noise` is as in
+    `Measurements`.
+    """
 
     spacing: float
     speed: list[float]
     scale: list[float]
     looseness: list[float]
+    bins: float = 0.0
+    step: float = 0.0
+    deviations: list[float] = field(default_factory=list)
+    memory: list[float] = field(default_factory=list)
+    input_noise: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,21 @@ class Parameters:
     even: list[str]
     rivals: dict[str, float]
     unseen: list[str]
+
+
+@dataclass(frozen=True)
+class Absent:
+    """What the data say of terms that a formula lacks.
+
+    With any of the `rivals`, it would fit as well and differ elsewhere. They are `of_inputs` if
+    other inputs would show that. `friction` and `inputs` are the largest shares of the acceleration
+    that absent terms of each may have.
+    """
+
+    rivals: list[str]
+    of_inputs: bool
+    friction: float | None
+    inputs: list[float | None]
 
 
 @dataclass(frozen=True)
@@ -83,6 +108,13 @@ class Estimate:
     calibration: Calibration | None = None
     disturbances: list[list[float]] = field(default_factory=list)
     vehicle: VehicleEstimate | None = None
+    absent: Absent | None = None
+    predictable: bool | None = None  # whether what stays unexplained follows from the state
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the formula leaves only noise, and no other one does."""
+        return self.unexplained == 0 and not (self.absent and self.absent.rivals)
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)
@@ -90,7 +122,7 @@ class Estimate:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         kinds = {"path_noise": PathNoise, "parameters": Parameters, "calibration": Calibration}
-        kinds["vehicle"] = VehicleEstimate
+        kinds |= {"vehicle": VehicleEstimate, "absent": Absent}
         return cls(
             **values | {key: kind(**values[key]) for key, kind in kinds.items() if values.get(key)}
         )

@@ -14,6 +14,16 @@ FINER = 4  # than the samples: straight lines between those would weaken a smoot
 NUDGE = 1e-5  # of a parameter's usual size
 
 
+def input_means(episode: Episode, edges: np.ndarray) -> np.ndarray:
+    """(cells, k) for inputs that act at once. `edges` (2, ·) are the cells' ends."""
+    if episode.u is None:
+        return np.zeros((edges.shape[1], 0))
+    from scipy.interpolate import make_interp_spline  # slow to import
+
+    first, last = make_interp_spline(times_of(episode), episode.u, k=1).antiderivative()(edges)
+    return np.asarray((last - first) / (edges[1] - edges[0])[:, None])
+
+
 def actuator_means(
     recipe: Recipe, episodes: Sequence[Episode], cells: Sequence[np.ndarray]
 ) -> list[np.ndarray]:

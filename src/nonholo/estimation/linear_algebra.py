@@ -45,6 +45,6 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
 
 def solved(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:
     """For columns `right`, whatever the units of the unknowns."""
-    size = np.sqrt(np.diag(hessian)).clip(1e-300)[:, None]
+    size = np.sqrt(np.diag(hessian).clip(1e-300))[:, None]
     root = inverse_root(hessian / size / size.T)
     return np.asarray(root.T @ (root @ (right / size)) / size)

@@ -8,50 +8,66 @@ import numpy as np
 
 from nonholo.components.recipe import Recipe
 from nonholo.data.channels import duration, position_channels, times_of
+from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode
 from nonholo.equations.expressions import Key
 from nonholo.estimation.banded import Group, Solution
 from nonholo.estimation.late_inputs import actuator_means, actuator_slopes
+from nonholo.estimation.noise import Readings
 from nonholo.estimation.splines import DEGREE, Points, SplineSpace
 
 ROUGHNESS_ORDER = 4
-EXCERPTS = 10
+EXCERPTS, FEWEST_BINS = 10, 8
 
 
 class Measurements:
     """The positions of `episodes`, which have NaN for a missing cell, with knots `spacing` apart.
 
-    The first `lead` seconds of each serve only for their inputs, which act later.
+    The samples are averaged over `bins` of so many seconds, which by default is half the spacing.
+    The first `lead` seconds of each episode serve only for their inputs, which act later.
     """
 
-    def __init__(self, episodes: Sequence[Episode], spacing: float, lead: float = 0.0) -> None:
-        self.given, self.spacing, self.lead = episodes, spacing, lead
+    def __init__(
+        self,
+        episodes: Sequence[Episode],
+        spacing: float,
+        lead: float = 0.0,
+        bins: float | None = None,
+    ) -> None:
+        self.given, self.spacing, self.lead, self.bins = (
+            episodes,
+            spacing,
+            lead,
+            bins or spacing / 2,
+        )
         self.episodes = [_after(episode, lead) for episode in episodes] if lead else episodes
         self.times = [*map(times_of, self.episodes)]
         self.space = SplineSpace([(t[0], t[-1]) for t in self.times], spacing)
-        self.samples, self.channels = self.space.at(self.times, 1), position_channels(self.episodes)
-        self.points = [
-            self.samples if len(x.values) == len(self.samples) else self.space.at(x.times, 1)
-            for x in self.channels
-        ]
+        self.channels = position_channels(self.episodes)
+        # A short past, as before a forecast, keeps enough bins to show a velocity.
+        bins = min(self.bins, float(np.median([*map(np.ptp, self.times)])) / FEWEST_BINS)
+        self.readings = [Readings(x.binned(bins), self.space) for x in self.channels]
         self.n, self.spread = len(self.channels), np.array([x.spread for x in self.channels])
-        self._groups = dict[tuple[int, int], tuple[np.ndarray, Group]]()
         self.for_constraints, self.for_dynamics = map(self.space.collocation, (1, 2))
 
-    def misses(self, path: np.ndarray) -> list[np.ndarray]:
-        """Of each channel."""
-        each = zip(self.points, path.T, self.channels, strict=True)
-        return [points.derivative(column, 0) - channel.values for points, column, channel in each]
+    @cached_property
+    def samples(self) -> Points:
+        return self.space.at(self.times, 1)
 
-    def group(self, index: int, misses: np.ndarray, weights: np.ndarray, columns: int = 1) -> Group:
-        """A channel's residuals, in a path of so many `columns`."""
-        points, only = self.points[index], index if columns > 1 else 0
-        known = self._groups.get((index, columns))
-        if known is None or not np.array_equal(known[0], weights):
-            local = weights[:, None, None] * points.basis[0][:, None]
-            known = weights, Group(points, misses, local, weights @ weights, columns, only)
-            self._groups[index, columns] = known  # its Jacobian depends on the weights alone
-        return known[1].with_values(weights * misses)
+    def raw_misses(self, path: np.ndarray) -> np.ndarray:
+        """(samples, n), with NaN for a missing cell."""
+        return self.samples.derivative(path, 0) - np.concatenate([x.q for x in self.episodes])
+
+    @cached_property
+    def input_noise(self) -> np.ndarray:
+        """Of each input's mean between two knots, as it is just above the motion's band."""
+        inputs, noises = [Episode(times_of(x), x.u) for x in self.episodes if x.u is not None], []
+        for bins in (x.binned(self.bins) for x in (position_channels(inputs) if inputs else ())):
+            series = [
+                Episode(t, x[:, None]) for t, x in zip(bins.times, bins.by_episode(), strict=True)
+            ]
+            noises.append(noise_levels(series)[0] * np.sqrt(min(1, bins.step / self.spacing)))
+        return np.nan_to_num(np.array(noises))
 
     def roughness(self, values: np.ndarray, columns: int = 1, only: int = 0) -> Group:
         """A high derivative of one column of a path, which has the coefficients `values`."""
@@ -65,7 +81,7 @@ class Measurements:
 
     @cached_property
     def _fewest(self) -> int:
-        return min(len(t) for channel in self.channels for t in channel.times)
+        return min(len(t) for x in self.readings for t in x.channel.times)
 
     @cached_property
     def _for_roughness(self) -> Points:

@@ -39,7 +39,7 @@ class Objective(ABC):
     speed: np.ndarray  # the usual size of each velocity
     scale: np.ndarray  # and of each acceleration, or of each momentum's rate
     frequency: float  # of the motion
-    noise: np.ndarray  # the standard deviation of each measured position
+    noise: np.ndarray  # of each position, as the standard deviation that weighs its misses
     status: Status = "ok"
     has_momenta = False
     # If so, a step that fails is shortened, and χ² may rise a little until the states have
@@ -85,9 +85,24 @@ class Objective(ABC):
         """The share of the accelerations that neither the equations nor the noise account for."""
 
     @property
+    def lasting_error(self) -> float:
+        """That part of it which lasts as long as the motion takes to change."""
+        return self.unexplained
+
+    @property
     def correlated(self) -> bool:
         """Whether the residuals follow each other in time, so that χ² overstates the evidence."""
         return False
+
+    @property
+    def temper(self) -> float:
+        """The factor on all penalties. It exceeds one where the model is far from exact."""
+        return 1.0
+
+    @property
+    def sample_noise(self) -> np.ndarray:
+        """The standard deviation of one measurement of each position."""
+        return self.noise
 
     def with_priors(self, priors: Mapping[Key, float], occam: float = 0.0) -> Self:
         other = copy(self)

@@ -1,6 +1,7 @@
 """A recording made ready: without strays, cut where it is broken, and smoothed on request."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -23,10 +24,11 @@ from nonholo.data.mass import Mass, with_momenta
 from nonholo.data.pieces import Piece
 from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
+from nonholo.data.whiteness import require_motion
 from nonholo.errors import InputError
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.outliers import jolts, without_strays
-from nonholo.estimation.smoothing import Smoothed, knot_spacing
+from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 from nonholo.mechanics.dynamics import Form
 
 FEWEST_SAMPLES = 100
@@ -74,6 +76,8 @@ class Prepared:
         ]
         self.motion = moving(self.stretches) if self.missing else self.stretches
         require_enough(sample_count(self.motion))
+        if self.positions_alone:
+            require_motion(recording, [x.episode for x in self.motion])
 
     @cached_property
     def are_paths(self) -> bool:
@@ -88,6 +92,12 @@ class Prepared:
         steps, velocities = np.diff(q, axis=0) / unit, qdot[1:] / unit
         sizes = np.linalg.norm(steps, axis=1) * np.linalg.norm(velocities, axis=1)
         return bool(np.quantile((steps * velocities).sum(1) / sizes.clip(1e-100), 0.25) > 0.9)
+
+    def without(self, spans: Sequence[Span]) -> "Prepared":
+        """With these spans cut out of the `motion`."""
+        other, parts = copy(self), cut(self.motion, spans, inside=False)
+        other.motion = [x for x in parts if np.isfinite(x.episode.q).sum(0).min() >= SHORTEST]
+        return other
 
     def within(self, spans: Sequence[Span], inside: bool = True) -> list[Stretch]:
         """The motion, in stretches that are long enough to use."""
@@ -140,10 +150,9 @@ def _differentiated(
 ) -> tuple[list[Episode], list[np.ndarray]]:
     """With the `chain` from a smoothing of its first quantity, and the rows where that is good."""
     series = [Episode(x.t, getattr(x, chain[0])) for x in episodes]
-    smoothed, times = (
-        Smoothed.of(Measurements(series, knot_spacing(series))),
-        [*map(times_of, series)],
-    )
+    spacing, bins = spacing_and_bins(series)
+    smoothed = Smoothed.of(Measurements(series, spacing, bins=bins))
+    times = [*map(times_of, series)]
     derivatives, edges = smoothed.derivatives(times, len(chain)), np.cumsum([*map(len, times)])[:-1]
     misses = (np.concatenate([x.q for x in series]) - derivatives[0]) / smoothed.noise
     # A very wide smoothing, as for a steady speed, has little noise even at its ends.

@@ -154,6 +154,9 @@ class Propagation:
             moves = at.speed[:, None] ** 2 * at.slip.normals.mT
             slopes[:, n:], onto[:, n:] = rows[:, m:], onto[:, n:] - moves @ rows[:, :m]
             kicks = kicks - moves @ at.slip.normals @ kicks
+            if fit.input_noise.size:  # the inputs to come are taken to be as noisy as those fitted
+                by_inputs = at.slopes[:, m:, 2 * n : 2 * n + u.shape[1]]
+                kicks = np.concatenate([kicks, by_inputs * fit.input_noise], 2)
             drifts = fit.speed[:, None] ** 2 * at.slip.normals.mT
             drifts = drifts / np.linalg.norm(drifts / fit.speed[:, None], axis=1, keepdims=True)
             density[:, :n, :n] = drifts * np.resize(fit.looseness[:-1], m) ** 2 @ drifts.mT

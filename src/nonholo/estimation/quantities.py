@@ -4,6 +4,7 @@ A quantity is a function from `Equations` to one of CasADi's matrices. Each is c
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,9 +19,11 @@ from nonholo.data.samples import evenly
 from nonholo.equations.equations import Equations
 from nonholo.equations.evaluator import Evaluator, MatrixEvaluator
 from nonholo.equations.expressions import Key
+from nonholo.equations.friction import sticking
 from nonholo.equations.symbols import SX, column, symbolic, variables
 
 Quantity = Callable[[Equations], SX]
+SHARPNESS = 2.0  # of the jump that a spline makes of dry friction, in its `clearance`
 KEPT_BLOCKS = 16  # of library terms
 
 
@@ -70,9 +73,31 @@ def excess_of(equations: Equations) -> SX:
     return variables("excess", equations.n)
 
 
+def push_of(equations: Equations) -> SX:
+    """A further force. It is zero, and serves to find how a motion would respond to one."""
+    return variables("push", equations.n)
+
+
 def _inputs(equations: Equations) -> list[SX]:
     state = [equations.q, equations.qdot, equations.qddot, equations.u]
-    return [*state, multipliers_of(equations), excess_of(equations)]
+    return [*state, multipliers_of(equations), excess_of(equations), _blur_of(equations)]
+
+
+def _blur_of(equations: Equations) -> SX:
+    """How well the states are known: the time that they smear, and each velocity's error."""
+    return variables("blur", 1 + equations.n)
+
+
+def clearance(equations: Equations) -> SX:
+    """Each speed with dry friction, over what it must exceed for its sign to be sure."""
+    slides, blur = equations.dry[1], _blur_of(equations)
+    errors = ca.jacobian(slides, equations.qdot) ** 2 @ blur[1:] ** 2
+    return slides / ca.sqrt((blur[0] * equations.rate_of(slides)) ** 2 + errors + 1e-200)
+
+
+def without_push(values: SX, equations: Equations) -> SX:
+    push = push_of(equations)
+    return ca.substitute(values, push, 0 * push) if ca.depends_on(values, push) else values
 
 
 def _flat(matrix: SX) -> SX:
@@ -82,7 +107,9 @@ def _flat(matrix: SX) -> SX:
 class At:
     """A recipe at some states.
 
-    `input_slopes` gives the derivative (states, k) of `states.u` by an actuator's parameter.
+    `input_slopes` gives the derivative (states, k) of `states.u` by an actuator's parameter. Each
+    dry(s) is the sign of s, as far as the `blur` lets that be known, and has no slope. With a time
+    of `settling`, it sticks instead.
     """
 
     def __init__(
@@ -92,22 +119,32 @@ class At:
         multipliers: np.ndarray | None = None,
         excess: np.ndarray | None = None,
         input_slopes: Callable[[Key], np.ndarray] | None = None,
+        blur: np.ndarray | None = None,
+        settling: float = 0.0,
     ) -> None:
         self.recipe, self.count, self.input_slopes = recipe, len(states.q), input_slopes
-        multipliers = np.zeros(recipe.m) if multipliers is None else multipliers
-        self._arguments = [*states, multipliers, np.zeros(recipe.n) if excess is None else excess]
+        further = (multipliers, recipe.m), (excess, recipe.n), (blur, 1 + recipe.n)
+        self._arguments = [*states, *(np.zeros(size) if x is None else x for x, size in further)]
+        self.settling = settling
+
+    def equations_of(self, recipe: Recipe) -> Equations:
+        equations, key = recipe.equations, (sticking, self.settling)
+        if self.settling and key not in equations.compiled:
+            pushed = replace(equations, forces=equations.forces + push_of(equations), compiled={})
+            equations.compiled[key] = sticking(pushed, self.settling)
+        return equations.compiled[key] if self.settling else equations
 
     def value(self, quantity: Quantity) -> np.ndarray:
         """(states, rows) for a column."""
         return self.matrix(quantity)[..., 0]
 
     def matrix(self, quantity: Quantity) -> np.ndarray:
-        evaluator = _compiled(self.recipe.equations, quantity, "")
+        evaluator = _compiled(self.equations_of(self.recipe), quantity, "")
         return np.asarray(evaluator(*self._arguments, self.recipe.theta))
 
     def by_states(self, quantity: Quantity, letters: str) -> np.ndarray:
-        """(states, rows, ·): the Jacobian by "q", "v" and "u", or those of them that are named."""
-        evaluator = _compiled(self.recipe.equations, quantity, letters)
+        """(states, rows, ·): the Jacobian by some of "q", "v", "u", "d" (dry) and "f" (push)."""
+        evaluator = _compiled(self.equations_of(self.recipe), quantity, letters)
         return np.asarray(evaluator(*self._arguments, self.recipe.theta))
 
     def by_parameters(self, quantity: Quantity, keys: Sequence[Key]) -> np.ndarray:
@@ -115,7 +152,7 @@ class At:
 
         A key that the recipe lacks stands for a new parameter at zero.
         """
-        rows = _compiled(self.recipe.equations, quantity, "theta").shape[0]
+        rows = _compiled(self.equations_of(self.recipe), quantity, "theta").shape[0]
         jacobian = np.zeros((self.count, rows * len(keys)))
         for row, columns, values in self.nonzero_slopes(quantity, keys):
             jacobian[:, row * len(keys) + columns] = values
@@ -139,7 +176,7 @@ class At:
         if further := place.keys() - new_terms - recipe.values.keys():
             recipe = recipe.with_values(dict.fromkeys(further, 0.0))
         blocks = [(x, np.zeros(0)) for x in _blocks_with(recipe.names, recipe.m, new_terms)]
-        for equations, theta in [(recipe.equations, recipe.theta), *blocks]:
+        for equations, theta in [(self.equations_of(recipe), recipe.theta), *blocks]:
             wanted = np.array([place.pop(key, -1) for key in equations.keys], int)
             if (wanted >= 0).any():
                 linear = len(theta) < len(wanted)
@@ -158,7 +195,11 @@ def _compiled(equations: Equations, quantity: Quantity, by: str) -> MatrixEvalua
             result = ca.jacobian(_flat(result), equations.theta)
         elif by:
             named = {"q": equations.q, "v": equations.qdot, "u": equations.u}
+            named |= {"d": equations.dry[0], "f": push_of(equations)}
             result = ca.jacobian(_flat(result), column(named[letter] for letter in by))
+        if (signs := equations.dry[0]).numel():
+            result = ca.substitute(result, signs, ca.tanh(SHARPNESS * clearance(equations)))
+        result = without_push(result, equations)
         evaluator = MatrixEvaluator(inputs[:-1] if by == "linear" else inputs, result)
         equations.compiled[quantity, by] = evaluator
     compiled: MatrixEvaluator = equations.compiled[quantity, by]

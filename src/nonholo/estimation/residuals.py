@@ -95,10 +95,11 @@ class Defect:
         speed: np.ndarray,
         scale: np.ndarray,
         input_slopes: Callable[[Key], np.ndarray] | None = None,
+        blur: np.ndarray | None = None,
     ) -> None:
         self.speed, self.n, self.rank = speed, recipe.n, recipe.n - recipe.m
         self.slip = Slip(recipe, states, speed)
-        at, n = At(recipe, self.slip.nearest), self.n
+        at, n = At(recipe, self.slip.nearest, blur=blur), self.n
         saddle = at.matrix(saddle_matrix)
         inverse = inverses(saddle)
         solution = matvec(inverse[..., :n], at.value(quantities.imbalance))
@@ -106,7 +107,12 @@ class Defect:
         self.values = excess / scale
         self._response, self._mass = inverse[:, :n] / scale[:, None], saddle[:, :n, :n]
         explained = self.slip.nearest._replace(qddot=states.qddot - excess)
-        self._at = At(recipe, explained, multipliers, excess, input_slopes)
+        self._at = At(recipe, explained, multipliers, excess, input_slopes, blur)
+        self.clearance = at.value(quantities.clearance)
+
+    def by(self, letter: str) -> np.ndarray:
+        """(states, n, ·): its Jacobian by the inputs "u", or by the signs "d" of dry friction."""
+        return np.asarray(self._response @ self._at.by_states(_balance, letter))
 
     @cached_property
     def _by_state(self) -> np.ndarray:

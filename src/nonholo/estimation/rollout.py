@@ -1,18 +1,19 @@
 """Forecasts of many windows at once in fixed steps, and their Jacobians."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import casadi as ca
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Term
 from nonholo.equations.equations import Equations
 from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import Key
 from nonholo.equations.motion import motion_of
 from nonholo.equations.symbols import SX
 from nonholo.estimation.linear_algebra import inverses
-from nonholo.estimation.quantities import At, States
+from nonholo.estimation.quantities import At, States, imbalance, without_push
 from nonholo.estimation.windows import Windows
 
 LEAST_DECAY = 0.02  # in a step. Any rate gives the same order, and this one rounds well
@@ -57,12 +58,15 @@ class Rollout:
 
     def _bound(self, size: int, decay: bool) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """The rates, or with `decay` the slope of each by its own state, for columns of states."""
-        equations = self.recipe.equations
+        equations = At(self.recipe, self.first, settling=self.windows.step).equations_of(
+            self.recipe
+        )
         if (Rollout, decay) not in equations.compiled:
             state, rates = ca.vertcat(equations.q, equations.qdot)[:size], _rates(equations)
             if decay:  # only generalised speeds settle within a step
                 rates = ca.diag(ca.jacobian(rates, state)) if equations.speeds else 0 * rates
-            evaluator = Evaluator.of([state, equations.u, equations.theta], ca.cse(rates))
+            rates = ca.cse(without_push(rates, equations))
+            evaluator = Evaluator.of([state, equations.u, equations.theta], rates)
             equations.compiled[Rollout, decay] = evaluator.program
         argument, run = equations.compiled[Rollout, decay].bound(len(self.windows))
         of_state, of_inputs, of_theta = np.split(argument, [size, size + equations.k])
@@ -83,10 +87,12 @@ class Rollout:
         count, steps, size = self._means.shape
         q, speeds = np.split(np.nan_to_num(self._means).reshape(-1, size), [n], 1)
         speeds = np.pad(speeds, [(0, 0), (0, 2 * n - size)])
+        states = States(q, speeds, np.zeros(n), self.inputs.reshape(len(q), self.inputs.shape[2]))
         at = At(
             recipe,
-            States(q, speeds, np.zeros(n), self.inputs.reshape(len(q), -1)),
+            states,
             input_slopes=lambda key: windows.inputs(recipe, key).reshape(len(q), -1),
+            settling=windows.step,
         )
         by_state = at.by_states(_rates, "qv")[..., :size].reshape(count, steps, size, size)
         implicit = inverses(np.eye(size) - windows.step / 2 * np.nan_to_num(by_state))
@@ -98,13 +104,30 @@ class Rollout:
             carried = flat @ implicit[:, step]
             by_rates[..., step] = windows.step * carried.transpose(2, 0, 1)
             flat[:] = 2 * carried - flat
-        first = At(recipe, self.first)
-        by_keys = flat @ first.by_parameters(_first_state, keys)
-        for rows, columns, values in at.nonzero_slopes(_rates, keys):
-            for row in np.unique(rows):
-                slopes = values[:, rows == row].reshape(count, steps, -1)
-                by_keys[..., columns[rows == row]] += by_rates[row] @ slopes
+        first, by_keys = At(recipe, self.first), np.zeros((*flat.shape[:2], len(keys)))
+        is_new = np.array([isinstance(x, Term) and x not in recipe.values for x in keys], bool)
+        old, new = ([keys[k] for k in np.flatnonzero(x).tolist()] for x in (~is_new, is_new))
+        by_keys[..., ~is_new] = flat @ first.by_parameters(_first_state, old)
+        by_keys[..., ~is_new] += _summed(by_rates, at.nonzero_slopes(_rates, old), len(old))
+        if new:  # a term that is not yet in the equations acts as a force from outside
+            by_push = np.nan_to_num(at.by_states(_rates, "f")).reshape(count, steps, size, n)
+            by_force = np.einsum("rwhs,wsrk->kwhs", by_rates, by_push)
+            slopes = At(recipe, states).nonzero_slopes(imbalance, new)
+            by_keys[..., is_new] = -_summed(by_force, slopes, len(new))
         return by_keys, flat @ first.by_states(_first_state, "qv")
+
+
+def _summed(
+    adjoints: np.ndarray, slopes: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]], keys: int
+) -> np.ndarray:
+    """Over the rows and the steps: `adjoints` (rows, windows, ·, steps) times sparse `slopes`."""
+    _, count, size, steps = adjoints.shape
+    total = np.zeros((count, size, keys))
+    for rows, columns, values in slopes:
+        for row in np.unique(rows):
+            of_row = values[:, rows == row].reshape(count, steps, -1)
+            total[..., columns[rows == row]] += adjoints[row] @ of_row
+    return total
 
 
 def _exponential_step(

@@ -10,16 +10,20 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.data.channels import sample_step
+from nonholo.data.channels import position_channels, sample_step
 from nonholo.data.recording import Episode
+from nonholo.data.spectrum import bandwidth
 from nonholo.estimation.banded import Solution
 from nonholo.estimation.measurements import ROUGHNESS_ORDER, Measurements, excerpts
 from nonholo.estimation.outliers import outlier_weights
 
 LIGHTER = 30.0  # times the roughness, which about doubles the bandwidth
-TRIAL_KNOTS = 4000  # on which the spacing, the noise and the roughness are chosen
+TRIAL_KNOTS = 4000  # on which the noise and the roughness are chosen
 RESOLUTION = 1e-6  # of a coordinate's spread: exact data are treated as having this noise
 ROUNDS = 6
+# The knots in a second, over the frequencies of a channel's `Bandwidth`.
+BEYOND_CONTENT, BEYOND_VALLEY = 4.0, 1.2
+BEYOND_CUTOFF = 2.0  # the length of a bin, in half periods of the noise's cutoff
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Smoothed:
             known = [(x, None) for x in noise]
         trial = excerpts(measured.episodes, 2 * TRIAL_KNOTS * measured.spacing)
         if len(trial) and trial is not measured.episodes and measured.space.size > 4 * TRIAL_KNOTS:
-            first = cls.of(Measurements(trial, measured.spacing), noise)
+            first = cls.of(Measurements(trial, measured.spacing, bins=measured.bins), noise)
             known = [*zip(first.noise, first.roughness, strict=True)]
         parts = [_smoothed_channel(measured, index, *pair) for index, pair in enumerate(known)]
         columns, noises, roughnesses, weights = zip(*parts, strict=True)
@@ -56,11 +60,13 @@ class Smoothed:
     def nearly_raw(self) -> np.ndarray:
         """A path that bridges gaps and outliers, but follows even a brief, fast motion."""
         measured, columns = self.measured, []
-        for index, misses in enumerate(measured.misses(self.path)):
-            column = self.path[:, index]
-            groups = measured.group(index, misses, self.weights[index]), measured.roughness(column)
+        for index, (readings, column) in enumerate(
+            zip(measured.readings, self.path.T, strict=True)
+        ):
+            residuals = readings.whitened(readings.misses(column), 0.0)
+            group = readings.group(residuals, self.weights[index], 0.0, 1, 0)
             deviations = np.array([self.noise[index], LIGHTER * self.roughness[index]])
-            columns.append(column + Solution(groups, deviations).step)
+            columns.append(column + Solution([group, measured.roughness(column)], deviations).step)
         return np.stack(columns, 1)
 
     def time_scales(self) -> np.ndarray:
@@ -70,35 +76,35 @@ class Smoothed:
         return np.asarray(self.measured.spacing * ratio ** (1 / (2 * ROUGHNESS_ORDER)))
 
 
-def knot_spacing(episodes: Sequence[Episode]) -> float:
-    """As wide as lets a spline follow all that the measurements can show."""
-    spacing = step = sample_step(episodes)
-    for _ in range(3):  # a fine spline cannot be smoothed without limit
-        trial = Measurements(excerpts(episodes, TRIAL_KNOTS * spacing), 1.5 * spacing)
-        before, spacing = spacing, float(Smoothed.of(trial).time_scales().min())
-        if spacing < 8 * before:
-            break
-    return max(spacing, step)
+def spacing_and_bins(episodes: Sequence[Episode]) -> tuple[float, float]:
+    """The seconds between knots, and those over which the samples are averaged.
+
+    The knots are as wide apart as lets a spline follow the motion: closer ones would follow noise
+    and vibration. The bins are so long that filtered noise is nearly independent between them.
+    """
+    bands = [*map(bandwidth, position_channels(episodes))]
+    fastest = max(min(BEYOND_CONTENT * x.content, BEYOND_VALLEY * x.valley) for x in bands)
+    spacing = max(1 / fastest, sample_step(episodes))
+    independent = np.pi / min(x.cutoff for x in bands)
+    return spacing, float(np.clip(BEYOND_CUTOFF * independent, spacing / 2, 2 * spacing))
 
 
 def _smoothed_channel(
     measured: Measurements, index: int, known_noise: float | None, known_roughness: float | None
 ) -> tuple[np.ndarray, float, float, np.ndarray]:
-    channel, points = measured.channels[index], measured.points[index]
-    centre, weights = channel.values.mean(), np.ones(len(channel.values))
-    values, penalty = channel.values - centre, measured.roughness(np.zeros(measured.space.size))
-    noise = known_noise or 1e-2 * channel.spread
+    readings, spread = measured.readings[index], measured.spread[index]
+    column, weights = np.full(measured.space.size, readings.values.mean()), np.ones(len(readings))
+    first, penalty = readings.whitened(readings.misses(column), 0.0), measured.roughness(0 * column)
+    noise = known_noise or 1e-2 * spread
     roughness = known_roughness or noise
     for _ in range(ROUNDS):
-        limits, groups = (
-            (1e-5 * noise, 1e3 * noise),
-            [measured.group(index, -values, weights), penalty],
-        )
-        best = Solution(groups, np.array([noise, np.clip(roughness, *limits)]))
+        limits, group = (1e-5 * noise, 1e3 * noise), readings.group(first, weights, 0.0, 1, 0)
+        best = Solution([group, penalty], np.array([noise, np.clip(roughness, *limits)]))
         best = best if known_roughness else best.most_likely(1, *limits)
         before, roughness = (noise, weights), best.deviations[1]
-        noise = known_noise or max(best.noise_of(1)[0], RESOLUTION * channel.spread)
-        weights = outlier_weights((points.derivative(best.step, 0) - values) / noise)
+        noise = known_noise or max(best.noise_of(1)[0], RESOLUTION * spread)
+        residuals = readings.whitened(readings.misses(column + best.step), 0.0)
+        weights = outlier_weights(residuals / noise)
         if abs(noise / before[0] - 1) < 0.02 and np.abs(weights - before[1]).max() < 0.5:
             break
-    return best.step + centre, noise, roughness, weights
+    return column + best.step, noise, roughness, weights

@@ -88,7 +88,7 @@ class Step(Generic[F]):
             if (
                 moved.ok
                 and moved.chi_square + recipe.prior_cost <= most
-                and _is_massive(moved, self.positions)
+                and is_massive(moved, self.positions)
             ):
                 return moved
         return self.fit.failed("no step")
@@ -98,7 +98,7 @@ class Step(Generic[F]):
         return self.taken(range(len(self.unknowns.keys) - count), WEAK_DAMPING)
 
 
-def _is_massive(fit: Objective, positions: np.ndarray) -> bool:
+def is_massive(fit: Objective, positions: np.ndarray) -> bool:
     """Whether the mass is positive along the paths, and at the further `positions`."""
     recipe, states = fit.recipe, fit.states
     if not recipe.has_dynamics or recipe.equations.speeds:
@@ -117,17 +117,23 @@ class Solver:
     progress: Callable[[Objective], bool] = lambda fit: True
     most_terms: int = 50
 
-    def penalties(self, keys: Sequence[Key], recipe: Recipe) -> np.ndarray:
-        return PENALTY + PENALTY_OF_COMPLEXITY * self.terms.complexities(keys, recipe)
+    def penalties(self, keys: Sequence[Key], fit: Objective) -> np.ndarray:
+        complexities = self.terms.complexities(keys, fit.recipe)
+        return fit.temper * (PENALTY + PENALTY_OF_COMPLEXITY * complexities)
 
-    def score(self, fit: Objective) -> float:
-        """The one number by which models of the same data are compared. Lower is better."""
-        if not fit.ok:
-            return np.inf
-        recipe = fit.recipe
-        penalty = self.penalties(self.terms.in_use(recipe), recipe).sum()
-        penalty += PENALTY_OF_COMPLEXITY * self.terms.assumptions(recipe)
-        return float(fit.deviance + recipe.prior_cost + penalty)
+    def gain(self, before: Objective, after: Objective) -> float:
+        """By how much the score falls: the one number that compares two models of the same data.
+
+        The score is the deviance and the priors, plus the penalties at the lower `temper`.
+        """
+        if not (before.ok and after.ok):
+            return np.inf if after.ok else -np.inf
+        temper, scores = min(before.temper, after.temper), []
+        for fit in (before, after):
+            penalty = self.penalties(self.terms.in_use(fit.recipe), fit).sum() / fit.temper
+            penalty += PENALTY_OF_COMPLEXITY * self.terms.assumptions(fit.recipe)
+            scores.append(fit.deviance + fit.recipe.prior_cost + temper * penalty)
+        return float(scores[0] - scores[1])
 
     def step(self, fit: F, optional: Sequence[Key]) -> Step[F]:
         return Step(fit, optional, self.terms.positions)
@@ -136,17 +142,17 @@ class Solver:
         """Until a step gains less than `enough`. With `pruning`, terms that do not pay go."""
         fit = fit.with_likely_noise() if fit.ok else fit
         for _ in range(steps if fit.ok and (fit.recipe.m or fit.recipe.has_dynamics) else 0):
-            before, fit = self.score(fit), self._stepped(fit, pruning)
+            before, fit = fit, self._stepped(fit, pruning)
             self.progress(fit)
-            if abs(before - self.score(fit)) >= enough:
+            if abs(self.gain(before, fit)) >= enough * fit.temper:
                 continue
             # Loose equations give rough coefficients, which in turn seem to need loose equations.
             if (tight := fit.tightened()) is fit or not tight.ok:
                 break
-            if self.score(tight := self._stepped(tight, pruning)) >= self.score(fit) - enough:
+            if self.gain(fit, tight := self._stepped(tight, pruning)) <= enough:
                 break
             fit = tight
-        if fit.ok and not _is_massive(fit, self.terms.positions):  # as at states that have moved
+        if fit.ok and not is_massive(fit, self.terms.positions):  # as at states that have moved
             return fit.failed("mass not positive")
         return fit
 
@@ -155,7 +161,7 @@ class Solver:
         step, moved = self.step(fit, keys), fit.failed("no step")
         if count := len(step.unknowns.keys):
             damping = STRONG_DAMPING if pruning else WEAK_DAMPING
-            penalties = self.penalties(keys, fit.recipe) if pruning else np.zeros(len(keys))
+            penalties = self.penalties(keys, fit) if pruning else np.zeros(len(keys))
             selection = step.selection(damping, penalties, self.most_terms)
             chosen = selection.polished(list(range(count)), adding=False).chosen
             saved = selection.penalties.sum() - selection.penalties[chosen].sum()

@@ -6,6 +6,7 @@ A path is an array (coefficients, columns), with a column for each coordinate.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -73,15 +74,21 @@ class SplineSpace:
         sizes = self.intervals + DEGREE
         self.offset, self.size = np.cumsum(sizes) - sizes, int(sizes.sum())
 
-    def at(self, times: Sequence[np.ndarray], orders: int = 3) -> Points:
-        """Sorted `times` for each episode."""
+    def at(self, times: Sequence[np.ndarray], orders: int = 3, back: Any = 0.0) -> Points:
+        """Sorted `times` for each episode, or instants so many seconds `back` from those.
+
+        Such an instant keeps the coefficients of its time, whose polynomial holds a little further.
+        """
         episode = np.repeat(np.arange(len(times)), [len(t) for t in times])
         t, step, intervals = np.concatenate(times), self.step[episode], self.intervals[episode]
         place = ((t - self.begin[episode]) / step).clip(0, intervals - 1e-9)
         interval = place.astype(int)
         # An interval's polynomials depend only on how near it is to each end of its episode.
         kinds = interval.clip(max=DEGREE) * WIDTH + (intervals - 1 - interval).clip(max=DEGREE)
-        powers, basis = np.vander(place - interval, WIDTH, True), np.empty((orders, len(t), WIDTH))
+        powers, basis = (
+            np.vander(place - interval - back / step, WIDTH, True),
+            np.empty((orders, len(t), WIDTH)),
+        )
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             rows = kinds == kind
             basis[:, rows] = powers[rows] @ _polynomials(*divmod(kind, WIDTH))[:orders]

@@ -9,7 +9,7 @@ from nonholo.components.recipe import Recipe
 from nonholo.data.channels import sample_step
 from nonholo.data.recording import Episode
 from nonholo.estimation.collocation import Collocation
-from nonholo.estimation.estimate import Estimate
+from nonholo.estimation.estimate import Estimate, PathNoise
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.quantities import States
 from nonholo.estimation.residuals import Defect
@@ -43,6 +43,8 @@ class _NetworkDefect(Defect):
             fit.scale,
         )
 
+    clearance = np.zeros(0)
+
     @cached_property
     def slopes(self) -> np.ndarray:
         count, n = self.values.shape
@@ -53,8 +55,10 @@ class _NetworkDefect(Defect):
 class _Tracking(Collocation):
     network: FittedModel | None = None
 
-    def _defect(self) -> Defect | None:
-        return super()._defect() if self.network is None else _NetworkDefect(self.network, self)
+    def _defect(self, states: States) -> Defect | None:
+        return (
+            super()._defect(states) if self.network is None else _NetworkDefect(self.network, self)
+        )
 
 
 def tracked(
@@ -66,23 +70,37 @@ def tracked(
     a plain smoothing.
     """
     known, none = estimate and estimate.path_noise, Recipe(model.layout.names)
-    measured = Measurements(episodes, known.spacing if known else sample_step(episodes))
-    # The noise of single states says nothing of a tracker's.
-    noise = np.maximum(estimate.noise, RESOLUTION * measured.spread) if estimate and known else None
+    step, noise = sample_step(episodes), None
+    spacing, bins = (known.spacing, known.bins or step) if known else (step, step)
+    measured = Measurements(episodes, spacing, bins=bins)
+    if estimate and known:  # the noise of single states says nothing of a tracker's
+        noise = np.maximum(_deviations(estimate, known, step), RESOLUTION * measured.spread)
     fit = _Tracking(Smoothed.of(measured, noise), none)
+    fit.input_noise = np.array(known.input_noise if known and model.recipe else [])
     if known:
         fit.speed, fit.scale = np.array(known.speed), np.array(known.scale)
+        fit.memory = np.array(known.memory or fit.memory)
     fit.network = None if model.recipe else model
     looseness = known.looseness if known and model.recipe and not refit else None
     following = fit.moved(model.recipe or none)
-    for step in range(MOST_STEPS):
+    for number in range(MOST_STEPS):
         if looseness:  # tightened by steps, so that the first guess need not be close
-            following = following.held_to(np.maximum(looseness, 0.1 ** (step + 1)))
+            following = following.held_to(np.maximum(looseness, 0.1 ** (number + 1)))
         else:
             following = following.with_likely_looseness()
         if not (following := following.settled().with_outliers_weighed()).ok:
             break
         change, fit = np.abs((following.path - fit.path) / fit.noise).max(), following
-        if step > (3 if looseness else 1) and change < 0.05:
+        if number > (3 if looseness else 1) and change < 0.05:
             break
     return fit
+
+
+def _deviations(estimate: Estimate, known: PathNoise, step: float) -> np.ndarray:
+    """Samples further apart than the recording's share less of their noise."""
+    share = min(1, known.step / step) ** 0.5
+    if not known.deviations:
+        return np.array(estimate.noise)
+    return np.maximum(
+        share * np.array(known.deviations), np.minimum(known.deviations, estimate.noise)
+    )

@@ -1,6 +1,6 @@
 """How sure the parameters are, once the scales that no motion shows have been fixed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,13 +30,19 @@ class Scale(NamedTuple):
 class Uncertainty:
     """Of quantities that are given by their Jacobian by the unknowns.
 
-    `recipe` is in these scales, and `jacobian(keys)` gives the rows of its parameters.
+    `recipe` is in these scales, and `jacobian(keys)` gives the rows of its parameters. `rivals`
+    are absent terms that count as unknown too, each with the precision of its prior.
     """
 
     def __init__(
-        self, fit: Objective, scales: Sequence[Scale] = (), hold_scale: bool = False
+        self,
+        fit: Objective,
+        scales: Sequence[Scale] = (),
+        hold_scale: bool = False,
+        rivals: Mapping[Term, float] | None = None,
     ) -> None:
-        self.unknowns = unknowns = Unknowns(fit, fit.recipe.found, hold_scale)
+        self.rivals = rivals or {}
+        self.unknowns = unknowns = Unknowns(fit, [*fit.recipe.found, *self.rivals], hold_scale)
         values, count = dict(fit.recipe.values), len(unknowns.keys)
         rows = dict.fromkeys(values, np.zeros(count))
         rows |= zip(unknowns.keys, np.eye(count), strict=True)
@@ -45,6 +51,11 @@ class Uncertainty:
             rows.update({x: factor * (rows[x] - values[x] * of_unit) for x in terms})
             values.update({x: factor * values[x] for x in terms} | {unit: value})
             rows[unit] = np.zeros(count)
+        for rival in self.rivals:  # which is in the scale of the L that it would join
+            for terms, unit, value, _ in scales:
+                if unit.is_mass and {*rival.velocities, *rival.coordinates} & _moved_by(terms):
+                    rows[rival] = value / fit.recipe.values[unit] * rows[rival]
+                    break
         fixed = fit.recipe.fixed | {scale.unit for scale in scales}
         self.recipe, self._rows = replace(fit.recipe, values=values, fixed=fixed), rows
         self.correlated = fit.correlated
@@ -59,7 +70,7 @@ class Uncertainty:
 
     def _solve(self, unknowns: Unknowns) -> None:
         hessian = unknowns.of_data.hessian + unknowns.gauge.scales + unknowns.gauge.changes
-        hessian += np.diag(unknowns.precisions)
+        hessian += np.diag(unknowns.precisions + [self.rivals.get(x, 0.0) for x in unknowns.keys])
         size = np.sqrt(np.diag(hessian)).clip(1e-150)[:, None]
         curvatures, directions = np.linalg.eigh(hessian / size / size.T)
         self._white = self._root = directions / np.sqrt(curvatures.clip(1e-15)) / size
@@ -92,3 +103,7 @@ class Uncertainty:
         """The median factor by which the errors exceed those of white noise."""
         white, widened = (np.linalg.norm(jacobian @ x, axis=1) for x in (self._white, self._root))
         return float(np.median(widened[white > 0] / white[white > 0])) if white.any() else 1.0
+
+
+def _moved_by(terms: Sequence[Term]) -> set[int]:
+    return {index for term in terms for index in term.velocities}

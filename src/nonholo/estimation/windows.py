@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 
 from nonholo.components.recipe import Recipe
-from nonholo.data.channels import times_of
 from nonholo.data.recording import Episode
 from nonholo.data.samples import evenly
 from nonholo.equations.expressions import Key
-from nonholo.estimation.late_inputs import actuator_means, actuator_slopes
+from nonholo.estimation.late_inputs import actuator_means, actuator_slopes, input_means
 from nonholo.estimation.smoothing import Smoothed
 
 
@@ -33,8 +32,8 @@ class Windows:
     @classmethod
     def of(cls, smoothed: Smoothed, lead: float, step: float, steps: int, every: float) -> Self:
         """One `every` so many seconds. An episode's first `lead` seconds only fill its delays."""
-        episodes, n = smoothed.measured.episodes, smoothed.measured.n
-        grids = [np.arange(t[0] + lead, t[-1], step) for t in map(times_of, episodes)]
+        episodes, n = smoothed.measured.given, smoothed.measured.n
+        grids = [np.arange(t[0] + lead, t[-1], step) for t in smoothed.measured.times]
         stride = max(1, round(every / step))
         firsts = [np.arange(0, len(grid) - steps, stride) for grid in grids]
         episode = np.repeat(np.arange(len(grids)), [len(x) for x in firsts])
@@ -83,8 +82,10 @@ class Windows:
         return episodes, cells, np.concatenate(places)
 
     def inputs(self, recipe: Recipe, key: Key | None = None) -> np.ndarray:
-        """(windows, steps, k): the actuators' means in each step, or their slopes by `key`."""
+        """(windows, steps, k): the means of the inputs or actuators, or their slopes by `key`."""
         episodes, cells, places = self._cells
+        if not recipe.responses:
+            return np.concatenate([*map(input_means, episodes, cells)])[places]
         if key is None:
             return np.concatenate(actuator_means(recipe, episodes, cells))[places]
         return np.concatenate(actuator_slopes(recipe, key, episodes, cells))[places]

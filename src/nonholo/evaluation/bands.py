@@ -92,9 +92,8 @@ class Prediction:
                 ahead = errors.future(fine[grid], states, input_slopes)
                 variance[past:] = interpolated(future[1:], fine[grid], ahead)
                 variance[:past] = errors.past() if banded == "all" else ahead[0]
-        deviation = np.sqrt(
-            np.nan_to_num(variance, nan=np.inf, posinf=np.inf).clip(0) + fit.noise**2
-        )
+        noise = np.array(estimate.noise) if estimate and estimate.path_noise else fit.noise
+        deviation = np.sqrt(np.nan_to_num(variance, nan=np.inf, posinf=np.inf).clip(0) + noise**2)
         whole = [
             namespace(u).concatenate([like(x[:-1], u), y[asked]])
             for x, y in zip(so_far, (path.q, path.qdot), strict=True)

@@ -1,5 +1,7 @@
 """What the estimator has to say of a fit, in sentences."""
 
+from collections.abc import Sequence
+
 import casadi as ca
 import numpy as np
 
@@ -9,9 +11,12 @@ from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import ZERO, add, expanded
 from nonholo.equations.symbols import column, symbolic
 from nonholo.equations.writing import Writer
-from nonholo.estimation.estimate import Estimate, Parameters
+from nonholo.estimation.estimate import Absent, Estimate, Parameters
 from nonholo.models.fitted import FittedModel
 from nonholo.settings import PhysicsSettings
+
+LISTED = 8
+NEGLIGIBLE = 0.05  # of the acceleration
 
 
 def of_time_limit(estimate: Estimate) -> list[str]:
@@ -25,6 +30,30 @@ def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
         return []
     each = (f"{x} {noise:.2g}" for x, noise in zip(model.coordinates, estimate.noise, strict=True))
     return [f"Measurement noise{', angles in radians' * bool(model.angles)}: {', '.join(each)}."]
+
+
+def of_disturbances(spans: Sequence[Sequence[float]]) -> list[str]:
+    each = [f"run {run:.0f}, {first:.2f} to {last:.2f} s" for run, first, last in spans]
+    more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
+    return [
+        "Left out, since the motion is not free there, as in a pull by hand, a catch or a knock: "
+        f"{'; '.join(each[:LISTED])}{more}."
+    ] * bool(each)
+
+
+def of_friction(has_friction: bool, estimate: Estimate | None) -> str:
+    if has_friction:
+        return "Friction was learned."
+    bound = estimate.absent.friction if estimate and estimate.absent else None
+    if bound is None:
+        return "The model has no friction, since none improved the fit."
+    if bound > NEGLIGIBLE or (estimate and (estimate.unexplained or 0) > NEGLIGIBLE):
+        return "The model has no friction, but the data do not rule it out."
+    return f"The data show no friction: any that there is makes under {_percent(bound)}."
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g} % of the acceleration"
 
 
 def of_formula(
@@ -53,13 +82,31 @@ def of_formula(
         if model.inputs
         else []
     )
-    if physics and (
-        idle := [name for name, acts in zip(model.inputs, used, strict=True) if not acts]
-    ):
-        lines.append(
-            f"Warning: no force depends on {', '.join(idle)}. State what it does in forces."
+    for number in (number for number, acts in enumerate(used) if not acts):
+        bound = estimate.absent.inputs[number] if estimate.absent else None
+        remedy = "The data do not show what it does."
+        if physics:
+            remedy = "State what it does in forces."
+        elif bound is not None and bound <= NEGLIGIBLE:
+            remedy = f"Any effect that it has is under {_percent(bound)}."
+        lines.append(f"Warning: no force depends on {model.inputs[number]}. {remedy}")
+    return lines + _of_rivals(estimate.absent)
+
+
+def _of_rivals(absent: Absent | None) -> list[str]:
+    if not (absent and absent.rivals):
+        return []
+    experiment = "Record more runs, from other starts and with other energies."
+    if absent.of_inputs:
+        experiment = (
+            "The inputs follow from the motion, as under feedback or in one settled sine. Record "
+            "again with a signal of their own added to them, such as a chirp or random steps."
         )
-    return lines
+    return [
+        "Warning: other formulas fit as well, and differ in motion that was not recorded. They "
+        f"have one of: {'; '.join(absent.rivals)}. The errors and the bands allow for them. "
+        + experiment
+    ]
 
 
 def _of_the_rest(recipe: Recipe, physics: PhysicsSettings | None) -> list[str]:
@@ -115,16 +162,20 @@ def _found_again(recipe: Recipe) -> list[str]:
 def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings | None) -> str:
     if estimate.unexplained == 0:
         helped = any(x.origin == "network" for x in recipe.terms)
+        if estimate.absent and estimate.absent.rivals:
+            return (
+                "The formula leaves only noise in this recording, but it may not be the true one."
+            )
         return f"The formula{' with its network' * helped} explains the motion to within its noise."
     if estimate.path_noise is None:
         share = f"{estimate.unexplained:.1e}"
         return f"The formula misses the samples' rates by {share}, with their noise."
-    cause = "the system has terms that the library lacks, or the noise is not white."
+    cause = "the system has effects that the library lacks."
     if estimate.cut_short:
         cause = "the search may not have reached the missing terms."
     elif physics and physics.rest == "none":
         cause = (
-            "the stated physics lacks something, a known value is off, or the noise is not white. "
+            "the stated physics lacks something, or a known value is off. "
             "Try rest='formula' or rest='network'."
         )
     return (

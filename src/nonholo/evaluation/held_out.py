@@ -1,7 +1,7 @@
 """What a run keeps of its recording: the held-out motion, and how the choices were made."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nonholo.data.channels import times_of
 from nonholo.data.cutting import Span, Stretch, cut, sample_count
 from nonholo.data.pieces import Piece, pooled
 from nonholo.data.recording import Episode, Recording
@@ -23,6 +24,7 @@ MOST_KEPT = 50_000  # samples
 MOST_SCORED = 5000
 MOST_VALIDATION = 3000
 EXCERPT = 3000
+MOST_DRAWN = 4  # stretches with disturbances
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class HeldOut:
     pieces: list[Piece]
     excerpt: Piece
     drives: list[Stretch]
+    disturbances: list[Span] = field(default_factory=list)
+    disturbed: list[Stretch] = field(default_factory=list)  # around the first few, for the report
 
     @classmethod
     def of(
@@ -63,6 +67,32 @@ class HeldOut:
             max(pieces, key=len)[:EXCERPT],
             _drives(prepared, cut(prepared.stretches, with_past, inside=True)),
         )
+
+    def with_disturbances(self, spans: list[Span], prepared: Prepared) -> Self:
+        around: list[Stretch] = []
+        for run, first, last in spans:
+            for episode in (x.episode for x in prepared.stretches if x.run == run):
+                t = times_of(episode)
+                if len(around) < MOST_DRAWN and t[0] <= last and first <= t[-1]:
+                    start = max(0, int(np.searchsorted(t, first)) - EXCERPT // 4)
+                    around.append(Stretch(run, episode[start : start + EXCERPT]))
+        distinct = {(x.run, times_of(x.episode)[0]): x for x in around}
+        return replace(self, disturbances=spans, disturbed=[*distinct.values()])
+
+    def without(
+        self, spans: list[Span], calm: Prepared, split: Split, validation: Sequence[Piece]
+    ) -> Self:
+        """With the motion of `calm`, from which these spans were cut."""
+        pieces = calm.pieces(_kept(calm.within(split.test)))
+        return replace(
+            self.with_disturbances(spans, calm),
+            validation=pooled(validation, MOST_VALIDATION),
+            pieces=pieces,
+            excerpt=max(pieces, key=len)[:EXCERPT],
+        )
+
+    def with_warnings(self, lines: list[str]) -> Self:
+        return replace(self, description=[*self.description, *lines])
 
     def tested_on(self, recording: Recording, prepared: Prepared) -> Self:
         pieces = prepared.pieces(_kept(prepared.motion))
@@ -91,6 +121,8 @@ class HeldOut:
             "pieces": [*map(_plain, self.pieces)],
             "excerpt": _plain(self.excerpt),
             "drives": [[run, x.t, x.q, x.u] for run, x in self.drives],
+            "disturbances": [[*x] for x in self.disturbances],
+            "disturbed": [[run, x.t, x.q] for run, x in self.disturbed],
         }
         keys = "description", "kept_units", "few_paths", "one_path", "timed"
         write_archive(path, "recording", {key: getattr(self, key) for key in keys} | parts)
@@ -112,6 +144,11 @@ class HeldOut:
                 [
                     Stretch(run, Episode(np.asarray(t), np.asarray(q), u=np.asarray(u)))
                     for run, t, q, u in contents["drives"]
+                ],
+                [Span(*x) for x in contents.get("disturbances", [])],
+                [
+                    Stretch(run, Episode(np.asarray(t), np.asarray(q)))
+                    for run, t, q in contents.get("disturbed", [])
                 ],
             )
 

@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from nonholo.arrays import relative_error, root_mean_square
-from nonholo.data.samples import Samples
+from nonholo.data.samples import Samples, evenly
 from nonholo.evaluation.constraint_evidence import count_sentences
+from nonholo.evaluation.estimate_findings import of_disturbances
 from nonholo.evaluation.forecasts import Forecasts, forecast, with_actuators
 from nonholo.evaluation.formulas import Formula
-from nonholo.evaluation.held_out import HeldOut
+from nonholo.evaluation.held_out import MOST_SCORED, HeldOut
 from nonholo.evaluation.results import Metrics, Results
-from nonholo.evaluation.states import field_error, rates_at
+from nonholo.evaluation.states import field_error, needed_inputs, rates_at
 from nonholo.evaluation.trials import errors_beyond_noise
 from nonholo.settings import RecordingSettings
 
+SMOOTHING = 0.25  # of the motion's time scale
 DOUBTFUL_ABOVE = 0.1
 BROKEN_ABOVE = 0.1  # of the velocities' spread
 OVERFIT = 20.0  # the ratio of the validation loss to the training loss
@@ -32,6 +35,24 @@ class RecordingEvaluation(Results):
     def test(self) -> Samples:
         pieces = with_actuators(self.model, self.held_out.pieces)
         return rates_at(self.model, replace(self.held_out, pieces=pieces).test)
+
+    @cached_property
+    def needed_inputs(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The test motion's inputs as recorded, and as the model would need them.
+
+        Both are smoothed alike, since what is quicker than the motion is mostly noise.
+        """
+        if not (self.model.inputs and self.is_lagrangian):
+            return None
+        pairs = []
+        for piece in with_actuators(self.model, self.held_out.pieces):
+            pair = np.stack([piece.samples.u, needed_inputs(self.model, piece.samples)], 1)
+            if self.held_out.timed and len(piece) > 1:
+                step = np.median(np.diff(piece.t)) * self.model.scales.frequency
+                pair = gaussian_filter1d(pair, min(SMOOTHING / step, len(piece)), 0)
+            pairs.append(pair)
+        recorded, needed = evenly(np.concatenate(pairs), MOST_SCORED).swapaxes(0, 1)
+        return recorded, needed
 
     @cached_property
     def slips(self) -> np.ndarray:
@@ -154,7 +175,18 @@ class RecordingEvaluation(Results):
         count = count_sentences(
             held_out.evidence, self.model.n_constraints, system, held_out.few_paths
         )
-        return count + super().findings()
+        lines = count + super().findings() + of_disturbances(held_out.disturbances)
+        if self.needed_inputs is not None and self.learned_dynamics:
+            recorded, needed = self.needed_inputs
+            each = (
+                f"{name} {root_mean_square(x - y):.3g} of {root_mean_square(x):.3g}"
+                for name, x, y in zip(self.model.inputs, recorded.T, needed.T, strict=True)
+            )
+            lines.append(
+                "The inputs that the test motion needs differ from the recorded ones, as RMS in "
+                f"their own units: {', '.join(each)}."
+            )
+        return lines
 
     def notes(self) -> list[str]:
         notes = ["Errors are against the smoothed recording, so they include its noise."]
@@ -165,6 +197,8 @@ class RecordingEvaluation(Results):
                 "Warning: this motion breaks the model's constraints. If it is a new recording, "
                 "check that it has the same units, columns and tracked point."
             )
+        if self.held_out.disturbances:
+            notes.append("What was left out as a disturbance is not scored either.")
         notes += [line for line in self.held_out.description if line.startswith("Warning")]
         if self.unexplained > DOUBTFUL_ABOVE and getattr(self.settings.system, "mass", None):
             friction = (
@@ -190,9 +224,17 @@ class RecordingEvaluation(Results):
         )
         if self.stated_lagrangian or self.cut_short:
             return [*notes, f"Warning: {cause}, so do not trust the energy or forecasts."]
+        remedy = "Record more, or cleaner, motion. If something drives the system, record that too"
+        remedy += ", and name it with inputs=[…]."
+        if self.model.inputs:
+            remedy = (
+                "Check that the inputs share the positions' clock, state what you know with "
+                "physics=, or record more varied motion."
+            )
+        elif (self.estimate and self.estimate.predictable) or self.unexplained <= UNLEARNED_ABOVE:
+            remedy = "State what you know with physics=, or record more varied motion."
         return [
             *notes,
             f"The dynamics could not be learned: {cause}, so do not trust the energy or forecasts. "
-            "The constraints are found separately. If the system is driven, record its inputs and "
-            "name them with inputs=[…]; otherwise record more, or cleaner, motion.",
+            f"The constraints are found separately. {remedy}",
         ]

@@ -98,6 +98,7 @@ class Results(ABC):
         values |= {"model": self.settings.model.family, "n_constraints": m}
         formula = self.estimate if self.model.recipe else None
         values["unexplained"] = formula.unexplained if formula else None
+        values["complete"] = formula.is_complete if formula and formula.path_noise else None
         values["constraint_kind"] = (
             None if self.conclusions is None else self.conclusions.kind(self.model)
         )
@@ -125,7 +126,7 @@ class Results(ABC):
             and sought
             and self.metrics["dynamics_learned"] is not False
         ):
-            lines.append("Friction was learned." if friction else "The data show no friction.")
+            lines.append(estimate_findings.of_friction(friction, self.estimate))
         lines += self._of_the_estimate()
         return lines + symmetries.findings(
             self.model, self.progress.search if self.progress else None

@@ -9,6 +9,7 @@ import numpy as np
 from nonholo.arrays import Array, like, relative_error, to_numpy
 from nonholo.data.samples import Samples
 from nonholo.mechanics.dynamics import Dynamics, Form
+from nonholo.models.fitted import FittedModel
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,17 @@ def field_error(learned: Samples, true: Samples) -> float:
     spread = np.c_[true.q, true.motion].std(0)
     weight = 1 / np.where(spread > 0, spread, np.inf)
     return relative_error(*(np.c_[x.qdot, x.motion_rate] * weight for x in (learned, true)))
+
+
+def needed_inputs(model: FittedModel, samples: Samples) -> np.ndarray:
+    """Those that give the samples' accelerations, or come nearest, to first order."""
+    sliding, scales = model.for_linearising(), model.scales
+
+    def acceleration(u: np.ndarray) -> np.ndarray:
+        values = sliding.call(sliding.acceleration, samples.q, samples.qdot, u)
+        return np.nan_to_num(values / scales.force, posinf=0, neginf=0)
+
+    now, nudges = acceleration(samples.u), 1e-3 * np.diag(scales.inputs)
+    slopes = np.stack([acceleration(samples.u + nudge) - now for nudge in nudges], 2)
+    missing = (samples.motion_rate / scales.force - now)[..., None]
+    return np.asarray(samples.u + (np.linalg.pinv(slopes, 1e-6) @ missing)[..., 0] @ nudges)

@@ -35,7 +35,9 @@ def errors_beyond_noise(
     fit = tracked(
         excerpts(episodes, SCORED_KNOTS * estimate.path_noise.spacing), model, estimate, refit=True
     )
-    return None if fit.defect is None else fit.looseness.tolist()
+    if fit.defect is None:
+        return None
+    return [*fit.looseness[:-1].tolist(), float(fit.looseness[-1] * fit.lasting_share)]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from nonholo.discovery.vehicles.search import AHEAD, PAST, STEP
 from nonholo.estimation.estimate import Estimate, VehicleEstimate
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.smoothing import Smoothed
-from nonholo.evaluation.estimate_findings import of_time_limit
+from nonholo.evaluation.estimate_findings import of_disturbances, of_time_limit
 from nonholo.evaluation.forecasts import Forecasts
 from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.recording import RecordingEvaluation
@@ -25,7 +25,6 @@ from nonholo.models.formula import FormulaModel
 SCORED_WINDOWS = 200
 UNLEARNED_ABOVE = 0.7  # of a constant velocity's miss
 QUICKEST = 0.02  # seconds: a quicker response suggests commands that were stamped late
-LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -149,16 +148,7 @@ class VehicleEvaluation(RecordingEvaluation):
             )
         elif not self.cut_short:
             lines.append("Held-out forecasts gain nothing from a network.")
-        if self.estimate.disturbances:
-            each = [
-                f"run {run}, {first:.1f} to {last:.1f} s"
-                for run, first, last in self.estimate.disturbances
-            ]
-            more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
-            lines.append(
-                "Left out, as where it is picked up or hits a wall: "
-                f"{'; '.join(each[:LISTED])}{more}."
-            )
+        lines += of_disturbances(self.estimate.disturbances)
         return [*lines, *of_time_limit(self.estimate), *filter(None, [self.estimate.choice])]
 
     def _of_slip(self) -> str:

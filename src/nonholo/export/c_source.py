@@ -62,7 +62,8 @@ def as_c(model: FittedModel, stem: str) -> str:
         whole=function.sz_iw() + 1,
         work=function.sz_w() + 1,
     )
-    return HEAD.format(name=name, casadi_name=casadi_name) + str(generator.dump()) + tail
+    note = f"/* {model.friction_note} */\n" if model.friction_note else ""
+    return HEAD.format(name=name, casadi_name=casadi_name) + note + str(generator.dump()) + tail
 
 
 def _literal(text: str) -> str:

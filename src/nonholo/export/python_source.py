@@ -49,6 +49,7 @@ def as_python(model: FittedModel) -> str:
         state_names=ascii(model.state_names),
         input_names=ascii(list(model.inputs)),
         delays=list(model.delays),
+        friction_note=model.friction_note,
         lags=[x.lag for x in model.responses],
         parts=[*_parts(model)]
         if isinstance(model, FormulaModel) and not model.equations.speeds

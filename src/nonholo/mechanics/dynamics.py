@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nonholo.arrays import Array, namespace
+from nonholo.arrays import Array, like, namespace
 from nonholo.equations.field import Field
 from nonholo.equations.inputs import Response
 from nonholo.errors import InputError
@@ -34,6 +34,7 @@ class Dynamics(ABC):
     n_constraints: int = 0
     nonlinear_constraints = False  # in the velocities
     keeps_constraints = True  # whether `vector_field` holds A q̇ − b constant by construction
+    has_forces = True  # a vehicle's equations give the rates of its speeds, and no forces
     responses: tuple[Response, ...] = ()
 
     @property
@@ -47,6 +48,10 @@ class Dynamics(ABC):
 
     def in_form(self, form: Form) -> "Dynamics":
         """The same dynamics in this form, where they have it."""
+        return self
+
+    def for_linearising(self) -> "Dynamics":
+        """The sliding equations, where there is dry friction."""
         return self
 
     def compiled(self) -> Field | None:
@@ -124,6 +129,17 @@ class Dynamics(ABC):
     def acceleration(self, q: Array, qdot: Array, /, u: Array | None = None) -> Array:
         motion = self.motion_of(q, qdot)
         return self.rate_as("qdot", q, motion, *self.vector_field(q, motion, u))
+
+    def inverse_dynamics(self, q: Array, qdot: Array, qddot: Array, /) -> Array:
+        """The least generalised force that gives this acceleration, for dynamics in velocities."""
+        xp, u = namespace(q), q[..., :1] * like(np.zeros(len(self.inputs)), q)
+        free = self.acceleration(q, qdot, u)
+        wanted, given = (self.rate_of_other_form(q, qdot, qdot, x) for x in (qddot, free))
+        force = (wanted - given)[..., None]
+        if self.n_constraints:  # they supply whatever lies along their normals
+            A = self.constraints_at(q, qdot)[0]
+            force = force - A.mT @ xp.linalg.solve(A @ A.mT, A @ force)
+        return force[..., 0]
 
     def settled(self, u: Array) -> Array:
         """The actuators' states under a constant input."""

@@ -37,6 +37,10 @@ class FittedModel(Dynamics):
         """None where it was not looked for."""
 
     @property
+    def friction_note(self) -> str:
+        return ""
+
+    @property
     def spellings(self) -> dict[str, str]:
         """Of the numbered variables in its formulas."""
         return self.recipe.spellings if self.recipe else self.layout.names.spellings()

@@ -14,6 +14,7 @@ from nonholo.equations import outputs
 from nonholo.equations.equations import Equations
 from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.field import Field
+from nonholo.equations.friction import sliding, sticking
 from nonholo.equations.motion import motion_of
 from nonholo.equations.symbols import SX
 from nonholo.mechanics.dynamics import Form, VectorField
@@ -23,6 +24,7 @@ from nonholo.models.layout import Layout
 from nonholo.models.scales import Scales
 from nonholo.settings import ModelSettings
 
+SETTLING = 3e-3  # of the motion's time scale
 BEYOND_SPEEDS = 0.1  # of the range of a generalised speed, which still counts as inside it
 
 
@@ -36,6 +38,7 @@ class FormulaModel(FittedModel):
         super().__init__(layout, settings)
         self.recipe, self._scales = layout.built_recipe(), scales
         self.responses, self._evaluators = self.recipe.responses, dict[Any, Any]()
+        self.has_forces = self.recipe.equations.speeds is None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.layout, self.settings, self.scales)
@@ -46,7 +49,35 @@ class FormulaModel(FittedModel):
 
     @cached_property
     def equations(self) -> Equations:
-        return self.recipe.equations.with_numbers(self.recipe.theta)
+        equations = sticking(self.recipe.equations, self.settling, self.irregular_speed)
+        return equations.with_numbers(self.recipe.theta)
+
+    @property
+    def settling(self) -> float:
+        """The seconds in which dry friction stops what has nearly come to rest."""
+        return float(f"{SETTLING / self.scales.frequency:.1g}")
+
+    @cached_property
+    def sliding(self) -> "FormulaModel":
+        """The same, where dry friction is a constant force."""
+        other = FormulaModel(self.layout, self.settings, self.scales)
+        recipe = self.recipe.without_creep()
+        other.equations = sliding(recipe.equations).with_numbers(recipe.theta)
+        return other
+
+    @property
+    def friction_note(self) -> str:
+        """For an export: how its dry friction differs from the plain sign."""
+        if not self.recipe.equations.dry[0].numel():
+            return ""
+        return (
+            "Dry friction is the sign of its speed, until that speed would reach zero within\n"
+            f"{self.settling:g} s. From there it decays to rest with that time constant, and stays "
+            "at rest\nwhile friction can hold it. Keep explicit steps shorter than that."
+        )
+
+    def for_linearising(self) -> "FormulaModel":
+        return self.sliding
 
     @property
     def irregular_speed(self) -> np.ndarray | None:

@@ -41,6 +41,11 @@ class Scales(NamedTuple):
         offsets = np.where(angular, np.angle(np.exp(1j * (state - centre))), state - centre)
         return cls(centre, spread, velocity, force, inputs, offsets.min(0), offsets.max(0))
 
+    @property
+    def frequency(self) -> float:
+        """Of the motion, in rad/s."""
+        return float(np.median(self.force / self.spread[len(self.force) :]))
+
     def outside(self, state: np.ndarray, is_angle: Sequence[bool]) -> np.ndarray:
         """Which entries of `state` (..., 2n) lie over 1 % of its range beyond the data."""
         margin = 0.01 * (self.high - self.low) + 1e-6 * self.spread

@@ -57,9 +57,20 @@ def _figures_of(results: Results) -> list[Callable[[Any], Figure | None]]:
         recording_figures.forecast_errors,
     ]
     if isinstance(results, VehicleEvaluation):
-        return [vehicle_figures.paths, *forecasts, vehicle_figures.side_slip]
+        return [
+            vehicle_figures.paths,
+            *forecasts,
+            vehicle_figures.side_slip,
+            recording_figures.disturbances,
+        ]
     if isinstance(results, RecordingEvaluation):
-        fit = [recording_figures.smoothing, recording_figures.evidence, recording_figures.residuals]
+        fit = [
+            recording_figures.smoothing,
+            recording_figures.disturbances,
+            recording_figures.evidence,
+            recording_figures.residuals,
+            recording_figures.inputs,
+        ]
         return [network_figure.network, *fit, *forecasts, losses]
     from nonholo.report.system_figures import FIGURES  # which imports torch
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from nonholo.data.channels import times_of
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.trials import Trials
@@ -36,6 +37,41 @@ def smoothing(results: RecordingEvaluation) -> Figure:
     for top, bottom, title in zip(all_axes[:3], all_axes[-3:], titles, strict=True):
         top.set_title(title)
         bottom.set_xlabel(TIME if results.held_out.timed else "row")
+    return figure
+
+
+def disturbances(results: RecordingEvaluation) -> Figure | None:
+    """Stretches of the recording in which the motion was not free. What is shaded was left out."""
+    held_out, names = results.held_out, results.model.coordinates
+    if not held_out.disturbed:
+        return None
+    figure, all_axes = panels(len(held_out.disturbed), columns=2)
+    for axes, (run, episode) in zip(all_axes, held_out.disturbed, strict=True):
+        t = times_of(episode)
+        axes.plot(t, episode.q, linewidth=0.8, label=[*map(symbol, names)])
+        for span in (x for x in held_out.disturbances if x.run == run):
+            axes.axvspan(span.first, span.last, color="0.88", zorder=0)
+        axes.set(title=f"run {run}", xlabel=TIME, xlim=(t[0], t[-1]))
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    return figure
+
+
+def inputs(results: RecordingEvaluation) -> Figure | None:
+    """On held-out motion: each input as it was recorded, and as the model needs it for the smoothed
+    motion. On the right is their difference. Both are in the input's own unit."""
+    if results.needed_inputs is None:
+        return None
+    recorded, needed = results.needed_inputs
+    figure, all_axes = panels(2 * len(results.model.inputs), columns=2, height=1.6)
+    for index, name in enumerate(results.model.inputs):
+        both, difference = all_axes[2 * index : 2 * index + 2]
+        both.plot(recorded[:, index], color="0.6", label="recorded", **DOTS)
+        both.plot(needed[:, index], linewidth=0.8, label="needed")
+        difference.plot((recorded - needed)[:, index], color="0.3", **DOTS)
+        both.set_ylabel(symbol(name))
+    for axes in all_axes[-2:]:
+        axes.set_xlabel("held-out sample")
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
 
 
@@ -100,9 +136,10 @@ def forecast(results: RecordingEvaluation) -> Figure | None:
 
 
 def bands(results: RecordingEvaluation) -> Figure | None:
-    """How far held-out measurements fall from a forecast, and its 90 % band. It starts from the
-    measurements before zero, and is the one whose band is of median width. Each title has the
-    share of later measurements within the bands of all such forecasts."""
+    """How far held-out measurements fall from many forecasts, in half widths of each one's 90 %
+    band, which is shaded. Each forecast starts from the measurements before zero. A title has the
+    share of its panel's dots that lie within the band, and the band's median half width at the end.
+    A miss beyond three half widths is drawn at the edge."""
     held_out, names = results.held_out, results.model.coordinates
     if not held_out.timed or not (
         trials := Trials.of(results.model, results.estimate, held_out.stretches)
@@ -110,16 +147,14 @@ def bands(results: RecordingEvaluation) -> Figure | None:
         return None
     t, misses = trials.prediction.ahead, trials.misses
     reach = trials.prediction.half_width(0.9, results.estimate)
-    widths = (reach[-1] / results.coordinate_units).sum(1)
-    typical, inside = widths.argsort()[len(widths) // 2], (np.abs(misses) <= reach)[t > 0]
+    shares = np.nan_to_num(misses / reach, nan=3.0).clip(-3, 3)[t > 0]
     figure, all_axes = panels(len(names), height=2.1)
     for index, (axes, name) in enumerate(zip(all_axes, names, strict=True)):
-        half = reach[:, typical, index]
-        axes.fill_between(t, -half, half, color=COLOURS[0], alpha=0.2, linewidth=0)
-        axes.plot(t, misses[:, typical, index], color="0.3", **DOTS)
-        axes.axvline(0, color="0.5", linewidth=0.6)
-        axes.set(xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}")
-        axes.set_title(f"{inside[..., index].mean():.0%} within", fontsize=9)
+        dots, width = shares[..., index], np.median(reach[-1, :, index])
+        axes.axhspan(-1, 1, color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes.plot(t[t > 0].repeat(dots.shape[1]), dots.ravel(), color="0.3", alpha=0.3, **DOTS)
+        axes.set(xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}", ylim=(-3.1, 3.1))
+        axes.set_title(f"{(np.abs(dots) <= 1).mean():.0%} within; ±{width:.2g}", fontsize=9)
     return figure
 
 

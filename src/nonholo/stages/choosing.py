@@ -12,18 +12,22 @@ from nonholo.models.fitted import FittedModel
 from nonholo.storage.checkpoint import Checkpoint
 
 ENOUGH = 2e-3  # of a constant velocity's forecast error: networks do no better on a recording
+DROWNED = 0.1  # of the smoothed rates' noise, from which networks learn
+FAR_OFF = 0.2  # of the acceleration: with more unexplained, networks are always tried
+CLEARLY = 0.8  # of the formula's error: a rival that does no better ties with it
 NAMES = {"formula": "formula", "vehicle": "vehicle model"}
 
 
 def miss_of(model: FittedModel, pieces: Sequence[Piece], timed: bool) -> float:
     """The median error of its forecasts, as a share of a constant velocity's.
 
-    Without times, it is the median error of its rates, as a share of those.
+    It is infinite if any of them is. Without times, it is the median error of its rates, as a
+    share of those.
     """
     if timed and (found := forecast(model, pieces)):
         spread = found.recorded.std((0, 1)).clip(1e-150)
         ours, plain = found.final_errors(np.where(model.layout.is_angle, 1.0, spread))
-        return ours / (plain or 1.0)
+        return ours / (plain or 1.0) if np.isfinite(found.learned).all() else np.inf
     samples = pooled(pieces, 3000)
     misses = np.nan_to_num(rates_at(model, samples).motion_rate - samples.motion_rate, nan=np.inf)
     ours, plain = (
@@ -49,6 +53,16 @@ def suffices(formula: Checkpoint, pieces: Sequence[Piece]) -> tuple[bool, str]:
             f"The formula won: its forecasts miss by {miss:.2%} of what a constant velocity "
             "does, so it needs no networks.",
         )
+    if formula.estimate.path_noise and unexplained < DROWNED * miss_of(
+        formula.model(), pieces, False
+    ):
+        return True, "The formula won: it leaves less unexplained than networks could see."
+    if formula.estimate.predictable is False and unexplained < FAR_OFF:
+        return (
+            True,
+            "The formula won: what it leaves unexplained does not follow from the state, so no "
+            "network could learn it.",
+        )
     return (
         False,
         f"The formula leaves {min(unexplained, 1):.2%} of the acceleration unexplained, "
@@ -61,7 +75,7 @@ def better_of(formula: Checkpoint, rival: Checkpoint, pieces: Sequence[Piece]) -
     assert formula.estimate is not None
     timed = formula.estimate.path_noise is not None
     ours, theirs = (miss_of(x.model(), pieces, timed) for x in (formula, rival))
-    winner, family = rival if theirs < ours else formula, rival.settings.model.family
+    winner, family = rival if theirs < CLEARLY * ours else formula, rival.settings.model.family
     measure = (
         "forecast error, over that of a constant velocity,"
         if timed

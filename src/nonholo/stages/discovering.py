@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from nonholo.data.cutting import Span, merged
 from nonholo.data.pieces import pooled
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.discovery.search import QUICK_COORDINATES, Search
 from nonholo.discovery.sources import MOST_STATES, Paths, Rates, Source
+from nonholo.discovery.term_moves import HOPELESS
 from nonholo.discovery.vehicles.search import VehicleSearch
 from nonholo.errors import InputError
 from nonholo.evaluation.constraint_evidence import count_sentences
@@ -21,6 +23,8 @@ from nonholo.stages.searching import Found
 from nonholo.stages.watching import Say, Watch
 from nonholo.storage.checkpoint import Checkpoint
 
+LOOKS = 2  # for disturbances: the equations found without the gross ones show the milder
+
 
 def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     """With `automatic`, each family is tried in turn until one suffices."""
@@ -28,23 +32,27 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     say("\n".join(held_out.description))
     watch = Watch.of(task.settings, say)
     if task.settings.model.family == "vehicle":
-        return _of_formula(_vehicle(task, watch), held_out)
-    network = task.statement.physics.rest == "network" if task.statement else automatic
-    asked = {
-        "runs": task.runs,
-        "constraints": task.stated_count,
-        "statement": task.statement,
-        "network": network,
-    }
-    search = searching.search_for(_source(task), task.asked, task.layout, watch, **asked)
+        return _of_vehicle(_vehicle(task, watch), task, held_out)
+    search = _search(task, automatic, watch)
     if _may_be_a_long_chain(task, search):
         from nonholo.stages.network_plan import of_long_chain  # which imports torch
 
         if plan := of_long_chain(task, search, held_out):
             return plan
     if automatic and (vehicle := _vehicle_if_better(task, search, watch)):
-        return _of_formula(vehicle, held_out)
-    found = _found(task, search, watch, wanted=automatic or task.settings.conclusions)
+        return _of_vehicle(vehicle, task, held_out)
+    wanted = automatic or task.settings.conclusions or not task.settings.model.has_networks
+    spans = list[Span]()
+    for _ in range(LOOKS if wanted else 0):
+        further = search.disturbances(task.prepared.motion)
+        if not (further and (calm := task.without(further)).has_every_set):
+            break
+        task, spans = calm, merged([*spans, *further])
+        search = _search(task, automatic, watch)
+    if spans:
+        held_out = held_out.without(spans, task.prepared, task.split, task.validation)
+    found = _found(task, search, watch, wanted)
+    held_out = held_out.with_warnings(_of_units(task, found))
     held_out = replace(held_out, evidence=found.evidence, one_path=search.constraints.one_path)
     enough = not task.settings.model.has_networks
     if automatic and found.formula:
@@ -74,6 +82,41 @@ def _of_formula(formula: Checkpoint, held_out: HeldOut) -> Plan:
     return Plan(formula.settings, formula.layout, held_out, formula)
 
 
+def _of_vehicle(vehicle: Checkpoint, task: RecordingTask, held_out: HeldOut) -> Plan:
+    assert vehicle.estimate is not None
+    spans = [Span(int(run), first, last) for run, first, last in vehicle.estimate.disturbances]
+    return _of_formula(vehicle, held_out.with_disturbances(spans, task.prepared))
+
+
+def _search(task: RecordingTask, automatic: bool, watch: Watch) -> Search:
+    return searching.search_for(
+        _source(task),
+        task.asked,
+        task.layout,
+        watch,
+        runs=task.runs,
+        constraints=task.stated_count,
+        statement=task.statement,
+        network=task.statement.physics.rest == "network" if task.statement else automatic,
+    )
+
+
+def _of_units(task: RecordingTask, found: Found) -> list[str]:
+    """A small swing in degrees looks like a wide one on a torsion spring."""
+    if not (found.formula and (estimate := found.formula.estimate)):
+        return []
+    recording, terms = task.recording, found.formula.layout.built_recipe().terms
+    wound = {x.index for term in terms for x in term.factors if x.kind == "q"}
+    amiss = task.statement is not None and (estimate.unexplained or 0) > HOPELESS
+    return [
+        f"Warning: '{name}' has no unit and was read as radians, but it does not act like an "
+        f"angle. If it is in degrees, say so with units={{{name}: deg}}."
+        for index, name in enumerate(recording.coordinates)
+        if name in recording.angles and not recording.units.get(name)
+        if (index in wound or amiss) and max(np.ptp(x.q[:, index]) for x in recording.runs) > 1
+    ]
+
+
 def _source(task: RecordingTask) -> Source:
     prepared = task.prepared
     if prepared.positions_alone and not callable(prepared.mass):
@@ -84,7 +127,7 @@ def _source(task: RecordingTask) -> Source:
 def _found(task: RecordingTask, search: Search, watch: Watch, wanted: bool) -> Found:
     """Networks can do without a formula."""
     required = not task.settings.model.has_networks
-    if not (required or wanted):
+    if not wanted:
         return searching.constraints_found_by(search)
     return searching.found_by(search, task.asked, task.layout, watch, required)
 

@@ -39,7 +39,7 @@ def of_long_chain(task: RecordingTask, search: Search, held_out: HeldOut) -> Pla
         chaining.require_no_long_chain(task.stated_count)
         return None
     noise = Estimate(
-        fit.noise.tolist(),
+        fit.sample_noise.tolist(),
         [],
         [],
         path_noise=fit.path_noise() if isinstance(fit, Collocation) else None,

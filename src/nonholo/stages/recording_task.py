@@ -1,5 +1,6 @@
 """A recording to learn from, and the settings that suit it. Nothing here is slow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from nonholo.components.component import Names
 from nonholo.components.statement import Statement
-from nonholo.data.cutting import Stretch, cut, sample_count
+from nonholo.data.cutting import Span, Stretch, cut, sample_count
 from nonholo.data.mass import Mass, constant_mass
 from nonholo.data.pieces import Piece
 from nonholo.data.recording import Recording
@@ -71,6 +72,14 @@ class RecordingTask:
         return cls(
             asked, settings, replace(layout, form=form), recording, prepared, split, statement
         )
+
+    def without(self, spans: Sequence[Span]) -> Self:
+        """With the same split."""
+        return replace(self, prepared=self.prepared.without(spans)) if spans else self
+
+    @property
+    def has_every_set(self) -> bool:
+        return all(map(self.prepared.within, self.split[:3]))
 
     @property
     def stated_count(self) -> int | None:

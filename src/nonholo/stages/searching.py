@@ -10,6 +10,7 @@ from nonholo.components.vehicle import Vehicle
 from nonholo.data.mass import with_momenta
 from nonholo.data.samples import Samples
 from nonholo.discovery.constraints import Evidence
+from nonholo.discovery.doubts import Doubts
 from nonholo.discovery.result import formula_estimated
 from nonholo.discovery.search import Question, Search
 from nonholo.discovery.sources import Rates, Source
@@ -63,7 +64,7 @@ def found_by(
     """With a formula, unless there is none and it is not `required`."""
     (fit, evidence), stated = search.with_dynamics(), search.question.constraints
     if fit.ok and stated in (None, fit.recipe.m):
-        formula = formula_checkpoint(fit, search, settings, layout, watch)
+        formula = formula_checkpoint(fit, search, settings, layout, watch, search.doubts())
         return _found(formula, formula.layout.built_recipe(), search, evidence, formula.estimate)
     if (statement := search.question.statement) and statement.has_lagrangian:
         raise InputError(
@@ -103,9 +104,14 @@ def _found(
 
 
 def formula_checkpoint(
-    fit: Objective, search: Search, settings: Settings, layout: Layout, watch: Watch
+    fit: Objective,
+    search: Search,
+    settings: Settings,
+    layout: Layout,
+    watch: Watch,
+    doubts: Doubts | None = None,
 ) -> Checkpoint:
-    recipe, estimate = formula_estimated(fit, search.library)
+    recipe, estimate = formula_estimated(fit, search.library, doubts)
     mass = At(recipe, fit.states.thinned(500)).matrix(quantities.mass)
     size = np.sqrt(np.abs(np.diagonal(mass, 0, 1, 2))).clip(1e-150)
     regular = np.linalg.eigvalsh(mass / size[:, None] / size[..., None]).min() > REGULAR

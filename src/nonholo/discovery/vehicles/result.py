@@ -18,7 +18,7 @@ from nonholo.estimation.estimate import Estimate, VehicleEstimate
 from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.quantities import At, States
 from nonholo.estimation.shooting import Shooting
-from nonholo.estimation.smoothing import Smoothed, knot_spacing
+from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 
 SLIP_ANGLE = 0.02  # radians: within this, the no-slip constraint holds
 LEAST_EFFECT = 0.02  # of the usual motion, for an input to have a response time
@@ -52,7 +52,7 @@ def vehicle_estimated(
         for x in cut(drives, disturbances, inside=False)
         if np.isfinite(x.episode.q).sum(0).min() >= SHORTEST
     ]
-    spacing = knot_spacing(calm)
+    spacing = spacing_and_bins(calm)[0]
     path = Collocation(
         Smoothed.of(Measurements(excerpts(calm, NOISE_KNOTS * spacing), spacing)), recipe
     )
@@ -72,7 +72,7 @@ def vehicle_estimated(
     spans = [list(x) for x in sorted(disturbances)]
     return recipe, replace(
         estimate,
-        noise=path.noise.tolist(),
+        noise=path.sample_noise.tolist(),
         path_noise=path.path_noise(),
         disturbances=spans,
         vehicle=facts,

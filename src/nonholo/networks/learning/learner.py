@@ -131,7 +131,8 @@ class Learner:
 
     def _out_of_work(self) -> bool:
         exact = len(self.progress.search.exact) == len(self._networks)
-        return self.spent >= 1 or (exact and self.settings.trainer.max_steps == "auto")
+        futile = exact or self.progress.is_climbing
+        return self.spent >= 1 or (futile and self.settings.trainer.max_steps == "auto")
 
     def _schedule(self, name: str) -> ScheduleSettings:
         return self._networks[name].settings.scheduler or self.settings.scheduler

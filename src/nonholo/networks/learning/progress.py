@@ -9,6 +9,7 @@ from nonholo.networks.learning.schedules import Plateau
 from nonholo.networks.learning.symmetry_state import Search
 
 HISTORY_LENGTH = 2000
+CLIMBS, CLIMBED = 4, 10.0  # validations in a row, and times the lowest loss
 TERMS = ("velocity", "force", "multiplier", "constraint", "acceleration")  # of a loss
 
 Record = dict[str, float]
@@ -33,6 +34,13 @@ class Progress:
     best: Best = field(default_factory=Best)
     plateaus: dict[str, Plateau] = field(default_factory=dict)
     history: list[Record] = field(default_factory=list)
+
+    @property
+    def is_climbing(self) -> bool:
+        """Whether the training loss has been far above its lowest for several validations."""
+        stage = (x for x in self.history if x["step"] > self.stage_step)
+        losses = [x["train/loss"] for x in stage if "train/loss" in x]
+        return len(losses) > CLIMBS and min(losses[-CLIMBS:]) > CLIMBED * min(losses)
 
     def remember(self, record: Record) -> None:
         """A run of millions of validations keeps ever fewer of its early ones."""

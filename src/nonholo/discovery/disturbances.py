@@ -1,0 +1,79 @@
+"""Motion that is not free: a pull by hand before a release, a catch, or a knock.
+
+Such a force is brief, about as large as all the others together, and does not follow from the
+state. While the equations are fitted, each instant that shows one may have any force.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from nonholo.data.cutting import Span, Stretch, true_slices
+from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.measurements import Measurements
+from nonholo.estimation.predictability import predicted_defect
+from nonholo.estimation.smoothing import Smoothed
+from nonholo.estimation.solver import Solver
+
+GROSS = 0.5  # of the usual acceleration, and of that at the time
+UNUSUAL = 4.0  # times the defect that most of the motion stays below
+MOST_DISTURBED = 0.25  # of the motion. Any more is how the system moves
+ROUNDS, MARGIN = 6, 2  # and the knots that are left out on each side
+
+
+def disturbances(fit: Collocation, solver: Solver, motion: Sequence[Stretch]) -> list[Span]:
+    """In all of the `motion`. The equations are fitted only to the part that `fit` has."""
+    for _ in range(ROUNDS):
+        if not _is_gross(fit).any():
+            return []
+        if not (fit := solver.converged(_with_gross_forces(fit), 2)).ok:
+            return []
+    if not _spans(fit):
+        return []
+    episodes, measured = [x.episode for x in motion], fit.measured
+    measured = Measurements(episodes, measured.spacing, bins=measured.bins)
+    whole = Collocation(Smoothed.of(measured), fit.recipe)
+    for _ in range(ROUNDS):
+        if not (whole := whole.with_likely_noise().settled()).ok:
+            return []
+        whole = _with_gross_forces(whole)
+    return [Span(motion[number].run, first, last) for number, first, last in _spans(whole)]
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    """The RMS over the coordinates, and over three instants."""
+    return np.asarray(np.sqrt(uniform_filter1d((values**2).mean(1), 3).clip(0)))
+
+
+def _is_unusual(fit: Collocation) -> np.ndarray:
+    sizes = _sizes(fit.defect_values())
+    return np.asarray(sizes > max(UNUSUAL * np.quantile(sizes, 0.6), GROSS / 5))
+
+
+def _is_gross(fit: Collocation) -> np.ndarray:
+    defect, recorded = fit.defect_values(), fit.states.qddot / fit.scale
+    at_the_time = np.maximum(_sizes(recorded), _sizes(recorded - defect))
+    return np.asarray(_is_unusual(fit) & (_sizes(defect) > GROSS * at_the_time.clip(1)))
+
+
+def _with_gross_forces(fit: Collocation) -> Collocation:
+    squares = maximum_filter1d(_sizes(fit.defect_values()) ** 2 * _is_unusual(fit), 3)
+    return fit.with_disturbances(squares)
+
+
+def _spans(fit: Collocation) -> list[Span]:
+    """With the number of the episode for that of the run."""
+    if not (fit.ok and (gross := _is_gross(fit)).any()):
+        return []
+    unusual = maximum_filter1d(_is_unusual(fit), 2 * MARGIN + 1)
+    if unusual.mean() > MOST_DISTURBED:
+        return []
+    defect, times = fit.defect_values(), fit.measured.for_dynamics.t
+    surprise, spans = defect - predicted_defect(fit, defect), []
+    for number in np.unique(fit.episode[gross]).tolist():
+        for rows in true_slices(unusual & (fit.episode == number)):
+            surprising = np.linalg.norm(surprise[rows]) > np.linalg.norm(defect[rows]) / 2
+            if gross[rows].any() and surprising:
+                spans.append(Span(number, float(times[rows][0]), float(times[rows][-1])))
+    return spans

@@ -1,0 +1,90 @@
+"""What the data leave open about the terms that a formula does not have.
+
+Each plain term is set free in turn, and the fitted ones adapt to it. The data then allow it some
+size. It is a rival if that would matter in motion that the recording lacks: where its positions,
+velocities and inputs meet in other combinations.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nonholo.components.terms import Term
+from nonholo.discovery.library import Library
+from nonholo.estimation.linear_algebra import solved
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.quantities import States
+from nonholo.estimation.residuals import Defect
+from nonholo.estimation.solver import PENALTY
+from nonholo.estimation.unknowns import Unknowns
+
+STATES = 200
+MATTERS = 0.1  # of the usual acceleration
+BEYOND_OWN_ERROR = 10.0  # times what the errors of the fitted terms do to the same motion
+MOST_RIVALS = 8
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """The precision of each rival's prior, and whether other inputs would rule any of them out.
+
+    `bounds` has, for "friction" and for each input's number, the largest share of the acceleration
+    that one of its absent terms may have.
+    """
+
+    rivals: dict[Term, float] = field(default_factory=dict)
+    of_inputs: bool = False
+    bounds: dict[str | int, float] = field(default_factory=dict)
+
+
+def doubts_about(fit: Objective, library: Library) -> Doubts:
+    recipe, library = fit.recipe, library.suited_to(fit.recipe)
+    absent = [x for x in library.terms(0) if x not in recipe.values]
+    if not (absent := [x for x in absent if not library.floor.is_broken_by(x)]):
+        return Doubts()
+    unknowns = Unknowns(fit, [*recipe.found, *absent])
+    hessian, used = unknowns.quadratic(1.0)[0], len(unknowns.keys) - len(absent)
+    covariance = solved(hessian[:used, :used], np.eye(used))
+    adapting = -covariance @ hessian[:used, used:]
+    gross = np.diag(hessian)[used:]
+    curvatures = np.maximum(gross + (hessian[:used, used:] * adapting).sum(0), 1e-12 * gross)
+    allowed = np.sqrt(PENALTY * fit.temper / curvatures.clip(1e-300))
+
+    def effects(states: States) -> tuple[np.ndarray, np.ndarray, float]:
+        """Of one unit of each term, alone and with the others adapting; and of their errors."""
+        columns = Defect(recipe, states, fit.speed, fit.scale).columns(unknowns.keys)
+        ours, theirs = np.split(np.nan_to_num(columns), [used], 2)
+        own_error = np.sqrt(np.median((ours @ covariance * ours).sum(2).mean(1)).clip(0))
+        return _usual(theirs), _usual(theirs + ours @ adapting), float(own_error)
+
+    seen, random = fit.states.thinned(STATES), np.random.default_rng(0)
+    alone = effects(seen)[0]
+    _, elsewhere, own_error = effects(_shuffled(seen, library, recipe.m, random))
+    least = max(MATTERS, BEYOND_OWN_ERROR * own_error * fit.temper**0.5)
+    # Where no motion shows a term, as with a total derivative, its effect is rounding.
+    rival = (allowed * elsewhere > least) & (elsewhere > 1e-4 * alone)
+    plainest = np.flatnonzero(rival)[:MOST_RIVALS]
+    other_inputs = effects(seen._replace(u=random.permutation(seen.u)))[1]
+    bounds = dict[str | int, float]()
+    for term, share in zip(absent, allowed * alone, strict=True):
+        if (term.is_friction or term.role == "input") and not term.factors:
+            kind = "friction" if term.is_friction else term.number
+            bounds[kind] = max(bounds.get(kind, 0.0), float(share))
+    return Doubts(
+        {absent[k]: float(elsewhere[k] ** 2) for k in plainest},
+        bool(len(plainest) and (other_inputs > elsewhere / 2)[plainest].any()),
+        bounds,
+    )
+
+
+def _usual(columns: np.ndarray) -> np.ndarray:
+    """The size of each column (states, n, ·) that a quarter of the states exceed."""
+    return np.asarray(np.sqrt(np.quantile((columns**2).mean(1), 0.75, axis=0)))
+
+
+def _shuffled(states: States, library: Library, m: int, random: np.random.Generator) -> States:
+    """Constraints may tie the positions to each other, so those then stay together."""
+    q, qdot, qddot, u = states
+    if not m or library.floor.lengths:
+        q, qdot = (random.permuted(x, axis=0) for x in (q, qdot))
+    return States(q, random.permutation(qdot), qddot, random.permuted(u, axis=0))
