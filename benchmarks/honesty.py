@@ -34,10 +34,14 @@ SINGLE_RUNS = 0.2
 def errors(model: nonholo.Model, states: States) -> tuple[float, float]:
     """The median miss of the acceleration as a share of it, and the RMS miss over its own error."""
     size = states.qddot.std(0)
-    miss = (model.acceleration(*states[:2], states.u if model.inputs else None) - states.qddot) / size
+    miss = (
+        model.acceleration(*states[:2], states.u if model.inputs else None) - states.qddot
+    ) / size
     share = np.median(np.linalg.norm(miss, axis=1) / np.sqrt(len(size)))
     recipe, estimate = model._checkpoint.layout.built_recipe(), model._checkpoint.estimate
     assert estimate is not None
+    if not estimate.root:
+        return float(share), np.inf
     keys, root = zip(*estimate.root, strict=True)
     defect = Defect(recipe, states, states.qdot.std(0), size)
     spread = defect.columns([key_from_plain(recipe.names, key) for key in keys]) @ np.array(root)
@@ -67,7 +71,9 @@ def run_case(name: str, instrument: Instrument, seed: int, bands: bool = False) 
     result["error"], result["in_errors"] = errors(model, states)
     if bands:
         result["within"] = within_bands(model, system, instrument)
-    shown = (key if x is True else f"{key} {x:.2g}" for key, x in result.items() if key != "system" and x)
+    shown = (
+        key if x is True else f"{key} {x:.2g}" for key, x in result.items() if key != "system" and x
+    )
     print(name, *shown, flush=True)
     return result
 

@@ -33,13 +33,14 @@ def closed_form_error(covariance):
 
 def test_the_error_and_the_band_of_free_fall_are_those_of_linear_least_squares():
     model = fall(np.random.default_rng(1).normal(0, 0.01, (RUNS, len(T))))
-    noise, g = model.noise[0], model.coefficients["g"]
+    noise, g = model._checkpoint.estimate.path_noise.deviations[0], model.coefficients["g"]
+    assert noise == pytest.approx(0.01, 0.06)
     assert g.error == pytest.approx(closed_form_error(noise**2 * np.eye(len(T))), 0.03)
     assert not any("correlated" in line for line in model.findings)
     past, line = 100, np.c_[T**0, T]
     carry = line @ np.linalg.pinv(line[:past])
     of_g = (T**2 - carry @ T[:past] ** 2) / 2
-    deviation = np.sqrt(noise**2 * (1 + (carry**2).sum(1)) + (g.error * of_g) ** 2)
+    deviation = np.sqrt(model.noise**2 + noise**2 * (carry**2).sum(1) + (g.error * of_g) ** 2)
     path = model.forecast(T, -9.81 / 2 * T[:past] ** 2, level=0.8)
     for reach in (path.upper - path.q, path.q - path.lower):
         np.testing.assert_allclose(reach[:, 0], norm.ppf(0.9) * deviation, rtol=0.03)

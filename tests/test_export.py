@@ -31,6 +31,7 @@ from nonholo.components.terms import (
     lagrangian_term,
 )
 from nonholo.export.python_source import as_python
+from nonholo.export.state_space import as_casadi
 from nonholo.models.layout import Layout
 from nonholo.models.scales import Scales
 from nonholo.networks.models.families import build_model
@@ -170,6 +171,8 @@ def test_the_linearisation_of_a_spring_behind_an_actuator():
 @pytest.mark.parametrize("name", ["v1/lagrangian", "v1/mechanical", *OTHERS[2:]])
 def test_the_linearisation_is_the_exports_jacobian(name):
     model, function = stored(name), stored(name).to_casadi()
+    if model.family == "vehicle":  # whose dry friction has a slope in the export alone
+        function = as_casadi(model._in_velocities.for_linearising())
     n, (states, u) = len(model.coordinates), states_of(model, 2)
     symbols = function.mx_in()
     slopes = casadi.Function(

@@ -94,6 +94,9 @@ def test_a_finished_run_can_be_evaluated_and_resumed(stored, run, tmp_path):
         now, then = (x["forecast_error"] / x["baseline_error"] for x in (metrics_of(run), before))
         assert now < then
         before = {key: before[key] for key in ("model", "n_constraints", "val_error")}
+    if stored.parent.name == "v2" and before.get("error_beyond_noise"):  # now only what lasts
+        then = before.pop("error_beyond_noise")
+        assert then / 2 < metrics_of(run)["error_beyond_noise"] <= then
     for key, value in before.items():
         assert metrics_of(run)[key] == (
             pytest.approx(value, 1e-4, 1e-7) if type(value) is float else value

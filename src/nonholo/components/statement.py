@@ -121,6 +121,12 @@ class Statement(Component):
         pairs = zip(*ca.triu(ca.hessian(L, qdot)[0]).sparsity().get_triplet(), strict=True)
         return frozenset(lagrangian_term((), *pair) for pair in pairs)
 
+    def driven(self) -> frozenset[tuple[int, int]]:
+        """Each input with a coordinate on which it is stated to act."""
+        forces = (x for x in self.written if x.target == "force")
+        words = ((word, x.number) for x in forces for word in x.expression.leaves("name"))
+        return frozenset((int(word[1:]), index) for word, index in words if word[0] == "u")
+
     def bounds(self, key: Any) -> tuple[float, float]:
         low, high = self.physics.bounds.get(key[1], (None, None))
         return -math.inf if low is None else low, math.inf if high is None else high

@@ -17,6 +17,7 @@ BURSTS = 3.0  # of a band's mean power over its median: noise is always there
 RISE = 2.5  # of the acceleration's power beyond the valley, that chance does not explain
 LINE = 5.0  # times the power at a lower frequency: a vibration, which is no noise
 FADED = 0.01  # of the noise's power beside the valley
+FILTERED = 0.03  # of the motion's size: the most that filtered noise is taken to have
 CONTENT = 0.99  # of the velocity's power
 
 
@@ -56,9 +57,16 @@ def _noise_band(frequencies: np.ndarray, powers: np.ndarray, step: float) -> tup
         beyond, near = of_position[band:], slice(band + 1, band + 1 + BANDS)
         rises = of_acceleration[near] / of_acceleration[band]
         has_lines = (beyond > LINE * np.minimum.accumulate(beyond)).any()
-        if rises.min() > 1 and rises.max() > RISE and steady[near].all() and not has_lines:
-            faded = middles[band:][beyond < FADED * np.median(of_position[near])]
-            return float(middles[band]), float(faded.min(initial=np.inf))
+        if rises.min() <= 1 or rises.max() < RISE or has_lines:
+            continue
+        faded = middles[band:][beyond < FADED * np.median(of_position[near])]
+        # Much power that fades at higher frequencies is a chaotic motion's, and no filtered noise.
+        if len(faded) and beyond @ counts[band:] > FILTERED**2 * (of_position @ counts):
+            continue
+        # A brief, fast motion reaches further up than the valley, to where the power is steady.
+        for first in range(band, len(middles) - 1):
+            if steady[first + 1 : first + 1 + BANDS].all():
+                return float(middles[first]), float(faded.min(initial=np.inf))
     return np.inf, np.inf
 
 

@@ -1,7 +1,8 @@
 """Motion that is not free: a pull by hand before a release, a catch, or a knock.
 
-Such a force is brief, about as large as all the others together, and does not follow from the
-state. While the equations are fitted, each instant that shows one may have any force.
+Such a force is brief, begins or ends suddenly, and does not follow from the state. It is about as
+large as all the others together, or far beyond what the equations miss elsewhere. While they are
+fitted, it may have any size.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.solver import Solver
 
 GROSS = 0.5  # of the usual acceleration, and of that at the time
-UNUSUAL = 4.0  # times the defect that most of the motion stays below
+UNUSUAL, STRIKING = 4.0, 25.0  # times the defect that most of the motion stays below
 MOST_DISTURBED = 0.25  # of the motion. Any more is how the system moves
 ROUNDS, MARGIN = 6, 2  # and the knots that are left out on each side
 
@@ -25,7 +26,7 @@ ROUNDS, MARGIN = 6, 2  # and the knots that are left out on each side
 def disturbances(fit: Collocation, solver: Solver, motion: Sequence[Stretch]) -> list[Span]:
     """In all of the `motion`. The equations are fitted only to the part that `fit` has."""
     for _ in range(ROUNDS):
-        if not _is_gross(fit).any():
+        if not _is_gross(fit, STRIKING / 3).any():  # it stands out further as the others shrink
             return []
         if not (fit := solver.converged(_with_gross_forces(fit), 2)).ok:
             return []
@@ -51,10 +52,11 @@ def _is_unusual(fit: Collocation) -> np.ndarray:
     return np.asarray(sizes > max(UNUSUAL * np.quantile(sizes, 0.6), GROSS / 5))
 
 
-def _is_gross(fit: Collocation) -> np.ndarray:
+def _is_gross(fit: Collocation, striking: float = STRIKING) -> np.ndarray:
     defect, recorded = fit.defect_values(), fit.states.qddot / fit.scale
     at_the_time = np.maximum(_sizes(recorded), _sizes(recorded - defect))
-    return np.asarray(_is_unusual(fit) & (_sizes(defect) > GROSS * at_the_time.clip(1)))
+    least = np.minimum(GROSS * at_the_time.clip(1), striking * np.quantile(_sizes(defect), 0.6))
+    return np.asarray(_is_unusual(fit) & (_sizes(defect) > least))
 
 
 def _with_gross_forces(fit: Collocation) -> Collocation:
@@ -74,6 +76,12 @@ def _spans(fit: Collocation) -> list[Span]:
     for number in np.unique(fit.episode[gross]).tolist():
         for rows in true_slices(unusual & (fit.episode == number)):
             surprising = np.linalg.norm(surprise[rows]) > np.linalg.norm(defect[rows]) / 2
-            if gross[rows].any() and surprising:
+            if gross[rows].any() and surprising and _is_sudden(defect[rows]):
                 spans.append(Span(number, float(times[rows][0]), float(times[rows][-1])))
     return spans
+
+
+def _is_sudden(defect: np.ndarray) -> bool:
+    """Whether it changes by half its size within two knots. A wrong model's error fades slowly."""
+    changes = np.linalg.norm(defect[2:] - defect[:-2], axis=1)
+    return bool(changes.max(initial=0) > np.linalg.norm(defect, axis=1).max() / 2)

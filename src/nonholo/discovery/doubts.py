@@ -11,9 +11,10 @@ import numpy as np
 
 from nonholo.components.terms import Term
 from nonholo.discovery.library import Library
+from nonholo.estimation import quantities
 from nonholo.estimation.linear_algebra import solved
 from nonholo.estimation.objective import Objective
-from nonholo.estimation.quantities import States
+from nonholo.estimation.quantities import At, States
 from nonholo.estimation.residuals import Defect
 from nonholo.estimation.solver import PENALTY
 from nonholo.estimation.unknowns import Unknowns
@@ -21,6 +22,7 @@ from nonholo.estimation.unknowns import Unknowns
 STATES = 200
 MATTERS = 0.1  # of the usual acceleration
 BEYOND_OWN_ERROR = 10.0  # times what the errors of the fitted terms do to the same motion
+LARGEST = 5.0  # times the usual force: the most that an absent term is taken to exert
 MOST_RIVALS = 8
 
 
@@ -59,11 +61,14 @@ def doubts_about(fit: Objective, library: Library) -> Doubts:
 
     seen, random = fit.states.thinned(STATES), np.random.default_rng(0)
     alone = effects(seen)[0]
+    # The constraints take up the whole force of some terms, which no data then limit.
+    at = At(recipe, seen)
+    forces = _usual(at.by_parameters(quantities.imbalance, absent) * fit.speed[:, None])
+    usual_force = _usual((at.matrix(quantities.mass) @ fit.scale * fit.speed)[..., None])
+    allowed = np.minimum(allowed, LARGEST * usual_force / forces.clip(1e-150))
     _, elsewhere, own_error = effects(_shuffled(seen, library, recipe.m, random))
     least = max(MATTERS, BEYOND_OWN_ERROR * own_error * fit.temper**0.5)
-    # Where no motion shows a term, as with a total derivative, its effect is rounding.
-    rival = (allowed * elsewhere > least) & (elsewhere > 1e-4 * alone)
-    plainest = np.flatnonzero(rival)[:MOST_RIVALS]
+    plainest = np.flatnonzero(allowed * elsewhere > least)[:MOST_RIVALS]
     other_inputs = effects(seen._replace(u=random.permutation(seen.u)))[1]
     bounds = dict[str | int, float]()
     for term, share in zip(absent, allowed * alone, strict=True):

@@ -80,10 +80,13 @@ class DynamicsSearch:
 
         def rivals(fit: Objective) -> Iterator[Objective]:
             levers = {*filter(None, map(lever_of, fit.recipe.found))} - fit.recipe.values.keys()
-            if levers and fit.unexplained:
+            headings = {lever[1] for lever in levers}
+            # An offset shows in L too, and other terms may then have stood in for the lever.
+            shown = any(headings.intersection(x.coordinates) for x in fit.recipe.found if x.is_mass)
+            if levers and (fit.unexplained or shown):
                 recipe = fit.recipe.with_component(Marker(), dict.fromkeys(sorted(levers), 0.0))
                 rival = self.solver.converged(fit.moved(recipe), 5)
-                if self.solver.gain(fit, rival) > 0:
+                if rival.ok:
                     yield improved(rival, [self._terms(size)], self.solver)
 
         return Move(rivals)
@@ -151,7 +154,8 @@ class DynamicsSearch:
         else:
             library = self.library.suited_to(fit.recipe)
             # Stated forces have no values yet, so the library's stand in for them.
-            terms = replace(library, forces=library.forces or self._states_forces).terms(size)
+            forces = library.forces or self._states_forces
+            terms = replace(library, forces=forces, known_inputs=frozenset()).terms(size)
             terms = [x for x in terms if size or not library.floor.is_broken_by(x)]
             if plain_mass:
                 others = (x for x in terms if not x.is_mass and library.complexity(x) <= PLAIN)

@@ -24,6 +24,7 @@ FEWEST_STEPS, MOST_STEPS = 16, 1024  # of a forecast, each as long as the knots 
 MOST_STATES = 30_000  # of all the forecasts together
 FEWEST_WINDOWS = 24
 COVERED = 0.75  # of the recording, which lies in stretches that are as long as a forecast
+WORSE = 1.5
 USEFUL = 0.3  # of the way that a forecast covers: one that misses by more is no longer linear
 
 
@@ -36,8 +37,7 @@ def finished_on_forecasts(fit: Collocation, library: Library, solver: Solver) ->
 
     def offered(recipe: Recipe) -> Sequence[Term]:
         suited = library.suited_to(recipe)
-        forces = [x for x in suited.neighbours(recipe) if x.is_friction]
-        return [x for x in [*suited.terms(0), *forces] if not x.is_mass]
+        return [x for x in [*suited.terms(0), *suited.neighbours(recipe)] if x.is_friction]
 
     shooting = solver.converged(shooting, 6)
     shooting = improved(shooting, [other_terms(solver, offered, rounds=4)], solver)
@@ -46,7 +46,8 @@ def finished_on_forecasts(fit: Collocation, library: Library, solver: Solver) ->
     finished = fit.moved(replace(shooting.recipe, fixed=fit.recipe.fixed))
     for _ in range(3):
         finished = finished.with_likely_noise().settled()
-    return finished if finished.ok else fit
+    # A fit that explains each instant far worse has only followed the noise of few forecasts.
+    return finished if finished.ok and finished.unexplained < WORSE * fit.unexplained else fit
 
 
 def _longest_useful(fit: Collocation, recipe: Recipe, solver: Solver) -> Shooting | None:

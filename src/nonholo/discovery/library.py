@@ -52,6 +52,7 @@ class Library:
     lagrangian: bool = True
     forces: bool = True
     known_terms: frozenset[Term] = frozenset()  # that a user has stated, and that stay as stated
+    known_inputs: frozenset[tuple[int, int]] = frozenset()  # likewise: an input and its coordinate
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
     floor: Floor = NO_FLOOR
 
@@ -170,9 +171,14 @@ class Library:
                     yield term._replace(monomials=along)
 
     def _plainest(self, terms: list[Term]) -> list[Term]:
-        return sorted(
-            dict.fromkeys(x for x in terms if x not in self.known_terms), key=self.complexity
-        )[:MOST_TERMS]
+        new = dict.fromkeys(x for x in terms if not self._is_stated(x))
+        return sorted(new, key=self.complexity)[:MOST_TERMS]
+
+    def _is_stated(self, term: Term) -> bool:
+        """Found again, it could cancel what sets the scale of L."""
+        if term.role == "input" and not term.factors:
+            return any((term.number, index) in self.known_inputs for index in term.velocities)
+        return term in self.known_terms
 
     @cached_property
     def _usual(self) -> list[Factor]:

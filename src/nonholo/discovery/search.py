@@ -80,6 +80,7 @@ class Search:
             lagrangian=searches_rest or not (statement and statement.has_lagrangian),
             forces=searches_rest,
             known_terms=statement.constant_masses() if statement else frozenset(),
+            known_inputs=statement.driven() if statement else frozenset(),
         )
         self.solver = Solver(self.library, progress)
 

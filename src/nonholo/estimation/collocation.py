@@ -363,11 +363,10 @@ class Collocation(Objective):
             if noise:
                 whitening = noise.whitening(looseness, input_share)
                 values = matvec(whitening, values)
-                slopes = (whitening @ slopes.reshape(*values.shape, -1)).reshape(slopes.shape)
+                slopes = np.einsum("srn,snok->srok", whitening, slopes, optimize=True)
             self._of_defect = {key: _group(self.measured.for_dynamics, values, slopes, defect.rank)}
             if noise:
-                group = self._of_defect[key]
-                group.log_scale = -2 * float(np.log(np.diagonal(whitening, 0, 1, 2)).sum())
+                self._of_defect[key].log_scale = noise.log_scale(whitening)
         return self._of_defect[key]
 
     def _residuals(self, path: np.ndarray) -> list[np.ndarray]:

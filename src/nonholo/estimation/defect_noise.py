@@ -16,8 +16,12 @@ UNCLEAR = 1.5  # the `clearance` of a speed, below which its dry friction may ha
 
 
 class DefectNoise(NamedTuple):
-    """The covariances (instants, n, n) that the inputs' noise and the other causes give it."""
+    """The covariances (instants, n, n) that the inputs' noise and the other causes give it.
 
+    Only admissible accelerations can be a defect, and `basis` (instants, n, rank) spans those.
+    """
+
+    basis: np.ndarray
     by_inputs: np.ndarray
     of_inputs: np.ndarray
     of_others: np.ndarray
@@ -36,15 +40,20 @@ class DefectNoise(NamedTuple):
         if defect.clearance.size:
             by_signs = defect.by("d") * np.exp(-((defect.clearance / UNCLEAR) ** 2) / 2)[:, None]
             of_others = of_others + by_signs @ by_signs.mT / 2
-        return cls(by_inputs, by_inputs @ by_inputs.mT, of_others)
+        return cls(defect.basis(), by_inputs, by_inputs @ by_inputs.mT, of_others)
 
     def whitening(self, looseness: float, input_share: float) -> np.ndarray:
         """What makes the defect white, with the `looseness` as its standard deviation."""
         covariance = (input_share**2 * self.of_inputs + self.of_others) / looseness**2
+        covariance = self.basis.mT @ covariance @ self.basis
         eye = np.eye(covariance.shape[1])
         # The second summand keeps rounding from spoiling a covariance of low rank.
         sizes = np.trace(covariance, axis1=1, axis2=2)[:, None, None]
-        return whitening_of(covariance + (1 + 1e-13 * sizes) * eye)
+        return np.asarray(whitening_of(covariance + (1 + 1e-13 * sizes) * eye) @ self.basis.mT)
+
+    def log_scale(self, whitening: np.ndarray) -> float:
+        """The log determinant of the covariance that a `whitening` takes out."""
+        return -2 * float(np.log(np.diagonal(whitening @ self.basis, 0, 1, 2)).sum())
 
     def input_errors(self, defect: np.ndarray, looseness: float, input_share: float) -> np.ndarray:
         """The likeliest corrections to the inputs, in units of their noise, for these values."""

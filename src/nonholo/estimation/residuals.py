@@ -97,7 +97,7 @@ class Defect:
         input_slopes: Callable[[Key], np.ndarray] | None = None,
         blur: np.ndarray | None = None,
     ) -> None:
-        self.speed, self.n, self.rank = speed, recipe.n, recipe.n - recipe.m
+        self.speed, self.scale, self.n, self.rank = speed, scale, recipe.n, recipe.n - recipe.m
         self.slip = Slip(recipe, states, speed)
         at, n = At(recipe, self.slip.nearest, blur=blur), self.n
         saddle = at.matrix(saddle_matrix)
@@ -109,6 +109,11 @@ class Defect:
         explained = self.slip.nearest._replace(qddot=states.qddot - excess)
         self._at = At(recipe, explained, multipliers, excess, input_slopes, blur)
         self.clearance = at.value(quantities.clearance)
+
+    def basis(self) -> np.ndarray:
+        """(states, n, rank): orthonormal directions in which its values lie."""
+        velocities = admissible_velocities(self._at.recipe, self.slip.nearest, self.scale)
+        return np.asarray(velocities / self.scale[:, None])
 
     def by(self, letter: str) -> np.ndarray:
         """(states, n, ·): its Jacobian by the inputs "u", or by the signs "d" of dry friction."""

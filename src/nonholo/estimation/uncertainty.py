@@ -12,6 +12,7 @@ from nonholo.estimation.gauge import has_free_scale, share_of_the_rest
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.unknowns import Unknowns
 
+DISTRUST = 10.0  # the factor on the errors of rivals
 PRIOR_SHARE = 0.05  # of a variance: more than this comes from the prior alone
 
 
@@ -62,6 +63,8 @@ class Uncertainty:
         self._white = self._root = self._prior = np.zeros((0, 0))
         if count:
             self._solve(unknowns)
+        if self.rivals:
+            self._widen_along_rivals()
         # Where the rest changes the mass, a known mass sets the scale only roughly.
         self.of_scale = np.zeros(len(unknowns.stated))
         if unknowns.stated and has_free_scale(fit) and (share := share_of_the_rest(fit)):
@@ -84,6 +87,13 @@ class Uncertainty:
                 scores.T @ scores * len(scores) / (len(scores) - 3)
             )
             self._root = self._white @ directions * np.sqrt(spreads.clip(1))
+
+    def _widen_along_rivals(self) -> None:
+        """Up to their priors. Along so flat a valley, the curvature mostly comes from the noise."""
+        priors = np.sqrt([*self.rivals.values()])[:, None]
+        _, shares, along = np.linalg.svd(priors * self._root[-len(priors) :], full_matrices=False)
+        growth = (1 / shares.clip(1 / DISTRUST, 1) - 1)[:, None]
+        self._root = self._root + self._root @ along.T @ (growth * along)
 
     def jacobian(self, keys: Sequence[Key]) -> np.ndarray:
         return np.array([self._rows[key] for key in keys]).reshape(len(keys), len(self._root))

@@ -29,7 +29,12 @@ def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
     if estimate.path_noise is None:
         return []
     each = (f"{x} {noise:.2g}" for x, noise in zip(model.coordinates, estimate.noise, strict=True))
-    return [f"Measurement noise{', angles in radians' * bool(model.angles)}: {', '.join(each)}."]
+    line = f"Measurement noise{', angles in radians' * bool(model.angles)}: {', '.join(each)}."
+    known = estimate.path_noise
+    levels = zip(known.memory, known.deviations, estimate.noise, strict=False)
+    if any(memory or averaged > 1.3 * single for memory, averaged, single in levels):
+        line += " It is correlated in time, as after a filter, which the errors allow for."
+    return [line]
 
 
 def of_disturbances(spans: Sequence[Sequence[float]]) -> list[str]:

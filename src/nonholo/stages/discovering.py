@@ -42,13 +42,7 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     if automatic and (vehicle := _vehicle_if_better(task, search, watch)):
         return _of_vehicle(vehicle, task, held_out)
     wanted = automatic or task.settings.conclusions or not task.settings.model.has_networks
-    spans = list[Span]()
-    for _ in range(LOOKS if wanted else 0):
-        further = search.disturbances(task.prepared.motion)
-        if not (further and (calm := task.without(further)).has_every_set):
-            break
-        task, spans = calm, merged([*spans, *further])
-        search = _search(task, automatic, watch)
+    task, search, spans = _undisturbed(task, search, automatic, watch, LOOKS * wanted)
     if spans:
         held_out = held_out.without(spans, task.prepared, task.split, task.validation)
     found = _found(task, search, watch, wanted)
@@ -99,6 +93,22 @@ def _search(task: RecordingTask, automatic: bool, watch: Watch) -> Search:
         statement=task.statement,
         network=task.statement.physics.rest == "network" if task.statement else automatic,
     )
+
+
+def _undisturbed(
+    task: RecordingTask, search: Search, automatic: bool, watch: Watch, looks: int
+) -> tuple[RecordingTask, Search, list[Span]]:
+    """Without the motion that is not free. Only equations that explain the rest can tell that."""
+    calm, again, spans = task, search, list[Span]()
+    for _ in range(looks):
+        further = again.disturbances(calm.prepared.motion)
+        if not (further and (shorter := calm.without(further)).has_every_set):
+            break
+        calm, spans = shorter, merged([*spans, *further])
+        again = _search(calm, automatic, watch)
+    if spans and again.plainest.ok and again.plainest.lasting_error < HOPELESS / 2:
+        return calm, again, spans
+    return task, search, []
 
 
 def _of_units(task: RecordingTask, found: Found) -> list[str]:

@@ -1,0 +1,180 @@
+"""Real instruments and real machines: each imperfection against a closed form or SymPy's truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.integrate import solve_ivp
+
+import nonholo
+from benchmarks.honesty import run_case
+from benchmarks.instruments import Instrument
+from nonholo.networks.learning.progress import Progress
+
+RANDOM_SEED = 3
+
+
+def fit(table, reading=None, **options):
+    return nonholo.fit(nonholo.read(table, **reading or {}), verbose=False, **options)
+
+
+def followed(law, start, t):
+    return solve_ivp(law, (t[0], t[-1]), start, t_eval=t, rtol=1e-9, atol=1e-9).y[0]
+
+
+def findings(model):
+    return " ".join(model.findings)
+
+
+def test_filtered_drifting_noise_and_an_offset_marker_need_no_settings():
+    instrument = Instrument(filtered=True, drift=True, offset=True)
+    result = run_case("rubbing_sleigh", instrument, seed=0, bands=True)
+    assert result["count"] == 1 and result["complete"]
+    assert result["error"] < 2e-3 and result["in_errors"] < 3 and 0.8 < result["within"] < 0.97
+
+
+def test_a_noisy_torque_does_not_shrink_its_gain():
+    random, t = np.random.default_rng(RANDOM_SEED), 0.01 * np.arange(2000)
+
+    def drive(time):
+        return 0.5 * np.sin(1.3 * time) + 0.4 * np.sin(3.1 * time + 1) + 0.3 * np.sin(7 * time)
+
+    angle = followed(lambda s, y: [y[1], -16 * np.sin(y[0]) - y[1] / 2 + 10 * drive(s)], [0, 0], t)
+    noise = random.normal(size=(2, len(t)))
+    table = pd.DataFrame({"t": t, "a": angle + 1e-3 * noise[0], "tau": drive(t) + 0.5 * noise[1]})
+    model = fit(table, {"angles": ["a"], "inputs": ["tau"]})
+    gain = model.coefficients["tau on a"]
+    assert abs(gain.value - 10) < 3 * gain.error < 1.5 and model.metrics["complete"]
+
+
+def sliding_spring(x, t):
+    """x'' = −20 x − 2 sign(x'), in closed form: half swings about ±0.1, until it sticks."""
+    path, since, half = np.empty(len(t)), 0.0, np.pi / np.sqrt(20)
+    while abs(x) > 0.1:
+        centre = np.copysign(0.1, x)
+        path[t >= since] = centre + (x - centre) * np.cos(np.sqrt(20) * (t[t >= since] - since))
+        x, since = 2 * centre - x, since + half
+    path[t >= since] = x
+    return path
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """Each run is drawn aside by hand for 0.6 s, and then let go."""
+    random, t, tables = np.random.default_rng(RANDOM_SEED), 0.02 * np.arange(400), []
+    for run, size in enumerate([2.13, -2.45, 2.67, -1.92, 2.35]):
+        x = np.r_[size * np.sin(np.pi / 2 * t[:30] / 0.6) ** 2, sliding_spring(size, t[:-30])]
+        tables.append(pd.DataFrame({"run": run, "t": t, "x": x + random.normal(0, 2e-3, len(t))}))
+    folder = tmp_path_factory.mktemp("released") / "run"
+    return fit(pd.concat(tables), folder=folder), folder
+
+
+def test_a_pull_by_hand_is_left_out_and_shaded(released):
+    model, folder = released
+    assert "Left out, since the motion is not free there" in findings(model)
+    assert (folder / "figures/disturbances.png").exists()
+    assert model.coefficients["L: x^2"].value == pytest.approx(-10, rel=2e-3)
+    assert model.coefficients["dry friction on x"].value == pytest.approx(2, rel=0.02)
+
+
+def test_dry_friction_sticks_in_a_simulation_and_slides_in_a_linearisation(released):
+    model, t = released[0], np.linspace(0, 6, 61)
+    path = model.simulate(t, [1.05], qdot=[0.0])
+    assert path.q[:, 0] == pytest.approx(sliding_spring(1.05, t), abs=0.02)
+    assert np.ptp(path.q[-10:]) < 1e-9 and abs(path.q[-1, 0]) > 0.02
+    assert model.linearize([0.0], [0.0])[0] == pytest.approx(np.array([[0, 1], [-20, 0]]), abs=0.1)
+
+
+def test_exports_say_how_friction_sticks(released, tmp_path):
+    for name in ("spring.py", "spring.c"):
+        released[0].export(tmp_path / name)
+        assert "Dry friction is the sign of its speed" in (tmp_path / name).read_text()
+
+
+def test_inverse_dynamics_has_the_friction(released):
+    force = released[0].inverse_dynamics([[0.5], [0.5]], [[1.0], [-1.0]], [[3.0], [3.0]])
+    assert force[:, 0] == pytest.approx([3 + 10 + 2, 3 + 10 - 2], abs=0.1)
+
+
+def test_inverse_dynamics_under_a_constraint_is_the_least_force():
+    from tests.lab import lab_model
+
+    model, q, qdot = lab_model("rubbing_sleigh"), np.array([0.3, -0.2, 0.7]), np.array([1, 0.5, 2])
+    qdot, A = model.project(q, qdot=qdot), model.constraints(q)[0]
+    free = model.acceleration(q, qdot)
+    assert model.inverse_dynamics(q, qdot, free) == pytest.approx(np.zeros(3), abs=1e-9)
+    ahead = np.array([np.cos(0.7), np.sin(0.7), 0])
+    force = model.inverse_dynamics(q, qdot, free + ahead)
+    assert A @ force == pytest.approx([0], abs=1e-9)
+    assert force @ ahead == pytest.approx(ahead @ model.mass_matrix(q) @ ahead, rel=1e-3)
+
+
+def test_feedback_leaves_a_gain_in_doubt():
+    random, t, tables = np.random.default_rng(RANDOM_SEED), 0.01 * np.arange(150), []
+
+    def held_upright(time, y):
+        return [y[1], 30 * np.sin(y[0]) - 0.1 * y[1] + 10 * (-8 * y[0] - 0.3 * y[1])]
+
+    for run in range(5):
+        start = random.uniform(-0.15, 0.15, 2)
+        tilt, rate = solve_ivp(held_upright, (0, t[-1]), start, t_eval=t, rtol=1e-9, atol=1e-9).y
+        seen = tilt + random.normal(0, 1e-3, len(t))
+        tables.append(pd.DataFrame({"run": run, "t": t, "a": seen, "tau": -8 * tilt - 0.3 * rate}))
+    model = fit(pd.concat(tables), {"angles": ["a"], "inputs": ["tau"]})
+    assert not model.metrics["complete"] and "signal of their own" in findings(model)
+    assert not all(x.determined for x in model.coefficients.values())
+    # Without its controller it falls over, which the band must allow for.
+    path = model.forecast(t[:50], seen[:20], u=np.r_[tables[-1].tau[:20], np.zeros(30)])
+    fallen = followed(lambda s, y: [y[1], 30 * np.sin(y[0])], [tilt[19], rate[19]], t[19:40])[-1]
+    assert abs(path.q[39, 0] - fallen) > 5e-3 and path.lower[39, 0] < fallen < path.upper[39, 0]
+
+
+def swings(sizes, noise):
+    random, t = np.random.default_rng(RANDOM_SEED), 0.05 * np.arange(200)
+    paths = (x * np.cos(np.sqrt(20) * t + k) for k, x in enumerate(sizes))
+    return [pd.DataFrame({"t": t, "a": x + random.normal(0, noise, len(t))}) for x in paths]
+
+
+def test_a_torsion_spring_gets_a_hint_at_degrees_unless_its_unit_is_given():
+    tables = swings([4.0, 5.0, 4.5, 5.5], 5e-3)
+    model = fit(tables, {"angles": ["a"]})
+    assert model.acceleration([4.0], [0.0]) == pytest.approx([-80], rel=1e-3)
+    assert "units={a: deg}" in findings(model)
+    assert "The data show no friction: any that there is makes under" in findings(model)
+    assert "deg" not in findings(fit(tables, {"angles": ["a"], "units": {"a": "rad"}}))
+
+
+def test_an_input_without_effect_is_named_with_a_bound():
+    tables = [x.assign(u=np.sin(1.7 * x.t + k)) for k, x in enumerate(swings([1, 2, 3, 4], 5e-3))]
+    said = findings(fit(tables, {"inputs": ["u"]}))
+    assert "no force depends on u. Any effect that it has is under" in said
+
+
+@pytest.mark.parametrize("angles", [[], ["a"]])
+@pytest.mark.parametrize("kind", ["uniform", "normal", "walk"])
+def test_pure_noise_gives_no_model(kind, angles):
+    random = np.random.default_rng(RANDOM_SEED)
+    values = random.uniform(-3, 3, 3000) if kind == "uniform" else random.normal(0, 0.5, 3000)
+    table = pd.DataFrame({"t": 0.01 * np.arange(3000), "a": values})
+    if kind == "walk":
+        table["a"] = 0.01 * values.cumsum()
+    with pytest.raises(nonholo.InputError, match=r"noise|usable samples"):
+        fit(table, {"angles": angles, "units": dict.fromkeys(angles, "rad"), "flips": "keep"})
+
+
+def test_a_loss_that_climbs_and_stays_high_ends_the_training():
+    def progress(losses):
+        return Progress(history=[{"step": k, "train/loss": x} for k, x in enumerate(losses, 1)])
+
+    assert progress([5, 1, 20, 30, 40, 90]).is_climbing
+    assert not progress([5, 1, 20, 30, 40, 2]).is_climbing
+    assert not progress([500, 100, 50, 20, 10, 1]).is_climbing
+
+
+def test_a_stated_torque_sets_the_units_of_a_found_lagrangian():
+    from tests.lab import SYSTEMS, fit_table, lab_table
+
+    system = SYSTEMS["cart_pole"]
+    physics = nonholo.Physics(constraints=[], forces={"x": "3*volts"}, rest="formula")
+    found = fit_table(system, lab_table("cart_pole"), physics=physics).coefficients
+    assert all(x.determined for x in found.values()) and not any("volts" in x for x in found)
+    assert found["L: x_dot^2"].value == pytest.approx(1.3 / 2, rel=2e-3)
