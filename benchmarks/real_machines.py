@@ -63,7 +63,7 @@ def fitted(recording: nonholo.Recording, **options: Any) -> tuple[nonholo.Model,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, results = parser.parse_args().folder, []
+    folder, results = parser.parse_args().folder, list[dict[str, Any]]()
     runs = {k: folder / f"dfki-double-pendulum/run{k:02}.csv" for k in (*FITTED, *TESTED)}
     if not all(x.exists() for x in (*runs.values(), folder / "emps/train.csv")):
         parser.error(f"{folder} lacks some of the files.\n\n{__doc__}")

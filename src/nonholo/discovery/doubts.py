@@ -23,6 +23,7 @@ STATES = 200
 MATTERS = 0.1  # of the usual acceleration
 BEYOND_OWN_ERROR = 10.0  # times what the errors of the fitted terms do to the same motion
 LARGEST = 5.0  # times the usual force: the most that an absent term is taken to exert
+WIDEST = 3.0  # times the usual acceleration: the standard deviation of a rival's prior
 MOST_RIVALS = 8
 
 
@@ -76,7 +77,7 @@ def doubts_about(fit: Objective, library: Library) -> Doubts:
             kind = "friction" if term.is_friction else term.number
             bounds[kind] = max(bounds.get(kind, 0.0), float(share))
     return Doubts(
-        {absent[k]: float(elsewhere[k] ** 2) for k in plainest},
+        {absent[k]: float((elsewhere[k] / WIDEST) ** 2) for k in plainest},
         bool(len(plainest) and (other_inputs > elsewhere / 2)[plainest].any()),
         bounds,
     )

@@ -72,7 +72,7 @@ class DynamicsSearch:
         return _without_idle_levers(fit)
 
     def _polished(self, fit: Objective, size: int) -> Objective:
-        moves = [Move(self._finer), self._offset(size), self._terms(size), Move(self._finer)]
+        moves = [Move(self._finer), self._terms(size), self._offset(size), Move(self._finer)]
         return _without_idle_levers(improved(fit, moves, self.solver)) if fit.ok else fit
 
     def _offset(self, size: int) -> Move[Objective]:
@@ -84,7 +84,9 @@ class DynamicsSearch:
             # An offset shows in L too, and other terms may then have stood in for the lever.
             shown = any(headings.intersection(x.coordinates) for x in fit.recipe.found if x.is_mass)
             if levers and (fit.unexplained or shown):
-                recipe = fit.recipe.with_component(Marker(), dict.fromkeys(sorted(levers), 0.0))
+                floor = self.library.suited_to(fit.recipe).floor
+                recipe = fit.recipe.without(filter(floor.is_broken_by, fit.recipe.found))
+                recipe = recipe.with_component(Marker(), dict.fromkeys(sorted(levers), 0.0))
                 rival = self.solver.converged(fit.moved(recipe), 5)
                 if rival.ok:
                     yield improved(rival, [self._terms(size)], self.solver)

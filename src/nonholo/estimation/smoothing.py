@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.data.channels import position_channels, sample_step
+from nonholo.data.channels import duration, position_channels, sample_step
 from nonholo.data.recording import Episode
 from nonholo.data.spectrum import bandwidth
 from nonholo.estimation.banded import Solution
@@ -23,6 +23,7 @@ RESOLUTION = 1e-6  # of a coordinate's spread: exact data are treated as having 
 ROUNDS = 6
 # The knots in a second, over the frequencies of a channel's `Bandwidth`.
 BEYOND_CONTENT, BEYOND_VALLEY = 4.0, 1.2
+ENOUGH_BINS = 500  # which give the noise to 3 %
 BEYOND_CUTOFF = 2.0  # the length of a bin, in half periods of the noise's cutoff
 
 
@@ -86,7 +87,8 @@ def spacing_and_bins(episodes: Sequence[Episode]) -> tuple[float, float]:
     fastest = max(min(BEYOND_CONTENT * x.content, BEYOND_VALLEY * x.valley) for x in bands)
     spacing = max(1 / fastest, sample_step(episodes))
     independent = np.pi / min(x.cutoff for x in bands)
-    return spacing, float(np.clip(BEYOND_CUTOFF * independent, spacing / 2, 2 * spacing))
+    shortest = min(spacing / 2, duration(episodes) / ENOUGH_BINS)
+    return spacing, float(np.clip(BEYOND_CUTOFF * independent, shortest, 2 * spacing))
 
 
 def _smoothed_channel(
