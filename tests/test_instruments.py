@@ -81,6 +81,7 @@ def test_dry_friction_sticks_in_a_simulation_and_slides_in_a_linearisation(relea
     path = model.simulate(t, [1.05], qdot=[0.0])
     assert path.q[:, 0] == pytest.approx(sliding_spring(1.05, t), abs=0.02)
     assert np.ptp(path.q[-10:]) < 1e-9 and abs(path.q[-1, 0]) > 0.02
+    assert model.acceleration([[0.05], [0.15]], [0.0])[:, 0] == pytest.approx([0, -1], abs=0.05)
     assert model.linearize([0.0], [0.0])[0] == pytest.approx(np.array([[0, 1], [-20, 0]]), abs=0.1)
 
 
@@ -178,3 +179,18 @@ def test_a_stated_torque_sets_the_units_of_a_found_lagrangian():
     found = fit_table(system, lab_table("cart_pole"), physics=physics).coefficients
     assert all(x.determined for x in found.values()) and not any("volts" in x for x in found)
     assert found["L: x_dot^2"].value == pytest.approx(1.3 / 2, rel=2e-3)
+
+
+def test_a_block_that_only_slides_down_may_have_dry_friction():
+    random, t = np.random.default_rng(RANDOM_SEED), 0.01 * np.arange(200)
+    slides = (speed * t + 1.5 * t**2 + random.normal(0, 1e-3, len(t)) for speed in (1, 2, 3, 4))
+    said = findings(fit([pd.DataFrame({"t": t, "x": x}) for x in slides]))
+    assert "the data do not rule it out" in said
+
+
+def test_a_knock_in_the_test_run_alone_is_not_scored():
+    tables = swings([1, 2, 3, 4, 5], 2e-3)
+    after = tables[3].t.clip(lower=5) - 5
+    tables[3]["a"] += np.sin(np.sqrt(20) * after)
+    model = fit(tables)
+    assert "run 3, 4." in findings(model) and model.metrics["error_beyond_noise"] < 1e-3

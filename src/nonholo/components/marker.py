@@ -6,7 +6,7 @@ linear in the velocity. Friction is not, so each direction in which it acts gets
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from nonholo.components.component import Component, Names
 from nonholo.components.terms import Term
@@ -17,10 +17,8 @@ from nonholo.equations.expressions import Key
 class Marker(Component):
     """("lever", heading, x, y, sign) adds its value times the turn rate to the speed that rubs.
 
-    That speed is cos(heading) ẋ + sign · sin(heading) ẏ.
+    That speed is cos(heading) ẋ + sign · sin(heading) ẏ. Every recipe has this component.
     """
-
-    kind: ClassVar[str] = "marker"
 
     def parameter_kinds(self) -> Iterable[str]:
         return ("lever",)
@@ -37,3 +35,7 @@ def lever_of(term: Term) -> Key:
         return None
     ahead, aside = term.monomials
     return "lever", ahead.product[0].index, *ahead.velocities, *aside.velocities, aside.sign
+
+
+def levers_of(terms: Iterable[Term]) -> list[Key]:
+    return [*dict.fromkeys(filter(None, map(lever_of, terms)))]

@@ -30,7 +30,7 @@ from nonholo.equations.expressions import Key
 from nonholo.equations.inputs import Response
 from nonholo.equations.symbols import SX, column, symbolic
 
-KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Marker, Actuators, Vehicle)}
+KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Actuators, Vehicle)}
 C = TypeVar("C", bound=Component)
 
 
@@ -112,6 +112,8 @@ class Recipe:
 
     def without(self, keys: Iterable[Key]) -> Self:
         gone = set(keys)
+        if levers := {*filter(Marker().owns, self.values)}:  # each goes with its friction
+            gone |= levers.difference(lever_of(x) for x in self.terms if x not in gone)
         values = {key: value for key, value in self.values.items() if key not in gone}
         priors = {key: value for key, value in self.priors.items() if key not in gone}
         return replace(self, values=values, fixed=self.fixed - gone, priors=priors)
@@ -132,8 +134,8 @@ class Recipe:
 
     def owner(self, key: Key) -> Component:
         """A term, whose coefficient has no owner, gets a component that adds nothing."""
-        owners = () if isinstance(key, Term) else (x for x in self.components if x.owns(key))
-        return next(iter(owners), Component())
+        components = () if isinstance(key, Term) else (*self.components, Marker())
+        return next((x for x in components if x.owns(key)), Component())
 
     def bounds(self, key: Key) -> tuple[float, float]:
         if isinstance(key, Term):

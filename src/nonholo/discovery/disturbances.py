@@ -6,10 +6,12 @@ fitted, it may have any size.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from nonholo.data.channels import duration
 from nonholo.data.cutting import Span, Stretch, true_slices
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.measurements import Measurements
@@ -20,26 +22,50 @@ from nonholo.estimation.solver import Solver
 GROSS = 0.5  # of the usual acceleration, and of that at the time
 UNUSUAL, STRIKING = 4.0, 25.0  # times the defect that most of the motion stays below
 MOST_DISTURBED = 0.25  # of the motion. Any more is how the system moves
+CHUNK_UNKNOWNS = 40_000  # knots times coordinates
 ROUNDS, MARGIN = 6, 2  # and the knots that are left out on each side
 
 
 def disturbances(fit: Collocation, solver: Solver, motion: Sequence[Stretch]) -> list[Span]:
     """In all of the `motion`. The equations are fitted only to the part that `fit` has."""
     for _ in range(ROUNDS):
-        if not _is_gross(fit, STRIKING / 3).any():  # it stands out further as the others shrink
-            return []
+        if not (fit.unexplained and _is_suspect(fit) and solver.progress(fit)):
+            break
         if not (fit := solver.converged(_with_gross_forces(fit), 2)).ok:
             return []
-    if not _spans(fit):
-        return []
-    episodes, measured = [x.episode for x in motion], fit.measured
-    measured = Measurements(episodes, measured.spacing, bins=measured.bins)
+    spans, seconds = list[Span](), fit.measured.spacing * CHUNK_UNKNOWNS / fit.recipe.n
+    for chunk in _chunks(motion, seconds):
+        if solver.progress(fit):
+            spans += [Span(chunk[k].run, *times) for k, *times in _in_chunk(fit, chunk)]
+    return spans
+
+
+def _chunks(motion: Sequence[Stretch], seconds: float) -> list[list[Stretch]]:
+    """Each lasts about so long, which bounds the memory."""
+    chunks, total = dict[int, list[Stretch]](), 0.0
+    for run, episode in motion:
+        count = int(np.ceil(duration([episode]) / seconds))
+        for first, last in pairwise(np.linspace(0, len(episode.q), count + 1).astype(int)):
+            chunks.setdefault(int(total / seconds), []).append(Stretch(run, episode[first:last]))
+            total += duration([episode[first:last]])
+    return [*chunks.values()]
+
+
+def _in_chunk(fit: Collocation, chunk: Sequence[Stretch]) -> list[Span]:
+    measured = Measurements(
+        [x.episode for x in chunk], fit.measured.spacing, bins=fit.measured.bins
+    )
     whole = Collocation(Smoothed.of(measured), fit.recipe)
     for _ in range(ROUNDS):
-        if not (whole := whole.with_likely_noise().settled()).ok:
+        if not ((whole := whole.with_likely_noise().settled()).ok and _is_suspect(whole)):
             return []
         whole = _with_gross_forces(whole)
-    return [Span(motion[number].run, first, last) for number, first, last in _spans(whole)]
+    return _spans(whole)
+
+
+def _is_suspect(fit: Collocation) -> bool:
+    """A disturbance stands out further once the equations no longer bend to it."""
+    return bool(_is_gross(fit, STRIKING / 3).any())
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:

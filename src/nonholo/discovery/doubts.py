@@ -16,10 +16,10 @@ from nonholo.estimation.linear_algebra import solved
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.quantities import At, States
 from nonholo.estimation.residuals import Defect
-from nonholo.estimation.solver import PENALTY
 from nonholo.estimation.unknowns import Unknowns
 
 STATES = 200
+ERRORS = 3.0  # standard deviations beyond its likeliest size, up to which a term is allowed
 MATTERS = 0.1  # of the usual acceleration
 BEYOND_OWN_ERROR = 10.0  # times what the errors of the fitted terms do to the same motion
 LARGEST = 5.0  # times the usual force: the most that an absent term is taken to exert
@@ -46,12 +46,13 @@ def doubts_about(fit: Objective, library: Library) -> Doubts:
     if not (absent := [x for x in absent if not library.floor.is_broken_by(x)]):
         return Doubts()
     unknowns = Unknowns(fit, [*recipe.found, *absent])
-    hessian, used = unknowns.quadratic(1.0)[0], len(unknowns.keys) - len(absent)
+    (hessian, gradient), used = unknowns.quadratic(1.0), len(unknowns.keys) - len(absent)
     covariance = solved(hessian[:used, :used], np.eye(used))
     adapting = -covariance @ hessian[:used, used:]
     gross = np.diag(hessian)[used:]
     curvatures = np.maximum(gross + (hessian[:used, used:] * adapting).sum(0), 1e-12 * gross)
-    allowed = np.sqrt(PENALTY * fit.temper / curvatures.clip(1e-300))
+    likeliest = np.abs(gradient[used:] + gradient[:used] @ adapting) / curvatures.clip(1e-300)
+    allowed = likeliest + ERRORS * np.sqrt(fit.temper / curvatures.clip(1e-300))
 
     def effects(states: States) -> tuple[np.ndarray, np.ndarray, float]:
         """Of one unit of each term, alone and with the others adapting; and of their errors."""
@@ -76,6 +77,8 @@ def doubts_about(fit: Objective, library: Library) -> Doubts:
         if (term.is_friction or term.role == "input") and not term.factors:
             kind = "friction" if term.is_friction else term.number
             bounds[kind] = max(bounds.get(kind, 0.0), float(share))
+    if library.may_hide_dry_friction(recipe):
+        bounds["friction"] = 1.0
     return Doubts(
         {absent[k]: float((elsewhere[k] / WIDEST) ** 2) for k in plainest},
         bool(len(plainest) and (other_inputs > elsewhere / 2)[plainest].any()),

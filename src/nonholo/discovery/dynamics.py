@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nonholo.components.actuators import Actuators
-from nonholo.components.marker import Marker, lever_of
+from nonholo.components.marker import levers_of
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
-from nonholo.components.terms import Term, lagrangian_term
+from nonholo.components.terms import lagrangian_term
 from nonholo.discovery.convex_start import convex_start, unit_masses
 from nonholo.discovery.library import Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_moves import HOPELESS, is_overgrown, other_terms
+from nonholo.equations.expressions import Key
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.single_states import SingleStates
 from nonholo.estimation.solver import Solver
@@ -69,39 +70,21 @@ class DynamicsSearch:
             if fit is before and isinstance(fit, SingleStates):  # whose noise counts as unexplained
                 break
             fit = improved(fit, [self._restart(size), Move(self._finer)], self.solver)
-        return _without_idle_levers(fit)
+        return fit
 
     def _polished(self, fit: Objective, size: int) -> Objective:
-        moves = [Move(self._finer), self._terms(size), self._offset(size), Move(self._finer)]
-        return _without_idle_levers(improved(fit, moves, self.solver)) if fit.ok else fit
-
-    def _offset(self, size: int) -> Move[Objective]:
-        """Friction along a heading may act beside the tracked point."""
-
-        def rivals(fit: Objective) -> Iterator[Objective]:
-            levers = {*filter(None, map(lever_of, fit.recipe.found))} - fit.recipe.values.keys()
-            headings = {lever[1] for lever in levers}
-            # An offset shows in L too, and other terms may then have stood in for the lever.
-            shown = any(headings.intersection(x.coordinates) for x in fit.recipe.found if x.is_mass)
-            if levers and (fit.unexplained or shown):
-                floor = self.library.suited_to(fit.recipe).floor
-                recipe = fit.recipe.without(filter(floor.is_broken_by, fit.recipe.found))
-                recipe = recipe.with_component(Marker(), dict.fromkeys(sorted(levers), 0.0))
-                rival = self.solver.converged(fit.moved(recipe), 5)
-                if rival.ok:
-                    yield improved(rival, [self._terms(size)], self.solver)
-
-        return Move(rivals)
+        moves = [Move(self._finer), self._terms(size), Move(self._finer)]
+        return improved(fit, moves, self.solver) if fit.ok else fit
 
     def _terms(self, size: int) -> Move[Objective]:
-        def offered(recipe: Recipe) -> list[Term]:
+        def offered(recipe: Recipe) -> list[Key]:
             library, slips = self.library.suited_to(recipe), self.constrained.slips
             near = (
                 x
                 for x in library.neighbours(recipe)
                 if x.role != "constraint" or not slips[x.number]
             )
-            return [*library.terms(size), *near]
+            return [*library.terms(size), *near, *levers_of(recipe.found)]
 
         return other_terms(self.solver, offered)
 
@@ -180,7 +163,9 @@ class DynamicsSearch:
         if not (start := self.solver.converged(start, 3)).ok:
             return start
         listed: Move[Objective] = other_terms(
-            self.solver, lambda recipe: self.library.suited_to(recipe).terms(size), rounds=3
+            self.solver,
+            lambda x: [*self.library.suited_to(x).terms(size), *levers_of(x.found)],
+            rounds=3,
         )
         return improved(start, [listed], self.solver)
 
@@ -191,10 +176,3 @@ class DynamicsSearch:
     def _with_stated_dynamics(self, recipe: Recipe) -> Recipe:
         assert self.statement is not None
         return recipe.with_component(replace(self.statement, dynamics=True))
-
-
-def _without_idle_levers(fit: Objective) -> Objective:
-    """Their friction may since have been dropped."""
-    used = {*map(lever_of, fit.recipe.terms)}
-    idle = [key for key in fit.recipe.values if Marker().owns(key) and key not in used]
-    return fit.moved(fit.recipe.without(idle)) if idle else fit

@@ -32,7 +32,8 @@ FAR = 10.0  # from the origin, in widths of a coordinate's range
 TILT, SLIGHT_TILT = 0.6, 0.1
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
 UNEVEN = 4.0  # the complexity that breaking a symmetry of the floor adds
-LATE, LEVER = 12.0, 6.0  # the complexity of an input's delay and lag, and of a marker's offset
+LATE = 12.0  # the complexity of an input's delay and lag: that of two terms
+LEVER = 1.0  # and that of a marker's offset
 Direction = tuple[Monomial, ...]
 
 
@@ -61,14 +62,14 @@ class Library:
         return len(self.is_angle)
 
     def in_use(self, recipe: Recipe) -> list[Any]:
-        return recipe.found
+        return [*recipe.found, *filter(Marker().owns, recipe.values)]
 
     def complexities(self, keys: Sequence[Any], recipe: Recipe) -> np.ndarray:
-        return np.array([*map(self.suited_to(recipe).complexity, keys)])
+        suited = self.suited_to(recipe)
+        return np.array([suited.complexity(x) if isinstance(x, Term) else LEVER for x in keys])
 
     def assumptions(self, recipe: Recipe) -> float:
-        further = LATE * len(recipe.responses) + LEVER * sum(map(Marker().owns, recipe.values))
-        return len(self.suited_to(recipe).undeclared) + further
+        return len(self.suited_to(recipe).undeclared) + LATE * len(recipe.responses)
 
     def complexity(self, term: Term) -> float:
         """A function's degree. Of terms that do equally well, the plainer is kept."""
@@ -255,6 +256,12 @@ class Library:
         slides = column_rms(self._speeds(along).sum(1)) > SLIDING * self._usual_speed(along)
         dry = slides and not self._is_like_a_weight(along)
         yield from (Term(law, along) for law in laws if dry or not law.startswith("dry"))
+
+    def may_hide_dry_friction(self, recipe: Recipe) -> bool:
+        """Whether a force that the potential has could be that."""
+        potentials = (x for x in recipe.found if x.role == "lagrangian" and not x.velocities)
+        lengths = {index for term in potentials for index in term.coordinates}
+        return any(self._is_like_a_weight((Monomial((), (index,)),)) for index in lengths)
 
     def _is_like_a_weight(self, along: Direction) -> bool:
         """Dry friction on a length that only ever grows is a constant force, which L has."""

@@ -29,7 +29,7 @@ from nonholo.discovery.library import Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.network import network_move
 from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
-from nonholo.discovery.sources import Source
+from nonholo.discovery.sources import SEARCH_UNKNOWNS, Source
 from nonholo.discovery.term_moves import HOPELESS, supported, with_positive_mass
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
@@ -154,12 +154,7 @@ class Search:
     def disturbances(self, motion: Sequence[Stretch]) -> list[Span]:
         """Where the `motion` is not free, as the plainest dynamics have it."""
         fit = self.plainest
-        if (
-            isinstance(fit, Collocation)
-            and fit.ok
-            and fit.unexplained
-            and self.solver.progress(fit)
-        ):
+        if isinstance(fit, Collocation) and fit.ok and self.solver.progress(fit):
             return disturbances(fit, self.solver, motion)
         return []
 
@@ -178,8 +173,10 @@ class Search:
             fit = with_positive_mass(fit, self.solver, self.library.beyond_the_data(fit.recipe.m))
         return self._with_rest(fit) if fit.ok else fit
 
-    def doubts(self) -> Doubts | None:
-        fit = self.chosen
+    def doubts(self, fit: Objective) -> Doubts | None:
+        """About the final `fit`. The whole library is too much for a long recording."""
+        if isinstance(fit, Collocation) and fit.path.size > 4 * SEARCH_UNKNOWNS:
+            fit = self.chosen
         if isinstance(fit, Collocation) and fit.lasting_error < HOPELESS:
             return doubts_about(fit, self.library)
         return None

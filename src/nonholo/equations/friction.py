@@ -32,9 +32,9 @@ def sticking(equations: Equations, settling: float, speed: np.ndarray | None = N
     holding = _holding(free, braking, strength, slow, ca.sign(slides))
     if signs.numel() > 1:  # one that breaks away no longer holds, which changes the others' loads
         holds = slow * (ca.fabs(holding) <= 1)
-        others = _clipped(stopping + _faded(holding))
+        others = _value(stopping, holding)
         holding += holds * (_holding(free, braking, strength, holds, others) - holding)
-    return equations.with_signs(_clipped(stopping + _faded(holding)))
+    return equations.with_signs(_value(stopping, holding))
 
 
 def _holding(free: SX, braking: SX, strength: SX, chosen: SX, others: SX) -> SX:
@@ -47,9 +47,11 @@ def _holding(free: SX, braking: SX, strength: SX, chosen: SX, others: SX) -> SX:
     return right / matrix if chosen.numel() == 1 else ca.solve(matrix, right)
 
 
-def _faded(holding: SX) -> SX:
-    """A force far beyond the friction drives a speed straight through zero."""
-    return holding / ca.fmax(1, holding**2)
+def _value(stopping: SX, holding: SX) -> SX:
+    """A load far beyond the friction, and against the slide, drives it straight through zero."""
+    against = stopping * holding < 0
+    fading = 1 + against * (ca.fmax(1, holding**2) - 1)
+    return _clipped(stopping + _clipped(holding / fading))
 
 
 def _clipped(values: SX) -> SX:

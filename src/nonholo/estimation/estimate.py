@@ -114,7 +114,8 @@ class Estimate:
     @property
     def is_complete(self) -> bool:
         """Whether the formula leaves only noise, and no other one does."""
-        return self.unexplained == 0 and not (self.absent and self.absent.rivals)
+        rivals = (x and x.rivals for x in (self.absent, self.parameters))
+        return self.unexplained == 0 and not (any(rivals) or self.cut_short)
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)

@@ -38,12 +38,14 @@ def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
 
 
 def of_disturbances(spans: Sequence[Sequence[float]]) -> list[str]:
+    if not spans:
+        return []
     each = [f"run {run:.0f}, {first:.2f} to {last:.2f} s" for run, first, last in spans]
     more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
     return [
         "Left out, since the motion is not free there, as in a pull by hand, a catch or a knock: "
         f"{'; '.join(each[:LISTED])}{more}."
-    ] * bool(each)
+    ]
 
 
 def of_friction(has_friction: bool, estimate: Estimate | None) -> str:
@@ -167,7 +169,7 @@ def _found_again(recipe: Recipe) -> list[str]:
 def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings | None) -> str:
     if estimate.unexplained == 0:
         helped = any(x.origin == "network" for x in recipe.terms)
-        if estimate.absent and estimate.absent.rivals:
+        if not estimate.is_complete:
             return (
                 "The formula leaves only noise in this recording, but it may not be the true one."
             )

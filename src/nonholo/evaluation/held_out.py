@@ -103,6 +103,8 @@ class HeldOut:
             pieces=pieces,
             excerpt=max(pieces, key=len)[:EXCERPT],
             drives=_drives(prepared, prepared.stretches),
+            disturbances=[],
+            disturbed=[],
         )
 
     @cached_property

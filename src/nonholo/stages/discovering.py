@@ -42,7 +42,9 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     if automatic and (vehicle := _vehicle_if_better(task, search, watch)):
         return _of_vehicle(vehicle, task, held_out)
     wanted = automatic or task.settings.conclusions or not task.settings.model.has_networks
-    task, search, spans = _undisturbed(task, search, automatic, watch, LOOKS * wanted)
+    spans = list[Span]()
+    if wanted:
+        task, search, spans = _undisturbed(task, search, automatic, watch)
     if spans:
         held_out = held_out.without(spans, task.prepared, task.split, task.validation)
     found = _found(task, search, watch, wanted)
@@ -96,11 +98,11 @@ def _search(task: RecordingTask, automatic: bool, watch: Watch) -> Search:
 
 
 def _undisturbed(
-    task: RecordingTask, search: Search, automatic: bool, watch: Watch, looks: int
+    task: RecordingTask, search: Search, automatic: bool, watch: Watch
 ) -> tuple[RecordingTask, Search, list[Span]]:
     """Without the motion that is not free. Only equations that explain the rest can tell that."""
     calm, again, spans = task, search, list[Span]()
-    for _ in range(looks):
+    for _ in range(LOOKS):
         further = again.disturbances(calm.prepared.motion)
         if not (further and (shorter := calm.without(further)).has_every_set):
             break

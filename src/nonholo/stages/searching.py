@@ -64,7 +64,7 @@ def found_by(
     """With a formula, unless there is none and it is not `required`."""
     (fit, evidence), stated = search.with_dynamics(), search.question.constraints
     if fit.ok and stated in (None, fit.recipe.m):
-        formula = formula_checkpoint(fit, search, settings, layout, watch, search.doubts())
+        formula = formula_checkpoint(fit, search, settings, layout, watch, search.doubts(fit))
         return _found(formula, formula.layout.built_recipe(), search, evidence, formula.estimate)
     if (statement := search.question.statement) and statement.has_lagrangian:
         raise InputError(
