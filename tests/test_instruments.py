@@ -194,3 +194,30 @@ def test_a_knock_in_the_test_run_alone_is_not_scored():
     tables[3]["a"] += np.sin(np.sqrt(20) * after)
     model = fit(tables)
     assert "run 3, 4." in findings(model) and model.metrics["error_beyond_noise"] < 1e-3
+
+
+def test_one_settled_sine_determines_neither_gravity_nor_the_gain():
+    random, t = np.random.default_rng(RANDOM_SEED), 0.01 * np.arange(2000)
+    # The settled answer of q'' = −15 q − 0.6 q' + 12 u, to u = sin 6t / 10.
+    q = (1.2 / (15 - 36 + 3.6j) * np.exp(6j * t)).imag + random.normal(0, 1e-3, len(t))
+    model = fit(pd.DataFrame({"t": t, "q": q, "u": np.sin(6 * t) / 10}), {"inputs": ["u"]})
+    assert not model.coefficients["L: q^2"].determined and not model.metrics["complete"]
+    assert "signal of their own" in findings(model) and "makes under" not in findings(model)
+
+
+def test_a_hold_by_hand_is_not_taken_for_an_equilibrium():
+    random, t = np.random.default_rng(RANDOM_SEED), 0.01 * np.arange(1000)
+    swing = followed(lambda s, y: [y[1], -19.62 * np.sin(y[0]) - 0.2 * y[1]], [1, 0], t)
+    by_hand = np.r_[np.sin(np.pi / 2 * t[:100]) ** 2, 1 + 3e-3 * np.sin(50 * t[:100])]
+    angle = np.r_[by_hand, swing] + random.normal(0, 5e-4, 1200)
+    model = fit(pd.DataFrame({"t": 0.01 * np.arange(1200), "a": angle}), {"angles": ["a"]})
+    assert model.coefficients["L: cos(a)"].value == pytest.approx(19.62, rel=1e-3)
+    assert len(model.coefficients) == 3
+
+
+def test_a_torque_with_the_wrong_sign_is_told():
+    from tests.lab import SYSTEMS, fit_table, lab_table
+
+    physics = nonholo.Physics(constraints=[], forces={"x": "-3*volts"}, rest="formula")
+    model = fit_table(SYSTEMS["cart_pole"], lab_table("cart_pole"), physics=physics, max_time=3)
+    assert "Check the signs of the inputs" in findings(model) and not model.metrics["complete"]

@@ -1,6 +1,7 @@
 """The learned model that users hold, and how to get one."""
 
 import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,16 @@ class Model(Mechanism):
                 f"A {self.family} model has no mass matrix. Train model=mechanical or lagrangian."
             )
         return self._call(self._dynamics.mass_matrix, {"q": q})  # type: ignore[attr-defined]
+
+    def inverse_dynamics(self, q: Array, qdot: Array, qddot: Array) -> Any:
+        """As for any `Mechanism`, with a warning where the data leave the forces open."""
+        if unknown := [name for name, x in self.coefficients.items() if not x.determined]:
+            warnings.warn(
+                f"The data do not determine {', '.join(unknown[:3])}, so these forces may be far "
+                "off. See model.findings.",
+                stacklevel=2,
+            )
+        return super().inverse_dynamics(q, qdot, qddot)
 
     @property
     def coefficients(self) -> Coefficients:

@@ -20,8 +20,9 @@ from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.solver import Solver
 
 GROSS = 0.5  # of the usual acceleration, and of that at the time
-UNUSUAL, STRIKING = 4.0, 25.0  # times the defect that most of the motion stays below
-MOST_DISTURBED = 0.25  # of the motion. Any more is how the system moves
+UNUSUAL, STRIKING = 4.0, 25.0  # times the defect that half of the motion stays below
+STILL = 0.05  # of the usual speed
+MOST_DISTURBED = 0.4  # of the motion. Any more is how the system moves
 CHUNK_UNKNOWNS = 40_000  # knots times coordinates
 ROUNDS, MARGIN = 6, 2  # and the knots that are left out on each side
 
@@ -65,7 +66,18 @@ def _in_chunk(fit: Collocation, chunk: Sequence[Stretch]) -> list[Span]:
 
 def _is_suspect(fit: Collocation) -> bool:
     """A disturbance stands out further once the equations no longer bend to it."""
-    return bool(_is_gross(fit, STRIKING / 3).any())
+    return bool(_is_gross(fit, STRIKING / 3).any() or _is_held(fit).any())
+
+
+def _is_held(fit: Collocation) -> np.ndarray:
+    """Standstills in or beside which the equations fail. A potential could bend to imitate them."""
+    speeds = uniform_filter1d(fit.states.qdot / fit.speed, 5, 0)
+    failing = maximum_filter1d(_sizes(fit.defect_values()), 4 * MARGIN + 1) > GROSS / 2
+    held = np.zeros(len(speeds), bool)
+    for rows in true_slices((np.abs(speeds) < STILL).all(1)):
+        is_long = (rows.stop - rows.start) * fit.measured.spacing * fit.frequency > 0.5
+        held[rows] = is_long and failing[rows].any()
+    return held
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:
@@ -75,19 +87,21 @@ def _sizes(values: np.ndarray) -> np.ndarray:
 
 def _is_unusual(fit: Collocation) -> np.ndarray:
     sizes = _sizes(fit.defect_values())
-    return np.asarray(sizes > max(UNUSUAL * np.quantile(sizes, 0.6), GROSS / 5))
+    return np.asarray(sizes > max(UNUSUAL * np.quantile(sizes, 0.5), GROSS / 5))
 
 
 def _is_gross(fit: Collocation, striking: float = STRIKING) -> np.ndarray:
     defect, recorded = fit.defect_values(), fit.states.qddot / fit.scale
     at_the_time = np.maximum(_sizes(recorded), _sizes(recorded - defect))
-    least = np.minimum(GROSS * at_the_time.clip(1), striking * np.quantile(_sizes(defect), 0.6))
+    least = np.minimum(GROSS * at_the_time.clip(1), striking * np.quantile(_sizes(defect), 0.5))
     return np.asarray(_is_unusual(fit) & (_sizes(defect) > least))
 
 
 def _with_gross_forces(fit: Collocation) -> Collocation:
     squares = maximum_filter1d(_sizes(fit.defect_values()) ** 2 * _is_unusual(fit), 3)
-    return fit.with_disturbances(squares)
+    return fit.with_disturbances(
+        np.maximum(squares, maximum_filter1d(1.0 * _is_held(fit), 2 * MARGIN + 1))
+    )
 
 
 def _spans(fit: Collocation) -> list[Span]:
@@ -98,11 +112,11 @@ def _spans(fit: Collocation) -> list[Span]:
     if unusual.mean() > MOST_DISTURBED:
         return []
     defect, times = fit.defect_values(), fit.measured.for_dynamics.t
-    surprise, spans = defect - predicted_defect(fit, defect), []
+    surprise, held, spans = defect - predicted_defect(fit, defect), _is_held(fit) & gross, []
     for number in np.unique(fit.episode[gross]).tolist():
         for rows in true_slices(unusual & (fit.episode == number)):
             surprising = np.linalg.norm(surprise[rows]) > np.linalg.norm(defect[rows]) / 2
-            if gross[rows].any() and surprising and _is_sudden(defect[rows]):
+            if held[rows].any() or (gross[rows].any() and surprising and _is_sudden(defect[rows])):
                 spans.append(Span(number, float(times[rows][0]), float(times[rows][-1])))
     return spans
 

@@ -1,16 +1,17 @@
 """What the data leave open about the terms that a formula does not have.
 
-Each plain term is set free in turn, and the fitted ones adapt to it. The data then allow it some
-size. It is a rival if that would matter in motion that the recording lacks: where its positions,
-velocities and inputs meet in other combinations.
+Each term is set free in turn, and the plainest ones also together, while the fitted ones adapt. The
+data then allow it some size. It is a rival if that would matter in motion that the recording lacks:
+where its positions, velocities and inputs meet in other combinations.
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from nonholo.components.terms import Term
-from nonholo.discovery.library import Library
+from nonholo.discovery.library import PLAIN, Library
 from nonholo.estimation import quantities
 from nonholo.estimation.linear_algebra import solved
 from nonholo.estimation.objective import Objective
@@ -45,45 +46,85 @@ def doubts_about(fit: Objective, library: Library) -> Doubts:
     absent = [x for x in library.terms(0) if x not in recipe.values]
     if not (absent := [x for x in absent if not library.floor.is_broken_by(x)]):
         return Doubts()
-    unknowns = Unknowns(fit, [*recipe.found, *absent])
-    (hessian, gradient), used = unknowns.quadratic(1.0), len(unknowns.keys) - len(absent)
-    covariance = solved(hessian[:used, :used], np.eye(used))
-    adapting = -covariance @ hessian[:used, used:]
-    gross = np.diag(hessian)[used:]
-    curvatures = np.maximum(gross + (hessian[:used, used:] * adapting).sum(0), 1e-12 * gross)
-    likeliest = np.abs(gradient[used:] + gradient[:used] @ adapting) / curvatures.clip(1e-300)
-    allowed = likeliest + ERRORS * np.sqrt(fit.temper / curvatures.clip(1e-300))
-
-    def effects(states: States) -> tuple[np.ndarray, np.ndarray, float]:
-        """Of one unit of each term, alone and with the others adapting; and of their errors."""
-        columns = Defect(recipe, states, fit.speed, fit.scale).columns(unknowns.keys)
-        ours, theirs = np.split(np.nan_to_num(columns), [used], 2)
-        own_error = np.sqrt(np.median((ours @ covariance * ours).sum(2).mean(1)).clip(0))
-        return _usual(theirs), _usual(theirs + ours @ adapting), float(own_error)
-
-    seen, random = fit.states.thinned(STATES), np.random.default_rng(0)
-    alone = effects(seen)[0]
-    # The constraints take up the whole force of some terms, which no data then limit.
-    at = At(recipe, seen)
-    forces = _usual(at.by_parameters(quantities.imbalance, absent) * fit.speed[:, None])
-    usual_force = _usual((at.matrix(quantities.mass) @ fit.scale * fit.speed)[..., None])
-    allowed = np.minimum(allowed, LARGEST * usual_force / forces.clip(1e-150))
-    _, elsewhere, own_error = effects(_shuffled(seen, library, recipe.m, random))
-    least = max(MATTERS, BEYOND_OWN_ERROR * own_error * fit.temper**0.5)
-    plainest = np.flatnonzero(allowed * elsewhere > least)[:MOST_RIVALS]
-    other_inputs = effects(seen._replace(u=random.permutation(seen.u)))[1]
+    freed, random = _Freed(fit, absent), np.random.default_rng(0)
+    seen = freed.states
+    shuffled = freed.effects(_shuffled(seen, library, recipe.m, random))
+    other_inputs = freed.effects(seen._replace(u=random.permutation(seen.u)))
+    least = max(MATTERS, BEYOND_OWN_ERROR * shuffled.own_error * fit.temper**0.5)
+    plainest = [k for k, x in enumerate(absent) if not x.is_mass and library.complexity(x) <= PLAIN]
+    shares = freed.allowed(np.eye(len(absent))) * freed.alone
+    rivals, of_inputs = dict[Term, float](), False
+    for changes in (freed.together(plainest), np.eye(len(absent))):
+        allowed, elsewhere = freed.allowed(changes), _usual(shuffled.adapted @ changes)
+        by_inputs = _usual(other_inputs.adapted @ changes)
+        for k in np.flatnonzero(allowed * elsewhere > least)[: MOST_RIVALS - len(rivals)]:
+            rivals.setdefault(absent[k], float((min(elsewhere[k], freed.alone[k]) / WIDEST) ** 2))
+            of_inputs |= bool(by_inputs[k] > elsewhere[k] / 2)
+            shares[k] = max(shares[k], allowed[k] * freed.alone[k])
     bounds = dict[str | int, float]()
-    for term, share in zip(absent, allowed * alone, strict=True):
+    for term, share in zip(absent, shares, strict=True):
         if (term.is_friction or term.role == "input") and not term.factors:
             kind = "friction" if term.is_friction else term.number
             bounds[kind] = max(bounds.get(kind, 0.0), float(share))
     if library.may_hide_dry_friction(recipe):
         bounds["friction"] = 1.0
-    return Doubts(
-        {absent[k]: float((elsewhere[k] / WIDEST) ** 2) for k in plainest},
-        bool(len(plainest) and (other_inputs > elsewhere / 2)[plainest].any()),
-        bounds,
-    )
+    return Doubts(rivals, of_inputs, bounds)
+
+
+class _Effects(NamedTuple):
+    """On the acceleration at some states: of each absent term alone, and with the fitted ones
+    adapting to it; and of the errors of those."""
+
+    alone: np.ndarray
+    adapted: np.ndarray
+    own_error: float
+
+
+class _Freed:
+    """χ² as a quadratic in the coefficients of the `absent` terms, while the fitted ones adapt."""
+
+    def __init__(self, fit: Objective, absent: list[Term]) -> None:
+        self.fit, self.states = fit, fit.states.thinned(STATES)
+        unknowns = Unknowns(fit, [*fit.recipe.found, *absent])
+        (hessian, gradient), used = unknowns.quadratic(1.0), len(unknowns.keys) - len(absent)
+        self.keys, self.covariance = unknowns.keys, solved(hessian[:used, :used], np.eye(used))
+        self.adapting = -self.covariance @ hessian[:used, used:]
+        self.hessian = hessian[used:, used:] + hessian[used:, :used] @ self.adapting
+        self.hessian += np.diag(1e-10 * np.diag(hessian)[used:] + 1e-100)  # above its rounding
+        self.gradient = gradient[used:] + gradient[:used] @ self.adapting
+        self.alone = _usual(self.effects(self.states).alone)
+        # The constraints take up the whole force of some terms, which no data then limit.
+        at = At(fit.recipe, self.states)
+        forces = _usual(at.by_parameters(quantities.imbalance, absent) * fit.speed[:, None])
+        usual_force = _usual((at.matrix(quantities.mass) @ fit.scale * fit.speed)[..., None])
+        self.largest = LARGEST * usual_force / forces.clip(1e-50)
+
+    def effects(self, states: States) -> _Effects:
+        fit = self.fit
+        columns = Defect(fit.recipe, states, fit.speed, fit.scale).columns(self.keys)
+        fitted, absent = np.split(np.nan_to_num(columns), [len(self.covariance)], 2)
+        variance = np.median((fitted @ self.covariance * fitted).sum(2).mean(1))
+        return _Effects(absent, absent + fitted @ self.adapting, float(np.sqrt(variance.clip(0))))
+
+    def together(self, places: list[int]) -> np.ndarray:
+        """For each of these terms, a change by one unit to which the others of them adapt too.
+
+        In one settled sine, for example, an input and friction can only cancel each other.
+        """
+        block, changes = np.ix_(places, places), np.zeros_like(self.hessian)
+        covariance = solved(
+            self.hessian[block] + np.diag(self.largest[places] ** -2.0), np.eye(len(places))
+        )
+        changes[block] = covariance / np.diag(covariance)
+        return changes
+
+    def allowed(self, changes: np.ndarray) -> np.ndarray:
+        """How much of each of the `changes`, which are columns, the data allow."""
+        curvatures = (changes * (self.hessian @ changes)).sum(0).clip(1e-100)
+        likeliest = np.abs(self.gradient @ changes) / curvatures
+        return np.asarray(
+            np.minimum(likeliest + ERRORS * np.sqrt(self.fit.temper / curvatures), self.largest)
+        )
 
 
 def _usual(columns: np.ndarray) -> np.ndarray:

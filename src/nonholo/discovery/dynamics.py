@@ -11,7 +11,7 @@ from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
 from nonholo.components.terms import lagrangian_term
 from nonholo.discovery.convex_start import convex_start, unit_masses
-from nonholo.discovery.library import Library
+from nonholo.discovery.library import PLAIN, Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_moves import HOPELESS, is_overgrown, other_terms
@@ -23,7 +23,6 @@ from nonholo.estimation.solver import Solver
 START_STATES = 400
 SPLINE_ERROR = 0.02  # of the acceleration, at most
 FAR_OFF = 0.02  # of the acceleration: a fit that leaves more may have started badly
-PLAIN = 1.5  # the complexity of a spring, a weight, or viscous friction along a heading
 SIZES = 3  # of the library
 
 

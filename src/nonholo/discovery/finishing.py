@@ -14,10 +14,10 @@ from nonholo.components.terms import Term
 from nonholo.data.channels import duration
 from nonholo.discovery.library import Library
 from nonholo.discovery.moves import improved
-from nonholo.discovery.term_moves import other_terms
+from nonholo.discovery.term_moves import other_terms, significances
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.shooting import Shooting
-from nonholo.estimation.solver import Solver
+from nonholo.estimation.solver import PENALTY, Solver
 from nonholo.estimation.windows import Windows
 
 FEWEST_STEPS, MOST_STEPS = 16, 1024  # of a forecast, each as long as the knots are apart
@@ -40,14 +40,17 @@ def finished_on_forecasts(fit: Collocation, library: Library, solver: Solver) ->
         return [x for x in [*suited.terms(0), *suited.neighbours(recipe)] if x.is_friction]
 
     shooting = solver.converged(shooting, 6)
-    shooting = improved(shooting, [other_terms(solver, offered, rounds=4)], solver)
-    if not shooting.ok:
-        return fit
-    finished = fit.moved(replace(shooting.recipe, fixed=fit.recipe.fixed))
-    for _ in range(3):
-        finished = finished.with_likely_noise().settled()
-    # A fit that explains each instant far worse has only followed the noise of few forecasts.
-    return finished if finished.ok and finished.unexplained < WORSE * fit.unexplained else fit
+    with_more = improved(shooting, [other_terms(solver, offered, rounds=4)], solver)
+    for candidate in (x for x in dict.fromkeys([with_more, shooting]) if x.ok):
+        finished = fit.moved(replace(candidate.recipe, fixed=fit.recipe.fixed))
+        for _ in range(3):
+            finished = finished.with_likely_noise().settled()
+        # A fit that explains each instant far worse has only followed the noise of few forecasts.
+        if finished.ok and finished.unexplained < WORSE * fit.unexplained:
+            added = [x for x in finished.recipe.found if x not in fit.recipe.values]
+            if not added or significances(finished, added).min() > PENALTY:
+                return finished
+    return fit
 
 
 def _longest_useful(fit: Collocation, recipe: Recipe, solver: Solver) -> Shooting | None:

@@ -30,6 +30,7 @@ REVERSAL = 5.0  # in creeps: more than noise shows of a velocity that only touch
 FAR = 10.0  # from the origin, in widths of a coordinate's range
 # The range in which a sine can be told from a straight line: by forces, and by constraints.
 TILT, SLIGHT_TILT = 0.6, 0.1
+PLAIN = 1.5  # the complexity of a spring, a weight, or viscous friction along a heading
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
 UNEVEN = 4.0  # the complexity that breaking a symmetry of the floor adds
 LATE = 12.0  # the complexity of an input's delay and lag: that of two terms
@@ -177,7 +178,7 @@ class Library:
 
     def _is_stated(self, term: Term) -> bool:
         """Found again, it could cancel what sets the scale of L."""
-        if term.role == "input" and not term.factors:
+        if term.role == "input":
             return any((term.number, index) in self.known_inputs for index in term.velocities)
         return term in self.known_terms
 

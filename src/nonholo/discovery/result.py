@@ -75,7 +75,9 @@ def estimated(
         determined[listed.index(scale.unit)] = False
     if statement is not None:
         parameters, determined[: len(statement.keys)] = parameters_of(fit, uncertainty, statement)
-        determined &= fit.lasting_error <= HOPELESS
+    if fit.lasting_error > HOPELESS and not recipe.equations.speeds:
+        # The constraints are found without the dynamics.
+        determined &= [isinstance(x, Term) and x.role == "constraint" for x in listed]
     uncertain = [*order, *uncertainty.rivals]
     rows = zip(uncertain, uncertainty.root(uncertainty.jacobian(uncertain)), strict=True)
     return recipe, Estimate(

@@ -79,6 +79,12 @@ def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
                 yield step.taken(choice.chosen, damping)
 
 
+def significances(fit: Objective, terms: Sequence[Term]) -> np.ndarray:
+    """The square of each coefficient over its error, which allows for correlated residuals."""
+    values = np.array([fit.recipe.values[x] for x in terms])
+    return np.asarray((values / Uncertainty(fit, hold_scale=True).errors(terms)) ** 2)
+
+
 def supported(fit: F, solver: Solver) -> F:
     """Without the terms on which stretches of the data disagree.
 
@@ -87,8 +93,7 @@ def supported(fit: F, solver: Solver) -> F:
     needed: set[Term] = set()
     while fit.correlated and solver.progress(fit):
         terms = [x for x in fit.recipe.found if x.role != "constraint" and x not in needed]
-        values = np.array([fit.recipe.values[x] for x in terms])
-        gains = (values / Uncertainty(fit, hold_scale=True).errors(terms)) ** 2
+        gains = significances(fit, terms)
         if not terms or gains.min() > PENALTY:
             break
         weakest = terms[gains.argmin()]

@@ -75,9 +75,9 @@ class Prepared:
             Stretch(k, part) for k, run in enumerate(runs) for part in without_gaps(run)
         ]
         self.motion = moving(self.stretches) if self.missing else self.stretches
+        if self.positions_alone and sample_count(self.stretches) >= FEWEST_SAMPLES:
+            require_motion(recording, [x.episode for x in self.motion or self.stretches])
         require_enough(sample_count(self.motion))
-        if self.positions_alone:
-            require_motion(recording, [x.episode for x in self.motion])
 
     @cached_property
     def are_paths(self) -> bool:

@@ -6,6 +6,7 @@ import casadi as ca
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.components.terms import Term
 from nonholo.discovery.term_moves import HOPELESS
 from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import ZERO, add, expanded
@@ -84,6 +85,17 @@ def of_formula(
         )
     elif estimate.parameters is not None:
         lines += _of_parameters(estimate.parameters, estimate.determined)
+    if (
+        physics
+        and physics.forces
+        and physics.lagrangian is None
+        and not _has_a_scale(recipe, estimate)
+    ):
+        lines.append(
+            "Warning: the motion does not show the stated forces, so the masses and forces have no "
+            "unit. Check the signs of the inputs. Under feedback, or in one settled sine, record "
+            "again with a signal of their own added to them, such as a chirp or random steps."
+        )
     used = (
         ca.which_depends(recipe.equations.forces, recipe.equations.u, 1, False)
         if model.inputs
@@ -98,6 +110,17 @@ def of_formula(
             remedy = f"Any effect that it has is under {_percent(bound)}."
         lines.append(f"Warning: no force depends on {model.inputs[number]}. {remedy}")
     return lines + _of_rivals(estimate.absent)
+
+
+def _has_a_scale(recipe: Recipe, estimate: Estimate) -> bool:
+    """Whether the data determine any of the masses that were found."""
+    listed = (key for key in recipe.values if recipe.label(key) is not None)
+    masses = (
+        known
+        for key, known in zip(listed, estimate.determined, strict=False)
+        if isinstance(key, Term) and key.is_mass
+    )
+    return any(masses)
 
 
 def _of_rivals(absent: Absent | None) -> list[str]:

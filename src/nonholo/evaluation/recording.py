@@ -180,6 +180,8 @@ class RecordingEvaluation(Results):
             recorded, needed = self.needed_inputs
             each = (
                 f"{name} {root_mean_square(x - y):.3g} of {root_mean_square(x):.3g}"
+                if (x != y).any()
+                else f"{name} has no effect"
                 for name, x, y in zip(self.model.inputs, recorded.T, needed.T, strict=True)
             )
             lines.append(

@@ -162,7 +162,8 @@ class Results(ABC):
     def notes(self) -> list[str]:
         """What a reader must know to take the figures rightly."""
         notes = []
-        if self.is_lagrangian and self.model.layout.mass is None and not self.stated_lagrangian:
+        has_units = self.model.layout.mass or (self.physics and self.physics.forces)
+        if self.is_lagrangian and not (has_units or self.stated_lagrangian):
             notes.append(
                 "This is one of many Lagrangians with the same motion. Its accelerations and "
                 "trajectories are determined by the data; its energy, masses and forces are not."

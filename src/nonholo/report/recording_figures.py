@@ -69,6 +69,7 @@ def inputs(results: RecordingEvaluation) -> Figure | None:
         both.plot(needed[:, index], linewidth=0.8, label="needed")
         difference.plot((recorded - needed)[:, index], color="0.3", **DOTS)
         both.set_ylabel(symbol(name))
+        difference.set_ylabel("difference")
     for axes in all_axes[-2:]:
         axes.set_xlabel("held-out sample")
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
@@ -153,7 +154,9 @@ def bands(results: RecordingEvaluation) -> Figure | None:
         dots, width = shares[..., index], np.median(reach[-1, :, index])
         axes.axhspan(-1, 1, color=COLOURS[0], alpha=0.2, linewidth=0)
         axes.plot(t[t > 0].repeat(dots.shape[1]), dots.ravel(), color="0.3", alpha=0.3, **DOTS)
-        axes.set(xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}", ylim=(-3.1, 3.1))
+        axes.set(
+            xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}, in half widths", ylim=(-3.1, 3.1)
+        )
         axes.set_title(f"{(np.abs(dots) <= 1).mean():.0%} within; ±{width:.2g}", fontsize=9)
     return figure
 
