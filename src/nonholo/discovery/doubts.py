@@ -1,6 +1,6 @@
 """What the data leave open about the terms that a formula does not have.
 
-Each term is set free in turn, and the plainest ones also together, while the fitted ones adapt. The
+Each term is set free in turn, and the plainest ones also in pairs, while the fitted ones adapt. The
 data then allow it some size. It is a rival if that would matter in motion that the recording lacks:
 where its positions, velocities and inputs meet in other combinations.
 """
@@ -54,13 +54,16 @@ def doubts_about(fit: Objective, library: Library) -> Doubts:
     plainest = [k for k, x in enumerate(absent) if not x.is_mass and library.complexity(x) <= PLAIN]
     shares = freed.allowed(np.eye(len(absent))) * freed.alone
     rivals, of_inputs = dict[Term, float](), False
-    for changes in (freed.together(plainest), np.eye(len(absent))):
+    for changes in (freed.in_pairs(plainest, shuffled.adapted), np.eye(len(absent))):
         allowed, elsewhere = freed.allowed(changes), _usual(shuffled.adapted @ changes)
         by_inputs = _usual(other_inputs.adapted @ changes)
-        for k in np.flatnonzero(allowed * elsewhere > least)[: MOST_RIVALS - len(rivals)]:
-            rivals.setdefault(absent[k], float((min(elsewhere[k], freed.alone[k]) / WIDEST) ** 2))
-            of_inputs |= bool(by_inputs[k] > elsewhere[k] / 2)
-            shares[k] = max(shares[k], allowed[k] * freed.alone[k])
+        for k in np.flatnonzero(allowed * elsewhere > least):
+            if len(rivals) < MOST_RIVALS:
+                of_inputs |= bool(by_inputs[k] > elsewhere[k] / 2)
+                for member in np.flatnonzero(changes[:, k]):
+                    size = max(freed.alone[member], LARGEST / 100 / freed.largest[member])
+                    rivals[absent[member]] = float((size / WIDEST) ** 2)
+            shares = np.maximum(shares, allowed[k] * np.abs(changes[:, k]) * freed.alone)
     bounds = dict[str | int, float]()
     for term, share in zip(absent, shares, strict=True):
         if (term.is_friction or term.role == "input") and not term.factors:
@@ -106,16 +109,27 @@ class _Freed:
         variance = np.median((fitted @ self.covariance * fitted).sum(2).mean(1))
         return _Effects(absent, absent + fitted @ self.adapting, float(np.sqrt(variance.clip(0))))
 
-    def together(self, places: list[int]) -> np.ndarray:
-        """For each of these terms, a change by one unit to which the others of them adapt too.
+    def in_pairs(self, places: list[int], effects: np.ndarray) -> np.ndarray:
+        """For each of these terms, a change by one unit to which another of them adapts too.
 
-        In one settled sine, for example, an input and friction can only cancel each other.
+        In one settled sine, for example, an input and friction can only cancel each other. The
+        partner is the one with which the data allow the largest of the `effects`.
         """
-        block, changes = np.ix_(places, places), np.zeros_like(self.hessian)
-        covariance = solved(
-            self.hessian[block] + np.diag(self.largest[places] ** -2.0), np.eye(len(places))
+        changes, flat = (
+            np.zeros_like(self.hessian),
+            effects[..., places].reshape(effects[..., 0].size, len(places)),
         )
-        changes[block] = covariance / np.diag(covariance)
+        hessian, squares = self.hessian[np.ix_(places, places)], flat.T @ flat
+        hessian = hessian + np.diag(self.largest[places] ** -2.0)
+        shares = -hessian / np.diag(hessian)[:, None]  # of each partner, in a row
+        np.fill_diagonal(shares, 0)
+        curvatures = np.diag(hessian) + shares * hessian
+        effect = np.diag(squares) + 2 * shares * squares + shares**2 * np.diag(squares)[:, None]
+        for column, partner in enumerate(
+            (effect / curvatures.clip(1e-100)).argmax(0) if places else []
+        ):
+            changes[places[partner], places[column]] = shares[partner, column]
+            changes[places[column], places[column]] = 1
         return changes
 
     def allowed(self, changes: np.ndarray) -> np.ndarray:
