@@ -50,7 +50,7 @@ physics = nonholo.Physics(
     known={"g": 9.81},
     guess={"offset": 0.0},
 )
-laws = {"viscous": "{}", "drag": "{0}*abs({0})", "dry": "tanh({}/0.05)"}
+laws = {"viscous": "{}", "drag": "{0}*abs({0})", "dry": "dry({})"}
 pivot = " + ".join(f"{name}1*{law.format('upper_dot')}" for name, law in laws.items())
 joint = " + ".join(f"{name}2*{law.format('(lower_dot - upper_dot)')}" for name, law in laws.items())
 physics.forces = {"upper": f"-({pivot}) + {joint}", "lower": f"-({joint})"}

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import nonholo
 from benchmarks.lab_data import read_runs
 from benchmarks.vehicle_plants import PLANTS
-from benchmarks.vehicles import score
+from benchmarks.vehicles import score, windows_of
 from tests.lab import lab_model
 from tests.store_runs import STORED
 
@@ -81,7 +81,7 @@ def test_a_saved_model_forecasts_as_it_did(saved):
 def test_a_saved_vehicle_forecasts_a_new_drive_as_well_as_it_did(name, position, heading):
     plant, model = PLANTS[name], nonholo.load(STORED / "v2" / "models" / f"{name}.ckpt")
     drive = read_runs(plant.drives(1000, 1, 40), plant.coordinates[2:], [*plant.ranges])
-    *errors, within_band = score(model, drive)
+    *errors, within_band = score(model, windows_of(drive))
     assert (errors < 1.15 * np.array([position, heading])).all() and within_band > 83
 
 

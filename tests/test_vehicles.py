@@ -11,7 +11,7 @@ import torch
 import nonholo
 from benchmarks.lab_data import read_runs
 from benchmarks.vehicle_plants import PLANTS
-from benchmarks.vehicles import score, textbook_of
+from benchmarks.vehicles import score, textbook_of, windows_of
 from nonholo.equations.inputs import Response, actuator_signal
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.shooting import Shooting
@@ -80,7 +80,7 @@ def test_auto_finds_the_robot_its_marker_its_dead_zones_and_its_response_times(r
 
 
 def test_its_forecasts_beat_the_textbook_and_its_bands_hold(robot):
-    test = recording_of(ROBOT, ROBOT.drives(50, 2, 20))
+    test = windows_of(recording_of(ROBOT, ROBOT.drives(50, 2, 20)))
     ours, textbook = score(robot, test), score(textbook_of(robot), test)
     assert ours[0] < min(5e-3, textbook[0] / 2) and ours[1] < textbook[1] / 2
     assert 80 < ours[2] < 98

@@ -4,6 +4,7 @@ path: null  # a file, a list of files, a folder, or a pattern
 coordinates: null  # the columns of positions; needed only where a file has other columns too
 angles: []
 inputs: []  # columns such as motor torques
+sensors: null  # columns such as a gyroscope's: a list, or what each reads, as in {gyro: heading_dot + bias}
 input_path: null  # the inputs' own file, for each file of positions, if they are logged apart
 constraints: auto  # or their number
 physics: null  # a YAML file with what you know of the equations; see docs/physics.md

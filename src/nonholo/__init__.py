@@ -8,8 +8,9 @@ from nonholo.errors import CheckpointError, InputError, NonholoError, SingularMa
 if TYPE_CHECKING:
     from nonholo.api.fitting import fit, read
     from nonholo.api.forecasting import Forecast
+    from nonholo.api.loading import load
     from nonholo.api.mechanism import Mechanism
-    from nonholo.api.model import Model, load
+    from nonholo.api.model import Model
     from nonholo.api.physics import Physics
     from nonholo.data.recording import Recording
     from nonholo.simulation.trajectory import Trajectory
@@ -35,7 +36,8 @@ __all__ = [
     "vector",
 ]
 _LAZY = {
-    "api.model": ["Model", "load"],
+    "api.model": ["Model"],
+    "api.loading": ["load"],
     "simulation.trajectory": ["Trajectory"],
     "api.fitting": ["fit", "read"],
     "api.forecasting": ["Forecast"],

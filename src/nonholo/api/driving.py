@@ -20,7 +20,7 @@ def as_drive(u: Any, names: Sequence[str], t: np.ndarray, start: Array) -> Drive
     batch = tuple(start.shape[:-1])
     if not callable(u):
         return _of_values(like(as_array("u", by_label("u", u, names)), start), names, t, batch)
-    feedback = _takes_the_state(u)
+    feedback = takes_the_state(u)
 
     def law(time: float, q: Array, qdot: Array) -> Array:
         values = (
@@ -85,7 +85,7 @@ def _wrong_shape(values: Array, shapes: list[tuple[int, ...]], names: Sequence[s
     )
 
 
-def _takes_the_state(law: Callable[..., Any]) -> bool:
+def takes_the_state(law: Callable[..., Any]) -> bool:
     """Whether it is u(t, q, qdot), and not u(t)."""
     try:
         signature = inspect.signature(getattr(law, "forward", law))

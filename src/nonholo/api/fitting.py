@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 from omegaconf import OmegaConf
 
-from nonholo.api.model import Model, load
+from nonholo.api.loading import load
+from nonholo.api.model import Model
 from nonholo.api.physics import Physics
 from nonholo.arrays import to_numpy
 from nonholo.data.recording import Recording
@@ -44,9 +45,9 @@ def read(
 ) -> Recording:
     """Read a file, a list of files, a folder, a pattern such as "runs/*.csv", or DataFrames.
 
-    `options` are the other reading keys of `system=recording`: inputs, time, run, columns, units,
-    decimal, sheet, input_path, encoding, body, up, topic, markers, likelihood, roles, side_by_side,
-    matrix and flips. Print the result to see what was understood.
+    `options` are the other reading keys of `system=recording`: inputs, sensors, time, run,
+    columns, units, decimal, sheet, input_path, encoding, body, up, topic, markers, likelihood,
+    roles, side_by_side, matrix and flips. Print the result to see what was understood.
     """
     for unknown in set(options) - set(ReadSettings.model_fields):
         hint = offer(unknown, ReadSettings.model_fields)
@@ -55,7 +56,7 @@ def read(
     if (apart := options.get("input_path")) is not None:
         options["input_path"] = _places(apart)
     given = {
-        "coordinates": _listed(coordinates) or None,
+        "coordinates": None if coordinates is None else _listed(coordinates),
         "angles": _listed(angles),
         "rate": rate,
         **options,
@@ -112,6 +113,7 @@ def fit(
         "coordinates": recording.coordinates,
         "angles": recording.angles,
         "inputs": recording.inputs,
+        "sensors": recording.named_sensors or None,
     }
     changes = {
         "model": model,
@@ -181,6 +183,8 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _reading(values: Mapping[str, Any]) -> RecordingSettings:
     defaults: Any = OmegaConf.to_container(OmegaConf.load(CONFIG_DIR / "system/recording.yaml"))
+    if not (values.get("sensors") or values.get("coordinates")):  # no list is as an empty one
+        values = {**values, "coordinates": None}
     return parse(RecordingSettings, defaults | _given(values))
 
 

@@ -27,6 +27,8 @@ class Forecast(Generic[ArrayT]):
 
     A measurement falls between `lower` and `upper` with the probability that was asked for.
     `status` and `left_data_at` are those of the forecast, as in a `Trajectory`.
+    `q` has the measured coordinates and then the hidden ones, whose band is that of the true value.
+    `states` has the first-order states, and `sensors` the readings.
     """
 
     t: ArrayT
@@ -36,6 +38,8 @@ class Forecast(Generic[ArrayT]):
     upper: ArrayT
     status: Any
     left_data_at: Any
+    states: ArrayT
+    sensors: ArrayT
 
 
 def forecast(
@@ -45,30 +49,33 @@ def forecast(
     q: np.ndarray,
     u: Array,
     level: float,
+    readings: np.ndarray | None = None,
 ) -> Forecast[Array]:
-    """`q` is (past, ..., n), and `u` (time, ..., k). The result's arrays are of u's kind."""
+    """`q` and `readings` are (past, ..., ·), and `u` (time, ..., k). Results are of u's kind."""
     past, n, batch = len(q), q.shape[-1], q.shape[1:-1] or tuple(u.shape[1:-1])
     _check_inputs(to_numpy(u), len(t), batch)
-    _check(t[:past], len(t), q, model.coordinates)
+    _check(len(t), q, model.coordinates[:n], "q")
+    if readings is not None:
+        _check(len(t), readings, model.layout.sensors, "sensors")
+        readings = _for_each(readings, math.prod(batch))
     _check_time_unit(t, past, model, estimate)
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level={level!r}: expected a probability between 0 and 1, such as 0.9.")
     q, u = (_for_each(x, math.prod(batch)) for x in (q, u))  # one past may serve many plans
     q = np.stack([_unwrapped(x, model) for x in q.swapaxes(0, 1)], 1)
-    path = Prediction.of(model, estimate, t, q, u, Stepping())
-    _warn_of_misfit((to_numpy(path.q)[:past] - q).reshape(-1, n), estimate, model.coordinates)
+    path = Prediction.of(model, estimate, t, q, u, Stepping(), "all", readings)
+    if n:
+        misses = to_numpy(path.q)[:past, :, :n] - q
+        _warn_of_misfit(misses.reshape(-1, n), estimate, model.coordinates)
     reach = like(path.half_width(level, estimate), u)
-    arrays = [
-        x.reshape(len(t), *batch, n) for x in (path.q, path.qdot, path.q - reach, path.q + reach)
-    ]
+    count = model.layout.names.n_mechanical
+    parts = [x[..., :count] for x in (path.q, path.qdot, path.q - reach, path.q + reach)]
+    parts += [path.qdot[..., count:], path.readings]
+    *arrays, states, read = (x.reshape(len(t), *batch, x.shape[-1]) for x in parts)
     left = np.r_[t, np.nan][np.searchsorted(t, path.left_data_at.reshape(batch))]
+    status, left_data_at = outcome(path.status.reshape(batch), left)
     return Forecast(
-        like(t, u),
-        arrays[0],
-        arrays[1],
-        arrays[2],
-        arrays[3],
-        *outcome(path.status.reshape(batch), left),
+        like(t, u), arrays[0], arrays[1], arrays[2], arrays[3], status, left_data_at, states, read
     )
 
 
@@ -92,19 +99,22 @@ def _check_inputs(u: np.ndarray, rows: int, batch: tuple[int, ...]) -> None:
         )
 
 
-def _check(times: np.ndarray, rows: int, q: np.ndarray, names: tuple[str, ...]) -> None:
+def _check(rows: int, q: np.ndarray, names: tuple[str, ...], label: str) -> None:
     if not 2 <= len(q) <= rows:
         raise InputError(
-            f"q has {len(q)} rows and t has {rows}: expected measurements at the first two or more "
-            "of the times, with time as the first axis. To start from a known state, use simulate."
+            f"{label} has {len(q)} rows and t has {rows}: expected measurements at the first two "
+            "or more of the times, with time as the first axis. To start from a known state, use "
+            "simulate."
         )
+    if not names:
+        return
     if not q.size:
-        raise InputError(f"q has shape {q.shape}: expected one or more sets of measurements.")
+        raise InputError(f"{label} has shape {q.shape}: expected one or more sets of measurements.")
     seen = np.isfinite(q).sum(0).reshape(-1, len(names)).min(0)
     if seen.min() < 2:
         raise InputError(
-            f"q has {seen.min()} finite values of {names[seen.argmin()]}: expected two or more. "
-            "Give a longer past, with time as the first axis."
+            f"{label} has {seen.min()} finite values of {names[seen.argmin()]}: expected two or "
+            "more. Give a longer past, with time as the first axis."
         )
 
 
@@ -142,7 +152,7 @@ def _warn_of_misfit(misses: np.ndarray, estimate: Estimate | None, names: tuple[
 def _unwrapped(q: np.ndarray, model: FittedModel) -> np.ndarray:
     """The last measurement keeps its turn, so that the forecast carries on from it."""
     q = np.where(np.isfinite(q), q, np.nan)
-    for column, is_angle in zip(q.T, model.layout.is_angle, strict=True):
+    for column, is_angle in zip(q.T, model.layout.is_angle, strict=False):
         seen = np.isfinite(column)
         if is_angle:
             column[seen] = np.unwrap(column[seen][::-1])[::-1]

@@ -283,7 +283,7 @@ class Mechanism:
         """Checked, of one kind, and with one batch shape."""
         arrays = {name: self._array(name, array) for name, array in given.items()}
         for name, array in arrays.items():
-            names = self.inputs if name in OF_INPUTS else self.coordinates
+            names = self.inputs if name in OF_INPUTS else self._dynamics.coordinates
             if array.shape[-1:] != (len(names),):
                 raise InputError(
                     f"{name} has shape {tuple(array.shape)}: expected (..., {len(names)}), "
@@ -302,9 +302,11 @@ class Mechanism:
         return whole if example is not None else [x.copy() for x in whole]
 
     def _array(self, name: str, array: Array) -> Array:
-        spellings = [self.inputs if name in OF_INPUTS else self.coordinates]
+        spellings = [self.inputs if name in OF_INPUTS else self._dynamics.coordinates]
         if name == "qddot":
-            spellings.insert(0, [f"{x}_ddot" for x in self.coordinates])
+            spellings.insert(0, [f"{x}_ddot" for x in self._dynamics.coordinates])
         if name in ("p", "qdot"):
-            spellings.insert(0, motion_names(self.coordinates, "p" if name == "p" else "qdot"))
+            spellings.insert(
+                0, motion_names(self._dynamics.coordinates, "p" if name == "p" else "qdot")
+            )
         return as_array(name, by_label(name, array, *spellings))

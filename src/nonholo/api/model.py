@@ -9,7 +9,7 @@ from typing import Any
 import casadi
 import numpy as np
 
-from nonholo.api.arrays import as_array, first_tensor, in_seconds
+from nonholo.api.arrays import as_array, by_label, first_tensor, in_seconds
 from nonholo.api.forecasting import Forecast, forecast
 from nonholo.api.mechanism import Mechanism
 from nonholo.api.physics import Physics
@@ -27,7 +27,6 @@ from nonholo.simulation.simulation import check_times
 from nonholo.storage.archive import is_archive
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.files import require_replaceable, write_atomically
-from nonholo.storage.run_folder import RunFolder
 
 
 class Model(Mechanism):
@@ -58,6 +57,12 @@ class Model(Mechanism):
     @property
     def family(self) -> str:
         return self._dynamics.settings.family
+
+    @property
+    def sensors(self) -> list[str]:
+        """The columns that `forecast` takes as `sensors=`."""
+        recipe = self._dynamics.recipe
+        return list(recipe.names.sensors) if recipe and recipe.equations.sensed else []
 
     @property
     def symmetries(self) -> dict[str, list[str]]:
@@ -113,32 +118,60 @@ class Model(Mechanism):
     def noise(self) -> np.ndarray:
         """Each coordinate's measurement noise, as one standard deviation. NaN if not estimated."""
         estimate = self._checkpoint.estimate
-        return np.array(estimate.noise) if estimate else np.full(len(self.coordinates), np.nan)
+        known = estimate.noise if estimate else []
+        return np.r_[known, np.full(len(self.coordinates) - len(known), np.nan)]
 
     @gradients()
     def forecast(
-        self, t: Array, q: Array, u: Array | None = None, level: float = 0.9
+        self,
+        t: Array,
+        q: Array | None = None,
+        u: Array | None = None,
+        level: float = 0.9,
+        *,
+        sensors: Array | None = None,
     ) -> Forecast[Any]:
         """Estimate the states behind the measurements `q`, and follow them to the end of `t`.
 
         `q` has a row for each of the first times, with NaN for a missing cell, and `u` one for
         every time. A batch may follow the time axis. The band holds a measurement with the
-        probability `level`.
+        probability `level`. `sensors` has the readings at the same times as `q`, which may then be
+        left out.
         """
         check_times(times := to_numpy(as_array("t", in_seconds(t))))
-        measured = to_numpy(self._in_time("q", q, len(self.coordinates)))
+        measured, readings = self._measured(q, sensors)
         inputs = (
-            self._in_time("u", u, len(self.inputs))
-            if self._inputs(u)
-            else np.zeros((len(times), 0))
+            self._in_time("u", u, self.inputs) if self._inputs(u) else np.zeros((len(times), 0))
         )
         inputs = like(inputs, first_tensor(q, u, t))
         return forecast(
-            self._in_velocities, self._checkpoint.estimate, times, measured, inputs, level
+            self._in_velocities, self._checkpoint.estimate, times, measured, inputs, level, readings
         )
 
-    def _in_time(self, name: str, given: Array, width: int) -> Array:
-        array = self._array(name, given)
+    def _measured(
+        self, q: Array | None, sensors: Array | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        names = self._dynamics.layout.names
+        if sensors is not None and not self.sensors:
+            raise InputError("Got sensors=, but this model has none. Leave it out.")
+        readings = (
+            None if sensors is None else to_numpy(self._in_time("sensors", sensors, self.sensors))
+        )
+        if q is None or not names.n_measured:
+            if readings is None:
+                given = f"sensors=, with {', '.join(self.sensors)}" if not names.n_measured else "q"
+                raise InputError(f"forecast needs the measurements so far: expected {given}.")
+            return readings[..., :0], readings
+        measured = to_numpy(self._in_time("q", q, self.coordinates[: names.n_measured]))
+        if readings is not None and readings.shape[:-1] != measured.shape[:-1]:
+            raise InputError(
+                f"q has shape {measured.shape} and sensors {readings.shape}: expected the same "
+                "rows. Fill the cells that were not measured with NaN."
+            )
+        return measured, readings
+
+    def _in_time(self, name: str, given: Array, names: list[str]) -> Array:
+        array, width = as_array(name, by_label(name, given, names)), len(names)
         if width == 1 and (array.ndim == 1 or array.shape[-1:] != (1,)):
             array = array[..., None]
         if array.ndim < 2 or array.shape[-1] != width:
@@ -164,10 +197,17 @@ class Model(Mechanism):
             found += further_formulas(
                 recipe, ours / plain if ours and plain else np.nan, in_full=True
             )
-        elif recipe and forces:
-            found += force_formulas(recipe, found[-1].error) + further_formulas(
-                recipe, found[-1].error, in_full=True
+        elif recipe:
+            error = (
+                found[-1].error
+                if found
+                else (self.metrics or {}).get("error_beyond_noise") or np.nan
             )
+            further = further_formulas(recipe, error, in_full=True)
+            if forces:
+                found += force_formulas(recipe, error) + further
+            else:
+                found += [x for x in further if x.kind == "state"]
         return [as_equation(formula, self._dynamics.spellings) for formula in found]
 
     def to_casadi(self) -> casadi.Function:
@@ -198,20 +238,3 @@ class Model(Mechanism):
         path = Path(path).expanduser()
         require_replaceable(path, lambda file: is_archive(file, "checkpoint"), "a model")
         self._checkpoint.write(path)
-
-
-@gradients()
-def load(path: str | os.PathLike[str], device: Any = "cpu") -> Model:
-    """The best model of a run folder, or the model in a checkpoint file. No code in it is run."""
-    path = Path(path).expanduser()
-    if device != "cpu":
-        import torch
-
-        try:
-            torch.empty(0, device=device)
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(
-                f"device={device!r} cannot be used here ({error}). Try 'cpu'."
-            ) from None
-    file = path if path.is_file() else RunFolder(path).require_best()
-    return Model(Checkpoint.read(file), file, device)

@@ -11,16 +11,17 @@ import numpy as np
 
 from nonholo.components.component import Names
 from nonholo.components.marker import Marker
-from nonholo.components.naming import spelled
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import parsed_texts
 from nonholo.components.terms import Term
+from nonholo.data.spelling import spelled
 from nonholo.equations.expressions import Key, Operand, add, name
 from nonholo.equations.writing import Writer
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
 from nonholo.settings import PhysicsSettings
 
+FORMULAS = ("lagrangian", "constraints", "forces", "hidden", "states", "sensors")
 MARKS = {"'": "_prime", "′": "_prime", "*": "_star", "+": "_plus", "-": "_minus"}
 
 
@@ -40,6 +41,9 @@ class Physics:
     Each of the `constraints` equals zero, and `forces` has the generalised force on each
     coordinate. A `lagrangian` or `constraints` that are left out are found. `rest` is what learns
     the part left unexplained: "none", "formula" or "network".
+
+    `hidden` has the coordinates that no column measures, each an "angle" or a "length". `states`
+    has the rate of each first-order state, and `sensors` what each such column reads.
     """
 
     lagrangian: Any = None
@@ -49,6 +53,9 @@ class Physics:
     guess: Mapping[Any, float] = field(default_factory=dict)
     bounds: Mapping[Any, Sequence[float | None]] = field(default_factory=dict)
     rest: str = "none"
+    hidden: Mapping[Any, str] = field(default_factory=dict)
+    states: Mapping[Any, Any] = field(default_factory=dict)
+    sensors: Mapping[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.settings()
@@ -57,9 +64,7 @@ class Physics:
         """As `system.physics` has them. Refuses what is wrong whatever the recording."""
         _require_distinct_spellings(vars(self))
         values = {key: _plain(value) for key, value in vars(self).items()}
-        words = set(
-            re.findall(r"\w+", str([values[x] for x in ("lagrangian", "constraints", "forces")]))
-        )
+        words = set(re.findall(r"\w+", str([values[key] for key in FORMULAS])))
         for key in (x for x in ("guess", "bounds") if isinstance(getattr(self, x), _OfAModel)):
             inherited = getattr(self, key).inherited
             values[key] = {k: x for k, x in values[key].items() if k in words or k not in inherited}
@@ -72,7 +77,8 @@ class Physics:
 
     def plain(self) -> dict[str, Any]:
         """For a YAML file."""
-        return self.settings().model_dump(mode="json")
+        values = self.settings().model_dump(mode="json")
+        return {key: x for key, x in values.items() if x or key not in FORMULAS[3:]}
 
     @classmethod
     def of_model(
@@ -119,13 +125,16 @@ class Physics:
             x: summed(given.get(spelled(x)), "force", k) for k, x in enumerate(names.coordinates)
         }
         return cls(
-            summed(stated.lagrangian, "lagrangian", 0),
+            summed(stated.lagrangian, "lagrangian", 0) or None,
             [*(stated.constraints or (summed(None, "constraint", k) for k in range(recipe.m)))],
             {key: text for key, text in forces.items() if text},
             dict(stated.known),
             _OfAModel(guess),
             _OfAModel(bounds),
             "network" if any(x.origin == "network" for x in recipe.terms) else stated.rest,
+            dict(stated.hidden),
+            dict(stated.states),
+            dict(stated.sensors),
         )
 
 

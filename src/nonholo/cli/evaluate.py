@@ -106,7 +106,7 @@ def _on_recording(evaluation: "Results", own: RecordingSettings, request: Reques
             settings = RecordingSettings.model_validate(changed)
         except ValidationError as error:
             raise InputError(explain(error, prefix="reading.")) from None
-        held_out = held_out_from(settings, evaluation.model, held_out)
+        held_out = held_out_from(settings, evaluation.model, evaluation.estimate, held_out)
     evaluation = replace(evaluation, held_out=held_out, horizon=request.horizon)
     if request.horizon and evaluation.forecasts is None:
         raise InputError(

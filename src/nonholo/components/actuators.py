@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from nonholo.components.component import Component, Definition, Names, Values
-from nonholo.equations.expressions import Expression, Key, apply, name, parameter
+from nonholo.equations.expressions import Key, apply, clipped, name, parameter
 from nonholo.equations.inputs import Response
 
 LABELS = {
@@ -34,6 +34,11 @@ class Actuators(Component):
     def parameter_kinds(self) -> Iterable[str]:
         return LABELS
 
+    @property
+    def longest_step(self) -> float:
+        """A servo may settle within one sample of a slow log."""
+        return self.slowest / 100
+
     def responses(self, values: Values) -> tuple[Response, ...]:
         return tuple(
             Response(
@@ -54,9 +59,9 @@ class Actuators(Component):
                 apply("signal", name(f"command{k}"), name("t") - parameter(("delay", k))) - neutral
             )
             if ("limit", k) in keys:
-                sent = _clipped(sent, parameter(("limit", k)))
+                sent = clipped(sent, parameter(("limit", k)))
             if ("dead zone", k) in keys:
-                sent -= _clipped(sent, parameter(("dead zone", k)))
+                sent -= clipped(sent, parameter(("dead zone", k)))
             rate = (sent - name(f"u{k}")) / parameter(("lag", k))
             yield Definition("actuator", name(f"u{k}_dot"), rate)
 
@@ -77,7 +82,3 @@ class Actuators(Component):
 
     def label(self, key: Any, names: Names, spellings: Mapping[str, str]) -> str | None:
         return LABELS[key[0]].format(names.inputs[key[1]])
-
-
-def _clipped(value: Expression, size: Expression) -> Expression:
-    return apply("min", apply("max", value, -size), size)

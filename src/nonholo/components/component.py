@@ -13,9 +13,12 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 class Part(NamedTuple):
-    """A summand of L, of the constraint `number`, or of the force on the coordinate `number`."""
+    """A summand of L, of the constraint `number`, or of the force on the coordinate `number`.
 
-    target: Literal["lagrangian", "constraint", "force"]
+    Or it is the "rate" of the first-order state in that place, or what the "sensor" `number` reads.
+    """
+
+    target: Literal["lagrangian", "constraint", "force", "rate", "sensor"]
     number: int
     expression: Expression
 
@@ -30,11 +33,26 @@ class Definition(NamedTuple):
 
 @dataclass(frozen=True)
 class Names:
-    """Of the coordinates, of those that are angles, and of the inputs."""
+    """Of the coordinates, of those that are angles, of the inputs, and of the sensors.
+
+    The measured coordinates come first, then the hidden ones, and then the first-order states.
+    """
 
     coordinates: tuple[str, ...]
     angles: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
+    n_hidden: int = 0
+    n_states: int = 0
+    sensors: tuple[str, ...] = ()
+
+    @property
+    def n_mechanical(self) -> int:
+        """The number of coordinates that are no first-order states."""
+        return len(self.coordinates) - self.n_states
+
+    @property
+    def n_measured(self) -> int:
+        return self.n_mechanical - self.n_hidden
 
     @property
     def is_angle(self) -> list[bool]:
@@ -51,10 +69,13 @@ class Names:
             spellings |= {
                 f"q{index}": name,
                 f"v{index}": f"{name}_dot",
+                f"a{index}": f"{name}_ddot",
                 f"p{index}": f"p_{name}",
                 f"Q{index}": f"Q_{name}",
             }
-        return spellings
+            if index >= self.n_mechanical:
+                spellings |= {f"v{index}": name, f"a{index}": f"{name}_dot"}
+        return spellings | {f"y{index}": name for index, name in enumerate(self.sensors)}
 
 
 @dataclass(frozen=True)
@@ -86,6 +107,11 @@ class Component:
     def spellings(self, names: Names) -> dict[str, str]:
         """Of the variables that it adds or renames."""
         return {}
+
+    @property
+    def longest_step(self) -> float:
+        """The seconds that an explicit integrator may step and stay stable."""
+        return math.inf
 
     def sharp(self, key: Any) -> Key:
         """The key of the same term without any smoothing of dry friction."""

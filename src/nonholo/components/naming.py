@@ -2,31 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from difflib import SequenceMatcher, get_close_matches
 
+from nonholo.components.component import Names
+from nonholo.data.spelling import spelled
 from nonholo.errors import InputError
 
 RATE = r"_?(d*dot|dt|d+|prime|rate|vel|speed|acc)"
 ALIKE = 0.74  # difflib's ratio of a name of four letters with one of them wrong
 
 
-def spelled(name: str) -> str:
-    """A column's name as a formula spells it: "vicon x" is vicon_x."""
-    own = name if name.isidentifier() else re.sub(r"\W+", "_", name).strip("_")
-    return own if own.isidentifier() else f"_{own}"
-
-
-def variables_of(coordinates: Sequence[str], inputs: Sequence[str]) -> dict[str, str]:
+def variables_of(names: Names, accelerations: bool = False) -> dict[str, str]:
     """From each spelling to the numbered variable, such as q0, v0 or u0."""
-    kinds = ("q", coordinates, ""), ("v", coordinates, "_dot"), ("u", inputs, "")
+    coordinates = names.coordinates[: names.n_mechanical]
+    kinds = [("q", coordinates, ""), ("v", coordinates, "_dot"), ("u", names.inputs, "")]
+    if accelerations:
+        kinds.append(("a", coordinates, "_ddot"))
     pairs = [
         (spelled(name) + ending, f"{kind}{index}")
-        for kind, names, ending in kinds
-        for index, name in enumerate(names)
+        for kind, each, ending in kinds
+        for index, name in enumerate(each)
+    ]
+    pairs += [
+        (spelled(x), f"v{k}") for k, x in enumerate(names.coordinates) if k >= len(coordinates)
     ]
     if twice := [name for name, count in Counter(x for x, _ in pairs).items() if count > 1]:
-        raise InputError(f"Two columns would both be '{twice[0]}' in a formula. Rename one.")
+        raise InputError(
+            f"Two columns or variables would both be '{twice[0]}' in a formula. Rename one."
+        )
     if any(name in ("pi", "π") for name, _ in pairs):
         raise InputError("A column is named pi, which in a formula is the number. Rename it.")
     return dict(pairs)
@@ -42,7 +46,7 @@ def mistaken_for(name: str, variables: Collection[str]) -> str | None:
             return rate
     if own in folded:
         return folded[own]
-    if re.search(r"(dot|_dt)$", own):
+    if rates and re.search(r"(dot|_dt)$", own):
         return get_close_matches(name, rates, 1, 0)[0]
     for variable in get_close_matches(own, folded, 3, 0.7):
         # k_tilt and tilt0 are the usual names of a stiffness and of a rest position.

@@ -3,10 +3,11 @@
 The recipe is what is stored. Its `Equations` are built from it, once for each set of parameters.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import casadi as ca
 import numpy as np
@@ -22,6 +23,7 @@ from nonholo.components.component import (
     as_tuples,
 )
 from nonholo.components.marker import Marker, lever_of
+from nonholo.components.sensors import Sensors
 from nonholo.components.statement import Statement
 from nonholo.components.terms import ROLES, Term, parts_of, term_from_plain
 from nonholo.components.vehicle import Vehicle
@@ -30,8 +32,23 @@ from nonholo.equations.expressions import Key
 from nonholo.equations.inputs import Response
 from nonholo.equations.symbols import SX, column, symbolic
 
-KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Actuators, Vehicle)}
+KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Sensors, Actuators, Vehicle)}
 C = TypeVar("C", bound=Component)
+
+
+class Belief(NamedTuple):
+    """What is known of a parameter before the data. A `relative` deviation is that of its log."""
+
+    centre: float
+    deviation: float
+    relative: bool = False
+
+    def linearised(self, value: float) -> tuple[float, float]:
+        """How far the value is from the centre, and the deviation, both in the value's unit."""
+        if not self.relative:
+            return value - self.centre, self.deviation
+        value = max(value, 1e-9 * self.centre)
+        return value * math.log(value / self.centre), value * self.deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +57,7 @@ class Recipe:
 
     The `fixed` ones are not fitted. Those with `priors` are drawn to zero, with this precision,
     and have this Occam factor in −2 log evidence. Other `solutions` fit the data as well.
+    A component's parameter may have one of the `beliefs`.
     """
 
     names: Names
@@ -49,6 +67,7 @@ class Recipe:
     priors: Mapping[Key, float] = field(default_factory=dict)
     occam: float = 0.0
     solutions: tuple[Values, ...] = ()
+    beliefs: Mapping[Key, Belief] = field(default_factory=dict)
 
     @property
     def n(self) -> int:
@@ -82,15 +101,21 @@ class Recipe:
     @property
     def prior_cost(self) -> float:
         """What the priors add to χ²."""
-        return self.occam + sum(
-            x * self.values.get(key, 0.0) ** 2 for key, x in self.priors.items()
+        believed = (
+            x.linearised(self.values[k]) for k, x in self.beliefs.items() if k in self.values
         )
+        of_priors = sum(x * self.values.get(key, 0.0) ** 2 for key, x in self.priors.items())
+        return self.occam + of_priors + sum((away / deviation) ** 2 for away, deviation in believed)
 
     @cached_property
     def responses(self) -> tuple[Response, ...]:
         """Of each input, where they act late."""
         actuators = self.component(Actuators)
         return actuators.responses(self.values) if actuators else ()
+
+    @property
+    def longest_step(self) -> float:
+        return min((x.longest_step for x in self.components), default=np.inf)
 
     def component(self, kind: type[C]) -> C | None:
         return next((x for x in self.components if isinstance(x, kind)), None)
@@ -181,7 +206,7 @@ def key_from_plain(names: Names, plain: list[Any]) -> Key:
     return term_from_plain(len(names.coordinates), *key) if key[0] in ROLES else key
 
 
-def _parts(names: Names, components: Iterable[Component], keys: list[Key]) -> Iterator[Part]:
+def _parts(names: Names, components: Sequence[Component], keys: list[Key]) -> Iterator[Part]:
     for component in components:
         yield from component.parts(names, keys)
     levers = {key for key in keys if Marker().owns(key)}
@@ -205,5 +230,6 @@ def equations_of(
 
     m = max([least_m, *(number + 1 for target, number in summands if target == "constraint")])
     speeds = next(filter(None, (x.speeds(names, ordered) for x in components)), None)
-    parts = sums("lagrangian", 1), sums("constraint", m), sums("force", n)
-    return Equations(n, len(names.inputs), tuple(ordered), *parts, speeds)
+    parts = sums("lagrangian", 1), sums("constraint", m), sums("force", n) + sums("rate", n)
+    readings = sums("sensor", len(names.sensors))
+    return Equations(n, len(names.inputs), tuple(ordered), *parts, speeds, readings, names.n_states)

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import casadi as ca
 
-from nonholo.components.component import Component, Names, Part
-from nonholo.components.naming import mistaken_for, spelled, variables_of
+from nonholo.components.component import Component, Definition, Names, Part, as_lists, as_tuples
+from nonholo.components.naming import mistaken_for, variables_of
 from nonholo.components.terms import Term, lagrangian_term
+from nonholo.data.spelling import spelled
 from nonholo.equations.expressions import FUNCTIONS, Key, Operand, name, parameter
 from nonholo.equations.parsing import Parsed
 from nonholo.equations.symbols import symbolic, variables
@@ -19,6 +20,7 @@ from nonholo.errors import InputError, offer
 from nonholo.settings import PhysicsSettings
 
 MOST_UNKNOWNS = 500
+MECHANICAL = ("lagrangian", "constraint")  # the parts that have only positions and velocities
 
 
 def parsed_texts(physics: PhysicsSettings) -> list[tuple[Any, int | str, Parsed]]:
@@ -30,9 +32,13 @@ def parsed_texts(physics: PhysicsSettings) -> list[tuple[Any, int | str, Parsed]
         texts.append(("constraint", number, Parsed(text, f"Constraint {number + 1}")))
     for coordinate, text in physics.forces.items():
         texts.append(("force", coordinate, Parsed(text, f"The force on {coordinate}")))
+    for state, text in physics.states.items():
+        texts.append(("rate", state, Parsed(text, f"The rate of {state}")))
+    for sensor, text in physics.sensors.items():
+        texts.append(("sensor", sensor, Parsed(text, f"The sensor {sensor}")))
     used = {word for *_, text in texts for word in text.places}
     for key in ("known", "guess", "bounds"):
-        if absent := sorted(getattr(physics, key).keys() - used):
+        if absent := sorted(getattr(physics, key).keys() - used - {*physics.hidden}):
             nearest = get_close_matches(absent[0], used, 1)
             hint = f"Did you mean '{nearest[0]}'?" if nearest else "Remove it."
             raise InputError(f"{key} has '{absent[0]}', which is in none of the formulas. {hint}")
@@ -55,8 +61,8 @@ class Statement(Component):
 
     @classmethod
     def of(cls, physics: PhysicsSettings, names: Names) -> Self:
-        numbered, texts = variables_of(names.coordinates, names.inputs), parsed_texts(physics)
-        unknowns = _unknown_names(physics, [text for *_, text in texts], numbered)
+        numbered, texts = variables_of(names, accelerations=True), parsed_texts(physics)
+        unknowns = unknown_names(physics, [text for *_, text in texts], numbered)
         places, parts = {spelled(x): index for index, x in enumerate(names.coordinates)}, []
 
         def meaning(word: str) -> Operand:
@@ -65,17 +71,17 @@ class Statement(Component):
             return physics.known.get(word, parameter(("stated", word)))
 
         for target, where, text in texts:
-            inputs = [x for x in text.places if numbered.get(x, "").startswith("u")]
-            if inputs and target != "force":
-                problem = f"'{inputs[0]}' is an input. Put what it does in forces."
-                text.refuse(text.places[inputs[0]], problem)
-            if target != "force" and any(x.operation == "dry" for x in text.expression.walk()):
-                text.refuse(text.text.index("dry"), "dry friction belongs in forces.")
-            if isinstance(where, str) and spelled(where) not in places:
-                raise InputError(
-                    f"forces has '{where}', which is no coordinate. {offer(where, places)}"
-                )
-            number = places[spelled(where)] if isinstance(where, str) else where
+            require_suitable(target, text, numbered, names)
+            if target == "sensor":
+                number = names.sensors.index(str(where))
+            elif isinstance(where, str):
+                number = places.get(spelled(where), -1)
+                if target == "force" and not 0 <= number < names.n_mechanical:
+                    raise InputError(
+                        f"forces has '{where}', which is no coordinate. {offer(where, places)}"
+                    )
+            else:
+                number = where
             parts.append(Part(target, number, text.expression.replaced("name", meaning)))
         statement = cls(physics, names, tuple(unknowns), tuple(parts))
         statement._require_mechanics()
@@ -83,7 +89,7 @@ class Statement(Component):
 
     @property
     def has_lagrangian(self) -> bool:
-        return self.physics.lagrangian is not None
+        return self.physics.states_the_dynamics
 
     @property
     def has_constraints(self) -> bool:
@@ -112,6 +118,13 @@ class Statement(Component):
     def parts(self, names: Names | None = None, keys: Iterable[Key] = ()) -> list[Part]:
         return [part for part in self.written if self.dynamics or part.target == "constraint"]
 
+    def definitions(self, names: Names, keys: Iterable[Key], in_full: bool) -> Iterable[Definition]:
+        for target, number, expression in self.parts():
+            if target == "rate":
+                yield Definition("state", name(f"a{number}"), expression)
+            elif target == "sensor":
+                yield Definition("sensor", name(f"y{number}"), expression)
+
     def constant_masses(self) -> frozenset[Term]:
         """The library's, wherever the stated mass has an entry. They would only rescale it."""
         qdot = variables("v", len(self.names.coordinates))
@@ -120,6 +133,11 @@ class Statement(Component):
         )
         pairs = zip(*ca.triu(ca.hessian(L, qdot)[0]).sparsity().get_triplet(), strict=True)
         return frozenset(lagrangian_term((), *pair) for pair in pairs)
+
+    def needs_sensors(self, named: Sequence[str]) -> bool:
+        """Whether the path must come from the equations, since positions may not show all of it."""
+        unmeasured = self.names.n_measured < len(self.names.coordinates)
+        return unmeasured or bool(named and self.has_lagrangian and self.has_constraints)
 
     def driven(self) -> frozenset[tuple[int, int]]:
         """Each input with a coordinate on which it is stated to act."""
@@ -136,24 +154,24 @@ class Statement(Component):
 
     def plain(self) -> dict[str, Any]:
         """The text, which loading parses again."""
-        names = [list(x) for x in (self.names.coordinates, self.names.angles, self.names.inputs)]
+        names = as_lists(astuple(self.names))
         physics = self.physics.model_dump(mode="json")
         return {"physics": physics, "names": names, "dynamics": self.dynamics}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
-        whole = cls.of(PhysicsSettings.of(values["physics"]), Names(*map(tuple, values["names"])))
+        whole = cls.of(PhysicsSettings.of(values["physics"]), Names(*as_tuples(values["names"])))
         return cls(whole.physics, whole.names, whole.unknowns, whole.written, values["dynamics"])
 
     def _require_mechanics(self) -> None:
-        coordinates, count = self.names.coordinates, len(self.physics.constraints or [])
-        if count >= len(coordinates):
+        coordinates = self.names.coordinates[: self.names.n_mechanical]
+        if (count := len(self.physics.constraints or [])) >= max(len(coordinates), 1):
             raise InputError(
                 f"The physics has {count} constraints: expected fewer than the "
                 f"{len(coordinates)} coordinates, or nothing could move."
             )
         qdot, massive, constrained = variables("v", len(coordinates)), set[int](), set[int]()
-        for target, number, expression in (x for x in self.written if x.target != "force"):
+        for target, number, expression in (x for x in self.written if x.target in MECHANICAL):
             gradient = ca.jacobian(symbolic(expression), qdot)
             if target == "constraint" and not gradient.nnz():
                 raise InputError(
@@ -170,7 +188,11 @@ class Statement(Component):
             else:
                 massive.update(mass.sparsity().get_col())
         massless = {*range(len(coordinates))} - massive - constrained
-        if self.has_lagrangian and ((self.has_constraints and massless) or not massive):
+        if (
+            coordinates
+            and self.has_lagrangian
+            and ((self.has_constraints and massless) or not massive)
+        ):
             word = spelled(coordinates[min(massless, default=0)])
             raise InputError(
                 f"The lagrangian has no kinetic energy for {word}. Add a term in {word}_dot**2, "
@@ -178,10 +200,27 @@ class Statement(Component):
             )
 
 
-def _unknown_names(
+def require_suitable(target: str, text: Parsed, numbered: Mapping[str, str], names: Names) -> None:
+    """Refuses a variable or a function that this kind of formula cannot have."""
+    for word, place in text.places.items():
+        kind, index = (numbered[word][0], int(numbered[word][1:])) if word in numbered else ("", 0)
+        if kind == "u" and target in MECHANICAL:
+            text.refuse(place, f"'{word}' is an input. Put what it does in forces.")
+        if kind == "v" and index >= names.n_mechanical and target in MECHANICAL:
+            text.refuse(place, f"'{word}' is a first-order state. Put what it does in forces.")
+        if kind == "a" and target != "sensor":
+            text.refuse(place, f"'{word}' is an acceleration, which only a sensor may read.")
+    if target not in ("force", "rate") and any(
+        x.operation == "dry" for x in text.expression.walk()
+    ):
+        text.refuse(text.text.index("dry"), "dry friction belongs in forces.")
+
+
+def unknown_names(
     physics: PhysicsSettings, texts: Sequence[Parsed], numbered: dict[str, str]
 ) -> list[str]:
-    declared = {*physics.known, *physics.guess, *physics.bounds}
+    unmeasured = {*map(spelled, [*physics.hidden, *physics.states])}  # whose size may be guessed
+    declared = {*physics.known, *physics.guess.keys() - unmeasured, *physics.bounds}
     if clashes := sorted(declared & numbered.keys()):
         raise InputError(
             f"'{clashes[0]}' has a value or bounds, but is a variable of the recording. "
@@ -208,7 +247,7 @@ def _unknown_names(
 
 def _doubt_of(word: str, text: Parsed, numbered: dict[str, str]) -> str:
     """Why a supposed coefficient may have been meant as something else."""
-    if meant := mistaken_for(word, numbered):
+    if meant := mistaken_for(word, [x for x in numbered if not x.endswith("_ddot")]):
         return f"the recording has no '{word}'. Did you mean '{meant}'?"
     if word in ("t", "time"):
         return "a formula cannot depend on time. Record what varies, as an input."

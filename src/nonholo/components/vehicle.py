@@ -3,6 +3,9 @@
 Its speed and its turn rate each settle on a goal, which is a sum of terms in the motion and the
 actuators. Its side slip, and the rate of each coordinate beyond its pose, are sums of terms in the
 motion. In a term's text, w0 is the speed, w1 the turn rate, and u0 an actuator.
+
+On tyres, the second sum is the steering angle instead. The turn rate and the side velocity w2 then
+follow from the tyres' forces.
 """
 
 import math
@@ -14,6 +17,7 @@ from typing import Any, ClassVar
 import casadi as ca
 
 from nonholo.components.component import UNBOUNDED, Component, Definition, Names, Part
+from nonholo.components.tyres import AXLES, CONSTANTS, SingleTrack
 from nonholo.equations.equations import Speeds
 from nonholo.equations.expressions import (
     ZERO,
@@ -21,6 +25,7 @@ from nonholo.equations.expressions import (
     Key,
     add,
     apply,
+    clipped,
     name,
     parameter,
 )
@@ -29,15 +34,16 @@ from nonholo.equations.symbols import column, symbolic, variables
 from nonholo.equations.writing import Writer
 
 SPEED, TURN, SIDE = range(3)  # the first sums; those of the other coordinates follow
-MOTION = ("speed", "turn")
+MOTION = ("speed", "turn", "side")
 ROLLING = re.compile(r"w[01](\*(sin|cos)\(.*\))?")  # a term that is linear in the motion
 LABELS = {
     "misalignment": ("misalignment, rad",),
     "offset": ("offset ahead", "offset to the left"),
-    "restraint": tuple(f"1 / (greatest rate of {x})²" for x in MOTION),
-    "settling": tuple(f"settling time of {x}, s" for x in MOTION),
+    "restraint": tuple(f"1 / (greatest rate of {x})²" for x in MOTION[:SIDE]),
+    "settling": tuple(f"settling time of {x}, s" for x in MOTION[:SIDE]),
+    "wheels": ("half the track", "greatest acceleration of a wheel"),
 }
-BOUNDS = {"settling": (0.01, 30.0), "restraint": (0.0, math.inf)}
+QUICKEST, SLOWEST = 1 / 200, 100.0  # settling times, in horizons
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Vehicle(Component):
     network's unit is ("vehicle unit", sum, number). `usual` are the sizes of the speed, the turn
     rate and the actuators. In those units, the Gaussian units of `width` lie at `centres`. Energy
     and constraint forces are those of a rigid body with this `mass` matrix, or with unit masses.
+
+    It was fitted to forecasts of `horizon` seconds. The constants of `tyres` are ("tyres", name).
     """
 
     kind: ClassVar[str] = "vehicle"
@@ -58,9 +66,11 @@ class Vehicle(Component):
     centres: tuple[tuple[float, ...], ...] = ()
     width: float = 1.0
     mass: tuple[tuple[float, ...], ...] | None = None
+    horizon: float = 2.0
+    tyres: bool = False
 
     def parameter_kinds(self) -> Iterable[str]:
-        return *LABELS, "vehicle term", "vehicle unit"
+        return *LABELS, "tyres", "vehicle term", "vehicle unit"
 
     def followers(self, names: Names) -> list[int]:
         """The coordinates beyond the pose, such as a trailer's angle."""
@@ -79,26 +89,45 @@ class Vehicle(Component):
     def speeds(self, names: Names, keys: Iterable[Key]) -> Speeds:
         written = _Written(self, names, keys)
         columns = (written.measured(), written.velocity(), written.rates(), written.constraints())
-        return Speeds(variables("w", 2), *(ca.SX(column(map(symbolic, x))) for x in columns))
+        symbols = variables("w", len(columns[0]))
+        return Speeds(symbols, *(ca.SX(column(map(symbolic, x))) for x in columns))
 
     def definitions(self, names: Names, keys: Iterable[Key], in_full: bool) -> Iterator[Definition]:
         written = _Written(self, names, keys)
         if in_full:
-            rates = [*(f"v{i}" for i in range(len(names.coordinates))), "w0_dot", "w1_dot"]
-            for left, right in zip(rates, written.velocity() + written.rates(), strict=True):
+            rates = [
+                *(f"v{i}" for i in range(len(names.coordinates))),
+                *(f"w{k}_dot" for k in range(3)),
+            ]
+            for left, right in zip(rates, written.velocity() + written.rates(), strict=False):
                 yield Definition("motion", name(left), right)
             return
+        if self.tyres:
+            yield from self._of_tyres(written)
         for number, total in enumerate(self._sum_names(names)):
             right = written.sum(number, with_network=False)
-            if number < SIDE:
+            if self.tyres and number == SIDE:
+                continue
+            if number < SIDE and not self.tyres:
                 rate = written.settling(number, name(total))
                 yield Definition("motion", name(f"w{number}_dot"), rate)
                 if written.has_network:
                     right += apply("network", *written.network_variables)
             yield Definition("motion", name(total), right)
 
+    def _of_tyres(self, written: "_Written") -> Iterator[Definition]:
+        drive = written.settling(SPEED, name("speed_goal"))
+        track = written.single_track(name("steering_angle"), name("drive"))
+        for number, rate in enumerate(track.rates(name("front"), name("rear"))):
+            yield Definition("motion", name(f"w{number}_dot"), rate)
+        for axle in AXLES:
+            yield Definition("motion", name(axle), track.side_force(axle, name(f"{axle}_slip")))
+            yield Definition("motion", name(f"{axle}_slip"), track.slip_angle(axle))
+        yield Definition("motion", name("drive"), drive)
+
     def _sum_names(self, names: Names) -> list[str]:
-        return ["speed_goal", "turn_goal", "slip", *(f"v{i}" for i in self.followers(names))]
+        second = "steering_angle" if self.tyres else "turn_goal"
+        return ["speed_goal", second, "slip", *(f"v{i}" for i in self.followers(names))]
 
     def spellings(self, names: Names) -> dict[str, str]:
         speeds = {f"w{k}": names.apart(word) for k, word in enumerate(MOTION)}
@@ -112,15 +141,26 @@ class Vehicle(Component):
     def bounds(self, key: Any) -> tuple[float, float]:
         if key[0] == "vehicle term" and key[3]:
             return (0.0, math.inf) if key[3] > 0 else (-math.inf, 0.0)
-        return BOUNDS.get(key[0], UNBOUNDED)
+        if key[0] == "tyres":
+            return CONSTANTS[key[1]].low, CONSTANTS[key[1]].high
+        if key[0] == "settling":
+            return QUICKEST * self.horizon, SLOWEST * self.horizon
+        return (0.0, math.inf) if key[0] in ("restraint", "wheels") else UNBOUNDED
 
     def usual_change(self, key: Any) -> float | None:
-        return {"settling": 3.0, "misalignment": 1.0}.get(key[0])
+        if key[0] == "tyres":
+            side = self.usual[SPEED] * self.usual[TURN]  # an acceleration
+            sizes = {"wheelbase": self.usual[SPEED] / self.usual[TURN], "transfer": 1 / side}
+            sizes |= {"stiffness": 100 * side, "grip": 5 * side}
+            return sizes.get(key[1].split()[-1], 0.5)
+        return {"settling": 5 * self.horizon, "misalignment": 1.0}.get(key[0])
 
     def label(self, key: Any, names: Names, spellings: Mapping[str, str]) -> str | None:
         if key[0] == "vehicle term":
             total = self._sum_names(names)[key[1]]
             return f"{spellings.get(total, total)}: {Writer(spellings)(parsed(key[2]))}"
+        if key[0] == "tyres":
+            return CONSTANTS[key[1]].label
         return LABELS[key[0]][key[1]] if key[0] in LABELS else None
 
 
@@ -161,14 +201,31 @@ class _Written:
             time = apply("sqrt", time**2 + restraint * gap**2)
         return gap / time
 
+    def single_track(self, steering: Expression, drive: Expression) -> SingleTrack:
+        def constant(word: str) -> Expression:
+            is_fitted = ("tyres", word) in self.keys
+            return parameter(("tyres", word)) if is_fitted else ZERO + CONSTANTS[word].usual
+
+        return SingleTrack(constant, steering, drive, QUICKEST * self.vehicle.horizon)
+
     def rates(self) -> list[Expression]:
-        return [self.settling(number, self.sum(number)) for number in (SPEED, TURN)]
+        drive = self.settling(SPEED, self.sum(SPEED))
+        if self.vehicle.tyres:
+            track = self.single_track(self.sum(TURN), drive)
+            return track.rates(*(track.side_force(x, track.slip_angle(x)) for x in AXLES))
+        turning = self.settling(TURN, self.sum(TURN))
+        if ("wheels", 1) not in self.keys:
+            return [drive, turning]
+        half_track, most = self.parameter("wheels", 0), self.parameter("wheels", 1)
+        left, right = (clipped(drive + way * half_track * turning, most) for way in (-1, 1))
+        return [(left + right) / 2, (right - left) / (2 * half_track)]
 
     def velocity(self) -> list[Expression]:
         """Of each coordinate, from the speed and the turn rate."""
         (x, y, heading), turn = self.vehicle.pose, name("w1")
         ahead = name("w0") - self.parameter("offset", 1) * turn
-        aside = self.parameter("offset", 0) * turn + self.sum(SIDE)
+        slip = name("w2") if self.vehicle.tyres else self.sum(SIDE)
+        aside = self.parameter("offset", 0) * turn + slip
         rates = {index: self.sum(SIDE + 1 + k) for k, index in enumerate(self.followers)}
         rates[x] = ahead * self.cos - aside * self.sin
         rates[y] = self.vehicle.mirror * (ahead * self.sin + aside * self.cos)
@@ -176,21 +233,25 @@ class _Written:
         return [rates[index] for index in sorted(rates)]
 
     def measured(self) -> list[Expression]:
-        """The speed and the turn rate, from the velocity."""
+        """The speed, the turn rate, and on tyres the side velocity, from the velocity."""
         x_dot, y_dot, turn = (name(f"v{index}") for index in self.vehicle.pose)
         ahead = self.cos * x_dot + self.vehicle.mirror * self.sin * y_dot
-        return [ahead + self.parameter("offset", 1) * turn, turn]
+        speeds = [ahead + self.parameter("offset", 1) * turn, turn]
+        return [*speeds, self._side()] if self.vehicle.tyres else speeds
 
-    def constraints(self, ideal: bool = False) -> list[Expression]:
-        """That of the axle, and then one for each follower."""
+    def _side(self) -> Expression:
         x_dot, y_dot, turn = (name(f"v{index}") for index in self.vehicle.pose)
         aside = self.vehicle.mirror * self.cos * y_dot - self.sin * x_dot
-        rates = [aside - self.parameter("offset", 0) * turn]
-        rates += [name(f"v{index}") for index in self.followers]
-        speeds = dict(zip(("w0", "w1"), self.measured(), strict=True))
+        return aside - self.parameter("offset", 0) * turn
+
+    def constraints(self, ideal: bool = False) -> list[Expression]:
+        """That of the axle, and then one for each follower. Tyres enforce none for the axle."""
+        rates = [self._side(), *(name(f"v{index}") for index in self.followers)]
+        speeds = dict(zip(("w0", "w1"), self.measured(), strict=False))
         return [
             add(rate, *(-x for x in self.sum(number, ideal=ideal).summands())).replaced(
                 "name", lambda x: speeds.get(x, name(x))
             )
             for number, rate in enumerate(rates, SIDE)
+            if ideal or number > SIDE or not self.vehicle.tyres
         ]

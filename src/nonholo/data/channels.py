@@ -63,6 +63,11 @@ def position_channels(episodes: Sequence[Episode]) -> list[Channel]:
     return channels
 
 
+def sensors_as_positions(episodes: Sequence[Episode]) -> list[Episode]:
+    """Whatever smooths positions then smooths the sensors' readings. Empty if there are none."""
+    return [Episode(x.t, x.readings) for x in episodes if x.readings is not None]
+
+
 def times_of(episode: Episode) -> np.ndarray:
     """States that have no times are counted instead."""
     return np.arange(len(episode.q), dtype=float) if episode.t is None else episode.t

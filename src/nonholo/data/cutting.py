@@ -42,8 +42,12 @@ def with_partial_rows(run: Episode) -> Episode:
     both: dict[str, Any] = {
         key: np.concatenate([x, partial.arrays()[key]]) for key, x in run.arrays().items()
     }
-    t, order = np.unique(np.r_[run.t, partial.t], return_index=True)
-    return Episode(t, **{key: x[order] for key, x in both.items()})
+    t, order, places = np.unique(np.r_[run.t, partial.t], return_index=True, return_inverse=True)
+    whole = Episode(t, **{key: x[order] for key, x in both.items()})
+    if whole.readings is not None:  # a sensor may have a row of its own at the same time
+        rows, columns = np.isfinite(both["readings"]).nonzero()
+        whole.readings[places[rows], columns] = both["readings"][rows, columns]
+    return whole
 
 
 def without_gaps(run: Episode, gap: float = LONGEST_GAP) -> list[Episode]:
@@ -51,7 +55,7 @@ def without_gaps(run: Episode, gap: float = LONGEST_GAP) -> list[Episode]:
     if run.t is None or len(run.t) < 2:
         return [run]
     joined = np.ones(len(run.t) - 1, bool)
-    for seen in np.isfinite(run.q).T:
+    for seen in np.isfinite(run.q if run.q.size or run.readings is None else run.readings).T:
         if len(times := run.t[seen]) < 2:
             return []
         steps = np.r_[np.inf, np.diff(times), np.inf]
@@ -62,12 +66,12 @@ def without_gaps(run: Episode, gap: float = LONGEST_GAP) -> list[Episode]:
 def moving(stretches: Sequence[Stretch]) -> list[Stretch]:
     """Without rests and jumps. At rest every direction looks forbidden."""
     parts = (Stretch(run, part) for run, episode in stretches for part in _moving(episode))
-    return [x for x in parts if np.isfinite(x.episode.q).sum(0).min() >= SHORTEST]
+    return [x for x in parts if x.episode.usable >= SHORTEST]
 
 
 def _moving(episode: Episode) -> list[Episode]:
     t, seen = times_of(episode), np.isfinite(episode.q).T
-    if seen.sum(1).min() < SHORTEST:
+    if episode.usable < SHORTEST:
         return []
     q = np.array(
         [np.interp(t, t[rows], x[rows]) for x, rows in zip(episode.q.T, seen, strict=True)]

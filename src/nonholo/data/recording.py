@@ -1,12 +1,13 @@
 """Motion as a user recorded it, in seconds, radians and the file's own lengths."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
 
-QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u")
+QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u", "readings")
 MOST_PRINTED = 8  # files, or warnings; a folder of files would bury the rest
 
 
@@ -34,6 +35,7 @@ class Role(StrEnum):
     RUN = "run"
     COORDINATE = "coordinate"
     INPUT = "input"
+    SENSOR = "sensor"
     STATE = "state"  # a rate or a momentum that is read, since every coordinate has one
     RATE = "rate"  # any other velocity, acceleration or momentum
     COMMAND = "command"  # a command or a force that was not named as an input
@@ -53,7 +55,7 @@ class ColumnRole:
 
     @property
     def is_used(self) -> bool:
-        return self.role in (Role.TIME, Role.RUN, Role.COORDINATE, Role.INPUT, Role.STATE)
+        return self.role not in (Role.RATE, Role.COMMAND, Role.QUALITY, Role.IGNORED)
 
 
 @dataclass
@@ -68,6 +70,16 @@ class Episode:
     pdot: np.ndarray | None = None
     u: np.ndarray | None = None
     partial: "Episode | None" = None  # further rows, with NaN for some of their positions
+    readings: np.ndarray | None = None  # of the sensors, with NaN where one has no value
+
+    @property
+    def usable(self) -> int:
+        """The samples that each position has. With sensors, those of the fullest channel."""
+        counts = np.isfinite(self.q).sum(0)
+        if self.readings is None:
+            return int(counts.min())
+        fullest = np.r_[counts, np.isfinite(self.readings).sum(0)].max()
+        return int(fullest) if (counts >= 2).all() else 0
 
     def arrays(self) -> dict[str, Any]:
         return {key: value for key in QUANTITIES if (value := getattr(self, key)) is not None}
@@ -94,11 +106,15 @@ class Recording:
     origin: dict[str, Any] = field(default_factory=dict)
     clock: str = ""
     columns: list[ColumnRole] = field(default_factory=list)
+    sensors: list[str] = field(default_factory=list)
+    sensor_formulas: dict[str, str] = field(default_factory=dict)  # those that reading gave
+    named_sensors: list[str] | dict[str, str] = field(default_factory=list)  # as the user gave them
 
     @property
     def quantities(self) -> list[str]:
         first = self.runs[0]
-        return list(first.arrays()) if first.t is None else ["t", *first.arrays()]
+        arrays = [key for key in first.arrays() if key != "readings"]
+        return arrays if first.t is None else ["t", *arrays]
 
     @property
     def kept_units(self) -> dict[str, str]:
@@ -114,6 +130,14 @@ class Recording:
     @property
     def warnings(self) -> list[Note]:
         return [note for note in self.notes if note.is_warning]
+
+    def drop_sensors(self, names: Collection[str]) -> None:
+        kept = [place for place, name in enumerate(self.sensors) if name not in names]
+        for episode in [*self.runs, *(run.partial for run in self.runs if run.partial)]:
+            if episode.readings is not None:
+                episode.readings = episode.readings[:, kept] if kept else None
+        self.sensors = [self.sensors[place] for place in kept]
+        self.sensor_formulas = {k: x for k, x in self.sensor_formulas.items() if k not in names}
 
     def notes_by_source(self) -> list[Note]:
         """The notes that are no warnings, joined into one for each file."""
@@ -137,7 +161,9 @@ class Recording:
             size += f", {sum(t[-1] for t in times):.4g} s at {1 / step:.4g} Hz"
         lines: list[str] = [*self.notes_by_source()[:MOST_PRINTED], *self.warnings[:MOST_PRINTED]]
         lines.append(f"Read {size}, with {', '.join(self.quantities)}.")
-        lines.append(f"Coordinates: {', '.join(map(described, self.coordinates))}.")
+        lines.append(f"Coordinates: {', '.join(map(described, self.coordinates)) or 'none'}.")
+        if self.sensors:
+            lines.append(f"Sensors: {', '.join(self.sensors)}.")
         if self.inputs:
             lines.append(f"Inputs: {', '.join(self.inputs)}.")
         return "\n".join(lines)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nonholo.data.channels import position_channels
+from nonholo.data.channels import position_channels, sensors_as_positions
 from nonholo.data.recording import Episode, Recording
 from nonholo.errors import InputError
 
@@ -14,15 +14,17 @@ MOST_SAMPLES = 20_000
 
 
 def require_motion(recording: Recording, episodes: Sequence[Episode]) -> None:
-    for name, channel in zip(recording.coordinates, position_channels(episodes), strict=True):
+    names, channels = recording.coordinates + recording.sensors, position_channels(episodes)
+    channels += position_channels(sensors_as_positions(episodes)) if recording.sensors else []
+    for name, channel in zip(names, channels, strict=True):
         series = channel.by_episode()
         # Unwrapping makes a random walk of an angle's noise, so the angle itself is no test.
         values = [np.exp(1j * x) for x in series] if name in recording.angles else series
-        centred = [x - x.mean() for x in values]
+        centred = [x - x.mean() for x in values if len(x)]
         if not (_is_white(centred) or _is_white([*map(np.diff, series)])):
             return
     raise InputError(
-        f"Nothing in the past of {', '.join(recording.coordinates)} tells where it goes next: it "
+        f"Nothing in the past of {', '.join(names)} tells where it goes next: it "
         "is noise, or a random walk. Expected smooth motion. Check that these columns are the "
         "positions, that the rows are in order, and that there are several in each swing."
     )

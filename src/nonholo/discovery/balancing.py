@@ -4,15 +4,16 @@ Whatever a formula adds up is likely to be of one size, and the argument of a fu
 one. So the values are those that balance every sum in the text, with some scatter.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import least_squares
 
+from nonholo.components.component import Part
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
 from nonholo.equations.evaluator import Evaluator
-from nonholo.equations.expressions import FUNCTIONS, Expression, Key, add, parameter
+from nonholo.equations.expressions import FUNCTIONS, Expression, Key, Operand, add, parameter
 from nonholo.equations.symbols import (
     column,
     parameter_symbol,
@@ -20,7 +21,7 @@ from nonholo.equations.symbols import (
     variables,
     with_plain_signs,
 )
-from nonholo.estimation.objective import Objective
+from nonholo.estimation.quantities import States
 
 STATES = 40
 FOUND_SCALE = ("scale of the found terms",)  # their common factor, as a further parameter
@@ -28,24 +29,27 @@ USUAL_POWERS = (1.0, 1.5, 2.0, 3.0)
 
 
 class Balance:
-    """For the `keys` of a statement. The found terms of `recipe`'s L are one more summand."""
+    """For the `keys` in these `parts`, where each coordinate usually moves by its `reach`.
+
+    The found terms of `recipe`'s L are one more summand.
+    """
 
     def __init__(
-        self, fit: Objective, recipe: Recipe, statement: Statement, keys: list[Key]
+        self,
+        states: States,
+        reach: Sequence[Operand],
+        recipe: Recipe,
+        parts: Sequence[Part],
+        keys: list[Key],
     ) -> None:
-        parts, self.shaping = statement.parts(), statement.shaping
-        self.keys, self.states, self.places = (
-            keys,
-            fit.states.thinned(STATES),
-            {x: k for k, x in enumerate(keys)},
-        )
-        sums = [x.expression.summands() for x in parts if x.target == "constraint"]
+        statement = recipe.component(Statement)
+        assert statement is not None
+        self.keys, self.states, self.shaping = keys, states.thinned(STATES), statement.shaping
+        self.places = {x: k for k, x in enumerate(keys)}
+        sums = [x.expression.summands() for x in parts if x.target not in ("lagrangian", "force")]
         energies = [y for x in parts if x.target == "lagrangian" for y in x.expression.summands()]
         for part in (x for x in parts if x.target == "force"):  # by its work in a usual move
-            energies += [
-                x * float(fit.speed[part.number] / fit.frequency)
-                for x in part.expression.summands()
-            ]
+            energies += [x * reach[part.number] for x in part.expression.summands()]
         if found := [c * x.expression() for x, c in recipe.terms.items() if x.is_mass]:
             energies.append(parameter(FOUND_SCALE) * add(*found))
         inner = [y for x in (*energies, *(y for x in sums for y in x)) for y in x.walk()]
@@ -85,6 +89,7 @@ class Balance:
         self._symbols = [
             variables("q", n),
             variables("v", n),
+            variables("a", n),
             variables("u", k),
             column(map(parameter_symbol, keys)),
         ]
@@ -92,7 +97,27 @@ class Balance:
             self._symbols, with_plain_signs(column(map(symbolic, [*summands, *arguments])))
         )
 
-    def drawn(
+    def start(
+        self,
+        number: int,
+        guess: np.ndarray,
+        low: np.ndarray,
+        high: np.ndarray,
+        known: Mapping[Key, float],
+        random: np.random.Generator,
+    ) -> np.ndarray:
+        """The first has the guesses and positive values. Later ones are ever more random."""
+        flipped = (random.random(len(low)) < 0.2 * (number > 2)) & (low < 0)
+        held = np.where(
+            np.isfinite(high - low), low + (high - low) * random.random(len(low)), np.nan
+        )
+        if not number % 2:
+            held = np.where(np.isnan(guess), held, guess)
+        finite = {key: x for key, x in zip(self.keys, held, strict=True) if np.isfinite(x)}
+        signs = np.where((high <= 0) | flipped, -1.0, 1.0)
+        return self._drawn(signs, finite | dict(known), 0.8 * (number > 0), random).clip(low, high)
+
+    def _drawn(
         self,
         signs: np.ndarray,
         held: Mapping[Key, float],
@@ -133,7 +158,7 @@ class Balance:
                     yield key, values[self.places[key]] - sign * random.choice(at[:, 0])
 
     def _at(self, evaluator: Evaluator, values: np.ndarray) -> np.ndarray:
-        return np.asarray(evaluator(self.states.q, self.states.qdot, self.states.u, values))
+        return np.asarray(evaluator(*self.states, values))
 
     def _balanced(
         self, values: np.ndarray, held: Mapping[Key, float], aims: np.ndarray

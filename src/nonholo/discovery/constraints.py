@@ -128,12 +128,20 @@ def as_stated(fit: Objective, recipe: Recipe, solver: Solver, count: int) -> Con
             "No values were found at which the stated constraints are finite and independent all "
             "over this motion. Check them for one that follows from the others, or give guesses."
         )
-    slips = column_rms(Slip(stated.recipe, fit.states, fit.speed).values)
-    evidence = [
+    return Constraints(_evidence_of(stated, fit), [fit] * count + [stated])
+
+
+def as_fitted(fit: Objective) -> Constraints:
+    """The stated constraints of a fit that has its dynamics too."""
+    return Constraints(_evidence_of(fit, fit) if fit.ok else [], [fit] * (fit.recipe.m + 1))
+
+
+def _evidence_of(stated: Objective, free: Objective) -> list[Evidence]:
+    slips = column_rms(Slip(stated.recipe, free.states, free.speed).values)
+    return [
         Evidence(slip, slip, "holds" if not beyond else "slips" if slip < MOST_SLIP else "fails")
         for slip, beyond in zip(slips.tolist(), stated.slips, strict=True)
     ]
-    return Constraints(evidence, [fit] * count + [stated])
 
 
 def with_constraint(

@@ -14,6 +14,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from nonholo.data.channels import duration
 from nonholo.data.cutting import Span, Stretch, true_slices
 from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.hidden_paths import started_like
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.predictability import predicted_defect
 from nonholo.estimation.smoothing import Smoothed
@@ -56,7 +57,7 @@ def _in_chunk(fit: Collocation, chunk: Sequence[Stretch]) -> list[Span]:
     measured = Measurements(
         [x.episode for x in chunk], fit.measured.spacing, bins=fit.measured.bins
     )
-    whole = Collocation(Smoothed.of(measured), fit.recipe)
+    whole = started_like(Smoothed.of(measured), fit)
     for _ in range(ROUNDS):
         if not ((whole := whole.with_likely_noise().settled()).ok and _is_suspect(whole)):
             return []

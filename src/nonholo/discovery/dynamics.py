@@ -16,6 +16,8 @@ from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_moves import HOPELESS, is_overgrown, other_terms
 from nonholo.equations.expressions import Key
+from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.hidden_paths import started_like
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.single_states import SingleStates
 from nonholo.estimation.solver import Solver
@@ -45,6 +47,9 @@ class DynamicsSearch:
 
     def plainest(self) -> Objective:
         """From the statement, and the smallest library."""
+        if self.constrained.recipe.has_dynamics:
+            fit = improved(self.constrained, [Move(self._with_another_path, 2)], self.solver)
+            return self._polished(fit, 0)
         if not self.has_stated_lagrangian:
             fit = self._polished(self._started(self.constrained, 0), 0)
             return improved(fit, [Move(self._with_plain_mass)], self.solver)
@@ -110,6 +115,11 @@ class DynamicsSearch:
         ):
             rival = self._started(self.constrained, 0, plain_mass=True)
             yield self._polished(rival, 0) if self.solver.gain(fit, rival) > 0 else rival
+
+    def _with_another_path(self, fit: Objective) -> Iterator[Objective]:
+        """With better parameters, a hidden state may be found where the first path lost it."""
+        if isinstance(fit, Collocation) and fit.ok and fit.unexplained:
+            yield self.solver.converged(started_like(fit.start, fit), 20)
 
     def _finer(self, fit: Objective) -> Iterator[Objective]:
         """What little stays unexplained may be the spline's own error, in a brief, fast motion."""

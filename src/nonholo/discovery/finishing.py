@@ -22,7 +22,7 @@ from nonholo.estimation.windows import Windows
 
 FEWEST_STEPS, MOST_STEPS = 16, 1024  # of a forecast, each as long as the knots are apart
 MOST_STATES = 30_000  # of all the forecasts together
-FEWEST_WINDOWS = 24
+FEWEST_APART = 20  # forecasts that do not overlap: fewer would only be followed in their noise
 COVERED = 0.75  # of the recording, which lies in stretches that are as long as a forecast
 WORSE = 1.5
 USEFUL = 0.3  # of the way that a forecast covers: one that misses by more is no longer linear
@@ -61,7 +61,7 @@ def _longest_useful(fit: Collocation, recipe: Recipe, solver: Solver) -> Shootin
         every = max(steps * measured.spacing / 32, seconds * steps / MOST_STATES)
         windows = Windows.of(fit.start, 0.0, measured.spacing, steps, every)
         long_enough = [measured.episodes[k] for k in np.unique(windows.episode)]
-        if len(windows) < FEWEST_WINDOWS or duration(long_enough) < COVERED * seconds:
+        if seconds < FEWEST_APART * steps * measured.spacing or duration(long_enough) < COVERED * seconds:
             break
         shooting = solver.converged(Shooting(windows, recipe, fit.sample_noise), 2, pruning=False)
         covered = np.median((np.ptp(windows.recorded, axis=1) / fit.speed).max(1))

@@ -3,7 +3,9 @@
 import numpy as np
 
 from nonholo.components.statement import Statement
+from nonholo.discovery.mirror_images import mirror_images
 from nonholo.equations.expressions import Key, expanded, parameter
+from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.effects import Effects
 from nonholo.estimation.estimate import Parameters
 from nonholo.estimation.objective import Objective
@@ -51,6 +53,9 @@ def parameters_of(
         determined & (low < -values) & (values > 0) & ~np.isin(names, [*statement.physics.guess])
     )
     even = [str(names[k]) for k in np.flatnonzero(signless) if is_even(keys[k])]
+    images = mirror_images(fit) if isinstance(fit, Collocation) else []
+    flipped = {statement.name_of(key) for image in images for key in image.flipped}
+    mirrored = sorted(flipped & {*names[determined].tolist()} - {*even, *statement.physics.guess})
     combinations = []
     if not near.all():
         from nonholo.discovery.combinations import (
@@ -60,7 +65,9 @@ def parameters_of(
         combinations = [*determined_combinations(statement, uncertainty, near, unseen)]
     at_bounds = names[(values == low) | (values == high)].tolist()
     by_name = dict(zip(names.tolist(), values.tolist(), strict=True))
-    parameters = Parameters(by_name, combinations, at_bounds, even, rivals, names[unseen].tolist())
+    parameters = Parameters(
+        by_name, combinations, at_bounds, even, rivals, names[unseen].tolist(), mirrored
+    )
     return parameters, determined & ~np.isin(names, [*rivals])
 
 

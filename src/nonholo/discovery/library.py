@@ -55,6 +55,7 @@ class Library:
     forces: bool = True
     known_terms: frozenset[Term] = frozenset()  # that a user has stated, and that stay as stated
     known_inputs: frozenset[tuple[int, int]] = frozenset()  # likewise: an input and its coordinate
+    n_states: int = 0  # the last coordinates, which stand for first-order states and get no terms
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
     floor: Floor = NO_FLOOR
 
@@ -174,6 +175,9 @@ class Library:
 
     def _plainest(self, terms: list[Term]) -> list[Term]:
         new = dict.fromkeys(x for x in terms if not self._is_stated(x))
+        if self.n_states:
+            mechanical = self.n - self.n_states
+            new = dict.fromkeys(x for x in new if max(x.coordinates + x.velocities) < mechanical)
         return sorted(new, key=self.complexity)[:MOST_TERMS]
 
     def _is_stated(self, term: Term) -> bool:

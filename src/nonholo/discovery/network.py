@@ -51,7 +51,7 @@ def _groups(library: Library) -> list[list[Term]]:
 
 def _shapes(library: Library) -> Iterator[tuple[str, tuple[int, ...], list[Variable], int]]:
     """Where a group acts, what it reads, and how many units lie along each variable."""
-    each, inputs = range(library.n), range(library.states.u.shape[1])
+    each, inputs = range(library.n - library.n_states), range(library.states.u.shape[1])
     for count in (6, 12, 24):
         yield from (("lagrangian", (), [("q", i)], 2 * count) for i in each)
         yield from (("force", (i,), [("v", i)], count) for i in each)

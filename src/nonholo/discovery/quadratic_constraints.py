@@ -7,6 +7,7 @@ one of those has no size. And they count only if they hold to within the noise i
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
 from nonholo.components.terms import constraint_entries
 from nonholo.data.samples import evenly
 from nonholo.discovery.constraint_search import ConstraintSearch
@@ -85,7 +86,11 @@ def shared_energy(fit: Objective, library: Library) -> Evidence | None:
     Parts that exert no force on each other have a scale each, so any positive sum may be it.
     """
     recipe, at = fit.recipe, At(fit.recipe, fit.states.thinned(STATES))
-    if recipe.m > recipe.n - 2 or not recipe.equations.forces.is_zero() or recipe.components:
+    if (
+        recipe.m > recipe.n - 2
+        or not recipe.equations.forces.is_zero()
+        or recipe.component(Statement)
+    ):
         return None
     scaled = []
     for part in mass_scales(recipe, library):

@@ -17,6 +17,7 @@ from nonholo.discovery.constraints import (
     ENOUGH_RUNS,
     Constraints,
     Evidence,
+    as_fitted,
     as_stated,
     judge,
 )
@@ -29,7 +30,7 @@ from nonholo.discovery.library import Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.network import network_move
 from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
-from nonholo.discovery.sources import SEARCH_UNKNOWNS, Source
+from nonholo.discovery.sources import SEARCH_UNKNOWNS, PartlySeen, Source
 from nonholo.discovery.term_moves import HOPELESS, supported, with_positive_mass
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
@@ -51,6 +52,7 @@ class Question:
     """
 
     names: Names
+    base: Recipe | None = None  # with any sensors that the statement does not have
     runs: float = np.inf
     constraints: int | None = None
     friction: bool = True
@@ -68,18 +70,19 @@ class Search:
         self, source: Source, question: Question, progress: Callable[[Objective], bool]
     ) -> None:
         self.source, self.question, statement = source, question, question.statement
-        self.unconstrained = fit = source.for_search(Recipe(question.names))
+        self.unconstrained = fit = source.for_search(question.base or Recipe(question.names))
         searches_rest = statement is None or statement.physics.rest == "formula"
         self.library = Library(
             question.names.is_angle,
             fit.states,
-            source.positions(),
+            fit.states.q if fit.recipe.has_dynamics else source.positions(),
             question.friction,
             question.affine,
             known_mass=question.mass is not None,
             lagrangian=searches_rest or not (statement and statement.has_lagrangian),
             forces=searches_rest,
             known_terms=statement.constant_masses() if statement else frozenset(),
+            n_states=question.names.n_states,
             known_inputs=statement.driven() if statement else frozenset(),
         )
         self.solver = Solver(self.library, progress)
@@ -103,6 +106,8 @@ class Search:
             self.library,
             self.question.constraints,
         )
+        if fit.recipe.has_dynamics:  # which the first path needed
+            return as_fitted(self.solver.converged(fit))
         if statement := question.statement:
             recipe = fit.recipe.with_component(replace(statement, dynamics=False))
             if statement.has_constraints and count:
@@ -194,7 +199,7 @@ class Search:
         whole = self.solver.converged(whole, steps, pruning=False, enough=0.5)
         fit = whole if whole.ok else fit  # the equations may be too wrong for the rest of the data
         inexact = 0 < fit.lasting_error < HOPELESS and not fit.recipe.priors
-        if isinstance(fit, Collocation) and inexact:
+        if isinstance(fit, Collocation) and inexact and not isinstance(self.source, PartlySeen):
             fit = finished_on_forecasts(fit, self.library, self.solver)
         return fit, self._evidence_for(fit)
 
@@ -230,6 +235,7 @@ class Search:
         """With a delay and a lag for each input."""
         if (
             self.question.names.inputs
+            and not isinstance(self.source, PartlySeen)  # whose user states any lag as a state
             and isinstance(fit, Collocation)
             and fit.ok
             and fit.unexplained

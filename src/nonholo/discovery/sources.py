@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
 from nonholo.data.recording import Episode
 from nonholo.data.samples import Samples, thinned
+from nonholo.discovery.hidden_start import hidden_start
 from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.hidden_paths import started_like
 from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.single_states import SingleStates
@@ -44,7 +47,20 @@ class Paths:
         parts = excerpts(self.episodes, spacing * MOST_UNKNOWNS / fit.recipe.n)
         if parts is fit.measured.given and lead == fit.measured.lead:
             return fit
-        return Collocation(Smoothed.of(Measurements(parts, spacing, lead, self.bins)), fit.recipe)
+        return started_like(Smoothed.of(Measurements(parts, spacing, lead, self.bins)), fit)
+
+
+class PartlySeen(Paths):
+    """The same with sensors, where the `statement` is needed even for a first path."""
+
+    def __init__(self, episodes: Sequence[Episode], statement: Statement) -> None:
+        super().__init__(episodes)
+        self.statement = statement
+
+    def for_search(self, recipe: Recipe) -> Objective:
+        parts = excerpts(self.episodes, self.spacing * 2 * SEARCH_UNKNOWNS / recipe.n)
+        smoothed = Smoothed.of(Measurements(parts, self.spacing, bins=self.bins))
+        return hidden_start(smoothed, recipe.with_component(self.statement))
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,8 @@ class _Problem:
         self.low, self.high = np.array(bounds).reshape(-1, 2).T
         guesses = {("stated", name): x for name, x in statement.physics.guess.items()}
         self.guess = np.array([guesses.get(key, np.nan) for key in self.keys])  # type: ignore[arg-type]
-        self.balance = Balance(fit, recipe, statement, self.keys)
+        reach = (fit.speed / fit.frequency).tolist()
+        self.balance = Balance(fit.states, reach, recipe, statement.parts(), self.keys)
         self.shaping = [k for k, key in enumerate(self.keys) if key in statement.shaping]
 
     def recipe_at(self, x: np.ndarray) -> Recipe:
@@ -77,21 +78,10 @@ class _Problem:
         return self.base.with_values(dict(zip(self.stated, x.tolist(), strict=False)) | scaled)
 
     def drawn(self, number: int) -> np.ndarray:
-        """The first start has the guesses and positive values. Later ones are ever more random."""
-        random, low, high = self.random, self.low, self.high
-        flipped = (random.random(len(low)) < 0.2 * (number > 2)) & (low < 0)
-        held = np.where(
-            np.isfinite(high - low), low + (high - low) * random.random(len(low)), np.nan
-        )
-        if not number % 2:
-            held = np.where(np.isnan(self.guess), held, self.guess)
-        known = {key: x for key, x in zip(self.keys, held, strict=True) if np.isfinite(x)}
+        known = {}
         if number < MOST_STARTS // 4 or number % 2:  # what the constraints alone have given
-            known |= {key: self.base.values[key] for key in self.keys if key in self.base.values}
-        signs = np.where((high <= 0) | flipped, -1.0, 1.0)
-        return np.asarray(
-            self.balance.drawn(signs, known, 0.8 * (number > 0), random).clip(low, high)
-        )
+            known = {key: self.base.values[key] for key in self.keys if key in self.base.values}
+        return self.balance.start(number, self.guess, self.low, self.high, known, self.random)
 
     def _misfit(self, recipe: Recipe) -> Misfit | None:
         """None where the constraints depend on each other, or the mass is not positive."""

@@ -44,6 +44,10 @@ class Equations:
 
     With `speeds`, those give the motion. L and the `constraints` then describe the ideal machine,
     whose wheels do not slip, and serve only for its energy and its constraint forces.
+
+    The last `n_states` coordinates stand for first-order states. Such a state is the coordinate's
+    velocity, and its rate is the force on a unit mass. Nothing depends on the coordinate itself.
+    `readings` has what each sensor reads, or zero for one that is not in use.
     """
 
     n: int
@@ -53,6 +57,8 @@ class Equations:
     constraints: SX
     forces: SX
     speeds: Speeds | None = None
+    readings: SX = field(default_factory=lambda: ca.SX(0, 1))
+    n_states: int = 0
     compiled: dict[Any, Any] = field(default_factory=dict)  # what has been built from these
 
     @property
@@ -96,7 +102,21 @@ class Equations:
 
     @cached_property
     def momentum(self) -> SX:
-        return ca.gradient(self.lagrangian, self.qdot)
+        of_states = ca.vertcat(
+            ca.SX(self.n - self.n_states, 1), self.qdot[self.n - self.n_states :, 0]
+        )
+        return ca.gradient(self.lagrangian, self.qdot) + of_states
+
+    @cached_property
+    def sensed(self) -> list[int]:
+        """The sensors that are in use."""
+        return [k for k in range(self.readings.numel()) if not self.readings[k].is_zero()]
+
+    @cached_property
+    def cyclic(self) -> np.ndarray:
+        """For each coordinate, whether only its velocity matters."""
+        acting = ca.vertcat(self.imbalance, self.enforced, self.readings, self.dry[1])
+        return ~np.array(ca.which_depends(acting, self.q, 1, False))
 
     @cached_property
     def momentum_rate(self) -> SX:
@@ -139,10 +159,26 @@ class Equations:
     def with_numbers(self, theta: np.ndarray) -> "Equations":
         """Without parameters, which have these values."""
         assert not self.dry[0].numel()
-        parts = [self.lagrangian, self.constraints, self.forces, *(self.speeds or ())]
-        L, constraints, forces, *speeds = ca.substitute(parts, [self.theta], [ca.SX(ca.DM(theta))])
+        parts = [
+            self.lagrangian,
+            self.constraints,
+            self.forces,
+            self.readings,
+            *(self.speeds or ()),
+        ]
+        L, constraints, forces, readings, *speeds = ca.substitute(
+            parts, [self.theta], [ca.SX(ca.DM(theta))]
+        )
         return Equations(
-            self.n, self.k, (), L, constraints, forces, Speeds(*speeds) if speeds else None
+            self.n,
+            self.k,
+            (),
+            L,
+            constraints,
+            forces,
+            Speeds(*speeds) if speeds else None,
+            readings,
+            self.n_states,
         )
 
     def rate_of(self, values: SX) -> SX:

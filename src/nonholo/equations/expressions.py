@@ -192,3 +192,8 @@ ARITHMETIC: dict[str, Callable[..., Expression]] = {
     "multiply": multiply,
     "power": power,
 }
+
+
+def clipped(value: Expression, size: Expression) -> Expression:
+    """To within this size on either side of zero."""
+    return apply("min", apply("max", value, -size), size)

@@ -31,7 +31,11 @@ def mass_matrix(equations: Equations, speed: Speed) -> SX:
 
 
 def energy(equations: Equations, speed: Speed) -> SX:
-    return ca.dot(equations.momentum, equations.qdot) - equations.lagrangian
+    return rate_along(equations.lagrangian, equations.qdot, equations.qdot) - equations.lagrangian
+
+
+def readings(equations: Equations, speed: Speed) -> SX:
+    return equations.readings
 
 
 def momentum(equations: Equations, speed: Speed) -> SX:
@@ -53,7 +57,8 @@ def speeds(equations: Equations, speed: Speed) -> SX:
 
 def rolling_velocity(equations: Equations, speed: Speed) -> SX:
     """That with the same generalised speeds, of the ideal machine."""
-    kept, phi = speeds(equations, speed), equations.constraints
+    phi = equations.constraints
+    kept = speeds(equations, speed)[: equations.n - phi.numel()]
     jacobian = ca.jacobian(ca.vertcat(kept, phi), equations.qdot)
     return equations.qdot - jacobian.T @ solve(jacobian @ jacobian.T, ca.vertcat(0 * kept, phi))
 

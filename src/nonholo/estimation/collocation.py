@@ -1,14 +1,15 @@
 """Paths and parameters fitted together to raw measurements.
 
-A path is a spline. Its residuals are the measurements' misses, each constraint's slip, and the
-defect: the part of the acceleration that the equations leave unexplained. Each has a standard
-deviation, which the evidence chooses. That of the defect is high while the equations are wrong, so
-chaos does no harm, and it falls as they become right. All matrices in the states are banded, so
-the time is linear in the samples.
+A path is a spline. Its residuals are the misses of positions and sensors, each constraint's slip,
+and the defect: the part of the acceleration that the equations leave unexplained. Each has a
+standard deviation, which the evidence chooses. That of the defect is high while the equations are
+wrong, so chaos does no harm, and it falls as they become right. All matrices in the states are
+banded, so the time is linear in the samples.
 """
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -17,11 +18,10 @@ from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
 from nonholo.components.recipe import Recipe
-from nonholo.data.channels import sample_step
 from nonholo.equations.expressions import Key
 from nonholo.estimation.banded import Group, Solution, most_likely
 from nonholo.estimation.defect_noise import DefectNoise
-from nonholo.estimation.estimate import PathNoise
+from nonholo.estimation.estimate import MISSED, PathNoise
 from nonholo.estimation.linear_algebra import column_rms, matvec
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.noise import Readings
@@ -29,6 +29,7 @@ from nonholo.estimation.objective import Objective, Reduced
 from nonholo.estimation.outliers import OUTLYING, outlier_deviance, outlier_weights
 from nonholo.estimation.quantities import States
 from nonholo.estimation.residuals import Defect, Slip
+from nonholo.estimation.sensing import SensorMisses, SensorNoise
 from nonholo.estimation.smoothing import RESOLUTION, Smoothed
 from nonholo.estimation.splines import Points
 
@@ -41,25 +42,35 @@ START_PENALTY = 6.0  # in the deviance, for each free number in an episode's sta
 MOST_EVIDENCE = 500.0  # independent errors that a wrong model counts as having
 LEAST_SPEED = 0.003  # of the usual one: real friction takes some to build up
 DRAWS = 4  # of likely paths, whose misses show the noise's memory
+ANCHOR = 10.0  # usual sizes, within which the start of a hidden coordinate stays in a step
+FIRM = 1e7  # times that hold, for an origin on which nothing depends: a weak one would cost digits
 STRETCHES = 10  # of the paths, long enough for their residuals to be independent
 
 
 class Collocation(Objective):
-    """`looseness` has the standard deviation of each slip, and then that of the defect."""
+    """`looseness` has the standard deviation of each slip, and then that of the defect.
 
-    def __init__(self, start: Smoothed, recipe: Recipe) -> None:
-        self.start, self.measured = start, start.measured
-        self.path, self.noise, self.weights = start.path, start.noise, start.weights
-        self.memory, self.input_noise = 0 * self.noise, self.measured.input_noise
-        self.input_share = 1.0  # of that noise, as the evidence has it
+    A `path` is needed where there are hidden coordinates or states, for which `start` has none.
+    """
+
+    def __init__(self, start: Smoothed, recipe: Recipe, path: np.ndarray | None = None) -> None:
+        self.start, self.measured, self.weights = start, start.measured, start.weights
+        self.path = start.path if path is None else path
+        self.memory, self.input_noise = 0 * start.noise, self.measured.input_noise
+        self.sensor_noise: dict[int, SensorNoise] = {}  # of those that are in use
+        self.input_share = 1.0  # of the inputs' noise, as the evidence has it
         self.disturbed = np.zeros(len(self.measured.for_dynamics))
         self._responses, self._inputs = recipe.responses, self.measured.inputs(recipe)
         _, qdot, qddot, _ = self.states
-        least = RESOLUTION * self.measured.spread / self.measured.spacing
+        spread = np.r_[self.measured.spread, self.path.std(0)[self.measured.n :].clip(1e-100)]
+        least = RESOLUTION * spread / self.measured.spacing
         self.speed = np.maximum(column_rms(qdot), least)
         # A coordinate that coasts still needs a scale for its acceleration.
         self.frequency = max(float(np.median(column_rms(qddot) / self.speed)), RESOLUTION)
         self.scale = np.maximum(column_rms(qddot), 0.3 * self.frequency * self.speed)
+        # What no column measures counts as known about as well as the best channel is.
+        best = min(min(x.noise / x.measured.spread, default=1) for x in (start, start.sensed) if x)
+        self.noise = np.r_[start.noise, best * self.speed[self.measured.n :] / self.frequency]
         self.looseness = np.array([LOOSE])
         self._linearise(recipe)
 
@@ -77,26 +88,37 @@ class Collocation(Objective):
 
     def path_noise(self) -> PathNoise:
         """The noise model, beside that of the measurements."""
+        own = self.start.sensed.noise.tolist() if self.start.sensed else []
+        sensors = [self.sensor_noise.get(k, SensorNoise(0.0)) for k in range(len(own))]
         return PathNoise(
             float(self.measured.spacing),
             self.speed.tolist(),
             self.scale.tolist(),
             self.looseness.tolist(),
             float(self.measured.bins),
-            sample_step(self.measured.episodes),
+            self.measured.step,
             self.noise.tolist(),
             self.memory.tolist(),
             (self.input_share * self.input_noise).tolist(),
+            [x.deviation for x in sensors],
+            own,
+            [x.memory for x in sensors],
         )
 
     @property
     def sample_noise(self) -> np.ndarray:
-        misses = np.abs(self.measured.raw_misses(self.path))
+        if not (n := self.measured.n):
+            return np.zeros(0)
+        misses, noise = np.abs(self.measured.raw_misses(self.path[:, :n])), self.noise[:n]
         usual = 1.5 * np.nanmedian(misses, 0)
-        kept = np.where(misses < OUTLYING * np.maximum(usual, self.noise), misses, np.nan)
+        kept = np.where(misses < OUTLYING * np.maximum(usual, noise), misses, np.nan)
         # Where the path is loose it absorbs some of the noise, which `noise` allows for.
         absorbed = (
-            self.noise * np.array([len(x) / len(misses) for x in self.measured.readings]) ** 0.5
+            noise
+            * np.array(
+                [len(x) / np.sum(x.channel.counts + 0 * x.values) for x in self.measured.readings]
+            )
+            ** 0.5
         )
         return np.asarray(np.fmax(np.sqrt(np.nanmean(kept**2, 0)), absorbed))
 
@@ -119,9 +141,10 @@ class Collocation(Objective):
         if exact._defect_noise:
             exact._defect_noise, exact._of_defect = None, {}
         volume = exact._solution_with(self._tightest()).log_volume
-        channels = zip(self.solution.groups, self.noise, strict=False)
+        channels = zip(self.solution.groups, self._channel_noise, strict=False)
         of_noise = sum(2 * group.count * np.log(noise) for group, noise in channels)
         outliers = sum(map(outlier_deviance, self.weights, self.start.noise))
+        outliers += sum(x.deviance(noise) for x, noise in self._sensors_with_noise)
         spared = START_PENALTY * self.recipe.m * len(self.measured.episodes)
         of_noise += sum(map(Readings.memory_deviance, self.measured.readings, self.memory))
         return float(self.solution.deviance - volume + of_noise + outliers - spared)
@@ -133,6 +156,12 @@ class Collocation(Objective):
     @cached_property
     def unexplained(self) -> float:
         return 0.0 if self.defect is None else self._beyond_noise(self.recipe.m)
+
+    @property
+    def leaves_only_noise(self) -> bool:
+        own = self.start.sensed.noise if self.start.sensed else np.zeros(0)
+        missed = (x.deviation > MISSED * own[k] for k, x in self.sensor_noise.items())
+        return not (self.unexplained or self.slips.any() or any(missed))
 
     @property
     def lasting_error(self) -> float:
@@ -162,7 +191,7 @@ class Collocation(Objective):
         """Equations that are amiss leave such residuals. Else it is Box and Pierce's test."""
         if self.unexplained or self.slips.any():
             return True
-        for misses in self.solution.remaining[: self.measured.n]:
+        for misses in self.solution.remaining[: len(self._channel_noise)]:
             lagged = np.array([misses[lag:] @ misses[:-lag] for lag in (1, 2, 3)]).clip(0)
             if len(misses) * lagged @ lagged > SIGNIFICANT * (misses @ misses) ** 2:
                 return True
@@ -201,7 +230,7 @@ class Collocation(Objective):
     def finer(self) -> Self:
         """With twice the knots, unless they are already denser than the bins."""
         measured = self.measured
-        if measured.spacing < 0.6 * min(x.channel.step for x in measured.readings):
+        if measured.spacing < 0.6 * max(measured.step, measured.bins):
             return self
         other = self._copy()
         finer = Measurements(measured.given, measured.spacing / 2, measured.lead, measured.bins)
@@ -210,11 +239,11 @@ class Collocation(Objective):
         points = finer.space.collocation(0)
         times = np.split(points.t, np.flatnonzero(np.diff(points.episode)) + 1)
         values = measured.space.at(times, 1).derivative(self.path, 0)
-        through = Group(points, np.zeros(len(points)), points.basis[0][:, None], len(points))
-        centre = values.mean(0)
-        other.path = centre + Solution([through], np.ones(1)).solve(
-            through.jacobian.T @ (values - centre)
-        )
+        other.path = finer.through(times, values)
+        if (sensed := self.start.sensed) and finer.sensed:  # whose knots must be the path's
+            signals = measured.space.at(times, 1).derivative(sensed.path, 0)
+            sensed = replace(sensed, measured=finer.sensed, path=finer.through(times, signals))
+            other.start = replace(self.start, sensed=sensed)
         other._inputs = finer.inputs(self.recipe)
         other._linearise(self.recipe)
         return other
@@ -245,12 +274,26 @@ class Collocation(Objective):
         if other._defect_noise and other._defect_noise.by_inputs.any():
             at = partial(other._solution_at, self.recipe.m, other.looseness[-1])
             other.input_share, other.solution = most_likely(at, other.input_share, 1e-3, 1.5)
-        other.noise = np.maximum(other.solution.noise_of(measured.n), RESOLUTION * measured.spread)
-        paths = (self.path.ravel() + other.solution.draws(DRAWS)).reshape(DRAWS, *self.path.shape)
-        draws = zip(measured.readings, paths.T, strict=True)
+        noise, of_sensors = np.split(
+            other.solution.noise_of(len(self._channel_noise)), [measured.n]
+        )
+        other.noise = np.r_[
+            np.maximum(noise, RESOLUTION * measured.spread), self.noise[measured.n :]
+        ]
+        steps = other.solution.draws(DRAWS)
+        other.sensor_noise = {
+            x.number: x.likely_noise(noise, deviation, steps)
+            for (x, noise), deviation in zip(self._sensors_with_noise, of_sensors, strict=True)
+        }
+        paths = (self.path.ravel() + steps).reshape(DRAWS, *self.path.shape)
+        draws = zip(measured.readings, paths.T, strict=False)
         other.memory = np.array(
             [x.likely_memory(np.array([*map(x.misses, y.T)])) for x, y in draws]
         )
+        if self.sensors:
+            # Either of two channels that slowly part could be the one that drifts. The positions
+            # are what a model must forecast, so it is the sensor.
+            other.memory = other.memory.clip(max=measured.spacing)
         return other.with_outliers_weighed()
 
     def with_outliers_weighed(self) -> Self:
@@ -258,7 +301,13 @@ class Collocation(Objective):
             return self
         other = self._copy()
         residuals = self._residuals(self.path + self.solution.step.reshape(self.path.shape))
-        other.weights = [outlier_weights(x / s) for x, s in zip(residuals, self.noise, strict=True)]
+        other.weights = [
+            outlier_weights(x / s) for x, s in zip(residuals, self.noise, strict=False)
+        ]
+        other.sensor_noise = {
+            x.number: x.with_outliers_weighed(noise, self.solution.step)
+            for x, noise in self._sensors_with_noise
+        }
         other._of_channels = other._channel_groups()
         other._solve()
         return other
@@ -280,19 +329,28 @@ class Collocation(Objective):
     def reduced(self, keys: Sequence[Key]) -> Reduced:
         solution, first, measured = self.solution, self._first_equation, self.measured
         slips = self.slip.columns(keys) * _root_share(measured.for_constraints)
-        parts = [slips[:, index] for index in range(self.recipe.m)]
+        parts = [x.columns(keys, noise) for x, noise in self._sensors_with_noise]
+        parts += [slips[:, index] for index in range(self.recipe.m)]
         if self.defect is not None:
             parts.append(self._defect_columns(keys).reshape(-1, len(keys)))
+        # The groups that the parameters enter, and the others.
+        entered = [
+            *range(measured.n, len(self._channel_noise)),
+            *range(first, len(solution.groups)),
+        ]
+        others = [k for k in range(first) if k not in entered]
         deviations = solution.deviations
-        columns = np.concatenate([x / s for x, s in zip(parts, deviations[first:], strict=True)])
+        columns = np.concatenate([x / s for x, s in zip(parts, deviations[entered], strict=True)])
         scaled = [x.jacobian / s for x, s in zip(solution.groups, deviations, strict=True)]
-        of_path, of_equations = (sparse.vstack(x, "csr") for x in (scaled[:first], scaled[first:]))
-        pull = of_path.T @ np.concatenate(solution.remaining[:first])
+        of_path, of_equations = (
+            sparse.vstack([scaled[k] for k in x], "csr") for x in (others, entered)
+        )
+        pull = of_path.T @ np.concatenate([solution.remaining[k] for k in others])
         follow = np.ascontiguousarray(-solution.solve(of_equations.T @ columns))
         # As sums of squares, in which the rounding of `follow` counts only to second order.
         columns += of_equations @ follow
         hessian = columns.T @ columns + follow.T @ ((of_path.T @ of_path) @ follow)
-        remaining = np.concatenate(solution.remaining[first:])
+        remaining = np.concatenate([solution.remaining[k] for k in entered])
 
         def scores() -> np.ndarray:
             stretch = np.arange(len(follow)) * STRETCHES // len(follow)
@@ -325,7 +383,7 @@ class Collocation(Objective):
         if not recipe.has_dynamics:
             return None
         # A velocity is known about as well as the positions at two knots let it be.
-        errors = self.noise * np.sqrt(measured.channels[0].step / measured.spacing**3)
+        errors = self.noise * np.sqrt(measured.step / measured.spacing**3)
         blur = np.r_[measured.spacing, 2 * errors + LEAST_SPEED * self.speed]
         return Defect(recipe, states, self.speed, self.scale, input_slopes, blur)
 
@@ -344,8 +402,40 @@ class Collocation(Objective):
             ]
             self.defect = self._defect(self.states)
             self._weigh_defect()
+            self._sense()
         self._of_channels = self._channel_groups()
         self._solve()
+
+    def _sense(self) -> None:
+        sensed, known = self.start.sensed, self.sensor_noise
+        self.sensors: list[SensorMisses] = []
+        if sensed:
+            used = self.recipe.equations.sensed
+            self.sensors = [SensorMisses(self.recipe, sensed, k, self._states_at) for k in used]
+        self.sensor_noise = {x.number: known.get(x.number) or x.first_noise() for x in self.sensors}
+
+    @property
+    def _sensors_with_noise(self) -> list[tuple[SensorMisses, SensorNoise]]:
+        return [(x, self.sensor_noise[x.number]) for x in self.sensors]
+
+    @property
+    def _channel_noise(self) -> np.ndarray:
+        return np.r_[
+            self.noise[: self.measured.n], [x.deviation for x in self.sensor_noise.values()]
+        ]
+
+    def _anchors(self) -> Group:
+        """A weak hold on the start of what no column measures, which the rest may leave open."""
+        measured, n = self.measured, self.recipe.n
+        points, hidden = (
+            measured.space.at([t[:1] for t in measured.times], 2),
+            np.eye(n)[measured.n :],
+        )
+        slopes = np.zeros((2, len(hidden), 2, n))
+        slopes[0, :, 0], slopes[1, :, 1] = hidden * self.frequency / self.speed, hidden / self.speed
+        slopes[0, :, 0] *= np.where(self.recipe.equations.cyclic, FIRM, 1)
+        local = points.local_rows(np.tile(slopes.reshape(-1, 2, n), (len(points), 1, 1, 1)))
+        return Group(points, np.zeros(local.shape[:2]), local, 0, n)
 
     def _weigh_defect(self) -> None:
         self._of_defect, self._defect_noise = dict[tuple[float, ...], Group](), None
@@ -370,7 +460,7 @@ class Collocation(Objective):
         return self._of_defect[key]
 
     def _residuals(self, path: np.ndarray) -> list[np.ndarray]:
-        each = zip(self.measured.readings, path.T, self.memory, strict=True)
+        each = zip(self.measured.readings, path.T, self.memory, strict=False)
         return [x.whitened(x.misses(column), memory) for x, column, memory in each]
 
     def _channel_groups(self) -> list[Group]:
@@ -378,8 +468,11 @@ class Collocation(Objective):
         measured, n = self.measured, self.recipe.n
         each = enumerate(zip(measured.readings, self._residuals(self.path), strict=True))
         groups = [x.group(y, self.weights[k], self.memory[k], n, k) for k, (x, y) in each]
+        groups += [x.group(noise) for x, noise in self._sensors_with_noise]
         if self.defect is None:
             groups += [measured.roughness(x, n, index) for index, x in enumerate(self.path.T)]
+        elif measured.n < n:
+            groups.append(self._anchors())
         return groups
 
     @property
@@ -396,7 +489,8 @@ class Collocation(Objective):
 
     def _solution_with(self, looseness: np.ndarray) -> Solution:
         """Near a singular mass, the factor bears only looser equations than were asked for."""
-        of_path = np.r_[self.noise, self.start.roughness][: self._first_equation]
+        priors = self.start.roughness if self.defect is None else [ANCHOR]
+        of_path = np.r_[self._channel_noise, priors][: self._first_equation]
         for factor in 4.0 ** np.arange(8):
             groups = self._of_channels + self._of_slips
             if self.defect is not None:

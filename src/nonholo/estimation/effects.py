@@ -15,15 +15,16 @@ from nonholo.estimation.quantities import At
 
 
 def _contents(equations: Equations) -> SX:
-    """The momenta, the forces, and each constraint's normal and value."""
+    """The momenta, the forces, each constraint's normal and value, and each sensor's reading."""
     of_constraints = ca.vec(ca.horzcat(equations.normals, equations.enforced).T)
-    return ca.vertcat(equations.momentum, equations.force, of_constraints)
+    return ca.vertcat(equations.momentum, equations.force, of_constraints, equations.readings)
 
 
 class Effects:
     """The equations' values along the motion, as one long vector.
 
-    The dynamics and each constraint are divided by their own size in it.
+    The dynamics, each first-order state, each constraint and each sensor are divided
+    by their own size in it.
     """
 
     def __init__(self, fit: Objective, recipe: Recipe | None = None, states: int = STATES) -> None:
@@ -31,6 +32,11 @@ class Effects:
         self.recipe, self.states = recipe, fit.states.thinned(states)
         units = np.r_[fit.frequency * fit.speed, fit.speed, np.tile(np.r_[fit.speed, 1], recipe.m)]
         owners = np.r_[np.zeros(2 * n, int), 1 + np.arange(recipe.m).repeat(n + 1)]
+        names = recipe.names
+        for place in range(names.n_mechanical, n):
+            owners[[place, n + place]] = owners.max() + 1
+        units = np.r_[units, np.ones(len(names.sensors))]
+        owners = np.r_[owners, owners.max() + 1 + np.arange(len(names.sensors))]
         values = At(recipe, self.states).value(_contents) * units
         sizes = np.sqrt(np.bincount(owners, (values**2).sum(0)))
         self._weights = units / np.where(sizes > 0, sizes, np.inf)[owners]

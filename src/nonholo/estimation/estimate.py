@@ -1,8 +1,9 @@
 """What the estimator knows beside the equations: the noise model, and how sure it is."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
+MISSED = 1.5  # times a sensor's own noise, beyond which a model misses some of what it reads
 LEVELS = (0.5, 0.8, 0.9, 0.95)  # of a calibration's quantiles
 
 
@@ -24,6 +25,9 @@ class PathNoise:
     deviations: list[float] = field(default_factory=list)
     memory: list[float] = field(default_factory=list)
     input_noise: list[float] = field(default_factory=list)
+    sensor_noise: list[float] = field(default_factory=list)  # with what the model misses
+    own_sensor_noise: list[float] = field(default_factory=list)  # as a smoothing shows it
+    sensor_memory: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,8 @@ class Parameters:
 
     Of undetermined ones, the data fix these `combinations`: each a text, a value and an error. The
     sign of an `even` one has no effect, and `rivals` are the values of a second solution. The
-    data show too little of the terms that the `unseen` ones are in.
+    data show too little of the terms that the `unseen` ones are in. The sign of a `mirrored` one
+    changes with the way in which a hidden coordinate is counted.
     """
 
     values: dict[str, float]
@@ -41,6 +46,7 @@ class Parameters:
     even: list[str]
     rivals: dict[str, float]
     unseen: list[str]
+    mirrored: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,7 @@ class VehicleEstimate:
     slip_limit: list[float]
     extremes: list[float]
     stray_slip: float
+    textbook_looseness: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,17 @@ class Estimate:
     def is_complete(self) -> bool:
         """Whether the formula leaves only noise, and no other one does."""
         rivals = (x and x.rivals for x in (self.absent, self.parameters))
-        return self.unexplained == 0 and not (any(rivals) or self.cut_short)
+        known = self.path_noise
+        sensors = zip(known.sensor_noise, known.own_sensor_noise, strict=True) if known else ()
+        missed = any(miss > MISSED * own for miss, own in sensors)
+        return self.unexplained == 0 and not (any(rivals) or missed or self.cut_short)
+
+    def of_textbook(self) -> Self:
+        """For a vehicle's baseline, which has a noise model but no errors."""
+        known, looseness = self.path_noise, self.vehicle and self.vehicle.textbook_looseness
+        if known and looseness:
+            known = replace(known, looseness=looseness)
+        return replace(self, root=[], path_noise=known)
 
     def plain(self) -> dict[str, Any]:
         return asdict(self)

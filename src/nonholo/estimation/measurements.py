@@ -7,7 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from nonholo.components.recipe import Recipe
-from nonholo.data.channels import duration, position_channels, times_of
+from nonholo.data.channels import (
+    duration,
+    position_channels,
+    sample_step,
+    sensors_as_positions,
+    times_of,
+)
 from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode
 from nonholo.equations.expressions import Key
@@ -51,6 +57,17 @@ class Measurements:
         self.for_constraints, self.for_dynamics = map(self.space.collocation, (1, 2))
 
     @cached_property
+    def sensed(self) -> "Measurements | None":
+        """The sensors' readings on the same knots, as if they were positions."""
+        episodes = sensors_as_positions(self.given)
+        return Measurements(episodes, self.spacing, self.lead, self.bins) if episodes else None
+
+    @cached_property
+    def step(self) -> float:
+        """The usual time between two rows."""
+        return sample_step(self.episodes)
+
+    @cached_property
     def samples(self) -> Points:
         return self.space.at(self.times, 1)
 
@@ -81,12 +98,21 @@ class Measurements:
 
     @cached_property
     def _fewest(self) -> int:
-        return min(len(t) for x in self.readings for t in x.channel.times)
+        return min(
+            (len(t) for x in self.readings for t in x.channel.times), default=ROUGHNESS_ORDER
+        )
 
     @cached_property
     def _for_roughness(self) -> Points:
         """Too few samples fix no cubic, so then a lower derivative is penalised."""
         return self.space.collocation(min(ROUGHNESS_ORDER, self._fewest))
+
+    def through(self, times: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
+        """The path with these `values` (·, columns) at each episode's `times`."""
+        points, centre = self.space.at(times, 1), values.mean(0)
+        group = Group(points, np.zeros(len(points)), points.basis[0][:, None], len(points))
+        solution = Solution([group, self.roughness(np.zeros(self.space.size))], np.array([1, 1e3]))
+        return np.asarray(centre + solution.solve(group.jacobian.T @ (values - centre)))
 
     def inputs(self, recipe: Recipe) -> np.ndarray:
         """A path: what the spline can follow of the inputs or actuators. The rest would alias."""
@@ -131,6 +157,6 @@ def excerpts(episodes: Sequence[Episode], seconds: float) -> Sequence[Episode]:
         count = int(np.ceil((t[-1] - t[0]) / seconds * EXCERPTS))
         edges = np.r_[np.searchsorted(t, np.linspace(t[0], t[-1], count + 1)[:-1]), len(t)]
         stretches = (episode[first:last] for first, last in pairwise(edges))
-        parts += [x for x in stretches if np.isfinite(x.q).sum(0).min() > DEGREE]
+        parts += [x for x in stretches if x.usable > DEGREE]
     count = max(1, round(len(parts) * seconds / total))
     return [parts[int((index + 0.5) * len(parts) / count)] for index in range(count)]

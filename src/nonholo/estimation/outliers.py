@@ -39,7 +39,7 @@ def jolts(deviations: np.ndarray) -> np.ndarray:
 def without_strays(episode: Episode) -> Episode:
     """With NaN in their place."""
     columns = [_without_strays(times_of(episode), values) for values in episode.q.T]
-    return replace(episode, q=np.stack(columns, 1))
+    return replace(episode, q=np.stack(columns, 1)) if columns else episode
 
 
 def _without_strays(t: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -40,10 +40,13 @@ class Prepared:
     """`stretches` are unbroken, and `motion` is the same without rests and jumps.
 
     Its samples are in this `form`, for which momenta are recorded or follow from the `mass`.
+    Where the state is only `partly_seen`, what seems to rest may not, so nothing is cut.
     """
 
-    def __init__(self, recording: Recording, form: Form, mass: Mass | None = None) -> None:
-        given = set(recording.quantities)
+    def __init__(
+        self, recording: Recording, form: Form, mass: Mass | None = None, partly_seen: bool = False
+    ) -> None:
+        given, self.partly_seen = set(recording.quantities), partly_seen
         if form == "p" and "p" not in given and mass is None:
             raise InputError(
                 "A Hamiltonian model needs momenta, and the recording has none. Add columns p_x, "
@@ -62,6 +65,11 @@ class Prepared:
                 f"The recording has neither times nor {self.missing[0][-1]}. Give rate=HZ."
             )
         self.positions_alone = self.timed and given.isdisjoint({"qddot", "p"})
+        if partly_seen and not self.positions_alone:
+            raise InputError(
+                "Hidden coordinates, states and sensors need a recording in time. Give its times, "
+                "and name any column of accelerations as a sensor."
+            )
         runs, self.strays = recording.runs, 0
         if self.positions_alone:
             whole = [*map(with_partial_rows, runs)]
@@ -74,7 +82,9 @@ class Prepared:
         self.stretches = [
             Stretch(k, part) for k, run in enumerate(runs) for part in without_gaps(run)
         ]
-        self.motion = moving(self.stretches) if self.missing else self.stretches
+        self.motion = moving(self.stretches) if self.missing and not partly_seen else self.stretches
+        if partly_seen:
+            self.motion = [x for x in self.stretches if x.episode.usable >= SHORTEST]
         if self.positions_alone and sample_count(self.stretches) >= FEWEST_SAMPLES:
             require_motion(recording, [x.episode for x in self.motion or self.stretches])
         require_enough(sample_count(self.motion))
@@ -96,13 +106,13 @@ class Prepared:
     def without(self, spans: Sequence[Span]) -> "Prepared":
         """With these spans cut out of the `motion`."""
         other, parts = copy(self), cut(self.motion, spans, inside=False)
-        other.motion = [x for x in parts if np.isfinite(x.episode.q).sum(0).min() >= SHORTEST]
+        other.motion = [x for x in parts if x.episode.usable >= SHORTEST]
         return other
 
     def within(self, spans: Sequence[Span], inside: bool = True) -> list[Stretch]:
         """The motion, in stretches that are long enough to use."""
         shortest, parts = SHORTEST // 2 if self.missing else 1, cut(self.motion, spans, inside)
-        return [x for x in parts if np.isfinite(x.episode.q).sum(0).min() >= shortest]
+        return [x for x in parts if x.episode.usable >= shortest]
 
     def pieces(self, stretches: Sequence[Stretch], in_velocities: bool = False) -> list[Piece]:
         """Without loose ends, jolts and standstills, where they had to be smoothed."""

@@ -74,17 +74,17 @@ class Propagation:
         )
 
     def past(self) -> np.ndarray:
-        """The variances (time, batch, n) of the estimated positions."""
+        """The variances (time, batch, 2n) of the estimated states."""
         turns = np.linspace(0, np.pi, PAST_TIMES)  # closer at the ends, where they change most
         rows = np.unique(((1 - np.cos(turns)) / 2 * (len(self.t) - 1)).round().astype(int))
         rows = np.union1d(rows, self._in_gaps())
-        known = np.stack([self._variance(*self._at(time, 1)) for time in self.t[rows]])
+        known = np.stack([self._variance(*self._at(time, 2)) for time in self.t[rows]])
         return interpolated(self.t, self.t[rows], known)
 
     def _in_gaps(self) -> np.ndarray:
         """Rows around and within the longest stretches in which a coordinate was not measured."""
         seen, gaps = np.isfinite([x.q for x in self.fit.measured.episodes]), set()
-        for column in np.unique(seen.swapaxes(1, 2).reshape(-1, len(self.t)), axis=0):
+        for column in np.unique(seen.swapaxes(1, 2).reshape(-1, len(self.t)), axis=0)[: seen.size]:
             rows = np.unique(np.r_[0, np.flatnonzero(column), len(self.t) - 1])
             long = np.diff(self.t[rows]) > 3 * self.fit.measured.spacing
             gaps |= {*zip(rows[:-1][long].tolist(), rows[1:][long].tolist(), strict=True)}
@@ -127,7 +127,7 @@ class Propagation:
         return np.stack(variances)
 
     def _variance(self, covariance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        return np.asarray(np.diagonal(covariance, 0, 1, 2) + (slopes**2).sum(2))[:, : self.n]
+        return np.asarray(np.diagonal(covariance, 0, 1, 2) + (slopes**2).sum(2))
 
     def _along(self, path: States, input_errors: np.ndarray) -> Iterator[Linearised]:
         count = max(1, CHUNK // self.batch)

@@ -63,6 +63,10 @@ def imbalance(equations: Equations) -> SX:
     return equations.imbalance
 
 
+def readings(equations: Equations) -> SX:
+    return equations.readings
+
+
 def multipliers_of(equations: Equations) -> SX:
     """λ, for quantities that take it as given."""
     return variables("multiplier", equations.m)
@@ -143,7 +147,7 @@ class At:
         return np.asarray(evaluator(*self._arguments, self.recipe.theta))
 
     def by_states(self, quantity: Quantity, letters: str) -> np.ndarray:
-        """(states, rows, ·): the Jacobian by some of "q", "v", "u", "d" (dry) and "f" (push)."""
+        """(states, rows, ·): the Jacobian by some of q, v, a, u, d (dry) and f (push)."""
         evaluator = _compiled(self.equations_of(self.recipe), quantity, letters)
         return np.asarray(evaluator(*self._arguments, self.recipe.theta))
 
@@ -194,7 +198,7 @@ def _compiled(equations: Equations, quantity: Quantity, by: str) -> MatrixEvalua
         if by in ("theta", "linear"):
             result = ca.jacobian(_flat(result), equations.theta)
         elif by:
-            named = {"q": equations.q, "v": equations.qdot, "u": equations.u}
+            named = {"q": equations.q, "v": equations.qdot, "a": equations.qddot, "u": equations.u}
             named |= {"d": equations.dry[0], "f": push_of(equations)}
             result = ca.jacobian(_flat(result), column(named[letter] for letter in by))
         if (signs := equations.dry[0]).numel():
@@ -207,7 +211,7 @@ def _compiled(equations: Equations, quantity: Quantity, by: str) -> MatrixEvalua
 
 
 @lru_cache(4)
-def _blocks(n: int, k: int, m: int) -> list[Equations]:
+def _blocks(shape: tuple[int, ...]) -> list[Equations]:
     return []
 
 
@@ -219,7 +223,10 @@ def _blocks_with(names: Names, m: int, terms: set[Term]) -> list[Equations]:
     """
     if not terms:
         return []
-    blocks, needed = _blocks(len(names.coordinates), len(names.inputs), m), []
+    blocks, needed = (
+        _blocks((*map(len, (names.coordinates, names.inputs, names.sensors)), names.n_states, m)),
+        [],
+    )
     for block in blocks:
         if not terms.isdisjoint(block.keys):
             needed.append(block)

@@ -11,9 +11,9 @@ from nonholo.equations.equations import Equations
 from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import Key
 from nonholo.equations.motion import motion_of
-from nonholo.equations.symbols import SX
+from nonholo.equations.symbols import SX, column
 from nonholo.estimation.linear_algebra import inverses
-from nonholo.estimation.quantities import At, States, imbalance, without_push
+from nonholo.estimation.quantities import At, Quantity, States, imbalance, without_push
 from nonholo.estimation.windows import Windows
 
 LEAST_DECAY = 0.02  # in a step. Any rate gives the same order, and this one rounds well
@@ -34,49 +34,86 @@ def _rates(equations: Equations) -> SX:
     return ca.substitute(rates, speeds.symbols, equations.qdot[: speeds.symbols.numel()])
 
 
+def _decays(equations: Equations) -> SX:
+    """Each rate's slope by its own state, for those that may settle within a step."""
+    rates, n = _rates(equations), equations.n
+    first = n if equations.speeds else 2 * n - equations.n_states
+    state = ca.vertcat(equations.q, equations.qdot)[first : rates.numel()]
+    return ca.vertcat(ca.SX(first, 1), ca.diag(ca.jacobian(rates[first:], state)))
+
+
+def _readings(equations: Equations) -> SX:
+    """Of the sensors in use, at the state of `_rates`."""
+    readings = column(equations.readings[k] for k in equations.sensed)
+    if ca.depends_on(readings, equations.qddot):
+        readings = ca.substitute(readings, equations.qddot, motion_of(equations).rate)
+    if (speeds := equations.speeds) is None:
+        return readings
+    readings = ca.substitute(readings, equations.qdot, speeds.velocity)
+    return ca.substitute(readings, speeds.symbols, equations.qdot[: speeds.symbols.numel()])
+
+
 class Rollout:
     """From the `starts` (windows, 2n), under `inputs` (windows, steps, k).
 
-    `paths` (windows, steps + 1, ·) has q and the speeds, at the start and after each step.
+    `paths` (windows, steps + 1, ·) has q and the speeds, at the start and after each step. Each
+    window may have a `theta` of its own.
     """
 
     def __init__(
-        self, recipe: Recipe, windows: Windows, starts: np.ndarray, inputs: np.ndarray
+        self,
+        recipe: Recipe,
+        windows: Windows,
+        starts: np.ndarray,
+        inputs: np.ndarray,
+        theta: np.ndarray | None = None,
     ) -> None:
         self.recipe, self.windows, self.inputs = recipe, windows, inputs
-        q, qdot = np.split(starts, 2, 1)
+        self._theta = recipe.theta[None] if theta is None else theta
+        (q, qdot), equations = np.split(starts, 2, 1), recipe.equations
         self.first = States(q, qdot, 0 * q, inputs[:, 0])
         with np.errstate(all="ignore"):
-            states, means = [At(recipe, self.first).value(_first_state).T], []
-            field, decay = (self._bound(len(states[0]), x) for x in (False, True))
-            for u in inputs.transpose(1, 2, 0):
-                exponents = np.fmin(windows.step * decay(states[-1], u), -LEAST_DECAY)
+            states, means = [self._bound(_first_state)(starts.T, inputs[:, 0].T)], []
+            field, exponents = self._bound(_rates), np.array(-LEAST_DECAY)
+            decays = self._bound(_decays) if equations.speeds or equations.n_states else None
+            for u in np.ascontiguousarray(inputs.transpose(1, 2, 0)):
+                if decays:
+                    exponents = np.fmin(windows.step * decays(states[-1], u), -LEAST_DECAY)
                 after, mean = _exponential_step(field, u, states[-1], exponents, windows.step)
                 states.append(after)
                 means.append(mean)
         self.paths, self._means = (np.array(x).transpose(2, 0, 1) for x in (states, means))
 
-    def _bound(self, size: int, decay: bool) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        """The rates, or with `decay` the slope of each by its own state, for columns of states."""
-        equations = At(self.recipe, self.first, settling=self.windows.step).equations_of(
-            self.recipe
+    def _bound(self, quantity: Quantity) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """A function of columns of states and of inputs."""
+        at = At(self.recipe, self.first, settling=abs(self.windows.step))
+        if (Rollout, quantity) not in (equations := at.equations_of(self.recipe)).compiled:
+            values = ca.cse(without_push(quantity(equations), equations))
+            symbols = [equations.q, equations.qdot, equations.u, equations.theta]
+            equations.compiled[Rollout, quantity] = Evaluator.of(symbols, values).program
+        argument, run = equations.compiled[Rollout, quantity].bound(len(self.inputs))
+        of_state, of_inputs, of_theta = np.split(
+            argument, np.cumsum([2 * equations.n, equations.k])
         )
-        if (Rollout, decay) not in equations.compiled:
-            state, rates = ca.vertcat(equations.q, equations.qdot)[:size], _rates(equations)
-            if decay:  # only generalised speeds settle within a step
-                rates = ca.diag(ca.jacobian(rates, state)) if equations.speeds else 0 * rates
-            rates = ca.cse(without_push(rates, equations))
-            evaluator = Evaluator.of([state, equations.u, equations.theta], rates)
-            equations.compiled[Rollout, decay] = evaluator.program
-        argument, run = equations.compiled[Rollout, decay].bound(len(self.windows))
-        of_state, of_inputs, of_theta = np.split(argument, [size, size + equations.k])
-        of_theta[:] = self.recipe.theta[:, None]
+        of_theta[:] = self._theta.T
 
         def call(state: np.ndarray, u: np.ndarray) -> np.ndarray:
-            of_state[:], of_inputs[:] = state, u
+            of_state[: len(state)], of_inputs[:] = state, u
             return np.array(run())
 
         return call
+
+    def _inputs_after(self, step: int) -> np.ndarray:
+        return np.asarray(self.inputs[:, step - 1 : step + 1].mean(1))
+
+    def readings(self, horizons: np.ndarray) -> np.ndarray:
+        """(windows, horizons, ·): of the sensors in use, after so many steps."""
+        if not self.recipe.equations.sensed:
+            return self.paths[:, horizons, :0]
+        with np.errstate(all="ignore"):
+            read = self._bound(_readings)
+            each = [read(self.paths[:, k].T, self._inputs_after(k).T) for k in horizons]
+        return np.array(each).transpose(2, 0, 1)
 
     def jacobians(self, keys: Sequence[Key], horizons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(windows, horizons · n, ·): those of q after so many steps, by the keys and by the start.

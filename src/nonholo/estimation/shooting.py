@@ -20,6 +20,8 @@ from nonholo.estimation.rollout import Rollout
 from nonholo.estimation.windows import Windows
 
 HORIZONS = np.array([0.06, 0.15, 0.3, 0.5, 0.75, 1.0])  # as shares of the longest
+# Of the longest horizon's miss. A far smaller one tells more of a window's start than of the model.
+LEAST_SHARE = 0.1
 STRETCHES = 12  # of the windows, long enough for their misses to be independent
 FAR = 3.0  # times the usual miss, beyond which a window counts ever less
 # A model that is not exact misses in the same ways again and again. So its forecasts count as at
@@ -114,6 +116,7 @@ class Shooting(Objective):
         for _ in range(5):
             weights = (1 + (squares / usual).mean((1, 2)) / FAR**2) ** -0.5
             usual = (weights[:, None, None] * squares).mean(0) + least
+            usual += LEAST_SHARE**2 * usual[-1]
         return np.asarray(np.sqrt(usual))
 
     def reduced(self, keys: Sequence[Key]) -> Reduced:

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.data.channels import duration, position_channels, sample_step
+from nonholo.data.channels import duration, position_channels, sample_step, sensors_as_positions
 from nonholo.data.recording import Episode
 from nonholo.data.spectrum import bandwidth
 from nonholo.estimation.banded import Solution
@@ -36,10 +36,17 @@ class Smoothed:
     noise: np.ndarray
     roughness: np.ndarray
     weights: list[np.ndarray]
+    sensed: "Smoothed | None" = None  # the same for the sensors' readings
+    is_fused: bool = False  # whether the path follows those too
 
     @classmethod
     def of(cls, measured: Measurements, noise: np.ndarray | None = None) -> Self:
         """With the `noise` given, only the roughness follows the evidence."""
+        sensed = cls.of(measured.sensed) if measured.sensed else None
+        if not measured.n:
+            return cls(
+                measured, np.zeros((measured.space.size, 0)), np.zeros(0), np.zeros(0), [], sensed
+            )
         known: list[tuple[float | None, float | None]] = [(None, None)] * measured.n
         if noise is not None:
             known = [(x, None) for x in noise]
@@ -50,7 +57,12 @@ class Smoothed:
         parts = [_smoothed_channel(measured, index, *pair) for index, pair in enumerate(known)]
         columns, noises, roughnesses, weights = zip(*parts, strict=True)
         return cls(
-            measured, np.stack(columns, 1), np.array(noises), np.array(roughnesses), [*weights]
+            measured,
+            np.stack(columns, 1),
+            np.array(noises),
+            np.array(roughnesses),
+            [*weights],
+            sensed,
         )
 
     def derivatives(self, times: Sequence[np.ndarray], orders: int = 3) -> list[np.ndarray]:
@@ -60,6 +72,8 @@ class Smoothed:
 
     def nearly_raw(self) -> np.ndarray:
         """A path that bridges gaps and outliers, but follows even a brief, fast motion."""
+        if self.is_fused:
+            return self.path
         measured, columns = self.measured, []
         for index, (readings, column) in enumerate(
             zip(measured.readings, self.path.T, strict=True)
@@ -68,7 +82,7 @@ class Smoothed:
             group = readings.group(residuals, self.weights[index], 0.0, 1, 0)
             deviations = np.array([self.noise[index], LIGHTER * self.roughness[index]])
             columns.append(column + Solution([group, measured.roughness(column)], deviations).step)
-        return np.stack(columns, 1)
+        return np.stack(columns, 1) if columns else self.path
 
     def time_scales(self) -> np.ndarray:
         """For each channel, 1 / ω of the fastest motion that stands out of the noise."""
@@ -83,7 +97,9 @@ def spacing_and_bins(episodes: Sequence[Episode]) -> tuple[float, float]:
     The knots are as wide apart as lets a spline follow the motion: closer ones would follow noise
     and vibration. The bins are so long that filtered noise is nearly independent between them.
     """
-    bands = [*map(bandwidth, position_channels(episodes))]
+    sensed = sensors_as_positions(episodes)
+    channels = position_channels(episodes) + (position_channels(sensed) if sensed else [])
+    bands = [*map(bandwidth, channels)]
     fastest = max(min(BEYOND_CONTENT * x.content, BEYOND_VALLEY * x.valley) for x in bands)
     spacing = max(1 / fastest, sample_step(episodes))
     independent = np.pi / min(x.cutoff for x in bands)

@@ -40,6 +40,22 @@ class Terms(Protocol):
         """The complexity that the recipe has beside that of its terms."""
 
 
+class NoTerms:
+    """For a model of n coordinates whose parameters all stay."""
+
+    def __init__(self, n: int) -> None:
+        self.positions = np.zeros((0, n))
+
+    def in_use(self, recipe: Recipe) -> list[Key]:
+        return []
+
+    def complexities(self, keys: Sequence[Key], recipe: Recipe) -> np.ndarray:
+        return np.zeros(len(keys))
+
+    def assumptions(self, recipe: Recipe) -> float:
+        return 0.0
+
+
 class Step(Generic[F]):
     """The quadratic model of χ² around `fit`, in its parameters and the `optional` ones."""
 
@@ -53,7 +69,7 @@ class Step(Generic[F]):
         np.fill_diagonal(hessian, 1)
         penalties = np.r_[np.zeros(unknowns.kept), penalties]
         if penalties.any() and not self.fit.nearly_linear:
-            penalties += (penalties > 0) * self._optimism(hessian, size)
+            penalties += (penalties / PENALTY).clip(max=1) * self._optimism(hessian, size)
         signs = unknowns.signs * (np.arange(len(size)) >= unknowns.kept)
         now = unknowns.now * size
         return Selection(hessian, gradient / size, now, penalties, signs, most, unknowns.kept)
@@ -141,7 +157,8 @@ class Solver:
     def converged(self, fit: F, steps: int = 12, pruning: bool = True, enough: float = 3.0) -> F:
         """Until a step gains less than `enough`. With `pruning`, terms that do not pay go."""
         fit = fit.with_likely_noise() if fit.ok else fit
-        for _ in range(steps if fit.ok and (fit.recipe.m or fit.recipe.has_dynamics) else 0):
+        has_equations = fit.recipe.m or fit.recipe.has_dynamics or fit.recipe.equations.sensed
+        for _ in range(steps if fit.ok and has_equations else 0):
             before, fit = fit, self._stepped(fit, pruning)
             self.progress(fit)
             if abs(self.gain(before, fit)) >= enough * fit.temper:

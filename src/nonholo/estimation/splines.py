@@ -69,6 +69,7 @@ class SplineSpace:
 
     def __init__(self, spans: Sequence[tuple[float, float]], spacing: float) -> None:
         self.begin, self.end = np.array(spans, float).T
+        self.spacing = spacing
         self.intervals = np.ceil((self.end - self.begin) / spacing - 1e-6).astype(int).clip(1)
         self.step = (self.end - self.begin) / self.intervals
         sizes = self.intervals + DEGREE

@@ -1,6 +1,7 @@
 """The states behind a few measurements, estimated with a model whose coefficients are known."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +11,11 @@ from nonholo.data.channels import sample_step
 from nonholo.data.recording import Episode
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import Estimate, PathNoise
+from nonholo.estimation.hidden_paths import first_path, needs_first_path
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.quantities import States
 from nonholo.estimation.residuals import Defect
+from nonholo.estimation.sensing import SensorNoise
 from nonholo.estimation.smoothing import RESOLUTION, Smoothed
 from nonholo.models.fitted import FittedModel
 
@@ -70,16 +73,28 @@ def tracked(
     a plain smoothing.
     """
     known, none = estimate and estimate.path_noise, Recipe(model.layout.names)
+    if not (model.recipe and model.recipe.equations.sensed):
+        episodes = [replace(x, readings=None) for x in episodes]
     step, noise = sample_step(episodes), None
     spacing, bins = (known.spacing, known.bins or step) if known else (step, step)
     measured = Measurements(episodes, spacing, bins=bins)
-    if estimate and known:  # the noise of single states says nothing of a tracker's
+    if estimate and known and measured.n:  # the noise of single states says nothing of a tracker's
         noise = np.maximum(_deviations(estimate, known, step), RESOLUTION * measured.spread)
-    fit = _Tracking(Smoothed.of(measured, noise), none)
+    smoothed, scales = Smoothed.of(measured, noise), model.scales
+    if model.recipe and needs_first_path(smoothed, model.recipe):
+        spread = np.where(np.isfinite(scales.high), (scales.high - scales.low) / 4, scales.spread)
+        path = first_path(smoothed, model.recipe, scales.centre, spread)
+        fit = _Tracking(smoothed, model.recipe, path)
+    else:
+        fit = _Tracking(smoothed, none)
     fit.input_noise = np.array(known.input_noise if known and model.recipe else [])
     if known:
         fit.speed, fit.scale = np.array(known.speed), np.array(known.scale)
-        fit.memory = np.array(known.memory or fit.memory)
+        fit.memory = np.array(known.memory[: measured.n] or fit.memory)
+        fit.noise = np.r_[smoothed.noise, known.deviations[measured.n :]]
+        fit.sensor_noise = dict(
+            enumerate(map(SensorNoise, known.sensor_noise, known.sensor_memory))
+        )
     fit.network = None if model.recipe else model
     looseness = known.looseness if known and model.recipe and not refit else None
     following = fit.moved(model.recipe or none)
@@ -101,6 +116,5 @@ def _deviations(estimate: Estimate, known: PathNoise, step: float) -> np.ndarray
     share = min(1, known.step / step) ** 0.5
     if not known.deviations:
         return np.array(estimate.noise)
-    return np.maximum(
-        share * np.array(known.deviations), np.minimum(known.deviations, estimate.noise)
-    )
+    deviations = np.array(known.deviations[: len(estimate.noise)])
+    return np.maximum(share * deviations, np.minimum(deviations, estimate.noise))

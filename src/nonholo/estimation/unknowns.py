@@ -21,8 +21,9 @@ class Unknowns:
     """The `keys` are in this order: the components' parameters, a network's weights, `optional`.
 
     Only the optional ones may be dropped; the others are `kept`. `now` has their values, except
-    that the components' `parameters` count from where they are. With `hold_scale`, a scale of L
-    that a statement leaves free stays as it is: else a step could drop any term by shrinking all.
+    that the components' `parameters` count from where they are, or from a belief.
+    With `hold_scale`, a scale of L that a statement leaves free stays as it is: else
+    a step could drop any term by shrinking all.
     """
 
     def __init__(self, fit: Objective, optional: Sequence[Key], hold_scale: bool = True) -> None:
@@ -33,6 +34,12 @@ class Unknowns:
         self.kept = len(self.keys) - len(optional)
         self.values = np.array([recipe.values.get(key, 0.0) for key in self.keys])
         self.now = np.where(np.arange(len(self.keys)) < len(self.parameters), 0.0, self.values)
+        self._believed = {
+            place: recipe.beliefs[key].linearised(recipe.values[key])
+            for place, key in enumerate(self.parameters)
+            if key in recipe.beliefs
+        }
+        self.now[[*self._believed]] = [away for away, _ in self._believed.values()]
         self.low, self.high = np.array([*map(recipe.bounds, self.keys)]).reshape(-1, 2).T
         self.signs = 1.0 * (self.low == 0) - (self.high == 0)
         self.stated = [x for x in self.parameters if isinstance(recipe.owner(x), Statement)]
@@ -73,10 +80,12 @@ class Unknowns:
 
     @cached_property
     def weak_prior(self) -> np.ndarray:
-        """The precision with which parameters that the data leave open stay as they are."""
+        """The precision that holds parameters where the data leave them open."""
         count, finite = len(self.parameters), np.nan_to_num(self.sizes, posinf=0.0)
         strongest = (np.diag(self.of_data.hessian)[:count] * finite**2).max(initial=0)
-        return np.r_[max(1, ROUNDING * strongest) / self.sizes**2, np.zeros(len(self.keys) - count)]
+        precisions = max(1, ROUNDING * strongest) / self.sizes**2
+        precisions[[*self._believed]] = [deviation**-2 for _, deviation in self._believed.values()]
+        return np.r_[precisions, np.zeros(len(self.keys) - count)]
 
     @cached_property
     def precisions(self) -> np.ndarray:

@@ -20,6 +20,7 @@ class Windows:
     """Stretches of `steps` steps, which `began` at a time of an `episode`, in order.
 
     `start` (windows, 2n) has q and q̇ there, and `recorded` (windows, steps, n) q after each step.
+    `sensed` has the same of the sensors.
     """
 
     episodes: Sequence[Episode]
@@ -28,23 +29,52 @@ class Windows:
     began: np.ndarray
     start: np.ndarray
     recorded: np.ndarray
+    sensed: np.ndarray
 
     @classmethod
     def of(cls, smoothed: Smoothed, lead: float, step: float, steps: int, every: float) -> Self:
-        """One `every` so many seconds. An episode's first `lead` seconds only fill its delays."""
-        episodes, n = smoothed.measured.given, smoothed.measured.n
+        """At least one `every` so many seconds, up to the end of each episode.
+
+        Its first `lead` seconds only fill its delays.
+        """
         grids = [np.arange(t[0] + lead, t[-1], step) for t in smoothed.measured.times]
         stride = max(1, round(every / step))
-        firsts = [np.arange(0, len(grid) - steps, stride) for grid in grids]
+        lasts = [len(grid) - steps - 1 for grid in grids]
+        firsts = [
+            np.unique(np.arange(0, x + stride, stride).clip(max=x))[: (x >= 0) * (x + 1)]
+            for x in lasts
+        ]
         episode = np.repeat(np.arange(len(grids)), [len(x) for x in firsts])
-        rows = np.concatenate(firsts) + np.cumsum([0, *map(len, grids)])[episode]
+        began = np.concatenate([grid[first] for grid, first in zip(grids, firsts, strict=True)])
+        return cls.at(smoothed, episode, began, step, steps)
+
+    @classmethod
+    def at(
+        cls, smoothed: Smoothed, episode: np.ndarray, began: np.ndarray, step: float, steps: int
+    ) -> Self:
+        """Within an episode, they must begin whole steps apart."""
+        episodes, grids, rows, count = smoothed.measured.given, [], [], 0
+        for number in range(len(episodes)):
+            times = began[episode == number]
+            ticks = np.rint((times - times[:1]) / step).astype(int)
+            grids.append(times[:1].repeat(len(ticks) and ticks[-1] + steps + 1))
+            grids[-1] += step * np.arange(len(grids[-1]))
+            rows.append(count + ticks)
+            count += len(grids[-1])
+        first = np.concatenate(rows)
         q, qdot = smoothed.derivatives(grids, 2)
         # Smoothing blurs a sudden change, which a model would then imitate with a lag.
-        raw = smoothed.measured.space.at(grids, 1).derivative(smoothed.nearly_raw(), 0)
-        recorded = raw[rows[:, None] + np.arange(1, steps + 1)].reshape(len(rows), steps, n)
-        return cls(
-            episodes, step, episode, np.concatenate(grids)[rows], np.c_[q, qdot][rows], recorded
+        points, after = (
+            smoothed.measured.space.at(grids, 1),
+            first[:, None] + np.arange(1, steps + 1),
         )
+        recorded = points.derivative(smoothed.nearly_raw(), 0)[after]
+        sensed = (
+            points.derivative(smoothed.sensed.path, 0)[after]
+            if smoothed.sensed
+            else recorded[..., :0]
+        )
+        return cls(episodes, step, episode, began, np.c_[q, qdot][first], recorded, sensed)
 
     @property
     def steps(self) -> int:
@@ -55,7 +85,8 @@ class Windows:
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
         arrays = {
-            key: getattr(self, key)[which] for key in ("episode", "began", "start", "recorded")
+            key: getattr(self, key)[which]
+            for key in ("episode", "began", "start", "recorded", "sensed")
         }
         return replace(self, **arrays)
 
@@ -63,7 +94,7 @@ class Windows:
         return evenly(self, most)
 
     def shortened(self, steps: int) -> Self:
-        return replace(self, recorded=self.recorded[:, :steps])
+        return replace(self, recorded=self.recorded[:, :steps], sensed=self.sensed[:, :steps])
 
     @cached_property
     def _cells(self) -> tuple[list[Episode], list[np.ndarray], np.ndarray]:

@@ -1,6 +1,6 @@
 """Forecasts from raw measurements, with bands in which the next ones will fall."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -36,6 +36,8 @@ class Prediction:
     deviation: np.ndarray
     status: np.ndarray
     left_data_at: np.ndarray
+    readings: Array  # of the sensors
+    rate_deviation: np.ndarray  # of `qdot`
 
     @classmethod
     def of(
@@ -47,16 +49,24 @@ class Prediction:
         u: Array,
         stepping: Stepping,
         banded: Literal["all", "future", "none"] = "all",
+        readings: np.ndarray | None = None,
     ) -> Self:
-        """`q` is (past, batch, n), with unwrapped angles, and `u` is (time, batch, k).
+        """`q` is (past, batch, ·), with unwrapped angles, and `u` is (time, batch, k).
+
+        `q` has the measured coordinates or none, and `readings` has the same rows.
 
         Where `u` is a tensor, so is the path, and it can be differentiated by u. It is
         quicker if the deviation is right only for the rows that are `banded`.
         """
-        (past, batch, n), inputs = q.shape, to_numpy(u)
+        (past, batch, _), n, inputs = q.shape, len(model.coordinates), to_numpy(u)
         since, future = t[:past] - t[0], t[past - 1 :]
         episodes = [
-            Episode(since, q[:, k], u=inputs[:past, k] if model.inputs else None)
+            Episode(
+                since,
+                q[:, k],
+                u=inputs[:past, k] if model.inputs else None,
+                readings=None if readings is None else readings[:, k],
+            )
             for k in range(batch)
         ]
         fit = tracked([*map(without_strays, episodes)], model, estimate)
@@ -70,12 +80,14 @@ class Prediction:
             if model.responses
             else Signal.sampled(future, u[past - 1 :])
         )
+        if stepping.method == "rk4" and model.longest_step < step:
+            stepping = replace(stepping, step=model.longest_step)
         start = so_far[0][-1], model.call(model.motion_of, so_far[0][-1], so_far[1][-1])
         path = simulate(model, fine, like(start[0], u), like(start[1], u), stepping, True, drive)
         along = [to_numpy(x)[grid] for x in (path.q, path.qdot)]
         lost = ~np.isfinite(along[0] + along[1]).all(-1, keepdims=True)
         along = [np.where(lost, x[-1], y) for x, y in zip(so_far, along, strict=True)]
-        driven, variance = to_numpy(drive.at(fine[grid])), np.zeros((len(t), batch, n))
+        driven, variance = to_numpy(drive.at(fine[grid])), np.zeros((len(t), batch, 2 * n))
 
         def input_slopes(key: Key) -> np.ndarray:
             recipe = fit.recipe
@@ -93,12 +105,16 @@ class Prediction:
                 variance[past:] = interpolated(future[1:], fine[grid], ahead)
                 variance[:past] = errors.past() if banded == "all" else ahead[0]
         noise = np.array(estimate.noise) if estimate and estimate.path_noise else fit.noise
-        deviation = np.sqrt(np.nan_to_num(variance, nan=np.inf, posinf=np.inf).clip(0) + noise**2)
+        variance = np.nan_to_num(variance, nan=np.inf, posinf=np.inf).clip(0)
+        deviation = np.sqrt(variance + np.pad(noise, (0, 2 * n - len(noise))) ** 2)
         whole = [
             namespace(u).concatenate([like(x[:-1], u), y[asked]])
             for x, y in zip(so_far, (path.q, path.qdot), strict=True)
         ]
-        return cls(t - future[0], whole[0], whole[1], deviation, path.status, path.left_data_at)
+        acting = actuator_signal(model.responses, t, u, t[0]).at(t) if model.responses else u
+        read, ahead = model.readings(whole[0], whole[1], acting), t - future[0]
+        ending = path.status, path.left_data_at
+        return cls(ahead, whole[0], whole[1], deviation[..., :n], *ending, read, deviation[..., n:])
 
     def half_width(self, level: float, estimate: Estimate | None) -> np.ndarray:
         normal = ndtri((1 + level) / 2)

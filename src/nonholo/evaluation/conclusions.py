@@ -57,7 +57,8 @@ class Conclusions:
             error, rival = rate_error(formula, test), rate_error(model, validation)
             as_good = min(max(3 * rival, 1e-4), 1.1 * rival + 0.01, WORST_ERROR)
             if formula is model:
-                formulas.append(lagrangian_formula(recipe, error))
+                if recipe.names.n_mechanical:
+                    formulas.append(lagrangian_formula(recipe, error))
             elif error <= WORST_ERROR and rate_error(formula, validation) <= as_good:
                 hamiltonian = model.form == "p" and hamiltonian_formula(recipe, error)
                 formulas.append(hamiltonian or lagrangian_formula(recipe, error))
@@ -108,7 +109,8 @@ class Conclusions:
             )
         if missing := m - sum(formula.kind == "constraint" for formula in self.formulas):
             lines.append(f"No short formula fits {missing} of the {m} constraints.")
-        if all(formula.kind == "constraint" for formula in self.formulas):
+        has_energy = model.layout.names.n_mechanical > 0
+        if has_energy and all(formula.kind == "constraint" for formula in self.formulas):
             lines.append("No short formula fits the energy.")
         return lines
 

@@ -34,7 +34,10 @@ def _percent(share: float) -> str:
 def count_sentences(
     evidence: Sequence[Evidence], used: int, settings: RecordingSettings, few_runs: bool
 ) -> list[str]:
-    written = settings.physics is not None and settings.physics.constraints is not None
+    written = bool(
+        (physics := settings.physics)
+        and (physics.constraints is not None or physics.hidden or physics.states)
+    )
     stated = written or settings.constraints != "auto"
     lines = [f"Constraints: {used}{', as set' * stated}."]
     counted = evidence[:used]

@@ -17,6 +17,7 @@ from nonholo.models.fitted import FittedModel
 from nonholo.settings import PhysicsSettings
 
 LISTED = 8
+MISSED = 3.0  # times a sensor's own noise
 NEGLIGIBLE = 0.05  # of the acceleration
 
 
@@ -29,13 +30,22 @@ def of_time_limit(estimate: Estimate) -> list[str]:
 def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
     if estimate.path_noise is None:
         return []
-    each = (f"{x} {noise:.2g}" for x, noise in zip(model.coordinates, estimate.noise, strict=True))
-    line = f"Measurement noise{', angles in radians' * bool(model.angles)}: {', '.join(each)}."
     known = estimate.path_noise
+    of_channels = [*zip(model.coordinates, estimate.noise, strict=False)]
+    of_channels += zip(model.layout.sensors, known.own_sensor_noise, strict=False)
+    each = (f"{x} {noise:.2g}" for x, noise in of_channels)
+    line = f"Measurement noise{', angles in radians' * bool(model.angles)}: {', '.join(each)}."
     levels = zip(known.memory, known.deviations, estimate.noise, strict=False)
     if any(memory or averaged > 1.3 * single for memory, averaged, single in levels):
         line += " It is correlated in time, as after a filter, which the errors allow for."
-    return [line]
+    return [line] + [
+        f"Warning: the model misses the sensor {name} by {miss:.2g}, far beyond its noise. Its "
+        "formula may lack a gain, a bias or a lever, or its clock may be off."
+        for name, miss, own in zip(
+            model.layout.sensors, known.sensor_noise, known.own_sensor_noise, strict=False
+        )
+        if miss > MISSED * own
+    ]
 
 
 def of_disturbances(spans: Sequence[Sequence[float]]) -> list[str]:
@@ -97,7 +107,12 @@ def of_formula(
             "again with a signal of their own added to them, such as a chirp or random steps."
         )
     used = (
-        ca.which_depends(recipe.equations.forces, recipe.equations.u, 1, False)
+        ca.which_depends(
+            ca.vertcat(recipe.equations.forces, recipe.equations.readings),
+            recipe.equations.u,
+            1,
+            False,
+        )
         if model.inputs
         else []
     )
@@ -244,6 +259,11 @@ def _of_parameters(parameters: Parameters, determined: list[bool]) -> list[str]:
     if parameters.even:
         lines.append(
             f"The sign of {', '.join(parameters.even)} has no effect, and is taken as positive."
+        )
+    if parameters.mirrored:
+        lines.append(
+            f"The sign of {', '.join(parameters.mirrored)} is a convention: it changes if a hidden "
+            "coordinate is counted from the other side, which no sensor shows."
         )
     if parameters.at_bounds:
         lines.append(

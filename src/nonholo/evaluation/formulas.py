@@ -166,8 +166,10 @@ def force_formulas(recipe: Recipe, error: float) -> list[Formula]:
 
 def further_formulas(recipe: Recipe, error: float, in_full: bool) -> list[Formula]:
     """Those that the components define, such as a vehicle's motion, and then an actuator's."""
+    written = Writer(recipe.spellings)
     return [
         Formula(kind, left, _with_values(recipe, right), error)
         for component in reversed(recipe.components)
         for kind, left, right in component.definitions(recipe.names, recipe.values, in_full)
+        if right.operation != "name" or written(left) != written(right)  # as x_dot reads itself
     ]

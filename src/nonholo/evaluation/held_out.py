@@ -16,12 +16,15 @@ from nonholo.data.recording import Episode, Recording
 from nonholo.data.samples import Samples
 from nonholo.data.splitting import Split
 from nonholo.discovery.constraints import Evidence
-from nonholo.discovery.vehicles.search import PAST
+from nonholo.estimation.estimate import Estimate
 from nonholo.estimation.preparing import Prepared
+from nonholo.estimation.tracking import tracked
+from nonholo.models.fitted import FittedModel
 from nonholo.storage.archive import expecting_whole, read_archive, write_archive
 
 MOST_KEPT = 50_000  # samples
 MOST_SCORED = 5000
+PAST = 0.05  # of a test span: what comes before it, from which its first forecast starts
 MOST_VALIDATION = 3000
 EXCERPT = 3000
 MOST_DRAWN = 4  # stretches with disturbances
@@ -31,7 +34,7 @@ MOST_DRAWN = 4  # stretches with disturbances
 class HeldOut:
     """`pieces` are the test motion, and `excerpt` is the part of it that the report draws.
 
-    Where there are inputs, `drives` are the same motion as it was measured, with its rests.
+    With inputs or sensors, `drives` are the same motion as it was measured, with its rests.
     On `one_path`, position alone gives the velocity, so that any dynamics would fit the motion.
     """
 
@@ -45,6 +48,7 @@ class HeldOut:
     pieces: list[Piece]
     excerpt: Piece
     drives: list[Stretch]
+    partly_seen: bool = False  # if so, the model itself has given the states of the `pieces`
     disturbances: list[Span] = field(default_factory=list)
     disturbed: list[Stretch] = field(default_factory=list)  # around the first few, for the report
 
@@ -54,7 +58,9 @@ class HeldOut:
     ) -> Self:
         """Still without the evidence for the constraints."""
         pieces = prepared.pieces(_kept(prepared.within(split.test)))
-        with_past = [Span(run, first - PAST, last) for run, first, last in split.test]
+        with_past = [
+            Span(run, first - PAST * (last - first), last) for run, first, last in split.test
+        ]
         return cls(
             description_of(recording, prepared, split),
             [*recording.kept_units.values()],
@@ -66,6 +72,40 @@ class HeldOut:
             pieces,
             max(pieces, key=len)[:EXCERPT],
             _drives(prepared, cut(prepared.stretches, with_past, inside=True)),
+        )
+
+    @classmethod
+    def of_tracked(
+        cls,
+        recording: Recording,
+        prepared: Prepared,
+        split: Split | None,
+        model: FittedModel,
+        estimate: Estimate | None,
+    ) -> Self:
+        """Where some of the state is not measured. Without a `split`, all the motion tests."""
+        test = _kept(prepared.within(split.test) if split else prepared.motion)
+        fit = tracked([x.episode for x in test], model, estimate, refit=True)
+        pieces = []
+        for number, (run, episode) in enumerate(test):
+            times = [
+                times_of(x.episode)[: len(episode.q) * (k == number)] for k, x in enumerate(test)
+            ]
+            q, qdot, qddot, u = fit.states_at(times)
+            measured = np.c_[episode.q, np.nan * q[:, episode.q.shape[1] :]]
+            pieces.append(Piece(run, times[number], measured, Samples(q, qdot, qdot, qddot, u)))
+        return cls(
+            description_of(recording, prepared, split),
+            [*recording.kept_units.values()],
+            [],
+            split is not None and not split.whole_runs,
+            False,
+            True,
+            pooled(pieces, MOST_VALIDATION),
+            pieces,
+            max(pieces, key=len)[:EXCERPT],
+            test,
+            partly_seen=True,
         )
 
     def with_disturbances(self, spans: list[Span], prepared: Prepared) -> Self:
@@ -114,7 +154,7 @@ class HeldOut:
     @property
     def stretches(self) -> list[Stretch]:
         """The `pieces`, as they were measured."""
-        return [Stretch(x.run, x.episode) for x in self.pieces]
+        return self.drives if self.partly_seen else [Stretch(x.run, x.episode) for x in self.pieces]
 
     def write(self, path: Path) -> None:
         parts = {
@@ -122,11 +162,11 @@ class HeldOut:
             "validation": self.validation.arrays(),
             "pieces": [*map(_plain, self.pieces)],
             "excerpt": _plain(self.excerpt),
-            "drives": [[run, x.t, x.q, x.u] for run, x in self.drives],
+            "drives": [[run, x.t, x.q, x.u, x.readings] for run, x in self.drives],
             "disturbances": [[*x] for x in self.disturbances],
-            "disturbed": [[run, x.t, x.q] for run, x in self.disturbed],
+            "disturbed": [[run, x.t, x.q, None, x.readings] for run, x in self.disturbed],
         }
-        keys = "description", "kept_units", "few_paths", "one_path", "timed"
+        keys = "description", "kept_units", "few_paths", "one_path", "timed", "partly_seen"
         write_archive(path, "recording", {key: getattr(self, key) for key in keys} | parts)
 
     @classmethod
@@ -143,15 +183,10 @@ class HeldOut:
                 _samples(contents["validation"]),
                 [*map(_piece, contents["pieces"])],
                 _piece(contents["excerpt"]),
-                [
-                    Stretch(run, Episode(np.asarray(t), np.asarray(q), u=np.asarray(u)))
-                    for run, t, q, u in contents["drives"]
-                ],
+                [_stretch(*x) for x in contents["drives"]],
+                contents.get("partly_seen", False),
                 [Span(*x) for x in contents.get("disturbances", [])],
-                [
-                    Stretch(run, Episode(np.asarray(t), np.asarray(q)))
-                    for run, t, q in contents.get("disturbed", [])
-                ],
+                [_stretch(*x) for x in contents.get("disturbed", [])],
             )
 
 
@@ -188,11 +223,23 @@ def _kept(stretches: Sequence[Stretch]) -> list[Stretch]:
 
 
 def _drives(prepared: Prepared, stretches: Sequence[Stretch]) -> list[Stretch]:
-    return _kept([x for x in stretches if prepared.positions_alone and x.episode.u is not None])
+    return _kept(
+        [
+            x
+            for x in stretches
+            if prepared.positions_alone
+            and (x.episode.u is not None or x.episode.readings is not None)
+        ]
+    )
 
 
 def _plain(piece: Piece) -> dict[str, Any]:
     return vars(piece) | {"samples": piece.samples.arrays()}
+
+
+def _stretch(run: int, t: Any, q: Any, u: Any, readings: Any = None) -> Stretch:
+    u, readings = (None if x is None else np.asarray(x) for x in (u, readings))
+    return Stretch(run, Episode(np.asarray(t), np.asarray(q), u=u, readings=readings))
 
 
 def _samples(values: dict[str, Any]) -> Samples:

@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from nonholo.arrays import relative_error, root_mean_square
 from nonholo.data.samples import Samples, evenly
+from nonholo.estimation.collocation import Collocation
 from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.estimate_findings import of_disturbances
 from nonholo.evaluation.forecasts import Forecasts, forecast, with_actuators
@@ -16,9 +17,10 @@ from nonholo.evaluation.formulas import Formula
 from nonholo.evaluation.held_out import MOST_SCORED, HeldOut
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.evaluation.states import field_error, needed_inputs, rates_at
-from nonholo.evaluation.trials import errors_beyond_noise
+from nonholo.evaluation.trials import Trials, beyond_noise, tracked_test
 from nonholo.settings import RecordingSettings
 
+SENSOR_TRIALS = 24
 SMOOTHING = 0.25  # of the motion's time scale
 DOUBTFUL_ABOVE = 0.1
 BROKEN_ABOVE = 0.1  # of the velocities' spread
@@ -85,11 +87,21 @@ class RecordingEvaluation(Results):
         return rates_at(self.model, self.held_out.validation)
 
     @cached_property
+    def tracked(self) -> Collocation | None:
+        episodes = [x.episode for x in self.held_out.stretches]
+        return tracked_test(self.model, self.estimate, episodes)
+
+    @cached_property
     def beyond_noise(self) -> float | None:
-        errors = errors_beyond_noise(
-            self.model, self.estimate, [x.episode for x in self.held_out.pieces]
-        )
-        return errors[-1] if errors else None
+        return errors[-1] if (errors := beyond_noise(self.tracked)) else None
+
+    @cached_property
+    def sensor_trials(self) -> Trials | None:
+        """Forecasts of the test motion from its sensors too."""
+        if not (self.model.recipe and self.model.recipe.equations.sensed):
+            return None
+        drives = [x for x in self.held_out.drives if x.episode.readings is not None]
+        return Trials.of(self.model, self.estimate, drives, most=SENSOR_TRIALS)
 
     @cached_property
     def unexplained(self) -> float:

@@ -89,7 +89,7 @@ class Results(ABC):
 
     @property
     def stated_lagrangian(self) -> bool:
-        return self.physics is not None and self.physics.lagrangian is not None
+        return self.physics is not None and self.physics.states_the_dynamics
 
     @cached_property
     def metrics(self) -> Metrics:

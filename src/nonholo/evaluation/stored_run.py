@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nonholo.errors import CheckpointError
 from nonholo.evaluation.conclusions import Conclusions, stored_conclusions
 from nonholo.evaluation.held_out import HeldOut
+from nonholo.evaluation.partly_seen import PartlySeenEvaluation
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.evaluation.vehicle import VehicleEvaluation
@@ -42,7 +43,7 @@ def results_of(
     )
     if isinstance(reference, HeldOut):
         kind = VehicleEvaluation if best.estimate and best.estimate.vehicle else RecordingEvaluation
-        return kind(*shared, reference)
+        return (PartlySeenEvaluation if reference.partly_seen else kind)(*shared, reference)
     from nonholo.evaluation.known_system import Evaluation
 
     return Evaluation(*shared, reference, system)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from nonholo.data.channels import duration, sample_step, times_of
+from nonholo.data.channels import duration, position_channels, sample_step, times_of
 from nonholo.data.cutting import SHORTEST, Stretch
 from nonholo.data.recording import Episode
 from nonholo.data.samples import thinned
+from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import LEVELS, Calibration, Estimate
 from nonholo.estimation.measurements import excerpts
 from nonholo.estimation.tracking import tracked
@@ -20,6 +21,7 @@ from nonholo.simulation.stepping import Stepping
 
 WINDOWS, HORIZONS, POOLED = 64, 24, 4
 SCORED_KNOTS = 2000
+HIDDEN_PAST = 64  # knots, over which a hidden state shows
 
 
 def errors_beyond_noise(
@@ -29,13 +31,23 @@ def errors_beyond_noise(
 
     For a formula of paths alone. Unlike a comparison with smoothed rates, they hold no noise.
     """
-    episodes = [x for x in episodes if np.isfinite(x.q).sum(0).min() >= SHORTEST]
+    return beyond_noise(tracked_test(model, estimate, episodes))
+
+
+def tracked_test(
+    model: FittedModel, estimate: Estimate | None, episodes: Sequence[Episode]
+) -> Collocation | None:
+    """The states of this motion, where the equations hold as tightly as it allows."""
+    episodes = [x for x in episodes if x.usable >= SHORTEST]
     if not (model.recipe and estimate and estimate.path_noise and episodes):
         return None
-    fit = tracked(
+    return tracked(
         excerpts(episodes, SCORED_KNOTS * estimate.path_noise.spacing), model, estimate, refit=True
     )
-    if fit.defect is None:
+
+
+def beyond_noise(fit: Collocation | None) -> list[float] | None:
+    if fit is None or fit.defect is None:
         return None
     return [*fit.looseness[:-1].tolist(), float(fit.looseness[-1] * fit.lasting_share)]
 
@@ -48,6 +60,7 @@ class Trials:
     measured: np.ndarray
     stretches: list[Stretch]
     began: np.ndarray
+    readings: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -57,7 +70,7 @@ class Trials:
         stretches: Sequence[Stretch],
         seconds: tuple[float, float] | None = None,
         most: int = WINDOWS,
-        banded: bool = True,
+        banded: Literal["all", "future", "none"] = "future",
     ) -> Self | None:
         """With so many `seconds` of past and of future, or else from the first fifth of a window.
 
@@ -69,6 +82,16 @@ class Trials:
         usual = float(np.quantile([duration([x.episode]) for x in stretches], 0.75))
         rows = int(min(2.5 * max(SECONDS / step, POINTS / 2), 0.7 * usual / step))
         past = max(5, rows // 5)
+        if (
+            seconds is None
+            and estimate
+            and estimate.path_noise
+            and _is_partly_seen(model, stretches)
+        ):
+            slowest = max((x.step for x in position_channels([stretches[0].episode])), default=0.0)
+            seconds = (
+                min(max(HIDDEN_PAST * estimate.path_noise.spacing, 3 * slowest), 0.4 * usual),
+            ) * 2
         if seconds:
             past, rows = (
                 round(seconds[0] / step) + 1,
@@ -84,21 +107,35 @@ class Trials:
             return None
         starts = thinned(starts, most)
         windows = [_resampled(x.episode, start + t) for x, start in starts]
-        measured, u = (np.stack(x, 1) for x in zip(*windows, strict=True))
+        measured, u, readings = (np.stack(x, 1) for x in zip(*windows, strict=True))
+        if not (usable := (np.isfinite(measured[:past]).sum(0) >= 2).all(1)).any():
+            return None
+        measured, u, readings = (x[:, usable] for x in (measured, u, readings))
+        starts = [x for x, kept in zip(starts, usable, strict=True) if kept]
         stepping = Stepping("rk4")  # whose time does not depend on how poor the model is
         prediction = Prediction.of(
-            model, estimate, t, measured[:past], u, stepping, "future" if banded else "none"
+            model,
+            estimate,
+            t,
+            measured[:past],
+            u,
+            stepping,
+            banded,
+            readings[:past] if readings.size else None,
         )
         return cls(
             prediction,
             measured,
             [x for x, _ in starts],
             np.array([x for _, x in starts]) + t[past - 1],
+            readings if readings.size else None,
         )
 
     @property
     def misses(self) -> np.ndarray:
-        return np.asarray(self.measured - self.prediction.q)
+        """Of the measured coordinates. NaN is for a missing value, and inf for a lost path."""
+        forecast = self.prediction.q[..., : self.measured.shape[-1]]
+        return np.asarray(self.measured - np.nan_to_num(forecast, nan=np.inf, posinf=np.inf))
 
     def calibration(self, held_out: Sequence[Stretch]) -> Calibration:
         """For groups of neighbouring horizons: the wider of all trials and of those `held_out`.
@@ -106,7 +143,8 @@ class Trials:
         Those are the fairer test, but may be too few to have every kind of motion.
         """
         ahead = self.prediction.ahead
-        ratios = np.nan_to_num(np.abs(self.misses) / self.prediction.deviation, nan=1e9)[ahead > 0]
+        deviation = self.prediction.deviation[..., : self.measured.shape[-1]]
+        ratios = (np.abs(self.misses).clip(max=1e100) / deviation).clip(max=1e9)[ahead > 0]
         edges = np.unique(
             (np.linspace(0, 1, HORIZONS // POOLED + 1) ** 2 * len(ratios)).astype(int)
         )
@@ -118,19 +156,32 @@ class Trials:
         fair = np.array([any(x is y for y in held_out) for x in self.stretches])
         quantiles = [
             np.maximum(
-                np.quantile(x, levels), np.quantile(x[:, fair | ~fair.any()], levels)
+                np.nanquantile(x, levels), np.nanquantile(x[:, fair | ~fair.any()], levels)
             ).tolist()
             for x in np.split(ratios, edges[1:-1])
         ]
         return Calibration(horizons, quantiles)
 
 
-def _resampled(episode: Episode, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and the inputs."""
-    t, both = times_of(episode), episode.q if episode.u is None else np.c_[episode.q, episode.u]
-    columns = [
-        np.interp(times, t[seen], x[seen])
-        for x, seen in zip(both.T, np.isfinite(both).T, strict=True)
-    ]
-    q, u = np.split(np.stack(columns, 1), [episode.q.shape[1]], 1)
-    return q, u
+def _is_partly_seen(model: FittedModel, stretches: Sequence[Stretch]) -> bool:
+    episode = stretches[0].episode
+    return episode.q.shape[1] < len(model.coordinates) or (
+        episode.readings is not None and np.isfinite(episode.q).mean() < 0.5
+    )
+
+
+def _resampled(episode: Episode, times: np.ndarray) -> list[np.ndarray]:
+    """The positions, the inputs and the readings. A slow channel keeps only its own rows."""
+    t, arrays = times_of(episode), []
+    for array in (episode.q, episode.u, episode.readings):
+        columns = np.full((len(times), 0 if array is None else array.shape[1]), np.nan)
+        for column, values in zip(columns.T, [] if array is None else array.T, strict=True):
+            if not (seen := np.isfinite(values)).any():
+                continue
+            column[:] = np.interp(times, t[seen], values[seen])
+            if episode.readings is not None and seen.mean() < 0.5:
+                reach = (times[1] - times[0]) / 2
+                first, last = np.searchsorted(t[seen], [times - reach, times + reach])
+                column[first == last] = np.nan
+        arrays.append(columns)
+    return arrays

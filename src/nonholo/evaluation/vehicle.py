@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.components.tyres import AXLES
 from nonholo.components.vehicle import SIDE, Vehicle
 from nonholo.data.channels import duration
 from nonholo.data.cutting import SHORTEST
-from nonholo.discovery.vehicles.result import SLIP_ANGLE
-from nonholo.discovery.vehicles.search import AHEAD, PAST, STEP
+from nonholo.discovery.vehicles.drives import STEPS
+from nonholo.discovery.vehicles.pose import SLIP_ANGLE
 from nonholo.estimation.estimate import Estimate, VehicleEstimate
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.smoothing import Smoothed
@@ -23,8 +24,11 @@ from nonholo.evaluation.trials import Trials
 from nonholo.models.formula import FormulaModel
 
 SCORED_WINDOWS = 200
+DRIVEN = ("speed", "turn rate")
+GRAVITY = 9.81
+NEAR_THE_LIMIT = 2.0  # times the greatest side acceleration that was recorded
 UNLEARNED_ABOVE = 0.7  # of a constant velocity's miss
-QUICKEST = 0.02  # seconds: a quicker response suggests commands that were stamped late
+QUICKEST = 0.01  # of the horizon: a quicker response suggests commands that were stamped late
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,14 @@ class VehicleEvaluation(RecordingEvaluation):
         """The model's and the textbook's, each from the measurements so far."""
         drives, model = self.held_out.drives, self.model
         longest = max((duration([x.episode]) for x in drives), default=0.0)
-        share = 1 if self.horizon else min(1, 0.8 * longest / (PAST + AHEAD))
-        seconds = share * PAST, self.horizon or share * AHEAD
+        ahead = self.vehicle.horizon
+        share = 1 if self.horizon else min(1, 0.8 * longest / (1.5 * ahead))
+        seconds = share * ahead / 2, self.horizon or share * ahead
         textbook = FormulaModel(
             replace(model.layout, recipe=self.facts.textbook), model.settings, model.scales
         )
-        both = (
-            Trials.of(x, replace(self.estimate, root=[]), drives, seconds, SCORED_WINDOWS, False)
-            for x in (model, textbook)
-        )
+        pairs = (model, self.estimate), (textbook, self.estimate.of_textbook())
+        both = (Trials.of(*pair, drives, seconds, SCORED_WINDOWS, "none") for pair in pairs)
         return [x for x in both if x]
 
     @cached_property
@@ -80,7 +83,7 @@ class VehicleEvaluation(RecordingEvaluation):
         """Along the drives, which have the starts and stops that the other test motion lacks."""
         if not (drives := [x.episode for x in self.held_out.drives if len(x.episode.q) > SHORTEST]):
             return super().slips
-        smoothed = Smoothed.of(Measurements(drives, 2 * STEP))
+        smoothed = Smoothed.of(Measurements(drives, 2 * self.vehicle.horizon / STEPS))
         return self.model.slips(*smoothed.derivatives(smoothed.measured.times, 2))
 
     def _final_errors(self, trials: Trials) -> tuple[float, float]:
@@ -134,22 +137,48 @@ class VehicleEvaluation(RecordingEvaluation):
             if np.isnan(response[1]):
                 lines.append(f"Warning: {name} has no effect that the data show.")
                 continue
+            (delay, lag), driven = (
+                (values[x, k] for x in ("delay", "lag")),
+                DRIVEN[int(response[0])],
+            )
+            rest = f", and the settling of the {driven}."
+            if response[1] <= delay + lag:
+                rest = f". It sets how fast the {driven} changes."
             lines.append(
                 f"{name} acts after {response[1]:.3f} ± {response[2]:.1g} s: a delay "
-                f"of {values['delay', k]:.3f} s, "
-                f"a lag of {values['lag', k]:.3f} s, and the settling of the "
-                f"{('speed', 'turn rate')[int(response[0])]}."
+                f"of {delay:.3f} s, a lag of {lag:.3f} s{rest}"
             )
-        lines.append(self._of_slip())
+        lines += [self._of_slip(), *self._of_tyres()]
         if any(key[0] == "vehicle unit" for key in values):
             lines.append(
                 "A network adds to the goals of the speed and the turn rate, since "
                 "held-out forecasts gain from it."
             )
-        elif not self.cut_short:
-            lines.append("Held-out forecasts gain nothing from a network.")
         lines += of_disturbances(self.estimate.disturbances)
         return [*lines, *of_time_limit(self.estimate), *filter(None, [self.estimate.choice])]
+
+    def _of_tyres(self) -> list[str]:
+        """Each axle's constants are for the mass that rests on it."""
+        if not self.vehicle.tyres:
+            return []
+        values, hardest = self.recipe.values, self.facts.extremes[1]
+        lines = [
+            f"It runs on tyres that slip, with a wheelbase of {values['tyres', 'wheelbase']:.3g}."
+        ]
+        for axle in AXLES:
+            stiffness, grip = (values["tyres", f"{axle} {x}"] for x in ("stiffness", "grip"))
+            shape = values.get(("tyres", f"{axle} shape"), 1.0)
+            line = f"The {axle} tyres have a cornering stiffness of {stiffness:.3g} per radian"
+            if grip > NEAR_THE_LIMIT * hardest:
+                lines.append(f"{line}. The recording stays too far below their grip to show it.")
+                continue
+            lines.append(
+                f"{line}, and Pacejka's B = {stiffness / shape / grip:.3g}, C = {shape:.3g}, "
+                f"D = {grip:.3g}. In metres, their friction coefficient is {grip / GRAVITY:.2g}."
+            )
+        front, rear = (1 / values["tyres", f"{axle} stiffness"] for axle in AXLES)
+        gradient = np.degrees(front - rear) * GRAVITY
+        return [*lines, f"In metres, the understeer gradient is {gradient:.2g}° per g."]
 
     def _of_slip(self) -> str:
         (speed, side), (fastest, hardest) = self.facts.slip_limit, self.facts.extremes
@@ -160,9 +189,8 @@ class VehicleEvaluation(RecordingEvaluation):
                 "noise and the model's slip. It may skid, or be driven "
                 "sideways, which this model cannot."
             )
-        if side >= hardest or not any(
-            key[:2] == ("vehicle term", SIDE) for key in self.recipe.values
-        ):
+        slips = any(key[:2] == ("vehicle term", SIDE) for key in self.recipe.values)
+        if side >= hardest or not (slips or self.vehicle.tyres):
             return (
                 "The no-slip constraint holds in all of the recorded motion: up "
                 f"to a speed of {fastest:.3g}, "
@@ -200,7 +228,7 @@ class VehicleEvaluation(RecordingEvaluation):
         for k, (name, response) in enumerate(
             zip(self.model.inputs, self.facts.responses, strict=True)
         ):
-            if response[1] < QUICKEST or (
+            if response[1] + response[2] < QUICKEST * self.vehicle.horizon or (
                 response[1] > 0
                 and self.recipe.values["delay", k] >= self.recipe.bounds(("delay", k))[1]
             ):

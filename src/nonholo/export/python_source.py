@@ -52,7 +52,8 @@ def as_python(model: FittedModel) -> str:
         friction_note=model.friction_note,
         lags=[x.lag for x in model.responses],
         parts=[*_parts(model)]
-        if isinstance(model, FormulaModel) and not model.equations.speeds
+        if isinstance(model, FormulaModel)
+        and not (model.equations.speeds or model.equations.n_states)
         else [],
         networks=networks,
         rate=_indexed(inputs, rate),

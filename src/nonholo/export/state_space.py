@@ -26,10 +26,9 @@ def _settled(response: Response, command: SX) -> SX:
 def state_space(model: FittedModel) -> tuple[SX, SX, SX]:
     """The state, the commands as they arrive after their delays, and the state's rate."""
     field = field_of(model)
-    state, rate = (
-        ca.vertcat(field.q, field.motion),
-        ca.vertcat(field.free.velocity, field.free.rate),
-    )
+    positions = slice(model.layout.names.n_mechanical)  # a first-order state has none
+    state = ca.vertcat(field.q[positions, 0], field.motion)
+    rate = ca.vertcat(field.free.velocity[positions, 0], field.free.rate)
     if not model.responses:
         return state, field.u, rate
     commands = ca.SX.sym("command", field.u.numel())

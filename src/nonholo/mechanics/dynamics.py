@@ -168,3 +168,12 @@ class Dynamics(ABC):
     def outside_data(self, q: np.ndarray, motion: np.ndarray) -> np.ndarray:
         """Which states lie beyond the data that this was learned from."""
         return np.zeros(q.shape[:-1], bool)
+
+    def outside_inputs(self, u: np.ndarray) -> np.ndarray:
+        """The same for what the equations read of the inputs."""
+        return np.zeros(u.shape[:-1], bool)
+
+    @property
+    def longest_step(self) -> float:
+        """The seconds that a fixed step may last and stay stable, where that is known."""
+        return np.inf

@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from nonholo.arrays import Array
 from nonholo.components.recipe import Recipe
 from nonholo.mechanics.constraints import normalised, violation
 from nonholo.mechanics.dynamics import Dynamics, Form
@@ -41,12 +42,22 @@ class FittedModel(Dynamics):
         return ""
 
     @property
+    def state_names(self) -> list[str]:
+        """A first-order state is the velocity of a coordinate that is no part of the state."""
+        names, n, first = super().state_names, len(self.coordinates), self.layout.names.n_mechanical
+        return [*names[:first], *names[n : n + first], *self.coordinates[first:], *names[2 * n :]]
+
+    @property
     def spellings(self) -> dict[str, str]:
         """Of the numbered variables in its formulas."""
         return self.recipe.spellings if self.recipe else self.layout.names.spellings()
 
     def in_form(self, form: Form) -> "FittedModel":
         return self
+
+    def readings(self, q: Array, qdot: Array, u: Array) -> Array:
+        """What each sensor would read. Networks have none."""
+        return q[..., :0]
 
     def slips(self, q: np.ndarray, qdot: np.ndarray) -> np.ndarray:
         """(m, samples): the distance from each constraint, in the spread of the velocities."""

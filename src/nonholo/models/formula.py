@@ -25,7 +25,7 @@ from nonholo.models.scales import Scales
 from nonholo.settings import ModelSettings
 
 SETTLING = 3e-3  # of the motion's time scale
-BEYOND_SPEEDS = 0.1  # of the range of a generalised speed, which still counts as inside it
+BEYOND = 0.1  # of the range of a generalised speed or an actuator, which still counts as inside it
 
 
 class FormulaModel(FittedModel):
@@ -94,7 +94,8 @@ class FormulaModel(FittedModel):
         return self.field
 
     def in_form(self, form: Form) -> FittedModel:
-        return InMomenta(self) if form == "p" and not self.equations.speeds else self
+        has_momenta = not (self.equations.speeds or self.equations.n_states)
+        return InMomenta(self) if form == "p" and has_momenta else self
 
     def output(
         self,
@@ -124,6 +125,11 @@ class FormulaModel(FittedModel):
     def constraints_at(self, q: Array, qdot: Array, /) -> tuple[Array, Array]:
         matrix = self.output(outputs.constraint_matrix, q, qdot)
         return matrix[..., :-1], matrix[..., -1]
+
+    def readings(self, q: Array, qdot: Array, u: Array) -> Array:
+        if not self.equations.sensed:
+            return q[..., :0]
+        return self.output(outputs.readings, q, qdot, self._regular_field(q, qdot, u)[1], u)[..., 0]
 
     def mass_matrix(self, q: Array) -> Array:
         return self.output(outputs.mass_matrix, q, 0 * q)
@@ -211,13 +217,21 @@ class FormulaModel(FittedModel):
         """A vehicle is the same everywhere on the floor, and at every heading."""
         if self.layout.speed_range is None:
             return super().outside_data(q, self.motion_as(self.layout.form, q, qdot))
-        speeds, (low, high) = (
-            self.output(outputs.speeds, q, qdot)[..., 0],
-            np.array(self.layout.speed_range),
-        )
-        return np.asarray(
-            (np.abs(speeds - (low + high) / 2) > (0.5 + BEYOND_SPEEDS) * (high - low)).any(-1)
-        )
+        return _is_beyond(self.output(outputs.speeds, q, qdot)[..., 0], self.layout.speed_range)
+
+    def outside_inputs(self, u: np.ndarray) -> np.ndarray:
+        if self.layout.input_range is None:
+            return super().outside_inputs(u)
+        return _is_beyond(u, self.layout.input_range)
+
+    @property
+    def longest_step(self) -> float:
+        return self.recipe.longest_step
+
+
+def _is_beyond(values: np.ndarray, limits: list[list[float]]) -> np.ndarray:
+    low, high = np.array(limits)[:, : values.shape[-1]]  # a baseline may have fewer
+    return np.asarray((np.abs(values - (low + high) / 2) > (0.5 + BEYOND) * (high - low)).any(-1))
 
 
 class InMomenta(FittedModel):

@@ -30,6 +30,11 @@ class Layout:
     regular_mass: bool = True  # whether its M is positive across the constraints too
     nonlinear: bool = False  # whether some constraint is, in the velocities
     speed_range: list[list[float]] | None = None  # the least and greatest generalised speeds
+    input_range: list[list[float]] | None = None  # and the same of the actuators
+    # The last coordinates may be hidden, or stand for first-order states, as `Names` explains.
+    n_hidden: int = 0
+    n_states: int = 0
+    sensors: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:
@@ -45,7 +50,14 @@ class Layout:
 
     @property
     def names(self) -> Names:
-        return Names(tuple(self.coordinates), tuple(self.angles), tuple(self.inputs))
+        return Names(
+            tuple(self.coordinates),
+            tuple(self.angles),
+            tuple(self.inputs),
+            self.n_hidden,
+            self.n_states,
+            tuple(self.sensors),
+        )
 
     def built_recipe(self) -> Recipe:
         assert self.recipe is not None

@@ -108,7 +108,7 @@ def _plain(label: str) -> str:
 
 def _label_columns(table: Table, settings: ReadSettings) -> list[Labels]:
     """The columns with a few words or whole numbers, and with no other role."""
-    named = [*(settings.coordinates or []), *settings.angles, *settings.inputs]
+    named = settings.named
     named += [settings.run] if settings.run else RUN_NAMES
     found = []
     for column in table.in_use:

@@ -21,7 +21,7 @@ ROUND_PERIODS = [1, 10, 100, 1000]  # runs have such lengths too, but those begi
 
 
 def find_clock(table: Table, settings: ReadSettings) -> Clock | None:
-    named = [*(settings.coordinates or settings.angles), *settings.inputs]
+    named = settings.named
     taken = [column for column in table.columns if column.answers_to(*named)]
     ros.join_stamps(table)
     stamp = table.require(settings.time) if settings.time else ros.header_stamp(table, named)

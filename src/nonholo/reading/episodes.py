@@ -28,8 +28,14 @@ def episodes_of(
     arrays, q = quantities.arrays, quantities.arrays["q"]
     is_spare = np.zeros(len(q), bool) if t is None else _join_topics(table, quantities, t, runs)
     is_complete = np.ones(len(q), bool) if t is None else np.isfinite(t)
-    for array in arrays.values():
-        is_complete &= np.isfinite(array).all(1)
+    for key, array in arrays.items():
+        if key != "readings":  # each sensor has times of its own
+            is_complete &= np.isfinite(array).all(1)
+    if "readings" in arrays:
+        is_sensed = np.isfinite(arrays["readings"]).any(1)
+        is_spare |= is_sensed & np.isnan(q).all(1) if q.size else ~is_sensed
+        is_complete &= is_sensed | bool(q.size)
+        _require_readings(table, quantities)
     _report_empty_cells(table, quantities, ~is_spare, is_complete)
     kept = runs
     if not is_complete.all():
@@ -38,7 +44,11 @@ def episodes_of(
     if t is None:
         return [Episode(None, **_rows_of(arrays, rows)) for rows in kept]
     least = LIKELY if settings.likelihood is None else settings.likelihood
-    kept = _tracked(table, quantities, t, [in_order(table, rows, t, q) for rows in kept], least)
+    if q.size:
+        kept = _tracked(table, quantities, t, [in_order(table, rows, t, q) for rows in kept], least)
+    else:  # rows that repeat a time are merged, since they may be of different sensors
+        kept = [_merged(arrays["readings"], rows, t) for rows in kept]
+        kept = [in_order(table, rows, t, np.nan_to_num(arrays["readings"])) for rows in kept]
     episodes = [Episode(at(t, rows) - t[rows[0]], **_rows_of(arrays, rows)) for rows in kept]
     episodes = with_continuous_angles(table, quantities, episodes, settings.flips)
     for episode, run, rows in zip(episodes, runs, kept, strict=True):
@@ -46,6 +56,25 @@ def episodes_of(
             incomplete = Episode(t[others] - t[rows[0]], **_rows_of(arrays, others))
             episode.partial = _partial(episode, incomplete, quantities.is_angle)
     return episodes
+
+
+def _require_readings(table: Table, quantities: Quantities) -> None:
+    counts = np.isfinite(quantities.arrays["readings"]).sum(0)
+    for (name, formula), count in zip(quantities.sensors.items(), counts, strict=True):
+        if count < 2 and not (formula and formula.endswith("_dot")):
+            raise InputError(
+                f"{table.source}: the sensor '{name}' has {count} values. Fill it, or leave it out."
+            )
+
+
+def _merged(readings: np.ndarray, rows: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """Moves a reading up to the row before, if that has the same time and lacks it."""
+    is_spent = np.zeros(len(rows), bool)
+    for place in np.flatnonzero(np.diff(t[rows]) == 0)[::-1]:
+        earlier, later = readings[rows[place]], readings[rows[place + 1]]
+        if not (np.isfinite(earlier) & np.isfinite(later)).any():
+            readings[rows[place]], is_spent[place + 1] = np.fmax(earlier, later), True
+    return np.asarray(rows[~is_spent])
 
 
 def _rows_of(arrays: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, Any]:
@@ -90,7 +119,8 @@ def _report_empty_cells(
     if not lost and is_complete.sum() >= 2:
         return
     arrays = [quantities.arrays[key][is_expected] for key in ("q", "u") if key in quantities.arrays]
-    counts = np.isfinite(np.hstack(arrays)).sum(0)
+    if not len(counts := np.isfinite(np.hstack(arrays)).sum(0)):
+        return
     name = [*quantities.coordinates, *quantities.inputs][counts.argmin()]
     if counts.min() == 0:
         raise InputError(f"{table.source}: the column '{name}' is empty. Fill it, or leave it out.")
@@ -100,7 +130,7 @@ def _report_empty_cells(
             "values: expected a recording of motion. Name the columns to read with coordinates=[…]."
         )
     table.note(f"dropped {lost:,} rows with missing values, most in '{name}'")
-    if 2 * counts.min() < counts[: len(quantities.coordinates)].max():
+    if 2 * counts.min() < counts[: len(quantities.coordinates)].max(initial=0):
         table.warn(
             f"'{name}' has a value in only {counts.min():,} of {is_expected.sum():,} rows, and the "
             "others are incomplete. Leave it out if you can"
@@ -128,9 +158,10 @@ def _tracked(
 def _partial(episode: Episode, rows: Episode, is_angle: np.ndarray) -> Episode | None:
     """Those of the incomplete `rows` that lie within the episode, and lack only some positions."""
     assert episode.t is not None and rows.t is not None
-    usable = (rows.t > 0) & (rows.t < episode.t[-1]) & np.isfinite(rows.q).any(1)
+    measured = rows.q if rows.readings is None else np.c_[rows.q, rows.readings]
+    usable = (rows.t > 0) & (rows.t < episode.t[-1]) & np.isfinite(measured).any(1)
     for key, values in rows.arrays().items():
-        usable &= key == "q" or np.isfinite(values).all(1)
+        usable &= key in ("q", "readings") or np.isfinite(values).all(1)
     partial = rows[usable]
     for place in np.flatnonzero(is_angle):
         away = np.interp(rows.t[usable], episode.t, episode.q[:, place]) - partial.q[:, place]

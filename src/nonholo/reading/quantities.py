@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nonholo.data.recording import Role
+from nonholo.data.spelling import spelled
 from nonholo.errors import InputError
 from nonholo.reading.names import ANGLE_WORDS, HEADINGS, Verdict, meaning_of_unit
 from nonholo.reading.table import Column, Table, words
@@ -14,12 +15,13 @@ from nonholo.settings import ReadSettings
 
 @dataclass
 class Quantities:
-    """`arrays` has q, and any of its rates, the momenta and the inputs u, each (rows, ·)."""
+    """`arrays` has q, and any rates, momenta, inputs u and readings, each (rows, ·)."""
 
     coordinates: dict[str, Column]
     inputs: dict[str, Column]
     angles: list[str]
     arrays: dict[str, np.ndarray]
+    sensors: dict[str, str | None]  # with the formula of each, if that is known
 
     @property
     def is_angle(self) -> np.ndarray:
@@ -29,12 +31,15 @@ class Quantities:
 def gather(table: Table, roles: dict[Column, Verdict], settings: ReadSettings) -> Quantities:
     """Rates and momenta that every coordinate has are read too, and get the role of a state."""
     declared = {table.require(name): name for name in settings.angles}
-    coordinates = _coordinates(table, roles, declared, settings.coordinates)
+    coordinates = {}
+    if settings.coordinates or declared or not settings.names_coordinates:
+        coordinates = _coordinates(table, roles, declared, settings.coordinates)
     inputs = {name: table.require(name) for name in settings.inputs}
     angles = [name for name, x in coordinates.items() if _is_angle(table, name, x, x in declared)]
     positions = list(coordinates.values())
-    arrays = {"q": _stacked([_values(table, column, column.unit) for column in positions])}
-    for key, form in list(HEADINGS.items())[1:]:
+    q = [_values(table, column, column.unit) for column in positions]
+    arrays = {"q": _stacked(q) if q else np.zeros((len(table.lines), 0))}
+    for key, form in list(HEADINGS.items())[1:] if q else []:
         found = [table.find(form.format(x.name), form.format(x.stem)) for x in positions]
         pairs = zip(found, positions, strict=True)
         whole = {x: of for x, of in pairs if x and 2 * x.cells.count() > of.cells.count()}
@@ -44,7 +49,26 @@ def gather(table: Table, roles: dict[Column, Verdict], settings: ReadSettings) -
             roles |= {column: roles[column]._replace(role=Role.STATE) for column in whole}
     if inputs:
         arrays["u"] = _stacked([table.numbers(column) for column in inputs.values()])
-    return Quantities(coordinates, inputs, angles, arrays)
+    formulas = settings.sensors if isinstance(settings.sensors, dict) else {}
+    sensors = {name: formulas.get(name) for name in settings.sensor_names}
+    readings = [_values(table, x, x.unit) for x in map(table.require, sensors)]
+    if arrays.keys().isdisjoint({"qddot", "p"}):  # with those, each row is a state of its own
+        for name, position in coordinates.items():
+            if rate := _velocity_of(table, roles, position):
+                sensors[rate.name] = f"{spelled(name)}_dot"
+                readings.append(_values(table, rate, rate.unit or position.unit))
+    if readings:
+        arrays["readings"] = _stacked(readings)
+    return Quantities(coordinates, inputs, angles, arrays, sensors)
+
+
+def _velocity_of(table: Table, roles: dict[Column, Verdict], position: Column) -> Column | None:
+    """A column x_dot beside x is a sensor without being named."""
+    rate = table.find(f"{position.name}_dot", f"{position.stem}_dot")
+    if rate is None or roles[rate].role not in (Role.RATE, Role.STATE):
+        return None
+    in_its_unit = not rate.unit or per_second_of(rate.unit, position.unit)
+    return rate if in_its_unit and table.is_numeric(rate) else None
 
 
 def _coordinates(
@@ -54,9 +78,11 @@ def _coordinates(
     columns = [column for column, verdict in roles.items() if verdict.role is Role.COORDINATE]
     if not columns:
         reasons = "".join(f" '{x.heading}' {roles[x].reason}." for x in table.columns[:12])
+        rates = [x.name for x in table.columns[:12] if roles[x].role is Role.RATE]
         raise InputError(
             f"{table.source} has no column of positions.{reasons} If some are positions after "
-            "all, name them with coordinates=[…]."
+            "all, name them with coordinates=[…]. For sensors alone, give coordinates=[] and "
+            f"sensors={rates or '[…]'}."
         )
     if strays := [name for column, name in declared.items() if column not in columns]:
         raise InputError(f"The angle '{strays[0]}' is not among the coordinates. Add it there.")

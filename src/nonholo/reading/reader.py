@@ -28,6 +28,7 @@ from nonholo.reading.side_by_side import split_side_by_side
 from nonholo.reading.stillness import drop_still_columns
 from nonholo.reading.table import Table, listed
 from nonholo.reading.tools.bags import is_bag
+from nonholo.reading.velocities import keep_independent_velocities
 from nonholo.settings import ReadSettings
 
 Source: TypeAlias = Path | pd.DataFrame | Table
@@ -73,12 +74,16 @@ def _read_all(sources: Sequence[Source], settings: ReadSettings) -> Recording:
                     f"{table.source} has the {what.removeprefix('kept_')} {getattr(part, what)}, "
                     f"but the first file has {getattr(whole, what)}. Export them all alike."
                 )
+        differing = {*whole.sensors} ^ {*part.sensors}  # such as an x_dot that only some files have
+        for each in (whole, part):
+            each.drop_sensors(differing)
         whole.runs += part.runs
         whole.notes += part.notes
     if whole is None:
         raise InputError("No file was given: expected one or more.")
     drop_still_columns(whole, were_named=bool(settings.coordinates))
-    if not settings.coordinates:
+    keep_independent_velocities(whole, settings.sensor_names)
+    if not settings.names_coordinates:
         whole.notes += _notes_on(whole.left_out, whole.notes[0].source)
     return whole
 
@@ -123,7 +128,7 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     if clock and clock.latency_doubt and settings.inputs:
         table.warn(f"poses {clock.latency_doubt}")
 
-    named = [table.require(name) for name in (settings.coordinates or []) + settings.inputs]
+    named = [table.require(name) for name in settings.named]
     run = table.require(settings.run) if settings.run else table.find(*RUN_NAMES, taken=named)
     runs = split_runs(np.arange(len(table.lines)) if t is None else t, run.cells if run else None)
     if run is None and len(runs) > 1:
@@ -142,7 +147,9 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     units = {name: x.unit for name, x in (quantities.coordinates | quantities.inputs).items()}
     coordinates = list(quantities.coordinates)
     recording = Recording(episodes, coordinates, quantities.angles, settings.inputs, units)
-    recording.clock = description
+    recording.clock, recording.sensors = description, list(quantities.sensors)
+    recording.named_sensors = settings.sensors or []
+    recording.sensor_formulas = {name: x for name, x in quantities.sensors.items() if x}
     for place, (column, (role, reason, rate_of)) in enumerate(roles.items(), 1):
         heading, owner = column.heading or f"column {place}", rate_of.name if rate_of else None
         recording.columns.append(ColumnRole(heading, role, column.unit, reason, owner))

@@ -86,7 +86,8 @@ def _by_name(column: Column, evidence: Evidence) -> Verdict | None:
 
 
 def _unless_asked_for(column: Column, evidence: Evidence) -> Verdict | None:
-    return Verdict(Role.IGNORED, "was not asked for") if evidence.settings.coordinates else None
+    named = evidence.settings.names_coordinates
+    return Verdict(Role.IGNORED, "was not asked for") if named else None
 
 
 def _as_a_twin(column: Column, evidence: Evidence) -> Verdict | None:
@@ -189,7 +190,7 @@ def assign_roles(
         for column in table.columns:
             if column not in verdicts and (verdict := rule(column, evidence)):
                 verdicts[column] = verdict
-                if not settings.coordinates:
+                if not settings.names_coordinates:
                     _warn_if_surprising(table, column, verdict, rule in BY_VALUES)
     unknown = [f"'{x.name}'" for x in table.columns if x not in verdicts and not is_position(x)]
     if 0 < len(unknown) <= len(evidence.candidates) - 3:  # beside a pose, they may well be none
@@ -207,12 +208,13 @@ def _stated(
     """The roles that are settled before any rule: the user's, the time's and the runs'."""
     named = [(name, Role.COORDINATE) for name in settings.coordinates or settings.angles]
     named += [(name, Role.INPUT) for name in settings.inputs]
+    named += [(name, Role.SENSOR) for name in settings.sensor_names]
     roles = [(table.require(name), role) for name, role in named]
     roles += [(column, role) for column, role in ((time, Role.TIME), (run, Role.RUN)) if column]
     if len(dict(roles)) < len(roles):
         raise InputError(
-            f"{table.source}: a column is named twice among the coordinates, inputs, time and run. "
-            "Give each one role."
+            f"{table.source}: a column is named twice among the coordinates, inputs, sensors, time "
+            "and run. Give each one role."
         )
     roles[:0] = [(table.require(name), Role(role)) for name, role in (settings.roles or {}).items()]
     return {column: Verdict(role, f"has the role '{role}'") for column, role in roles}

@@ -64,6 +64,7 @@ def _names_without_a_header(table: Table, settings: ReadSettings) -> list[str] |
     if rate and not np.allclose(steps * rate, 1, rtol=0.05):
         first = ["frame"] if (steps == 1).all() else []
     wanted = (settings.coordinates or []) + ([] if settings.input_path else settings.inputs)
+    wanted += settings.sensor_names
     if wanted and not table.find(*wanted):
         return first + wanted
     if first and not settings.time:

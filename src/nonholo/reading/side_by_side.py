@@ -23,7 +23,7 @@ def split_side_by_side(table: Table, settings: ReadSettings) -> list[Table]:
     """A table for each run, or else the table itself."""
     if table.tool or not table.has_header or settings.columns or settings.side_by_side is False:
         return [table]
-    named = {*map(folded, [*(settings.coordinates or []), *settings.angles, *settings.inputs])}
+    named = {*map(folded, settings.named)}
     for patterns in (ROW_ABOVE, SET_OFF, LAST_NUMBER, FIRST_WORD, LAST_WORD):
         groups, shared = _grouped(table, patterns)
         renamed = [x for group in groups.values() for x in group if x.aliases[0] != x.heading]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nonholo.data.recording import Note, Recording, Role
+from nonholo.data.spelling import spelled
 from nonholo.errors import InputError
 from nonholo.reading.table import folded
 from nonholo.reading.units import split_unit
@@ -16,6 +17,8 @@ def drop_still_columns(recording: Recording, were_named: bool) -> None:
     def warn(text: str) -> None:
         recording.notes.append(Note(text, is_warning=True))
 
+    if not recording.coordinates:
+        return
     names = np.array(recording.coordinates, object)
     columns = [list(x) for x in zip(*(run.q.T for run in recording.runs), strict=True)]
     moves = np.array([any(np.ptp(run) > 0 for run in runs) for runs in columns])
@@ -39,8 +42,12 @@ def drop_still_columns(recording: Recording, were_named: bool) -> None:
 def _drop(recording: Recording, name: str, reason: str) -> None:
     place = recording.coordinates.index(name)
     for episode in [*recording.runs, *(run.partial for run in recording.runs if run.partial)]:
-        for key in episode.arrays().keys() - {"u"}:
+        for key in episode.arrays().keys() - {"u", "readings"}:
             setattr(episode, key, np.delete(getattr(episode, key), place, axis=1))
+    rate = f"{spelled(name)}_dot"
+    recording.drop_sensors(
+        [x for x, formula in recording.sensor_formulas.items() if formula == rate]
+    )
     del recording.coordinates[place], recording.units[name]
     recording.angles = [angle for angle in recording.angles if angle != name]
     for place, column in enumerate(recording.columns):

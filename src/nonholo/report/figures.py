@@ -8,11 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nonholo.evaluation.partly_seen import PartlySeenEvaluation
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Results
 from nonholo.evaluation.vehicle import VehicleEvaluation
 from nonholo.networks.learning.progress import TERMS
-from nonholo.report import network_figure, recording_figures, vehicle_figures
+from nonholo.report import network_figure, recording_figures, sensor_figures, vehicle_figures
 from nonholo.report.style import (
     COLOURS,
     Picture,
@@ -56,6 +57,10 @@ def _figures_of(results: Results) -> list[Callable[[Any], Figure | None]]:
         recording_figures.bands,
         recording_figures.forecast_errors,
     ]
+    of_sensors = [sensor_figures.sensors, sensor_figures.hidden_states]
+    if isinstance(results, PartlySeenEvaluation):
+        return [*of_sensors, recording_figures.disturbances, recording_figures.bands]
+    forecasts += of_sensors
     if isinstance(results, VehicleEvaluation):
         return [
             vehicle_figures.paths,

@@ -7,7 +7,9 @@ from rich.cells import cell_len
 
 from nonholo.data.cutting import GAP
 from nonholo.data.noise_level import noise_levels
-from nonholo.data.recording import Note, Recording
+from nonholo.data.recording import Note, Recording, Role
+from nonholo.data.spelling import spelled
+from nonholo.reading.units import split_unit
 
 EVEN = 0.01  # of the usual step
 LISTED = 8  # runs or notes; a folder of files would bury the rest
@@ -19,7 +21,9 @@ def describe(recording: Recording) -> str:
         "Runs": _runs(recording),
         "Coordinates": _coordinates(recording),
         "Inputs": _inputs(recording),
+        "Sensors": _aligned([(x, recording.sensor_formulas.get(x, "")) for x in recording.sensors]),
         "Left out": _aligned(list(recording.left_out.items())),
+        "Could be sensors": _possible_sensors(recording),
         "Notes": _first_of(list(recording.notes_by_source())),
         "Warnings": [Note(warning.text, warning.source) for warning in recording.warnings],
     }
@@ -68,6 +72,8 @@ def _runs(recording: Recording) -> list[str]:
 
 
 def _coordinates(recording: Recording) -> list[str]:
+    if not recording.coordinates:
+        return ["none"]
     rows = [("name", "unit", "angle", "from", "to", "noise")]
     spans, noises = _spans([run.q for run in recording.runs]), noise_levels(recording.runs)
     for name, span, noise in zip(recording.coordinates, spans, noises, strict=True):
@@ -88,6 +94,22 @@ def _inputs(recording: Recording) -> list[str]:
         for name, span in zip(recording.inputs, spans, strict=True)
     ]
     return _aligned([("name", "unit", "from", "to"), *rows])
+
+
+def _possible_sensors(recording: Recording) -> list[str]:
+    if not (columns := [x for x in recording.columns if x.role is Role.RATE][:LISTED]):
+        return []
+    names = [split_unit(x.heading)[0] for x in columns]
+    pairs = (
+        f"{name}: {spelled(x.rate_of)}_dot"
+        for name, x in zip(names, columns, strict=True)
+        if x.rate_of in recording.coordinates
+    )
+    return [
+        ", ".join(names),
+        f"Say what each reads, as in 'sensors={{{next(pairs, f'{names[0]}: FORMULA')}}}'. See "
+        "docs/sensors.md.",
+    ]
 
 
 def _spans(arrays: Sequence[np.ndarray]) -> list[tuple[str, str]]:

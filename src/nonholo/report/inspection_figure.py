@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nonholo.data.cutting import GAP
+from nonholo.data.cutting import GAP, with_partial_rows
 from nonholo.data.recording import Episode, Recording
 from nonholo.report.style import COLOURS, PAGE_WIDTH, TIME, paper_style
 from nonholo.storage.files import require_replaceable, require_writable, write_atomically
@@ -36,7 +36,7 @@ def _is_ours(file: Path) -> bool:
 
 
 def overview(recording: Recording) -> Figure:
-    names = [*recording.coordinates, *recording.inputs]
+    names = [*recording.coordinates, *recording.inputs, *recording.sensors]
     count, plane = min(len(names), PANELS), _plane(recording)
     size = PAGE_WIDTH * (1.5 if plane else 1), max(1.1 * count + 0.5, 4.2 if plane else 2.5)
     figure = Figure(figsize=size, layout="constrained")
@@ -91,9 +91,13 @@ def _from_above(axes: Axes, recording: Recording, plane: list[int], stride: int)
 
 
 def _against_time(axes: Axes, recording: Recording, index: int, stride: int) -> None:
-    lines, n = [], len(recording.coordinates)
-    for run in recording.runs:
-        values = run.q[:, index] if index < n or run.u is None else run.u[:, index - n]
+    lines = []
+    for run in map(with_partial_rows, recording.runs) if recording.sensors else recording.runs:
+        values = [y for x in (run.q, run.u, run.readings) if x is not None for y in x.T][index]
+        if not (seen := np.isfinite(values)).all():
+            run, values = run[seen], values[seen]
+        if not len(values):
+            continue
         lines.append(
             _thinned(run, np.arange(len(values)) if run.t is None else run.t, values, stride)
         )

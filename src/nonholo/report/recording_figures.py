@@ -48,7 +48,16 @@ def disturbances(results: RecordingEvaluation) -> Figure | None:
     figure, all_axes = panels(len(held_out.disturbed), columns=2)
     for axes, (run, episode) in zip(all_axes, held_out.disturbed, strict=True):
         t = times_of(episode)
-        axes.plot(t, episode.q, linewidth=0.8, label=[*map(symbol, names)])
+        shown = episode.q if episode.q.size or episode.readings is None else episode.readings
+        for values, name in zip(
+            shown.T, names if episode.q.size else results.model.layout.sensors, strict=False
+        ):
+            axes.plot(
+                t[np.isfinite(values)],
+                values[np.isfinite(values)],
+                linewidth=0.8,
+                label=symbol(name),
+            )
         for span in (x for x in held_out.disturbances if x.run == run):
             axes.axvspan(span.first, span.last, color="0.88", zorder=0)
         axes.set(title=f"run {run}", xlabel=TIME, xlim=(t[0], t[-1]))
@@ -141,14 +150,17 @@ def bands(results: RecordingEvaluation) -> Figure | None:
     band, which is shaded. Each forecast starts from the measurements before zero. A title has the
     share of its panel's dots that lie within the band, and the band's median half width at the end.
     A miss beyond three half widths is drawn at the edge."""
-    held_out, names = results.held_out, results.model.coordinates
-    if not held_out.timed or not (
-        trials := Trials.of(results.model, results.estimate, held_out.stretches)
-    ):
+    held_out, count = results.held_out, results.model.layout.names.n_measured
+    names, trials = results.model.coordinates[:count], None
+    if held_out.partly_seen:
+        trials = results.sensor_trials
+    elif held_out.timed:
+        trials = Trials.of(results.model, results.estimate, held_out.stretches)
+    if trials is None or not count:
         return None
     t, misses = trials.prediction.ahead, trials.misses
-    reach = trials.prediction.half_width(0.9, results.estimate)
-    shares = np.nan_to_num(misses / reach, nan=3.0).clip(-3, 3)[t > 0]
+    reach = trials.prediction.half_width(0.9, results.estimate)[..., :count]
+    shares = (misses.clip(-1e100, 1e100) / reach).clip(-3, 3)[t > 0]
     figure, all_axes = panels(len(names), height=2.1)
     for index, (axes, name) in enumerate(zip(all_axes, names, strict=True)):
         dots, width = shares[..., index], np.median(reach[-1, :, index])
@@ -157,7 +169,8 @@ def bands(results: RecordingEvaluation) -> Figure | None:
         axes.set(
             xlabel="horizon (s)", ylabel=f"miss in {symbol(name)}, in half widths", ylim=(-3.1, 3.1)
         )
-        axes.set_title(f"{(np.abs(dots) <= 1).mean():.0%} within; ±{width:.2g}", fontsize=9)
+        within = (np.abs(dots[np.isfinite(dots)]) <= 1).mean()
+        axes.set_title(f"{within:.0%} within; ±{width:.2g}", fontsize=9)
     return figure
 
 

@@ -14,6 +14,7 @@ LABELS = {
     "test_loss": "Test loss, as in the LNN tutorial",
     "forecast_error": "Median forecast error",
     "baseline_error": "The same at constant velocity",
+    "held_value_error": "The same if the last value held",
     "position_error": "RMS error of the position",
     "textbook_position_error": "The same for the textbook's model",
     "heading_error": "RMS error of the heading, °",

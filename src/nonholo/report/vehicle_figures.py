@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from nonholo.discovery.vehicles.result import SLIP_ANGLE, side_velocities
+from nonholo.discovery.vehicles.pose import SLIP_ANGLE, side_velocities
 from nonholo.evaluation.vehicle import VehicleEvaluation
 from nonholo.report.recording_figures import DOTS, RECORDED
 from nonholo.report.style import COLOURS, LEARNED, panels, symbol

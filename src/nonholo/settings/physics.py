@@ -41,6 +41,14 @@ class PhysicsSettings(Section):
     rest: Annotated[
         Literal["none", "formula", "network"], BeforeValidator(lambda value: value or "none")
     ] = "none"
+    hidden: Annotated[dict[Name, Literal["angle", "length"]], Empty] = Field(default_factory=dict)
+    states: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
+    sensors: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
+
+    @property
+    def states_the_dynamics(self) -> bool:
+        """Whether no Lagrangian has to be found."""
+        return self.lagrangian is not None or bool(self.states)
 
     @model_validator(mode="after")
     def _values_fit_their_bounds(self) -> Self:

@@ -52,6 +52,9 @@ class ReadSettings(Section):
     units: Annotated[dict[Name, str], BeforeValidator(lambda value: value or {})]
     decimal: Literal[".", ","] | None
     sheet: Name | None
+    sensors: Annotated[
+        dict[Name, Name] | Names | None, either("a list of columns, or a formula for each column")
+    ] = None
     input_path: Names | None = None
     encoding: Annotated[Name, AfterValidator(_encoding)] | None = None
     body: Name | None = None
@@ -63,6 +66,20 @@ class ReadSettings(Section):
     side_by_side: bool | None = None
     matrix: Literal["rows", "columns"] | None = None
     flips: Literal["first", "most", "keep"] | None = None
+
+    @property
+    def sensor_names(self) -> list[str]:
+        return list(self.sensors or [])
+
+    @property
+    def named(self) -> list[str]:
+        """All the columns that have been given a part in the motion."""
+        return [*(self.coordinates or []), *self.angles, *self.inputs, *self.sensor_names]
+
+    @property
+    def names_coordinates(self) -> bool:
+        """Beside sensors, an empty list says that there are none."""
+        return bool(self.coordinates) or (self.coordinates == [] and bool(self.sensors))
 
 
 def _physics(value: Any) -> Any:

@@ -12,7 +12,6 @@ from nonholo.simulation.stepping import Stepping
 from nonholo.simulation.trajectory import Trajectory, outcome
 
 SAMPLING = 0.005  # seconds, for a function of time
-LONGEST_STEP = 0.01  # seconds, of rk4 by default: a servo settles within a sample of a slow log
 FEWEST_STEPS = 200  # that an interval between two commands is allowed
 
 
@@ -30,7 +29,7 @@ def simulate_commands(
     if commands is None or not (responses := dynamics.responses):
         return simulate(dynamics, t, q, motion, stepping, project, commands)
     if stepping.method == "rk4" and stepping.step is None:
-        stepping = replace(stepping, step=LONGEST_STEP)
+        stepping = replace(stepping, step=dynamics.longest_step)
     if isinstance(commands, Signal):
         sent = t if len(commands.knots) > 1 else t[:1]
         u = commands.at(sent)

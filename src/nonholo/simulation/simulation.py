@@ -109,6 +109,9 @@ def _followed(
         q, motion = states[..., :n], states[..., n:]
         qdot = dynamics.call(dynamics.velocity, q, motion)
     outside = dynamics.outside_data(to_numpy(q), to_numpy(motion))
+    if dynamics.responses and isinstance(drive, Signal):
+        beyond = dynamics.outside_inputs(to_numpy(drive.at(t)))
+        outside = (outside.T | beyond.T).T
     left = np.where(outside.any(0), t[outside.argmax(0)], np.nan)
     ending = outcome(np.array(statuses).reshape(left.shape), left)
     return Trajectory(like(t, given), q, motion if dynamics.form == "p" else None, qdot, *ending)

@@ -26,6 +26,7 @@ class Trajectory(Generic[ArrayT]):
     status: Any
     left_data_at: Any
     singular_at: Any = None
+    states: ArrayT | None = None  # the first-order ones, where the model has any
 
     @property
     def motion(self) -> ArrayT:

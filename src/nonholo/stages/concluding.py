@@ -31,8 +31,8 @@ def with_conclusions(best: Checkpoint, plan: Plan) -> Checkpoint:
     )  # so L is nominal
     found = Conclusions.of(model, constraints, None if in_speeds else formula, validation, test)
     if formula is model and isinstance(reference, HeldOut) and not in_speeds:
-        errors = errors_beyond_noise(model, best.estimate, [x.episode for x in reference.pieces])
-        if errors is not None:
+        errors = errors_beyond_noise(model, best.estimate, [x.episode for x in reference.stretches])
+        if errors is not None and found.formulas:
             found = replace(
                 found,
                 formulas=[replace(x, error=e) for x, e in zip(found.formulas, errors, strict=True)],
@@ -74,5 +74,6 @@ def with_calibrated_bands(
     if estimate is None or (not networks and estimate.path_noise and estimate.widening is None):
         return best
     trials = Trials.of(best.model(), estimate, [*train, *validation])
-    calibration = trials.calibration(validation if networks else []) if trials else None
+    usable = trials is not None and trials.measured.size
+    calibration = trials.calibration(validation if networks else []) if trials and usable else None
     return replace(best, estimate=replace(estimate, calibration=calibration))

@@ -8,12 +8,12 @@ from nonholo.data.cutting import Span, merged
 from nonholo.data.pieces import pooled
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.discovery.search import QUICK_COORDINATES, Search
-from nonholo.discovery.sources import MOST_STATES, Paths, Rates, Source
+from nonholo.discovery.sources import MOST_STATES, PartlySeen, Paths, Rates, Source
 from nonholo.discovery.term_moves import HOPELESS
-from nonholo.discovery.vehicles.search import VehicleSearch
+from nonholo.discovery.vehicles.drives import Drives
 from nonholo.errors import InputError
 from nonholo.evaluation.constraint_evidence import count_sentences
-from nonholo.evaluation.held_out import HeldOut
+from nonholo.evaluation.held_out import HeldOut, description_of
 from nonholo.evaluation.vehicle import UNLEARNED_ABOVE
 from nonholo.settings import RecordingSettings
 from nonholo.stages import choosing, searching
@@ -28,9 +28,12 @@ LOOKS = 2  # for disturbances: the equations found without the gross ones show t
 
 def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     """With `automatic`, each family is tried in turn until one suffices."""
-    held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
-    say("\n".join(held_out.description))
+    description = description_of(task.recording, task.prepared, task.split)
+    say("\n".join(description))
     watch = Watch.of(task.settings, say)
+    if task.prepared.partly_seen:
+        return _of_partly_seen(task, description, watch)
+    held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
     if task.settings.model.family == "vehicle":
         return _of_vehicle(_vehicle(task, watch), task, held_out)
     search = _search(task, automatic, watch)
@@ -53,6 +56,8 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     enough = not task.settings.model.has_networks
     if automatic and found.formula:
         enough, reason = choosing.suffices(found.formula, task.validation)
+        if not enough and getattr(task.asked.system, "sensors", None):
+            enough, reason = True, "The formula won, since networks cannot use sensors."
         found = replace(found, formula=choosing.with_choice(found.formula, reason))
     if enough and found.formula:
         return _of_formula(found.formula, held_out)
@@ -78,6 +83,17 @@ def _of_formula(formula: Checkpoint, held_out: HeldOut) -> Plan:
     return Plan(formula.settings, formula.layout, held_out, formula)
 
 
+def _of_partly_seen(task: RecordingTask, description: list[str], watch: Watch) -> Plan:
+    """Only the fitted model can give the states of the held-out motion."""
+    task, search, spans = _undisturbed(task, _search(task, False, watch), False, watch)
+    found = _found(task, search, watch, wanted=True)
+    assert found.formula is not None
+    model, estimate = found.formula.model(), found.formula.estimate
+    held_out = HeldOut.of_tracked(task.recording, task.prepared, task.split, model, estimate)
+    held_out = replace(held_out, description=description, evidence=found.evidence)
+    return _of_formula(found.formula, held_out.with_disturbances(spans, task.prepared))
+
+
 def _of_vehicle(vehicle: Checkpoint, task: RecordingTask, held_out: HeldOut) -> Plan:
     assert vehicle.estimate is not None
     spans = [Span(int(run), first, last) for run, first, last in vehicle.estimate.disturbances]
@@ -85,11 +101,13 @@ def _of_vehicle(vehicle: Checkpoint, task: RecordingTask, held_out: HeldOut) -> 
 
 
 def _search(task: RecordingTask, automatic: bool, watch: Watch) -> Search:
+    source = _source(task)
     return searching.search_for(
-        _source(task),
+        source,
         task.asked,
         task.layout,
         watch,
+        base=task.base if isinstance(source, Paths) else None,
         runs=task.runs,
         constraints=task.stated_count,
         statement=task.statement,
@@ -131,6 +149,8 @@ def _of_units(task: RecordingTask, found: Found) -> list[str]:
 
 def _source(task: RecordingTask) -> Source:
     prepared = task.prepared
+    if prepared.partly_seen and task.statement:
+        return PartlySeen([x.episode for x in task.motion], task.statement)
     if prepared.positions_alone and not callable(prepared.mass):
         return Paths([x.episode for x in task.motion])
     return Rates(pooled(prepared.pieces(task.motion), 4 * MOST_STATES), task.layout.form == "p")
@@ -160,12 +180,12 @@ def _vehicle(task: RecordingTask, watch: Watch) -> Checkpoint:
         raise InputError(
             "model=vehicle needs positions in time. Leave out accelerations and momenta."
         )
-    if (search := VehicleSearch(task.drives, task.layout.names)).start is None:
+    if (drives := Drives(task.drives, task.base)).start is None:
         raise InputError(
             f"No two lengths and an angle among {', '.join(names)} roll like a vehicle. Name the "
             "heading with angles=[…], check that x and y share a unit, or use model=formula."
         )
-    return searching.vehicle_checkpoint(search, task.asked, task.layout, watch)
+    return searching.vehicle_checkpoint(drives, task.asked, task.layout, watch)
 
 
 def _vehicle_if_better(task: RecordingTask, search: Search, watch: Watch) -> Checkpoint | None:
@@ -174,8 +194,8 @@ def _vehicle_if_better(task: RecordingTask, search: Search, watch: Watch) -> Che
     driven = layout.inputs and layout.angles and lengths > 1 and task.prepared.positions_alone
     if not driven or task.stated_count not in (None, len(layout.coordinates) - 2):
         return None
-    vehicles = VehicleSearch(task.drives, layout.names)
-    if vehicles.start is None or not vehicles.is_long_enough:
+    vehicles = Drives(task.drives, task.base)
+    if vehicles.start is None or not vehicles.are_long_enough:
         return None
     formula = (
         searching.formula_checkpoint(search.plainest, search, task.asked, layout, watch)

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.components.component import Names
+from nonholo.components.recipe import Recipe
+from nonholo.components.sensors import Sensors
 from nonholo.components.statement import Statement
 from nonholo.data.cutting import Span, Stretch, cut, sample_count
 from nonholo.data.mass import Mass, constant_mass
@@ -19,6 +20,7 @@ from nonholo.estimation.preparing import Prepared
 from nonholo.models.layout import Layout
 from nonholo.settings import RecordingSettings, Settings
 from nonholo.stages.family_choice import for_recording, with_formula_family
+from nonholo.stages.stating import layout_of, stated
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class RecordingTask:
     prepared: Prepared
     split: Split
     statement: Statement | None
+    base: Recipe  # with the sensors that no statement has
 
     @classmethod
     def of_files(cls, settings: Settings, system: RecordingSettings) -> Self:
@@ -49,14 +52,20 @@ class RecordingTask:
     @classmethod
     def of(cls, asked: Settings, recording: Recording, mass: Mass | None = None) -> Self:
         """Refuses whatever cannot run."""
-        system, n = asked.system, len(recording.coordinates)
+        system = asked.system
         assert isinstance(system, RecordingSettings)
-        layout = Layout(
-            tuple(recording.coordinates), tuple(recording.angles), 0, tuple(recording.inputs)
-        )
+        layout = layout_of(recording, system.physics)
+        n = len(layout.coordinates)
         if mass is None and (mass := constant_mass(system.mass, n)) is not None:
             layout = replace(layout, mass=mass.tolist())
-        statement = _statement(asked, system, layout.names, mass)
+        statement, base = stated(asked, recording, layout.names, mass)
+        if (sensors := base.component(Sensors)) and sensors.read_a_vehicle:
+            if statement or not recording.inputs:
+                raise InputError(
+                    "A sensor reads speed, side or turn, which only model=vehicle has. That needs "
+                    "inputs, and no other physics. Otherwise write it in x_dot and y_dot."
+                )
+            asked = with_formula_family(asked, "vehicle")
         # Without its commands, a vehicle still has its constraint.
         if statement or (asked.model.family == "vehicle" and not recording.inputs):
             asked = with_formula_family(asked)
@@ -65,12 +74,13 @@ class RecordingTask:
             raise InputError(
                 f"constraints={system.constraints}: expected fewer than the {n} coordinates."
             )
-        prepared = Prepared(recording, form, mass)
+        partly_seen = statement is not None and statement.needs_sensors(system.sensor_names)
+        prepared = Prepared(recording, form, mass, partly_seen)
         split = hold_out(prepared.motion)
         if settings.trainer.world_size > (count := sample_count(prepared.within(split.validation))):
             raise InputError(f"{settings.trainer.world_size} devices cannot share {count} samples.")
         return cls(
-            asked, settings, replace(layout, form=form), recording, prepared, split, statement
+            asked, settings, replace(layout, form=form), recording, prepared, split, statement, base
         )
 
     def without(self, spans: Sequence[Span]) -> Self:
@@ -86,8 +96,8 @@ class RecordingTask:
         """Of the constraints."""
         system = self.settings.system
         assert isinstance(system, RecordingSettings)
-        if system.physics and system.physics.constraints is not None:
-            return len(system.physics.constraints)
+        if self.statement and self.statement.physics.constraints is not None:
+            return len(self.statement.physics.constraints)
         return None if system.constraints == "auto" else system.constraints
 
     @cached_property
@@ -99,7 +109,7 @@ class RecordingTask:
     def drives(self) -> list[Stretch]:
         """The same with its rests."""
         parts = cut(self.prepared.stretches, self.split.test, inside=False)
-        return [x for x in parts if np.isfinite(x.episode.q).sum(0).min() > 4]
+        return [x for x in parts if x.episode.usable > 4]
 
     @property
     def runs(self) -> float:
@@ -109,27 +119,3 @@ class RecordingTask:
     @cached_property
     def validation(self) -> list[Piece]:
         return self.prepared.pieces(self.prepared.within(self.split.validation))
-
-
-def _statement(
-    asked: Settings, system: RecordingSettings, names: Names, mass: Mass | None
-) -> Statement | None:
-    """Refuses the settings that the physics contradicts."""
-    if system.physics is None:
-        return None
-    if asked.model.family not in ("auto", "formula"):
-        raise InputError(
-            f"model={asked.model.family} cannot use physics: expected model=formula or auto. "
-            "For a network beside the stated physics, set its rest to 'network'."
-        )
-    if mass is not None:
-        raise InputError("Got both mass and physics. Leave out mass, and put it in the lagrangian.")
-    if (listed := system.physics.constraints) is not None and system.constraints not in (
-        "auto",
-        len(listed),
-    ):
-        raise InputError(
-            f"constraints={system.constraints}, but the physics lists {len(listed)}. "
-            "Leave out either."
-        )
-    return Statement.of(system.physics, names)

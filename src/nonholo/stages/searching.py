@@ -14,8 +14,9 @@ from nonholo.discovery.doubts import Doubts
 from nonholo.discovery.result import formula_estimated
 from nonholo.discovery.search import Question, Search
 from nonholo.discovery.sources import Rates, Source
-from nonholo.discovery.vehicles.result import side_velocities, vehicle_estimated
-from nonholo.discovery.vehicles.search import VehicleSearch
+from nonholo.discovery.vehicles.drives import Drives
+from nonholo.discovery.vehicles.result import ranges_of, vehicle_estimated
+from nonholo.discovery.vehicles.search import find_vehicle
 from nonholo.errors import InputError
 from nonholo.estimation import quantities
 from nonholo.estimation.estimate import Estimate
@@ -138,20 +139,23 @@ def formula_checkpoint(
 
 
 def vehicle_checkpoint(
-    search: VehicleSearch, settings: Settings, layout: Layout, watch: Watch
+    drives: Drives, settings: Settings, layout: Layout, watch: Watch
 ) -> Checkpoint:
-    fit, textbook, kind, disturbances = search.found(watch)
-    recipe, estimate = vehicle_estimated(fit, textbook.recipe, kind, search.drives, disturbances)
+    found = find_vehicle(drives, watch)
+    recipe, estimate = vehicle_estimated(found, drives)
     if layout.mass is not None and (vehicle := recipe.component(Vehicle)):
         recipe = recipe.with_component(replace(vehicle, mass=tuple(map(tuple, layout.mass))))
-    speeds = np.c_[np.zeros(2), side_velocities(recipe, search.q, search.qdot)[:2]]
-    speed_range = [speeds.min(1).tolist(), speeds.max(1).tolist()]
+    speed_range, input_range = ranges_of(found.fit)
     layout = replace(
-        layout, n_constraints=recipe.m, recipe=recipe.plain(), form="qdot", speed_range=speed_range
+        layout,
+        n_constraints=recipe.n - 2,
+        recipe=recipe.plain(),
+        form="qdot",
+        speed_range=speed_range,
+        input_range=input_range,
     )
-    scales = Scales.of(
-        Samples(search.q, search.qdot, search.qdot, search.qddot, search.commands), layout.is_angle
-    )
+    q, qdot, qddot = drives.motion
+    scales = Scales.of(Samples(q, qdot, qdot, qddot, drives.commands), layout.is_angle)
     estimate = replace(estimate, cut_short=watch.expired)
     return Checkpoint.of_formula(
         with_formula_family(settings, "vehicle"), layout, scales, estimate, watch.seconds

@@ -1,16 +1,21 @@
-"""Which coordinates are a vehicle's pose, and where its marker sits."""
+"""Which coordinates are a vehicle's pose, where its marker sits, and how it slips."""
 
 from itertools import combinations, product
 from typing import NamedTuple
 
+import casadi as ca
 import numpy as np
 
 from nonholo.components.actuators import Actuators
 from nonholo.components.component import Names
 from nonholo.components.recipe import Recipe
-from nonholo.components.vehicle import Vehicle
+from nonholo.components.vehicle import SIDE, Vehicle
+from nonholo.equations.equations import Equations
+from nonholo.equations.symbols import SX
+from nonholo.estimation.quantities import At, States
 
 MOST_SLIP = 0.35  # of the speed: more is not rolling
+SLIP_ANGLE = 0.02  # radians: within this, the no-slip constraint holds
 KEPT = 0.9
 
 
@@ -22,7 +27,7 @@ class Pose(NamedTuple):
 
 
 def rolling_vehicle(
-    names: Names, q: np.ndarray, qdot: np.ndarray, commands: np.ndarray
+    names: Names, q: np.ndarray, qdot: np.ndarray, commands: np.ndarray, horizon: float
 ) -> Recipe | None:
     """On the two lengths and the angle that slip least, still without terms. None if all slide."""
     q, qdot, is_angle = q.T, qdot.T, names.is_angle
@@ -45,17 +50,17 @@ def rolling_vehicle(
     speeds = np.sqrt(
         [np.mean(qdot[pose.x] ** 2 + qdot[pose.y] ** 2), np.mean(qdot[pose.heading] ** 2)]
     )
-    vehicle = Vehicle(pose[:3], pose.mirror, tuple(float(x or 1) for x in (*speeds, *sizes)))
-    values = {(kind, k): 0.05 for kind in ("delay", "lag") for k in range(len(neutral))}
+    usual = tuple(float(x or 1) for x in (*speeds, *sizes))
+    vehicle = Vehicle(pose[:3], pose.mirror, usual, horizon=horizon)
+    values = {(kind, k): horizon / 40 for kind in ("delay", "lag") for k in range(len(neutral))}
     values |= {
         ("misalignment", 0): misalignment,
         ("offset", 0): offset,
-        ("settling", 0): 0.5,
-        ("settling", 1): 0.1,
+        ("settling", 0): horizon / 4,
+        ("settling", 1): horizon / 20,
     }
-    return Recipe(names, (Actuators(tuple(neutral.tolist()), held=True), vehicle)).with_values(
-        values
-    )
+    actuators = Actuators(tuple(neutral.tolist()), held=True, slowest=horizon / 2)
+    return Recipe(names, (actuators, vehicle)).with_values(values)
 
 
 def _trimmed(pose: Pose, q: np.ndarray, qdot: np.ndarray) -> tuple[float, float, float]:
@@ -82,3 +87,16 @@ def _rolling(pose: Pose, q: np.ndarray, qdot: np.ndarray) -> tuple[np.ndarray, f
         float(misalignment),
         offset,
     )
+
+
+def _sideways(equations: Equations) -> SX:
+    assert equations.speeds is not None
+    ideal, speeds = equations.constraints[0], equations.speeds.of_velocity
+    modelled = speeds[SIDE] if speeds.numel() > SIDE else ideal - equations.enforced[0]
+    return ca.vertcat(speeds[:SIDE], ideal, modelled)
+
+
+def side_velocities(recipe: Recipe, q: np.ndarray, qdot: np.ndarray) -> np.ndarray:
+    """(4, states): the speed, the turn rate, and the side slip as given and as modelled."""
+    states = States(q, qdot, 0 * q, np.zeros(len(recipe.names.inputs)))
+    return At(recipe, states).value(_sideways).T

@@ -6,12 +6,18 @@ from typing import Any
 
 import casadi as ca
 import numpy as np
+from scipy.linalg import block_diag
 
 from nonholo.components.recipe import Recipe
-from nonholo.components.vehicle import SIDE, Vehicle
-from nonholo.data.cutting import SHORTEST, Span, Stretch, cut
+from nonholo.components.sensors import Sensors
+from nonholo.components.vehicle import SIDE, SPEED, Vehicle
+from nonholo.data.cutting import SHORTEST, Span, cut
 from nonholo.discovery.result import estimated
+from nonholo.discovery.vehicles.drives import MOVING, Drives
+from nonholo.discovery.vehicles.pose import SLIP_ANGLE, side_velocities
+from nonholo.discovery.vehicles.search import FoundVehicle
 from nonholo.equations.equations import Equations
+from nonholo.equations.expressions import Key
 from nonholo.equations.symbols import SX
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import Estimate, VehicleEstimate
@@ -20,127 +26,138 @@ from nonholo.estimation.quantities import At, States
 from nonholo.estimation.shooting import Shooting
 from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 
-SLIP_ANGLE = 0.02  # radians: within this, the no-slip constraint holds
 LEAST_EFFECT = 0.02  # of the usual motion, for an input to have a response time
-RESOLUTION = 1e-3  # seconds: what the steps of a rollout may add to a response time
+RESOLUTION = 0.03  # of a step: what a rollout may add to a response time
 NOISE_KNOTS = 2000
-ORDER = [
-    "limit",
-    "dead zone",
-    "delay",
-    "lag",
-    "misalignment",
-    "offset",
-    "restraint",
-    "settling",
-    "vehicle term",
-    "vehicle unit",
-]
+ABSENT = 0.2  # the prior of an absent term: its RMS change of the rates, over their own
+ORDER = ["limit", "dead zone", "delay", "lag", "misalignment", "offset", "tyres", "wheels"]
+ORDER += ["restraint", "settling", "vehicle term"]
 
 
-def vehicle_estimated(
-    fit: Shooting,
-    textbook: Recipe,
-    kind: str,
-    drives: Sequence[Stretch],
-    disturbances: Sequence[Span],
-) -> tuple[Recipe, Estimate]:
+def vehicle_estimated(found: FoundVehicle, drives: Drives) -> tuple[Recipe, Estimate]:
+    fit = found.fit
     keys: list[Any] = [*fit.recipe.values]
-    recipe, estimate = estimated(fit, sorted(keys, key=lambda x: (ORDER.index(x[0]), x[1])))
-    calm = [
-        x.episode
-        for x in cut(drives, disturbances, inside=False)
-        if np.isfinite(x.episode.q).sum(0).min() >= SHORTEST
-    ]
-    spacing = spacing_and_bins(calm)[0]
-    path = Collocation(
-        Smoothed.of(Measurements(excerpts(calm, NOISE_KNOTS * spacing), spacing)), recipe
-    )
-    for _ in range(4):
-        path = following if (following := path.with_likely_noise().settled()).ok else path
-    responses = [
-        _response(fit, recipe, np.array(estimate.covariance), k)
-        for k in range(len(recipe.responses))
-    ]
+    keys.sort(key=lambda x: (ORDER.index(x[0]), x[1]))
+    recipe, estimate = estimated(fit, keys)
+    # The terms that the data could not rule out widen the bands wherever they would matter.
+    estimate = replace(estimate, root=estimated(fit, keys, (), _priors(fit, found.absent))[1].root)
+    covariance, textbook = np.array(estimate.covariance), found.textbook
+    responses = [_response(fit, recipe, covariance, k) for k in range(len(recipe.responses))]
+    if (of_sensors := drives.of_sensors) and (sensors := of_sensors.recipe.component(Sensors)):
+        values, own = (
+            of_sensors.recipe.values,
+            estimated(of_sensors, [*of_sensors.recipe.values])[1],
+        )
+        recipe, textbook = (x.with_component(sensors, values) for x in (recipe, textbook))
+        if values:
+            covariance = block_diag(covariance, own.covariance)
+            determined = estimate.determined + own.determined
+            estimate = replace(estimate, covariance=covariance.tolist(), determined=determined)
+    path, of_textbook = _followed(drives, found.disturbances, recipe, textbook)
     facts = VehicleEstimate(
-        kind,
+        found.kind,
         textbook.plain(),
         responses,
-        *_slip_limit(recipe, fit.states),
+        *_slip_limit(recipe, fit),
         _stray_slip(recipe, fit),
+        of_textbook.looseness.tolist(),
     )
-    spans = [list(x) for x in sorted(disturbances)]
     return recipe, replace(
         estimate,
         noise=path.sample_noise.tolist(),
         path_noise=path.path_noise(),
-        disturbances=spans,
+        disturbances=[list(x) for x in sorted(found.disturbances)],
         vehicle=facts,
     )
 
 
-def _sideways(equations: Equations) -> SX:
-    assert equations.speeds is not None
-    ideal = equations.constraints[0]
-    return ca.vertcat(equations.speeds.of_velocity, ideal, ideal - equations.enforced[0])
+def ranges_of(fit: Shooting) -> tuple[list[list[float]], list[list[float]]]:
+    """The least and the greatest speeds, and the same of the actuators while it moved."""
+    speeds = fit.rollout.paths[:, :, fit.recipe.n :]
+    moving = np.abs(speeds[:, 1:, SPEED]) > MOVING * np.abs(speeds[:, 0, SPEED]).mean()
+    seen = speeds[:, :2].reshape(-1, speeds.shape[2]), fit.rollout.inputs[moving]
+    first, second = ([x.min(0, initial=0).tolist(), x.max(0, initial=0).tolist()] for x in seen)
+    return first, second
 
 
-def side_velocities(recipe: Recipe, q: np.ndarray, qdot: np.ndarray) -> np.ndarray:
-    """(4, states): the speed, the turn rate, and the side slip as given and as modelled."""
-    states = States(q, qdot, 0 * q, np.zeros(len(recipe.names.inputs)))
-    return At(recipe, states).value(_sideways).T
+def _followed(drives: Drives, spans: Sequence[Span], *recipes: Recipe) -> list[Collocation]:
+    """The undisturbed motion, with the noise model that each recipe needs."""
+    parts = cut(drives.stretches, spans, inside=False)
+    calm = [x.episode for x in parts if x.episode.usable >= SHORTEST]
+    spacing = spacing_and_bins(calm)[0]
+    smoothed = Smoothed.of(Measurements(excerpts(calm, NOISE_KNOTS * spacing), spacing))
+    paths = []
+    for path in (Collocation(smoothed, recipe) for recipe in recipes):
+        for _ in range(6):
+            path = following if (following := path.with_likely_noise().settled()).ok else path
+        paths.append(path)
+    return paths
 
 
 def _speed_rates(equations: Equations) -> SX:
-    """For which the first entries of q̇ stand for the speeds."""
-    assert equations.speeds is not None
-    return ca.substitute(equations.speeds.rates, equations.speeds.symbols, equations.qdot[:SIDE])
+    """Of the speed and the turn rate. The first entries of q̇ stand for the speeds."""
+    speeds = equations.speeds
+    assert speeds is not None
+    placed = equations.qdot[: speeds.symbols.numel()]
+    return ca.substitute(speeds.rates[:SIDE], speeds.symbols, placed)
+
+
+def _in_speeds(fit: Shooting) -> States:
+    speeds = fit.rollout.paths[:, 0, fit.recipe.n :]
+    return fit.states._replace(qdot=np.pad(speeds, [(0, 0), (0, fit.recipe.n - speeds.shape[1])]))
+
+
+def _priors(fit: Shooting, keys: Sequence[Key]) -> dict[Any, float]:
+    """The precision of each, with which its term would be small amid the recorded driving."""
+    keys = [key for key in keys if key[0] == "vehicle term" and key[1] < SIDE]
+    at = At(fit.recipe, _in_speeds(fit))
+    usual = np.sqrt((at.value(_speed_rates) ** 2).mean(0)).clip(1e-150)
+    squares = ((at.by_parameters(_speed_rates, keys) / usual[:, None]) ** 2).mean(0).sum(0)
+    return {key: x / ABSENT**2 for key, x in zip(keys, squares, strict=True) if x > 0}
 
 
 def _response(fit: Shooting, recipe: Recipe, covariance: np.ndarray, k: int) -> list[float]:
-    """The goal that an input moves most, its total response time, and the error of that."""
-    vehicle, states, listed = recipe.component(Vehicle), fit.states, [*recipe.values]
+    """The speed that an input moves most, its total response time, and the error of that.
+
+    A speed that takes longer than a forecast to settle is not what the input sets: that is an
+    acceleration, which responds once the actuator has.
+    """
+    vehicle, states, listed = recipe.component(Vehicle), _in_speeds(fit), [*recipe.values]
     assert vehicle is not None
-    free = recipe.without(("restraint", number) for number in range(SIDE))
-    settling, usual = (
-        np.array([recipe.values["settling", x] for x in range(SIDE)]),
-        np.array(vehicle.usual[:SIDE]),
-    )
+    free = recipe.without(key for key in listed if key[0] in ("restraint", "wheels"))
+    usual = np.array(vehicle.usual[:SIDE])
 
-    def goals(nudge: np.ndarray, u: np.ndarray) -> np.ndarray:
-        speeds = np.pad(fit.rollout.paths[:, 0, recipe.n :] + nudge, [(0, 0), (0, recipe.n - SIDE)])
-        return np.asarray(
-            At(free, states._replace(qdot=speeds, u=u)).value(_speed_rates) * settling
-        )
+    def rates(**changes: np.ndarray) -> np.ndarray:
+        return At(free, states._replace(**changes)).value(_speed_rates) / usual
 
+    # How quickly each returns to its goal, which may itself depend on it.
+    nudges = 0.1 * usual[:, None] * np.eye(SIDE, recipe.n)
+    returns = [rates(qdot=states.qdot - x) - rates(qdot=states.qdot + x) for x in nudges]
+    settling = 0.2 / np.diagonal(np.median(returns, 1)).clip(1e-9)
     other = states.u.copy()
     other[:, k] = np.roll(other[:, k], len(other) // 3)
-    effects = np.abs(goals(0 * usual, states.u) - goals(0 * usual, other)).mean(0) / usual
-    nudge = 0.1 * usual * np.eye(SIDE)[driven := int(effects.argmax())]
-    # A goal that itself depends on what settles makes that slower or quicker.
-    restoring = np.median((goals(-nudge, states.u) - goals(nudge, states.u))[:, driven]) / (
-        2 * nudge.sum()
-    )
-    keys, weights = (
-        [("delay", k), ("lag", k), ("settling", driven)],
-        np.array([1, 1, 1 / max(0.1, restoring)]),
-    )
-    places = [*map(listed.index, keys)]
-    total = (
-        weights @ [recipe.values[key] for key in keys] if effects.max() > LEAST_EFFECT else np.nan
-    )
-    return [
-        driven,
-        float(total),
-        float(np.sqrt(weights @ covariance[np.ix_(places, places)] @ weights + RESOLUTION**2)),
-    ]
+    effects = np.abs(rates() - rates(u=other)).mean(0) * settling.clip(max=vehicle.horizon)
+    weights: dict[Key, float] = {("delay", k): 1.0, ("lag", k): 1.0}
+    total, driven = recipe.responses[k].delay + recipe.responses[k].lag, int(effects.argmax())
+    if settling[driven] < vehicle.horizon:
+        total += settling[driven]
+        if (own := ("settling", driven)) in listed:
+            weights[own] = settling[driven] / recipe.values[own]
+    places, slopes = [*map(listed.index, weights)], np.array([*weights.values()])
+    variance = slopes @ covariance[np.ix_(places, places)] @ slopes
+    error = np.sqrt(variance + (RESOLUTION * fit.windows.step) ** 2)
+    share = np.mean(states.u[:, k] != other[:, k])  # a brake is seldom used
+    return [driven, float(total) if effects.max() > LEAST_EFFECT * share else np.nan, float(error)]
 
 
-def _slip_limit(recipe: Recipe, states: States) -> tuple[list[float], list[float]]:
+def _slip_limit(recipe: Recipe, fit: Shooting) -> tuple[list[float], list[float]]:
     """The least speed and side acceleration at which it slips; and the greatest that were seen."""
-    speed, turn, _, learned = side_velocities(recipe, states.q, states.qdot)
+    speed, turn, _, learned = side_velocities(recipe, fit.states.q, fit.states.qdot)
+    if (speeds := fit.rollout.paths[:, fit.windows.steps // 4, recipe.n :]).shape[1] > SIDE:
+        speed, turn, learned = np.nan_to_num(speeds.T)  # a start's side velocity has its noise
     sizes = np.abs([speed, speed * turn])
-    slips = np.abs(learned) > SLIP_ANGLE * np.maximum(sizes[0], 0.2 * np.sqrt(np.mean(speed**2)))
+    slips = np.abs(learned) > SLIP_ANGLE * sizes[0]
+    slips &= sizes[0] > MOVING * np.sqrt(np.mean(speed**2))
     return (sizes[:, slips].min(1) if slips.any() else sizes.max(1)).tolist(), sizes.max(1).tolist()
 
 

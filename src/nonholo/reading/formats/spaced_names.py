@@ -21,7 +21,7 @@ def with_whole_names(text: Text, settings: ReadSettings) -> list[Row]:
     if not later:
         return text.rows
     ((width, _),) = Counter(sum(map(bool, row)) for row in later).most_common(1)
-    asked = [*(settings.coordinates or []), *settings.angles, *settings.inputs, settings.time or ""]
+    asked = [*settings.named, settings.time or ""]
     rows = list(text.rows)
     for place, line in enumerate(text.head[: len(rows) // 2 + 1]):
         # Above data with tabs, a line without them is a title, unless it reads like a header.

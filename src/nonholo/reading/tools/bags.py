@@ -1,7 +1,7 @@
 """ROS 1 and ROS 2 bags, as a table for the pose's topic and one for each topic of commands."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +19,8 @@ from nonholo.settings import ReadSettings
 
 ARRIVAL, STAMP = "__time", "header.stamp"  # as PlotJuggler names them
 COMMAND = re.compile("twist|ackermann|command|cmd", re.IGNORECASE)  # in a topic's name or type
+SENSED = re.compile("/(angular_velocity|linear_acceleration|twist|velocity|effort)/")
+
 Frames = tuple[str, str]  # a parent frame and its child
 
 
@@ -28,6 +30,7 @@ class Topic:
     connections: list[Any]
     is_main: bool = False  # whether it gives the motion
     inputs: dict[str, Field] = field(default_factory=dict)
+    sensors: dict[str, Field] = field(default_factory=dict)
     joints: list[str] | None = None  # as the first message orders them
     rows: dict[Frames, list[dict[str, float]]] = field(default_factory=dict)
 
@@ -55,7 +58,8 @@ class Topic:
         pose = self.pose if self.is_main else None
         if self.has_joints and not self.joints:
             self.joints = message.name
-        sent = {name: messages.number(message, x, self.joints) for name, x in self.inputs.items()}
+        numbers = self.inputs | self.sensors
+        sent = {name: messages.number(message, x, self.joints) for name, x in numbers.items()}
         for index in range(pose.count(message) if pose else 1):
             header = get(message, self.header, index) if self.header else None
             stamp = header.stamp.sec * 10**9 + header.stamp.nanosec if header else 0
@@ -64,7 +68,7 @@ class Topic:
                 child = get(message, pose.child, index) if pose.child else ""
                 frames = getattr(header, "frame_id", "").lstrip("/"), child.lstrip("/")
                 values = dict(zip(pose.columns, pose.values(message, index), strict=True))
-            elif self.is_main:  # the positions may be left empty
+            elif self.is_main and self.has_joints:  # the positions may be left empty
                 values = dict(zip(message.name, message.position, strict=False))
             row = {ARRIVAL: arrival, STAMP: stamp} | values | sent
             self.rows.setdefault(frames, []).append(row)
@@ -91,13 +95,20 @@ def read_bag(path: Path, settings: ReadSettings) -> Table:
     try:
         with rosbag1.Reader(path) if _is_ros1(path) else rosbag2.Reader(whole) as reader:
             topics = _topics(reader.connections)
-            main = _pose_topic(path, topics, settings.topic, settings.body)
+            for name in settings.sensor_names:
+                source, place = _find_input(path, topics, name, among_all=True)
+                source.sensors[name] = place
+            sensing = [topic for topic in topics if topic.sensors]
+            if sensing and settings.coordinates == []:
+                main = sensing[0]
+            else:
+                main = _pose_topic(path, topics, settings.topic, settings.body)
             main.is_main = True
             for name in inputs:
                 source, place = _find_input(path, topics, name)
                 source.inputs[name] = place
             commands = [topic for topic in topics if topic.inputs and topic is not main]
-            _load(path, reader, [main, *commands])
+            _load(path, reader, [*dict.fromkeys([main, *commands, *sensing])])
     except InputError:
         raise
     except Exception as error:  # damage surfaces as whatever the decoder at hand raises
@@ -108,7 +119,7 @@ def read_bag(path: Path, settings: ReadSettings) -> Table:
             f"properly. Copy it again, or repair it with {repair}."
         ) from error
     frames = _body(path, main, settings.body)
-    table = _table(path, str(path), main, frames)
+    table = _table(path, str(path), main, frames, [x for x in sensing if x is not main])
     table.commands = [_table(path, topic.name, topic, ("", "")) for topic in commands]
     if clashing := (set(inputs) - set(main.inputs)) & {column.heading for column in table.columns}:
         raise InputError(f"{path}: the input '{clashing.pop()}' is a position too. Add its topic.")
@@ -117,7 +128,14 @@ def read_bag(path: Path, settings: ReadSettings) -> Table:
     offered = [offer for topic in senders for offer in topic.offers()]
     if offered and not inputs:
         table.note(f"commands on offer as inputs: {listed(offered)}")
+    if not settings.sensors and (offered := [x for topic in topics for x in _sensor_offers(topic)]):
+        table.note(f"on offer as sensors: {listed(offered, 12)}")
     return table
+
+
+def _sensor_offers(topic: Topic) -> list[str]:
+    sends = not topic.moves and COMMAND.search(str(topic))
+    return [] if sends else [x for x in topic.offers() if SENSED.search(x) and "covar" not in x]
 
 
 def _topics(connections: Iterable[Any]) -> list[Topic]:
@@ -156,13 +174,18 @@ def _pose_topic(path: Path, topics: list[Topic], name: str | None, body: str | N
     return found[0]
 
 
-def _find_input(path: Path, topics: list[Topic], name: str) -> tuple[Topic, Field]:
+def _find_input(
+    path: Path, topics: list[Topic], name: str, among_all: bool = False
+) -> tuple[Topic, Field]:
+    """Or a sensor, which may also be a part of the pose's own message."""
     steps = tuple(re.findall(r"[^/.\[\]\s]+", name))
     written = "/" + "/".join(steps) + "/"
     named = [topic for topic in topics if written.startswith(topic.name + "/")]
     # The longest name first, since /cmd_vel/safe may be a topic beside /cmd_vel.
     tries = [([x], steps[x.name.count("/") :]) for x in sorted(named, key=lambda x: -len(x.name))]
-    for among, rest in tries or [([topic for topic in topics if not topic.moves], steps)]:
+    for among, rest in tries or [
+        ([topic for topic in topics if among_all or not topic.moves], steps)
+    ]:
         found = [(x, place) for x in among for place in messages.matching(x.fields, rest)]
         if len(found) == 1:
             return found[0]
@@ -172,8 +195,8 @@ def _find_input(path: Path, topics: list[Topic], name: str) -> tuple[Topic, Fiel
     likely = named or sorted(topics, key=lambda x: (x.moves, not COMMAND.search(str(x))))
     offers = listed(offer for topic in likely for offer in topic.offers() or [str(topic)])
     raise InputError(
-        f"{path} has no number '{name}': expected a topic and a field in inputs=[…], with an "
-        f"index in place of any {EACH}. It has: {offers}."
+        f"{path} has no number '{name}': expected a topic and a field in inputs=[…] or "
+        f"sensors=[…], with an index in place of any {EACH}. It has: {offers}."
     )
 
 
@@ -213,8 +236,16 @@ def _body(path: Path, topic: Topic, body: str | None) -> Frames:
     return found[0]
 
 
-def _table(path: Path, source: str, topic: Topic, frames: Frames) -> Table:
+def _table(
+    path: Path, source: str, topic: Topic, frames: Frames, sensing: Sequence[Topic] = ()
+) -> Table:
+    """The messages of each topic that is `sensing` get rows of their own."""
     frame = pd.DataFrame(topic.rows[frames])
+    if sensing:
+        others = (pd.DataFrame(x.rows["", ""])[[ARRIVAL, STAMP, *x.sensors]] for x in sensing)
+        frame = pd.concat([frame, *others])
+        by = STAMP if frame[STAMP].all() else ARRIVAL
+        frame = frame.sort_values(by, kind="stable", ignore_index=True)
     frame.index += 1
     for name in topic.inputs:
         if frame[name].isna().all():
