@@ -61,7 +61,10 @@ def _longest_useful(fit: Collocation, recipe: Recipe, solver: Solver) -> Shootin
         every = max(steps * measured.spacing / 32, seconds * steps / MOST_STATES)
         windows = Windows.of(fit.start, 0.0, measured.spacing, steps, every)
         long_enough = [measured.episodes[k] for k in np.unique(windows.episode)]
-        if seconds < FEWEST_APART * steps * measured.spacing or duration(long_enough) < COVERED * seconds:
+        if (
+            seconds < FEWEST_APART * steps * measured.spacing
+            or duration(long_enough) < COVERED * seconds
+        ):
             break
         shooting = solver.converged(Shooting(windows, recipe, fit.sample_noise), 2, pruning=False)
         covered = np.median((np.ptp(windows.recorded, axis=1) / fit.speed).max(1))

@@ -26,7 +26,7 @@ HELD_KEYS = [
     "held_learned_constraint_deviation",
     "held_rollout_error",
 ]
-KEYS += [*HELD_KEYS, "error_beyond_noise"]
+KEYS += [*HELD_KEYS, "error_beyond_noise", "held_value_error"]
 KEYS += [f"{x}{what}_error" for what in ("position", "heading") for x in ("", "textbook_")]
 Metrics = dict[str, float | int | str | None]
 
