@@ -10,6 +10,7 @@ from sympy.physics.mechanics import dynamicsymbols
 
 import nonholo
 from nonholo.components.component import Names
+from nonholo.components.component import Names
 from nonholo.components.naming import mistaken_for, variables_of
 from nonholo.components.statement import Statement
 from nonholo.equations.as_sympy import as_sympy
@@ -95,7 +96,7 @@ def test_words_of_python_and_sympy_are_plain_names():
     assert as_sympy(parsed("*".join(names)), {}) == sp.Mul(*map(sp.Symbol, names))
 
 
-VARIABLES = variables_of(["x", "heading", "tilt", "theta1", "vicon y"], ["volts"])
+VARIABLES = variables_of(Names(("x", "heading", "tilt", "theta1", "vicon y"), inputs=("volts",)))
 
 
 @pytest.mark.parametrize(
