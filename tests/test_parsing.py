@@ -10,7 +10,6 @@ from sympy.physics.mechanics import dynamicsymbols
 
 import nonholo
 from nonholo.components.component import Names
-from nonholo.components.component import Names
 from nonholo.components.naming import mistaken_for, variables_of
 from nonholo.components.statement import Statement
 from nonholo.equations.as_sympy import as_sympy

@@ -21,7 +21,7 @@ encoding: null  # of a text file, as in cp1252
 body: null  # which one, where a file tracks several
 up: null  # the vertical axis, as in y or -y: yaw turns about it
 topic: null  # of the poses in a ROS bag
-markers: null  # two tracked points that give x, y and heading, as in {front: nose, back: tail}
+markers: null  # two tracked points that give x, y and heading, as in {front: nose, back: tail}; or a list of three or more for a pose in space
 likelihood: null  # below which a DeepLabCut point is missing; 0.6 if null
 roles: null  # for single columns, over what would be found, as in {v: coordinate, w: rate, z: ignored}
 side_by_side: null  # true or false: whether groups of columns with the same names are runs

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from nonholo.arrays import Array, like, namespace, to_numpy
+from nonholo.data.quaternions import with_steady_sign
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
 from nonholo.evaluation.bands import Prediction
@@ -156,4 +157,6 @@ def _unwrapped(q: np.ndarray, model: FittedModel) -> np.ndarray:
         seen = np.isfinite(column)
         if is_angle:
             column[seen] = np.unwrap(column[seen][::-1])[::-1]
+    if (places := list(model.layout.quaternion)) and max(places) < q.shape[1]:
+        q[:, places] = with_steady_sign(q[:, places])
     return q

@@ -15,6 +15,7 @@ from nonholo.api.mechanism import Mechanism
 from nonholo.api.physics import Physics
 from nonholo.arrays import Array, gradients, like, to_numpy
 from nonholo.errors import InputError
+from nonholo.evaluation.body import RigidBody
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.formulas import force_formulas, further_formulas
 from nonholo.evaluation.symmetries import unused_inputs
@@ -91,6 +92,16 @@ class Model(Mechanism):
     def coefficients(self) -> Coefficients:
         """By name: `.value`, `.error` and `.determined`. Empty for networks."""
         return Coefficients.of(self._dynamics, self._checkpoint.estimate)
+
+    @property
+    def body(self) -> RigidBody:
+        """Its `.kind`, `.shape`, `.inertia` and `.centre_of_mass`, where the model is one body."""
+        if (body := RigidBody.of(self._dynamics.recipe, self._checkpoint.estimate)) is None:
+            raise InputError(
+                "This model is no rigid body. Fit a pose with x, y, z, qx, qy, qz and qw, or give "
+                "the physics a rigid_body."
+            )
+        return body
 
     @property
     def covariance(self) -> np.ndarray:
@@ -207,7 +218,7 @@ class Model(Mechanism):
             if forces:
                 found += force_formulas(recipe, error) + further
             else:
-                found += [x for x in further if x.kind == "state"]
+                found += [x for x in further if x.kind in ("state", "contact")]
         return [as_equation(formula, self._dynamics.spellings) for formula in found]
 
     def to_casadi(self) -> casadi.Function:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nonholo.components.body import Body
 from nonholo.components.component import Names
 from nonholo.components.marker import Marker
 from nonholo.components.recipe import Recipe
@@ -22,6 +23,7 @@ from nonholo.estimation.estimate import Estimate
 from nonholo.settings import PhysicsSettings
 
 FORMULAS = ("lagrangian", "constraints", "forces", "hidden", "states", "sensors")
+ALWAYS_LISTED = (*FORMULAS[:3], "known", "guess", "bounds", "rest")
 MARKS = {"'": "_prime", "′": "_prime", "*": "_star", "+": "_plus", "-": "_minus"}
 
 
@@ -44,6 +46,8 @@ class Physics:
 
     `hidden` has the coordinates that no column measures, each an "angle" or a "length". `states`
     has the rate of each first-order state, and `sensors` what each such column reads.
+
+    `rigid_body` is "rolling", "pivoted" or "free". `gravity` is in the recording's axes and units.
     """
 
     lagrangian: Any = None
@@ -56,6 +60,8 @@ class Physics:
     hidden: Mapping[Any, str] = field(default_factory=dict)
     states: Mapping[Any, Any] = field(default_factory=dict)
     sensors: Mapping[Any, Any] = field(default_factory=dict)
+    rigid_body: str | None = None
+    gravity: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         self.settings()
@@ -78,7 +84,7 @@ class Physics:
     def plain(self) -> dict[str, Any]:
         """For a YAML file."""
         values = self.settings().model_dump(mode="json")
-        return {key: x for key, x in values.items() if x or key not in FORMULAS[3:]}
+        return {key: x for key, x in values.items() if x or key in ALWAYS_LISTED}
 
     @classmethod
     def of_model(
@@ -124,10 +130,17 @@ class Physics:
         forces = {
             x: summed(given.get(spelled(x)), "force", k) for k, x in enumerate(names.coordinates)
         }
+        found = range(0 if names.quaternion or recipe.machine else recipe.m)
+        constraints = [*(stated.constraints or (summed(None, "constraint", k) for k in found))]
+        body = recipe.component(Body)
         return cls(
             summed(stated.lagrangian, "lagrangian", 0) or None,
-            [*(stated.constraints or (summed(None, "constraint", k) for k in range(recipe.m)))],
-            {key: text for key, text in forces.items() if text},
+            constraints or (None if stated.is_machine or (body and body.motion) else []),
+            {
+                key: text
+                for key, text in (given | forces).items()
+                if text and (key in forces or key not in map(spelled, forces))
+            },
             dict(stated.known),
             _OfAModel(guess),
             _OfAModel(bounds),
@@ -135,6 +148,8 @@ class Physics:
             dict(stated.hidden),
             dict(stated.states),
             dict(stated.sensors),
+            rigid_body=(body and body.motion) or None,
+            gravity=stated.gravity,
         )
 
 

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
+
 from nonholo.equations.equations import Speeds
 from nonholo.equations.expressions import Expression, Key
+from nonholo.equations.symbols import SX
 
 Values = Mapping[Key, float]
 UNBOUNDED = (-math.inf, math.inf)
@@ -16,9 +19,10 @@ class Part(NamedTuple):
     """A summand of L, of the constraint `number`, or of the force on the coordinate `number`.
 
     Or it is the "rate" of the first-order state in that place, or what the "sensor" `number` reads.
+    Or it is the "torque" about that axis of a body, or the "thrust" along it.
     """
 
-    target: Literal["lagrangian", "constraint", "force", "rate", "sensor"]
+    target: Literal["lagrangian", "constraint", "force", "rate", "sensor", "torque", "thrust"]
     number: int
     expression: Expression
 
@@ -36,6 +40,7 @@ class Names:
     """Of the coordinates, of those that are angles, of the inputs, and of the sensors.
 
     The measured coordinates come first, then the hidden ones, and then the first-order states.
+    A pose in space has the places of its `position`, and of its `quaternion`'s x, y, z and w.
     """
 
     coordinates: tuple[str, ...]
@@ -44,6 +49,9 @@ class Names:
     n_hidden: int = 0
     n_states: int = 0
     sensors: tuple[str, ...] = ()
+    position: tuple[int, ...] = ()
+    quaternion: tuple[int, ...] = ()
+    gravity: tuple[float, ...] = (0.0, 0.0, -9.81)
 
     @property
     def n_mechanical(self) -> int:
@@ -57,6 +65,13 @@ class Names:
     @property
     def is_angle(self) -> list[bool]:
         return [name in self.angles for name in self.coordinates]
+
+    def pooled(self, sizes: np.ndarray) -> np.ndarray:
+        """With one RMS for the parts of a position or a quaternion, whose axes are arbitrary."""
+        sizes = sizes.copy()
+        for places in filter(None, map(list, (self.position, self.quaternion))):
+            sizes[places] = np.sqrt(np.mean(sizes[places] ** 2))
+        return sizes
 
     def apart(self, name: str) -> str:
         """A name for a further variable, which none of the recording's has."""
@@ -86,6 +101,7 @@ class Component:
     """
 
     kind: ClassVar[str]
+    is_machine: ClassVar[bool] = False  # whether it writes all the mechanics, in real units
 
     def owns(self, key: Key) -> bool:
         return isinstance(key, tuple) and key[0] in self.parameter_kinds()
@@ -96,6 +112,22 @@ class Component:
 
     def parts(self, names: Names, keys: Iterable[Key]) -> Iterable[Part]:
         return ()
+
+    def mechanics(self, names: Names, keys: Iterable[Key]) -> tuple[SX, SX] | None:
+        """An L and constraints that are too long to print, in place of such `parts`."""
+        return None
+
+    def offered(self, names: Names, size: int) -> list[Key]:
+        """The optional parameters that a search may add. A larger `size` has less usual ones."""
+        return []
+
+    def complexity(self, key: Any) -> float | None:
+        """Of an optional parameter, as of a library's term. None for any other."""
+        return None
+
+    def derived(self, names: Names, values: Values) -> dict[str, float]:
+        """Further coefficients for the table, which are functions of its parameters."""
+        return {}
 
     def speeds(self, names: Names, keys: Iterable[Key]) -> Speeds | None:
         return None

@@ -23,6 +23,9 @@ class Marker(Component):
     def parameter_kinds(self) -> Iterable[str]:
         return ("lever",)
 
+    def complexity(self, key: Any) -> float:
+        return 1.0
+
     def label(self, key: Any, names: Names, spellings: Mapping[str, str]) -> str | None:
         heading, x, y = (names.coordinates[index] for index in key[1:4])
         along = f"cos({heading}) {x}_dot {'+' if key[4] > 0 else '−'} sin({heading}) {y}_dot"

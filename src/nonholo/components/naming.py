@@ -6,6 +6,7 @@ from collections.abc import Collection
 from difflib import SequenceMatcher, get_close_matches
 
 from nonholo.components.component import Names
+from nonholo.components.orientation import shorthands_of
 from nonholo.data.spelling import spelled
 from nonholo.errors import InputError
 
@@ -14,7 +15,7 @@ ALIKE = 0.74  # difflib's ratio of a name of four letters with one of them wrong
 
 
 def variables_of(names: Names, accelerations: bool = False) -> dict[str, str]:
-    """From each spelling to the numbered variable, such as q0, v0 or u0."""
+    """From each spelling to the numbered variable, such as q0, v0, u0, or s0 for a shorthand."""
     coordinates = names.coordinates[: names.n_mechanical]
     kinds = [("q", coordinates, ""), ("v", coordinates, "_dot"), ("u", names.inputs, "")]
     if accelerations:
@@ -27,6 +28,7 @@ def variables_of(names: Names, accelerations: bool = False) -> dict[str, str]:
     pairs += [
         (spelled(x), f"v{k}") for k, x in enumerate(names.coordinates) if k >= len(coordinates)
     ]
+    pairs += [(word, f"s{k}") for k, word in enumerate(shorthands_of(names))]
     if twice := [name for name, count in Counter(x for x, _ in pairs).items() if count > 1]:
         raise InputError(
             f"Two columns or variables would both be '{twice[0]}' in a formula. Rename one."

@@ -13,6 +13,7 @@ import casadi as ca
 import numpy as np
 
 from nonholo.components.actuators import Actuators
+from nonholo.components.body import Body
 from nonholo.components.component import (
     UNBOUNDED,
     Component,
@@ -23,6 +24,7 @@ from nonholo.components.component import (
     as_tuples,
 )
 from nonholo.components.marker import Marker, lever_of
+from nonholo.components.orientation import ALONG, frame_of
 from nonholo.components.sensors import Sensors
 from nonholo.components.statement import Statement
 from nonholo.components.terms import ROLES, Term, parts_of, term_from_plain
@@ -30,9 +32,11 @@ from nonholo.components.vehicle import Vehicle
 from nonholo.equations.equations import Equations
 from nonholo.equations.expressions import Key
 from nonholo.equations.inputs import Response
-from nonholo.equations.symbols import SX, column, symbolic
+from nonholo.equations.symbols import SX, at_random, column, symbolic, variables
 
-KINDS: dict[str, type[Component]] = {x.kind: x for x in (Statement, Sensors, Actuators, Vehicle)}
+KINDS: dict[str, type[Component]] = {
+    x.kind: x for x in (Statement, Sensors, Actuators, Vehicle, Body)
+}
 C = TypeVar("C", bound=Component)
 
 
@@ -116,6 +120,23 @@ class Recipe:
     @property
     def longest_step(self) -> float:
         return min((x.longest_step for x in self.components), default=np.inf)
+
+    @property
+    def machine(self) -> Component | None:
+        return next((x for x in self.components if x.is_machine), None)
+
+    @property
+    def optional(self) -> list[Key]:
+        """The components' parameters that are fitted, and that a search may drop."""
+        keys = (key for key in self.values if key not in self.fixed)
+        return [key for key in keys if self.owner(key).complexity(key) is not None]
+
+    def offered(self, size: int) -> list[Key]:
+        return [key for x in self.components for key in x.offered(self.names, size)]
+
+    def derived(self) -> dict[str, float]:
+        each = (x.derived(self.names, self.values) for x in self.components)
+        return {label: value for values in each for label, value in values.items()}
 
     def component(self, kind: type[C]) -> C | None:
         return next((x for x in self.components if isinstance(x, kind)), None)
@@ -230,6 +251,30 @@ def equations_of(
 
     m = max([least_m, *(number + 1 for target, number in summands if target == "constraint")])
     speeds = next(filter(None, (x.speeds(names, ordered) for x in components)), None)
-    parts = sums("lagrangian", 1), sums("constraint", m), sums("force", n) + sums("rate", n)
-    readings = sums("sensor", len(names.sensors))
-    return Equations(n, len(names.inputs), tuple(ordered), *parts, speeds, readings, names.n_states)
+    L, constraints = sums("lagrangian", 1), sums("constraint", m)
+    forces = sums("force", n) + sums("rate", n)
+    for own, further in filter(None, (x.mechanics(names, ordered) for x in components)):
+        L, constraints = L + own, ca.vertcat(constraints, further)
+    if names.quaternion:
+        frame = frame_of(names)
+        forces += sum(frame.generalised(kind, sums(kind, 3), n) for kind in ALONG)
+        if any(x.is_machine or isinstance(x, Statement) for x in components):
+            L, constraints = _with_unit_length(names, L, constraints)
+    parts = L, constraints, forces, speeds, sums("sensor", len(names.sensors))
+    return Equations(n, len(names.inputs), tuple(ordered), *parts, names.n_states)
+
+
+def _with_unit_length(names: Names, L: SX, constraints: SX) -> tuple[SX, SX]:
+    """A last constraint keeps the quaternion's length, unless the others do so already.
+
+    That length gets a mass, which never moves but keeps M regular.
+    """
+    stretching, qdot = symbolic(frame_of(names).stretching), variables("v", len(names.coordinates))
+    if ca.depends_on(L, qdot):
+        L += stretching**2 / 2
+    longer = ca.vertcat(constraints, stretching)
+    normals = at_random(ca.jacobian(longer, qdot))
+    is_new = np.linalg.matrix_rank(normals) > (
+        np.linalg.matrix_rank(normals[:-1]) if len(normals) > 1 else 0
+    )
+    return L, longer if is_new else constraints

@@ -11,11 +11,13 @@ import casadi as ca
 
 from nonholo.components.component import Component, Definition, Names, Part, as_lists, as_tuples
 from nonholo.components.naming import mistaken_for, variables_of
+from nonholo.components.orientation import ALONG, shorthands_of
 from nonholo.components.terms import Term, lagrangian_term
 from nonholo.data.spelling import spelled
 from nonholo.equations.expressions import FUNCTIONS, Key, Operand, name, parameter
 from nonholo.equations.parsing import Parsed
 from nonholo.equations.symbols import symbolic, variables
+from nonholo.equations.vectors import AXES
 from nonholo.errors import InputError, offer
 from nonholo.settings import PhysicsSettings
 
@@ -37,7 +39,7 @@ def parsed_texts(physics: PhysicsSettings) -> list[tuple[Any, int | str, Parsed]
     for sensor, text in physics.sensors.items():
         texts.append(("sensor", sensor, Parsed(text, f"The sensor {sensor}")))
     used = {word for *_, text in texts for word in text.places}
-    for key in ("known", "guess", "bounds"):
+    for key in ("guess", "bounds") if physics.is_machine else ("known", "guess", "bounds"):
         if absent := sorted(getattr(physics, key).keys() - used - {*physics.hidden}):
             nearest = get_close_matches(absent[0], used, 1)
             hint = f"Did you mean '{nearest[0]}'?" if nearest else "Remove it."
@@ -65,15 +67,20 @@ class Statement(Component):
         unknowns = unknown_names(physics, [text for *_, text in texts], numbered)
         places, parts = {spelled(x): index for index, x in enumerate(names.coordinates)}, []
 
+        shorthands = shorthands_of(names)
+        kinds = {word: kind for kind, word in ALONG.items()}
+
         def meaning(word: str) -> Operand:
             if word in numbered:
-                return name(numbered[word])
+                return shorthands.get(word, name(numbered[word]))
             return physics.known.get(word, parameter(("stated", word)))
 
         for target, where, text in texts:
             require_suitable(target, text, numbered, names)
             if target == "sensor":
                 number = names.sensors.index(str(where))
+            elif target == "force" and where in shorthands and str(where)[:-2] in kinds:
+                target, number = kinds[str(where)[:-2]], AXES.index(str(where)[-1])
             elif isinstance(where, str):
                 number = places.get(spelled(where), -1)
                 if target == "force" and not 0 <= number < names.n_mechanical:
@@ -137,7 +144,8 @@ class Statement(Component):
     def needs_sensors(self, named: Sequence[str]) -> bool:
         """Whether the path must come from the equations, since positions may not show all of it."""
         unmeasured = self.names.n_measured < len(self.names.coordinates)
-        return unmeasured or bool(named and self.has_lagrangian and self.has_constraints)
+        stated = self.has_lagrangian and self.has_constraints and not self.physics.is_machine
+        return unmeasured or bool(named and stated)
 
     def driven(self) -> frozenset[tuple[int, int]]:
         """Each input with a coordinate on which it is stated to act."""
@@ -190,7 +198,8 @@ class Statement(Component):
         massless = {*range(len(coordinates))} - massive - constrained
         if (
             coordinates
-            and self.has_lagrangian
+            and self.physics.lagrangian is not None
+            and not self.physics.is_machine
             and ((self.has_constraints and massless) or not massive)
         ):
             word = spelled(coordinates[min(massless, default=0)])

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u", "readings")
+METRES = {"mm": 1e-3, "cm": 1e-2, "dm": 0.1, "in": 0.0254, "inch": 0.0254, "ft": 0.3048}
 MOST_PRINTED = 8  # files, or warnings; a folder of files would bury the rest
 
 
@@ -109,6 +110,10 @@ class Recording:
     sensors: list[str] = field(default_factory=list)
     sensor_formulas: dict[str, str] = field(default_factory=dict)  # those that reading gave
     named_sensors: list[str] | dict[str, str] = field(default_factory=list)  # as the user gave them
+    # The coordinates of a pose in space: x, y, z, and the quaternion's x, y, z, w.
+    position: list[str] = field(default_factory=list)
+    quaternion: list[str] = field(default_factory=list)
+    up: str = "z"
 
     @property
     def quantities(self) -> list[str]:
@@ -121,6 +126,13 @@ class Recording:
         """The units of the lengths and inputs, which are not converted."""
         names = [name for name in self.coordinates if name not in self.angles] + self.inputs
         return {name: self.units.get(name, "") for name in names}
+
+    @property
+    def gravity(self) -> tuple[float, ...]:
+        """On Earth, in the recording's axes and in its unit of length, or else in metres."""
+        unit = self.units.get(self.position[0], "") if self.position else ""
+        size = 9.81 / METRES.get(unit.lower(), 1.0) * (1 if self.up[0] == "-" else -1)
+        return tuple(size if axis == self.up[-1] else 0.0 for axis in "xyz")
 
     @property
     def left_out(self) -> dict[str, str]:

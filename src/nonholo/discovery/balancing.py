@@ -46,10 +46,12 @@ class Balance:
         assert statement is not None
         self.keys, self.states, self.shaping = keys, states.thinned(STATES), statement.shaping
         self.places = {x: k for k, x in enumerate(keys)}
-        sums = [x.expression.summands() for x in parts if x.target not in ("lagrangian", "force")]
+        works = ("lagrangian", "force", "torque")
+        sums = [x.expression.summands() for x in parts if x.target not in works]
         energies = [y for x in parts if x.target == "lagrangian" for y in x.expression.summands()]
         for part in (x for x in parts if x.target == "force"):  # by its work in a usual move
             energies += [x * reach[part.number] for x in part.expression.summands()]
+        energies += [y for x in parts if x.target == "torque" for y in x.expression.summands()]
         if found := [c * x.expression() for x, c in recipe.terms.items() if x.is_mass]:
             energies.append(parameter(FOUND_SCALE) * add(*found))
         inner = [y for x in (*energies, *(y for x in sums for y in x)) for y in x.walk()]

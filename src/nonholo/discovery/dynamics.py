@@ -88,7 +88,7 @@ class DynamicsSearch:
                 for x in library.neighbours(recipe)
                 if x.role != "constraint" or not slips[x.number]
             )
-            return [*library.terms(size), *near, *levers_of(recipe.found)]
+            return [*library.terms(size), *near, *levers_of(recipe.found), *recipe.offered(size)]
 
         return other_terms(self.solver, offered)
 
@@ -118,7 +118,7 @@ class DynamicsSearch:
 
     def _with_another_path(self, fit: Objective) -> Iterator[Objective]:
         """With better parameters, a hidden state may be found where the first path lost it."""
-        if isinstance(fit, Collocation) and fit.ok and fit.unexplained:
+        if isinstance(fit, Collocation) and fit.ok and fit.unexplained and not fit.recipe.machine:
             yield self.solver.converged(started_like(fit.start, fit), 20)
 
     def _finer(self, fit: Objective) -> Iterator[Objective]:

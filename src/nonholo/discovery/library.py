@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from nonholo.components.marker import Marker
 from nonholo.components.recipe import Recipe
 from nonholo.components.terms import (
     Factor,
@@ -34,7 +33,6 @@ PLAIN = 1.5  # the complexity of a spring, a weight, or viscous friction along a
 UNUSUAL = 1.5  # the complexity of a factor that its coordinate's kind does not suggest
 UNEVEN = 4.0  # the complexity that breaking a symmetry of the floor adds
 LATE = 12.0  # the complexity of an input's delay and lag: that of two terms
-LEVER = 1.0  # and that of a marker's offset
 Direction = tuple[Monomial, ...]
 
 
@@ -64,11 +62,16 @@ class Library:
         return len(self.is_angle)
 
     def in_use(self, recipe: Recipe) -> list[Any]:
-        return [*recipe.found, *filter(Marker().owns, recipe.values)]
+        return [*recipe.found, *recipe.optional]
 
     def complexities(self, keys: Sequence[Any], recipe: Recipe) -> np.ndarray:
         suited = self.suited_to(recipe)
-        return np.array([suited.complexity(x) if isinstance(x, Term) else LEVER for x in keys])
+        return np.array(
+            [
+                suited.complexity(x) if isinstance(x, Term) else recipe.owner(x).complexity(x)
+                for x in keys
+            ]
+        )
 
     def assumptions(self, recipe: Recipe) -> float:
         return len(self.suited_to(recipe).undeclared) + LATE * len(recipe.responses)
@@ -92,6 +95,8 @@ class Library:
         1. also products of two factors;
         2. also products of any functions of two coordinates, and of three factors.
         """
+        if not (self.lagrangian or self.forces):
+            return []
         functions = [x for x in self._products(self._usual, (-1,)) if size or len(x) < 2]
         if size > 1:
             singles = [

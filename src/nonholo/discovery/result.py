@@ -68,6 +68,8 @@ def estimated(
         uncertainty.recipe, values={key: uncertainty.recipe.values[key] for key in order}
     )
     slopes = uncertainty.jacobian(listed := [key for key in order if recipe.label(key) is not None])
+    if derived := recipe.derived():
+        slopes, listed = np.r_[slopes, uncertainty.of_derived()], [*listed, *derived]
     of_scale = dict(zip(uncertainty.unknowns.stated, uncertainty.of_scale, strict=True))
     root = np.c_[uncertainty.root(slopes), [of_scale.get(key, 0.0) for key in listed]]
     determined, parameters = uncertainty.determined(slopes), None
@@ -87,6 +89,7 @@ def estimated(
         float(fit.lasting_error) if recipe.has_dynamics else None,
         fit.path_noise() if isinstance(fit, Collocation) else None,
         parameters=parameters,
+        derived=derived,
         root=[(as_lists(key), row.tolist()) for key, row in rows if row.any()],
         widening=uncertainty.widening(slopes[determined]) if uncertainty.correlated else None,
     )

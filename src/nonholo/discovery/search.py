@@ -30,7 +30,7 @@ from nonholo.discovery.library import Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.network import network_move
 from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
-from nonholo.discovery.sources import SEARCH_UNKNOWNS, PartlySeen, Source
+from nonholo.discovery.sources import SEARCH_UNKNOWNS, Source
 from nonholo.discovery.term_moves import HOPELESS, supported, with_positive_mass
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
@@ -72,13 +72,14 @@ class Search:
         self.source, self.question, statement = source, question, question.statement
         self.unconstrained = fit = source.for_search(question.base or Recipe(question.names))
         searches_rest = statement is None or statement.physics.rest == "formula"
+        searches_rest &= not question.names.quaternion  # a body offers terms of its own
         self.library = Library(
             question.names.is_angle,
             fit.states,
             fit.states.q if fit.recipe.has_dynamics else source.positions(),
             question.friction,
             question.affine,
-            known_mass=question.mass is not None,
+            known_mass=question.mass is not None or fit.recipe.machine is not None,
             lagrangian=searches_rest or not (statement and statement.has_lagrangian),
             forces=searches_rest,
             known_terms=statement.constant_masses() if statement else frozenset(),
@@ -182,7 +183,7 @@ class Search:
         """About the final `fit`. The whole library is too much for a long recording."""
         if isinstance(fit, Collocation) and fit.path.size > 4 * SEARCH_UNKNOWNS:
             fit = self.chosen
-        if isinstance(fit, Collocation) and fit.lasting_error < HOPELESS:
+        if isinstance(fit, Collocation) and fit.lasting_error < HOPELESS and not fit.recipe.machine:
             return doubts_about(fit, self.library)
         return None
 
@@ -199,7 +200,7 @@ class Search:
         whole = self.solver.converged(whole, steps, pruning=False, enough=0.5)
         fit = whole if whole.ok else fit  # the equations may be too wrong for the rest of the data
         inexact = 0 < fit.lasting_error < HOPELESS and not fit.recipe.priors
-        if isinstance(fit, Collocation) and inexact and not isinstance(self.source, PartlySeen):
+        if isinstance(fit, Collocation) and inexact and self.source.starts_freely:
             fit = finished_on_forecasts(fit, self.library, self.solver)
         return fit, self._evidence_for(fit)
 
@@ -207,7 +208,8 @@ class Search:
         """With a small network, or with only those terms that a statement clearly lacks."""
         statement, network = self.question.statement, self.question.network
         if statement and not network:
-            return supported(fit, self.solver) if statement.physics.rest == "formula" else fit
+            searched = statement.physics.rest == "formula" or fit.recipe.machine
+            return supported(fit, self.solver) if searched else fit
         # Unasked, a network is for what no search can mend: neither noise nor a slip.
         amiss = isinstance(fit, Collocation) and fit.unexplained and not fit.slips.any()
         if not (network and (statement or amiss)):
@@ -235,7 +237,7 @@ class Search:
         """With a delay and a lag for each input."""
         if (
             self.question.names.inputs
-            and not isinstance(self.source, PartlySeen)  # whose user states any lag as a state
+            and self.source.starts_freely  # or else the user states any lag as a state
             and isinstance(fit, Collocation)
             and fit.ok
             and fit.unexplained

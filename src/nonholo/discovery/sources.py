@@ -1,6 +1,6 @@
-"""The two kinds of data that a formula is found from, each with its objective."""
+"""The kinds of data that a formula is found from, each with its objective."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,12 +19,15 @@ from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 
 SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
 MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
+FEWEST_KNOTS = 1000  # for a machine's search, however many its coordinates
 SEARCH_STATES, MOST_STATES = 1000, 50_000
 LEAD = 0.5  # seconds of each episode that only fill the delays and lags of its inputs
 
 
 class Paths:
     """Raw positions in time."""
+
+    starts_freely = True  # whether its first fit has no equations yet
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
         self.episodes = episodes
@@ -53,6 +56,8 @@ class Paths:
 class PartlySeen(Paths):
     """The same with sensors, where the `statement` is needed even for a first path."""
 
+    starts_freely = False
+
     def __init__(self, episodes: Sequence[Episode], statement: Statement) -> None:
         super().__init__(episodes)
         self.statement = statement
@@ -63,12 +68,29 @@ class PartlySeen(Paths):
         return hidden_start(smoothed, recipe.with_component(self.statement))
 
 
+class OfMachine(Paths):
+    """The same for a body or a robot, whose first fit comes from a `start` of its own."""
+
+    starts_freely = False
+
+    def __init__(self, episodes: Sequence[Episode], start: Callable[[Smoothed], Objective]) -> None:
+        super().__init__(episodes)
+        self.start = start
+
+    def for_search(self, recipe: Recipe) -> Objective:
+        parts = excerpts(
+            self.episodes, self.spacing * max(FEWEST_KNOTS, 2 * SEARCH_UNKNOWNS / recipe.n)
+        )
+        return self.start(Smoothed.of(Measurements(parts, self.spacing, bins=self.bins)))
+
+
 @dataclass(frozen=True)
 class Rates:
     """Single states with their rates, in NumPy. Those are ṗ if there are `momenta`."""
 
     samples: Samples
     momenta: bool
+    starts_freely = True
 
     def positions(self) -> np.ndarray:
         return np.asarray(thinned(self.samples, SEARCH_STATES).q)

@@ -79,7 +79,7 @@ def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
                 yield step.taken(choice.chosen, damping)
 
 
-def significances(fit: Objective, terms: Sequence[Term]) -> np.ndarray:
+def significances(fit: Objective, terms: Sequence[Key]) -> np.ndarray:
     """The square of each coefficient over its error, which allows for correlated residuals."""
     values = np.array([fit.recipe.values[x] for x in terms])
     return np.asarray((values / Uncertainty(fit, hold_scale=True).errors(terms)) ** 2)
@@ -90,16 +90,15 @@ def supported(fit: F, solver: Solver) -> F:
 
     Where the residuals are correlated, χ² overstates what a term gains.
     """
-    needed: set[Term] = set()
+    needed: set[Key] = set()
     while fit.correlated and solver.progress(fit):
-        terms = [x for x in fit.recipe.found if x.role != "constraint" and x not in needed]
+        optional = [*fit.recipe.found, *(fit.recipe.optional if fit.recipe.machine else ())]
+        terms = [x for x in optional if x[0] != "constraint" and x not in needed]
         gains = significances(fit, terms)
         if not terms or gains.min() > PENALTY:
             break
         weakest = terms[gains.argmin()]
-        shorter = solver.step(
-            fit, [*(x for x in fit.recipe.found if x != weakest), weakest]
-        ).without(1)
+        shorter = solver.step(fit, [*(x for x in optional if x != weakest), weakest]).without(1)
         if not shorter.ok or weakest in shorter.recipe.values:
             needed.add(weakest)
         else:

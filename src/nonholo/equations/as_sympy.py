@@ -18,6 +18,8 @@ def as_sympy(expression: Expression, names: Mapping[str, str]) -> Any:
         return sympy.Integer(int(expression.value)) if whole else sympy.Float(expression.value)
     if operation == "name":
         return sympy.Symbol(names.get(expression.value, expression.value))
+    if expression.shorthand:
+        return sympy.Symbol(expression.shorthand)
     arguments = [as_sympy(x, names) for x in expression.arguments]
     match operation:
         case "add":

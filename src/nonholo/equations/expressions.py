@@ -59,6 +59,11 @@ class Expression:
     def is_number(self) -> bool:
         return self.operation == "number"
 
+    @property
+    def shorthand(self) -> str:
+        """The name under which it is printed, if it has one."""
+        return self.operation[1:] if self.operation[0] == "=" else ""
+
     def __add__(self, other: "Operand") -> "Expression":
         return add(self, other)
 
@@ -125,6 +130,11 @@ def name(text: str) -> Expression:
 
 def parameter(key: Key) -> Expression:
     return Expression("parameter", key)
+
+
+def shorthand(label: str, value: Operand) -> Expression:
+    """The same value, which is printed as this `label`."""
+    return Expression(f"={label}", as_expression(value))
 
 
 def add(*operands: Operand) -> Expression:

@@ -10,6 +10,7 @@ from operator import mul
 from typing import Any
 
 import casadi as ca
+import numpy as np
 
 from nonholo.equations.expressions import FUNCTIONS, Expression, Key
 
@@ -53,6 +54,8 @@ def column(entries: Iterable[Any]) -> SX:
 
 @lru_cache(100_000)
 def symbolic(expression: Expression) -> SX:
+    if expression.shorthand:
+        return symbolic(expression.arguments[0])
     match expression.operation:
         case "number":
             return ca.SX(expression.value)
@@ -90,3 +93,10 @@ def rate_along(values: SX, variables: SX, rates: SX) -> SX:
     if not (values.numel() and variables.numel()):
         return ca.SX(*values.shape)
     return ca.jtimes(values, variables, rates)
+
+
+def at_random(matrix: SX) -> np.ndarray:
+    """Where each symbol has a value between 0.1 and 0.4. That shows the matrix's usual rank."""
+    symbols = column(ca.symvar(matrix))
+    values = np.random.default_rng(0).uniform(0.1, 0.4, symbols.numel())
+    return np.nan_to_num(np.array(ca.Function("f", [symbols], [matrix])(values)))

@@ -23,6 +23,8 @@ class Writer:
         negative = first.is_number and first.value < 0
         if expression.operation == "add" or negative:
             return self._bracketed(" ".join(self.pieces(expression)), place > SUM)
+        if expression.shorthand:
+            return expression.shorthand
         match expression.operation:
             case "number":
                 return self._number(expression.value)

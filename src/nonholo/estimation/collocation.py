@@ -50,6 +50,8 @@ STRETCHES = 10  # of the paths, long enough for their residuals to be independen
 class Collocation(Objective):
     """`looseness` has the standard deviation of each slip, and then that of the defect.
 
+    A machine's constraints are all of one kind, and share one slip.
+
     A `path` is needed where there are hidden coordinates or states, for which `start` has none.
     """
 
@@ -64,10 +66,11 @@ class Collocation(Objective):
         _, qdot, qddot, _ = self.states
         spread = np.r_[self.measured.spread, self.path.std(0)[self.measured.n :].clip(1e-100)]
         least = RESOLUTION * spread / self.measured.spacing
-        self.speed = np.maximum(column_rms(qdot), least)
+        self.speed = recipe.names.pooled(np.maximum(column_rms(qdot), least))
         # A coordinate that coasts still needs a scale for its acceleration.
         self.frequency = max(float(np.median(column_rms(qddot) / self.speed)), RESOLUTION)
-        self.scale = np.maximum(column_rms(qddot), 0.3 * self.frequency * self.speed)
+        least = 0.3 * self.frequency * self.speed
+        self.scale = recipe.names.pooled(np.maximum(column_rms(qddot), least))
         # What no column measures counts as known about as well as the best channel is.
         best = min(min(x.noise / x.measured.spread, default=1) for x in (start, start.sensed) if x)
         self.noise = np.r_[start.noise, best * self.speed[self.measured.n :] / self.frequency]
@@ -151,11 +154,21 @@ class Collocation(Objective):
 
     @cached_property
     def slips(self) -> np.ndarray:
-        return np.array([self._beyond_noise(index) for index in range(self.recipe.m)])
+        each = [self._beyond_noise(index) for index in range(self._n_slips)]
+        return np.resize(each, self.recipe.m)
+
+    @property
+    def _n_slips(self) -> int:
+        return min(1, self.recipe.m) if self.recipe.machine else self.recipe.m
+
+    @property
+    def _amiss(self) -> np.ndarray:
+        """What each entry of `looseness` has beyond the noise."""
+        return np.r_[self.slips[: self._n_slips], self.unexplained]
 
     @cached_property
     def unexplained(self) -> float:
-        return 0.0 if self.defect is None else self._beyond_noise(self.recipe.m)
+        return 0.0 if self.defect is None else self._beyond_noise(self._n_slips)
 
     @property
     def leaves_only_noise(self) -> bool:
@@ -182,7 +195,7 @@ class Collocation(Objective):
     @property
     def temper(self) -> float:
         """A wrong model errs in the same ways again and again, so more of that is no evidence."""
-        amiss = np.r_[self.slips, self.unexplained] > 0
+        amiss = self._amiss > 0
         remaining = zip(self.solution.remaining[self._first_equation :], amiss, strict=False)
         return max(1.0, sum(float(x @ x) for x, counts in remaining if counts) / MOST_EVIDENCE)
 
@@ -223,7 +236,7 @@ class Collocation(Objective):
         return other
 
     def tightened(self) -> Self:
-        amiss = np.r_[self.slips, self.unexplained]
+        amiss = self._amiss
         slight = (amiss > 0) & (amiss < SLIGHT)
         return self.held_to(self.looseness * np.where(slight, 0.1, 1)) if slight.any() else self
 
@@ -272,7 +285,7 @@ class Collocation(Objective):
             return other
         measured = self.measured
         if other._defect_noise and other._defect_noise.by_inputs.any():
-            at = partial(other._solution_at, self.recipe.m, other.looseness[-1])
+            at = partial(other._solution_at, self._n_slips, other.looseness[-1])
             other.input_share, other.solution = most_likely(at, other.input_share, 1e-3, 1.5)
         noise, of_sensors = np.split(
             other.solution.noise_of(len(self._channel_noise)), [measured.n]
@@ -330,7 +343,7 @@ class Collocation(Objective):
         solution, first, measured = self.solution, self._first_equation, self.measured
         slips = self.slip.columns(keys) * _root_share(measured.for_constraints)
         parts = [x.columns(keys, noise) for x, noise in self._sensors_with_noise]
-        parts += [slips[:, index] for index in range(self.recipe.m)]
+        parts += [x.reshape(-1, len(keys)) for x in self._by_slip(slips)]
         if self.defect is not None:
             parts.append(self._defect_columns(keys).reshape(-1, len(keys)))
         # The groups that the parameters enter, and the others.
@@ -372,7 +385,7 @@ class Collocation(Objective):
         spacing = self.measured.spacing
         slip = TIGHTEST_SLIP * (self.noise / self.speed).max() / spacing
         defect = TIGHTEST_DEFECT * (self.noise / self.scale).max() / spacing**2
-        return np.array([*[slip] * self.recipe.m, defect][: self.recipe.m + bool(self.defect)])
+        return np.array([*[slip] * self._n_slips, defect][: self._n_slips + bool(self.defect)])
 
     def _defect(self, states: States) -> Defect | None:
         recipe, measured = self.recipe, self.measured
@@ -388,7 +401,8 @@ class Collocation(Objective):
         return Defect(recipe, states, self.speed, self.scale, input_slopes, blur)
 
     def _linearise(self, recipe: Recipe) -> None:
-        self.recipe, measured, m = recipe, self.measured, recipe.m
+        self.recipe = recipe
+        measured, m = self.measured, self._n_slips
         if recipe.responses != self._responses:
             self._responses, self._inputs = recipe.responses, measured.inputs(recipe)
         *of_slips, of_defect = self.looseness
@@ -397,14 +411,17 @@ class Collocation(Objective):
         with np.errstate(all="ignore"):
             points = measured.for_constraints
             slip = self.slip = Slip(recipe, self._states_at(points), self.speed)
-            self._of_slips = [
-                _group(points, slip.values[:, [k]], slip.slopes[:, [k]], 1) for k in range(m)
-            ]
+            pairs = zip(self._by_slip(slip.values), self._by_slip(slip.slopes), strict=True)
+            self._of_slips = [_group(points, x, slopes, x.shape[1]) for x, slopes in pairs]
             self.defect = self._defect(self.states)
             self._weigh_defect()
             self._sense()
         self._of_channels = self._channel_groups()
         self._solve()
+
+    def _by_slip(self, values: np.ndarray) -> list[np.ndarray]:
+        """`values` (states, m, ...), split where the standard deviation changes."""
+        return np.split(values, self._n_slips, 1) if self._n_slips else []
 
     def _sense(self) -> None:
         sensed, known = self.start.sensed, self.sensor_noise
@@ -433,7 +450,8 @@ class Collocation(Objective):
         )
         slopes = np.zeros((2, len(hidden), 2, n))
         slopes[0, :, 0], slopes[1, :, 1] = hidden * self.frequency / self.speed, hidden / self.speed
-        slopes[0, :, 0] *= np.where(self.recipe.equations.cyclic, FIRM, 1)
+        is_firm = self.recipe.equations.cyclic | np.isin(range(n), self.recipe.names.quaternion)
+        slopes[0, :, 0] *= np.where(is_firm, FIRM, 1)
         local = points.local_rows(np.tile(slopes.reshape(-1, 2, n), (len(points), 1, 1, 1)))
         return Group(points, np.zeros(local.shape[:2]), local, 0, n)
 
@@ -480,7 +498,7 @@ class Collocation(Objective):
         return len(self._of_channels)
 
     def _solve(self) -> None:
-        self.solution = self._solution_with(self.looseness[: self.recipe.m + bool(self.defect)])
+        self.solution = self._solution_with(self.looseness[: self._n_slips + bool(self.defect)])
         self.looseness = np.r_[
             likely := self.solution.deviations[self._first_equation :],
             self.looseness[len(likely) :],
@@ -503,7 +521,7 @@ class Collocation(Objective):
         """With another standard deviation of one slip or of the defect, or another input share."""
         solution, place = self.solution, self._first_equation + index
         same = looseness == solution.deviations[place] and share in (None, self.input_share)
-        if same or index < self.recipe.m or not self._defect_noise:
+        if same or index < self._n_slips or not self._defect_noise:
             return solution.with_deviation(place, looseness)
         group = self._defect_group(looseness, share or self.input_share)
         return Solution([*solution.groups[:-1], group], np.r_[solution.deviations[:-1], looseness])

@@ -87,6 +87,8 @@ class Effects:
 
         Unless `with_masses`, the masses follow only as far as they can.
         """
+        if not keys:
+            return None
         weights = np.where(self.of_momenta & (not with_masses), 1e-6, 1.0)
         sizes = self.sizes(keys)
         growth, slopes = (

@@ -117,6 +117,7 @@ class Estimate:
     vehicle: VehicleEstimate | None = None
     absent: Absent | None = None
     predictable: bool | None = None  # whether what stays unexplained follows from the state
+    derived: dict[str, float] = field(default_factory=dict)  # the last of the listed coefficients
 
     @property
     def is_complete(self) -> bool:

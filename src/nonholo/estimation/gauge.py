@@ -27,7 +27,9 @@ def has_free_scale(fit: Objective) -> bool:
 
 
 def is_stated(recipe: Recipe, constraints: bool) -> bool:
-    """Whether a user's text sets the scale of the `constraints`, or else of the dynamics."""
+    """Whether a text or a machine sets the scale of the `constraints`, or else of the dynamics."""
+    if recipe.machine:
+        return True
     statement = recipe.component(Statement)
     parts = statement.parts() if statement else []
     return any((part.target == "constraint") == constraints for part in parts)

@@ -6,6 +6,7 @@ import numpy as np
 
 from nonholo.components.recipe import Recipe
 from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.hidden_orientation import integrated_orientation, is_orientation_hidden
 from nonholo.estimation.rollout import Rollout
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.window_fits import Draws, WindowFits
@@ -47,6 +48,8 @@ def first_path(
     smoothed: Smoothed, recipe: Recipe, centre: np.ndarray, spread: np.ndarray
 ) -> np.ndarray:
     """For states (q, q̇) that usually lie about `spread` from `centre`."""
+    if is_orientation_hidden(recipe):
+        return integrated_orientation(smoothed, recipe)
     fits = WindowFits(recipe, smoothed, windows_of(smoothed, STEPS))
     draws = fits.started(*(x[None] for x in (recipe.theta, recipe.theta, centre, spread + 1e-100)))
     for _ in range(ROUNDS):

@@ -98,6 +98,22 @@ class Uncertainty:
     def jacobian(self, keys: Sequence[Key]) -> np.ndarray:
         return np.array([self._rows[key] for key in keys]).reshape(len(keys), len(self._root))
 
+    def of_derived(self) -> np.ndarray:
+        """The Jacobian of the recipe's `derived` coefficients, by central differences."""
+        recipe, keys = self.recipe, self.unknowns.keys
+        slopes = np.zeros((len(recipe.derived()), len(keys)))
+        for place, (key, error) in enumerate(
+            zip(keys, np.linalg.norm(self._root, axis=1), strict=True)
+        ):
+            if recipe.owner(key).is_machine:
+                step = max(1e-4 * error, 1e-9 * abs(recipe.values[key]))
+                above, below = (
+                    recipe.with_values({key: recipe.values[key] + x}).derived()
+                    for x in (step, -step)
+                )
+                slopes[:, place] = [(above[x] - below[x]) / (2 * step) for x in above]
+        return slopes
+
     def root(self, jacobian: np.ndarray) -> np.ndarray:
         """R, where R Rᵀ is the covariance."""
         return np.asarray(jacobian @ self._root)

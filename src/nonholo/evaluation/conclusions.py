@@ -107,7 +107,10 @@ class Conclusions:
                 if self.integrable
                 else "The forces are unique, and so is H on the constraints, up to a constant."
             )
-        if missing := m - sum(formula.kind == "constraint" for formula in self.formulas):
+        if model.layout.quaternion:
+            lines.append("One constraint only keeps the length of the quaternion.")
+        missing = m - sum(formula.kind == "constraint" for formula in self.formulas)
+        if missing and not (model.layout.quaternion or (model.recipe and model.recipe.machine)):
             lines.append(f"No short formula fits {missing} of the {m} constraints.")
         has_energy = model.layout.names.n_mechanical > 0
         if has_energy and all(formula.kind == "constraint" for formula in self.formulas):

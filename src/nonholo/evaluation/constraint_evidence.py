@@ -34,6 +34,10 @@ def _percent(share: float) -> str:
 def count_sentences(
     evidence: Sequence[Evidence], used: int, settings: RecordingSettings, few_runs: bool
 ) -> list[str]:
+    if settings.physics and settings.physics.is_machine:
+        worst = max((x.held_out for x in evidence if x.verdict != "holds"), default=0.0)
+        slip = f" They slip by up to {_percent(worst)} of the usual speed." * bool(worst)
+        return [f"Constraints: {used}.{slip}"]
     written = bool(
         (physics := settings.physics)
         and (physics.constraints is not None or physics.hidden or physics.states)

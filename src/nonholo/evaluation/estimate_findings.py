@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import casadi as ca
 import numpy as np
 
+from nonholo.components.body import Body
 from nonholo.components.recipe import Recipe
 from nonholo.components.terms import Term
 from nonholo.discovery.term_moves import HOPELESS
@@ -48,14 +49,17 @@ def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
     ]
 
 
+def listed_spans(spans: Sequence[Sequence[float]]) -> str:
+    each = [f"run {run:.0f}, {first:.2f} to {last:.2f} s" for run, first, last in spans]
+    return "; ".join(each[:LISTED]) + f", and {len(each) - LISTED} more" * (len(each) > LISTED)
+
+
 def of_disturbances(spans: Sequence[Sequence[float]]) -> list[str]:
     if not spans:
         return []
-    each = [f"run {run:.0f}, {first:.2f} to {last:.2f} s" for run, first, last in spans]
-    more = f", and {len(each) - LISTED} more" * (len(each) > LISTED)
     return [
         "Left out, since the motion is not free there, as in a pull by hand, a catch or a knock: "
-        f"{'; '.join(each[:LISTED])}{more}."
+        f"{listed_spans(spans)}."
     ]
 
 
@@ -98,7 +102,7 @@ def of_formula(
     if (
         physics
         and physics.forces
-        and physics.lagrangian is None
+        and not physics.states_the_dynamics
         and not _has_a_scale(recipe, estimate)
     ):
         lines.append(
@@ -156,11 +160,15 @@ def _of_rivals(absent: Absent | None) -> list[str]:
 
 def _of_the_rest(recipe: Recipe, physics: PhysicsSettings | None) -> list[str]:
     lines, spellings = [], recipe.names.spellings()
-    if physics and physics.rest == "formula":
+    if physics and physics.rest == "formula" and not physics.rigid_body:
         sought = (x for x in recipe.terms if not x.origin and x.role != "constraint")
         missing = [
-            x.label(spellings) for x in sought if physics.lagrangian or x.role != "lagrangian"
+            x.label(spellings)
+            for x in sought
+            if physics.states_the_dynamics or x.role != "lagrangian"
         ]
+        if (body := recipe.component(Body)) is not None:
+            missing += [str(body.name_of(key, recipe.names)) for key in recipe.optional]
         lines.append(
             f"The stated physics lacks: {'; '.join(missing)}."
             if missing
@@ -218,6 +226,8 @@ def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings |
     cause = "the system has effects that the library lacks."
     if estimate.cut_short:
         cause = "the search may not have reached the missing terms."
+    elif physics and physics.is_machine:
+        cause = "forces act that the model lacks. State any that you know in forces."
     elif physics and physics.rest == "none":
         cause = (
             "the stated physics lacks something, or a known value is off. "

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nonholo.components.orientation import ALONG
 from nonholo.components.recipe import Recipe
 from nonholo.components.terms import Term
 from nonholo.data.samples import Samples
@@ -14,6 +15,7 @@ from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import ZERO, Expression, add, apply, expanded, multiply, name
 from nonholo.equations.parsing import parsed
 from nonholo.equations.symbols import column, symbolic
+from nonholo.equations.vectors import AXES
 from nonholo.equations.writing import Writer
 
 TEXTS = ("left", "right", "network")
@@ -86,7 +88,9 @@ def _is_velocity(factor: Expression) -> bool:
 
 
 def constraint_formulas(recipe: Recipe, test: Samples) -> list[Formula]:
-    return [_constraint_formula(recipe, number, test) for number in range(recipe.m)]
+    """Of those that are written out."""
+    numbers = sorted({x.number for x in recipe.parts() if x.target == "constraint"})
+    return [_constraint_formula(recipe, number, test) for number in numbers]
 
 
 def _constraint_formula(recipe: Recipe, number: int, test: Samples) -> Formula:
@@ -105,7 +109,7 @@ def _constraint_formula(recipe: Recipe, number: int, test: Samples) -> Formula:
         for x in recipe.terms
         if x in recipe.fixed and (x.role, x.number) == ("constraint", number)
     }
-    preferred = {*list(values)[:1]} if equations.speeds else preferred
+    preferred = {*list(values)[:1]} if equations.speeds or recipe.machine else preferred
 
     def moving(product: Expression) -> list[Expression]:
         return [
@@ -156,10 +160,13 @@ def hamiltonian_formula(recipe: Recipe, error: float) -> Formula | None:
 
 def force_formulas(recipe: Recipe, error: float) -> list[Formula]:
     """For each coordinate that friction or an input acts on."""
-    each = ((index, *_sums(recipe, "force", index)) for index in range(recipe.n))
+    subjects = {("force", index): f"Q{index}" for index in range(recipe.n)}
+    if recipe.names.quaternion:
+        subjects |= {(x, k): f"Q_{ALONG[x]}_{axis}" for x in ALONG for k, axis in enumerate(AXES)}
+    each = ((left, *_sums(recipe, *place)) for place, left in subjects.items())
     return [
-        Formula("force", name(f"Q{index}"), right, error, network=network)
-        for index, right, network in each
+        Formula("force", name(left), right, error, network=network)
+        for left, right, network in each
         if (right, network) != (ZERO, ZERO)
     ]
 

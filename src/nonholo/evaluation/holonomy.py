@@ -10,7 +10,7 @@ from nonholo.models.fitted import FittedModel
 
 POINTS = 12
 DEEPEST = 4  # each level triples the cost, and magnifies the constraints' error
-STEP = 0.004  # of the finite differences, in units of the data's spread
+STEP = 0.001  # of the finite differences, in units of the data's spread
 GAP = 10.0  # brackets that end fall by more than this; along a chain they only fade
 Field = Callable[[np.ndarray], np.ndarray]
 

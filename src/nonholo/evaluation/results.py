@@ -9,6 +9,7 @@ from typing import Any
 from nonholo.components.recipe import Recipe
 from nonholo.estimation.estimate import Estimate
 from nonholo.evaluation import estimate_findings, symmetries
+from nonholo.evaluation.body import body_findings
 from nonholo.evaluation.conclusions import Conclusions
 from nonholo.evaluation.formulas import Formula, force_formulas, further_formulas
 from nonholo.models.fitted import FittedModel
@@ -155,6 +156,7 @@ class Results(ABC):
         lines = estimate_findings.of_time_limit(estimate) + estimate_findings.of_noise(
             self.model, estimate
         )
+        lines += body_findings(self.recipe, estimate)
         if recipe := self.model.recipe if self.physics else self.recipe:
             lines += estimate_findings.of_formula(self.model, recipe, estimate, self.physics)
         return [*lines, estimate.choice] if estimate.choice else lines

@@ -35,6 +35,9 @@ class Layout:
     n_hidden: int = 0
     n_states: int = 0
     sensors: tuple[str, ...] = ()
+    position: tuple[int, ...] = ()
+    quaternion: tuple[int, ...] = ()
+    gravity: tuple[float, ...] = Names.gravity
 
     def __post_init__(self) -> None:
         if len(self.coordinates) > MAX_COORDINATES:
@@ -57,6 +60,9 @@ class Layout:
             self.n_hidden,
             self.n_states,
             tuple(self.sensors),
+            tuple(self.position),
+            tuple(self.quaternion),
+            tuple(self.gravity),
         )
 
     def built_recipe(self) -> Recipe:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nonholo.components.component import Names
 from nonholo.data.samples import Samples
 
 FLOOR = 0.05
@@ -41,6 +42,20 @@ class Scales(NamedTuple):
         offsets = np.where(angular, np.angle(np.exp(1j * (state - centre))), state - centre)
         return cls(centre, spread, velocity, force, inputs, offsets.min(0), offsets.max(0))
 
+    def for_any_heading(self, names: Names) -> Self:
+        """A pose in space may be anywhere, and its rates may point in any direction."""
+        n, centre, low, high = (
+            len(names.coordinates),
+            *map(np.copy, (self.centre, self.low, self.high)),
+        )
+        for places in (np.array(x) for x in (names.position, names.quaternion) if x):
+            low[places], high[places] = -np.inf, np.inf
+            fastest = np.linalg.norm(np.maximum(-low - centre, high + centre)[n + places])
+            centre[n + places], low[n + places], high[n + places] = 0, -fastest, fastest
+        spread = np.r_[names.pooled(self.spread[:n]), names.pooled(self.spread[n:])]
+        rates = map(names.pooled, (self.velocity, self.force))
+        return type(self)(centre, spread, *rates, self.inputs, low, high)
+
     @property
     def frequency(self) -> float:
         """Of the motion, in rad/s."""
@@ -49,7 +64,7 @@ class Scales(NamedTuple):
     def outside(self, state: np.ndarray, is_angle: Sequence[bool]) -> np.ndarray:
         """Which entries of `state` (..., 2n) lie over 1 % of its range beyond the data."""
         margin = 0.01 * (self.high - self.low) + 1e-6 * self.spread
-        away = state - (self.centre + np.nan_to_num(self.high + self.low) / 2)
+        away = state - (self.centre + (np.nan_to_num(self.high) + np.nan_to_num(self.low)) / 2)
         angles = np.flatnonzero(is_angle)
         away[..., angles] -= math.tau * np.rint(away[..., angles] / math.tau)
         return np.asarray(np.abs(away) > (self.high - self.low) / 2 + margin)

@@ -11,6 +11,7 @@ from nonholo.reading.commands import interpolated, last_sent
 from nonholo.reading.losses import lost_rows
 from nonholo.reading.names import CERTAINTY_WORDS
 from nonholo.reading.ordering import at, in_order
+from nonholo.reading.poses import make_steady
 from nonholo.reading.quantities import Quantities
 from nonholo.reading.table import Table, words
 from nonholo.reading.tools.deeplabcut import LIKELY
@@ -51,9 +52,13 @@ def episodes_of(
         kept = [in_order(table, rows, t, np.nan_to_num(arrays["readings"])) for rows in kept]
     episodes = [Episode(at(t, rows) - t[rows[0]], **_rows_of(arrays, rows)) for rows in kept]
     episodes = with_continuous_angles(table, quantities, episodes, settings.flips)
+    places = [list(quantities.coordinates).index(name) for name in quantities.quaternion]
     for episode, run, rows in zip(episodes, runs, kept, strict=True):
+        if places:
+            make_steady(episode, places)
         if len(run) > len(rows) and len(others := run[~is_complete[run]]):
             incomplete = Episode(t[others] - t[rows[0]], **_rows_of(arrays, others))
+            incomplete.q[:, places] = np.nan  # whose sign is not known
             episode.partial = _partial(episode, incomplete, quantities.is_angle)
     return episodes
 

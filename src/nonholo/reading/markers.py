@@ -1,17 +1,21 @@
-"""A planar pose from two tracked points."""
+"""A pose from tracked points: a planar one from two, and one in space from three or more."""
 
 import numpy as np
 
 from nonholo.errors import InputError, offer
 from nonholo.reading.bodies import without
+from nonholo.reading.marker_clusters import MOST_MARKERS, add_pose_of_cluster, points_of
 from nonholo.reading.orientation import AXES
+from nonholo.reading.rotations import orientations
 from nonholo.reading.table import Column, Table, words
 from nonholo.settings import ReadSettings
+from nonholo.settings.system import Markers
 
 
 def add_pose_of_markers(table: Table, settings: ReadSettings) -> None:
     """x and y are the two markers' middle, and the heading points from the back to the front."""
-    if settings.markers is None:
+    if not isinstance(settings.markers, Markers):
+        _add_pose_in_space(table, settings)
         return
     up = settings.up or table.up
     axes = [axis[-1] for axis in AXES[up][:2]]
@@ -29,6 +33,21 @@ def add_pose_of_markers(table: Table, settings: ReadSettings) -> None:
     table.add("y", middle[:, 1], points[0][1].unit)
     table.add("heading", np.arctan2(along[:, 1], along[:, 0]), "rad")
     table.note(f"x, y and heading: from the {' and '.join(AXES[up][:2])} of {' and '.join(names)}")
+
+
+def _add_pose_in_space(table: Table, settings: ReadSettings) -> None:
+    """Markers need no naming where the file has no other pose, and nothing else is asked for."""
+    if isinstance(named := settings.markers, list):
+        points = {x: [_marker_column(table, x, axis) for axis in "xyz"] for x in named}
+        add_pose_of_cluster(table, points, were_named=True)
+        return
+    wanted = settings.coordinates or settings.angles
+    if settings.coordinates == [] or any(map(table.find, wanted)):
+        return
+    if 3 <= len(points := points_of(table)) <= MOST_MARKERS and not any(
+        orientations(table, settings)
+    ):
+        add_pose_of_cluster(table, points, were_named=False)
 
 
 def _marker_column(table: Table, marker: str, axis: str) -> Column:

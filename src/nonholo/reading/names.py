@@ -59,6 +59,7 @@ REFERENCE_WORDS = {"ref", "reference", "des", "desired", "target", "goal"}
 EULER_ANGLES = ["yaw", "pitch", "roll"]
 ANGLE_WORDS = {*EULER_ANGLES, "heading", "angle", "bearing", "theta"}
 AXIS_WORDS = {"x", "y", "z", "tx", "ty", "tz", "q", "θ", "phi", "φ", "psi", "ψ", "east", "north"}
+AXIS_WORDS |= {"qx", "qy", "qz", "qw"}
 POSITION_WORDS = {*AXIS_WORDS, *ANGLE_WORDS, *STRONG_WORDS[POSITION].split()}
 # The heading of each quantity of a coordinate, and other ways to write its derivatives.
 HEADINGS = {"q": "{}", "qdot": "{}_dot", "qddot": "{}_ddot", "p": "p_{}", "pdot": "p_{}_dot"}

@@ -1,4 +1,4 @@
-"""Yaw, pitch and roll, from the quaternions of whatever orientation a table has."""
+"""Whatever orientation a table has, as a quaternion, or as yaw, pitch and roll."""
 
 import re
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from nonholo.errors import InputError
 from nonholo.reading.names import ANGLE_WORDS, EULER_ANGLES
+from nonholo.reading.poses import QUATERNION, add_pose, position_beside
 from nonholo.reading.rotations import Orientation, orientations
 from nonholo.reading.table import Table, folded, listed, shared_prefix, words
 from nonholo.reading.units import radians_per
@@ -25,8 +26,8 @@ AXES = {
 }
 
 
-def add_euler_angles(table: Table, settings: ReadSettings) -> None:
-    """Adds those that were asked for, or else the yaw of a level body and all three of another."""
+def add_orientation(table: Table, settings: ReadSettings) -> None:
+    """Adds what was asked for, or else the yaw of a level body and the quaternion of another."""
     named, up = settings.angles + (settings.coordinates or []), settings.up or table.up
     asked = [x for x in dict.fromkeys(named) if folded(x) in EULER_ANGLES and not table.find(x)]
     found = list(orientations(table, settings))
@@ -42,6 +43,15 @@ def add_euler_angles(table: Table, settings: ReadSettings) -> None:
             f"{table.source} has no column '{lacking[0]}', but it has an orientation. Ask for yaw, "
             "pitch or roll, which are computed from it."
         )
+    if spelled_out := [
+        x for x in found if len(x.columns) == 4 and all(y.answers_to(*named) for y in x.columns)
+    ]:
+        table.pose = [*position_beside(table, spelled_out[0]), *spelled_out[0].parts]
+    elif found and {*QUATERNION} <= {*map(folded, named)}:
+        for column in (x for orientation in found for x in orientation.columns):
+            column.left_out = "is part of an orientation"
+        add_pose(table, _the_one(table, found, settings))
+        return
     for orientation in found:
         has_three_angles = len(orientation.columns) == 3
         if asked or not (has_three_angles and _keeps_its_angles(table, orientation, named, up)):
@@ -57,27 +67,31 @@ def add_euler_angles(table: Table, settings: ReadSettings) -> None:
 def _add(table: Table, orientation: Orientation, names: list[str], settings: ReadSettings) -> None:
     up, quaternions = settings.up or table.up, orientation.quaternions(table)
     table.tumbles = not _is_level(table, orientation, up)
-    names = names or (EULER_ANGLES if table.tumbles else ["yaw"])
-    for name in names:
-        table.add(name, _euler(quaternions, up, folded(name)), "rad")
+    if table.tumbles and not names:
+        add_pose(table, orientation)
+    else:
+        for name in (names := names or ["yaw"]):
+            table.add(name, _euler(quaternions, up, folded(name)), "rad")
     state = "tilts" if table.tumbles else "stays level"
-    table.note(f"{', '.join(names)}: from {orientation}, with {up} up; the body {state}")
+    table.note(
+        f"{', '.join(names or QUATERNION)}: from {orientation}, with {up} up; the body {state}"
+    )
     if not table.tumbles:
         return
     axis, is_only_yaw = orientation.turning_axis(table), list(map(folded, names)) == ["yaw"]
-    if not settings.up and axis not in ("", up[-1]) and "yaw" in map(folded, names):
+    if not settings.up and axis not in ("", up[-1]) and "yaw" in map(folded, names or ["yaw"]):
         doubt = f"the body turns about {axis}, but yaw is about {up}"
         remedy = f"if {axis} is up, say up={axis}, or up=-{axis} if it points down"
         if is_only_yaw or table.tool == "Motive":  # it can export other axes, and does not say so
             raise InputError(f"{table.source}: {doubt}. Say up={up} if that is right; {remedy}.")
         table.warn(f"{doubt}: {remedy}")
-    elif (upright := np.abs(_euler(quaternions, up, "pitch")) > UPRIGHT).any():
+    elif names and (upright := np.abs(_euler(quaternions, up, "pitch")) > UPRIGHT).any():
         table.warn(
             f"the pitch nears 90° at line {table.lines[upright.argmax()]}, where yaw and roll mean "
             f"little. Yaw is about {up}: if another axis is up, name it with up="
         )
     elif is_only_yaw:
-        table.warn("the body also tilts. To keep that, add pitch and roll to the angles")
+        table.warn("the body also tilts. To keep that, name neither coordinates nor angles")
 
 
 def _is_level(table: Table, orientation: Orientation, up: str) -> bool:

@@ -22,6 +22,8 @@ class Quantities:
     angles: list[str]
     arrays: dict[str, np.ndarray]
     sensors: dict[str, str | None]  # with the formula of each, if that is known
+    position: list[str]
+    quaternion: list[str]
 
     @property
     def is_angle(self) -> np.ndarray:
@@ -54,12 +56,29 @@ def gather(table: Table, roles: dict[Column, Verdict], settings: ReadSettings) -
     readings = [_values(table, x, x.unit) for x in map(table.require, sensors)]
     if arrays.keys().isdisjoint({"qddot", "p"}):  # with those, each row is a state of its own
         for name, position in coordinates.items():
-            if rate := _velocity_of(table, roles, position):
+            if position not in table.pose[3:] and (rate := _velocity_of(table, roles, position)):
                 sensors[rate.name] = f"{spelled(name)}_dot"
                 readings.append(_values(table, rate, rate.unit or position.unit))
     if readings:
         arrays["readings"] = _stacked(readings)
-    return Quantities(coordinates, inputs, angles, arrays, sensors)
+    return Quantities(
+        coordinates, inputs, angles, arrays, sensors, *_pose(table, coordinates, angles)
+    )
+
+
+def _pose(
+    table: Table, coordinates: dict[str, Column], angles: list[str]
+) -> tuple[list[str], list[str]]:
+    """The names of a position and a quaternion. Any three lengths beside one are its position."""
+    names: dict[Column | None, str] = {column: name for name, column in coordinates.items()}
+    position, quaternion = (
+        [names[x] for x in part if x in names] for part in (table.pose[:3], table.pose[3:])
+    )
+    if len(quaternion) < 4:
+        return [], []
+    if len(position) < 3:
+        position = [name for name in coordinates if name not in quaternion + angles]
+    return position if len(position) == 3 else [], quaternion
 
 
 def _velocity_of(table: Table, roles: dict[Column, Verdict], position: Column) -> Column | None:

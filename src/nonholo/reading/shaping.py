@@ -7,7 +7,7 @@ from nonholo.reading.bodies import choose_body
 from nonholo.reading.lists import split_lists
 from nonholo.reading.markers import add_pose_of_markers
 from nonholo.reading.names import HEADINGS
-from nonholo.reading.orientation import add_euler_angles
+from nonholo.reading.orientation import add_orientation
 from nonholo.reading.table import Column, Table
 from nonholo.reading.tools import qualisys, ros, vicon
 from nonholo.reading.tools.pose_lists import name_poses
@@ -30,7 +30,7 @@ def shape(table: Table, settings: ReadSettings) -> None:
         choose_body(table, settings)
     vicon.mark_rotation_vector(table)
     add_pose_of_markers(table, settings)
-    add_euler_angles(table, settings)
+    add_orientation(table, settings)
     for name, unit in settings.units.items():
         found = [column for log in (table, *table.commands) if (column := log.find(name))]
         for column in found or [table.require(name)]:

@@ -22,6 +22,8 @@ def drop_still_columns(recording: Recording, were_named: bool) -> None:
     names = np.array(recording.coordinates, object)
     columns = [list(x) for x in zip(*(run.q.T for run in recording.runs), strict=True)]
     moves = np.array([any(np.ptp(run) > 0 for run in runs) for runs in columns])
+    of_pose = np.isin(names, recording.position + recording.quaternion)  # which stays whole
+    moves |= of_pose & moves.any()
     if not moves.all() and (were_named or not moves.any()):
         lines = [f"The column '{names[~moves][0]}' never changes. Leave it out of the coordinates."]
         raise InputError("\n".join([*lines, *recording.warnings]))
@@ -31,7 +33,7 @@ def drop_still_columns(recording: Recording, were_named: bool) -> None:
         if (roughness[moves] > 1).all() or any(map(_zigzags, columns)):
             warn("the motion zigzags from row to row. Are the rows of one body, and in order")
         if (roughness[moves] < SMOOTH).any():
-            still |= dict.fromkeys(names[roughness > 1], "only jitters")
+            still |= dict.fromkeys(names[(roughness > 1) & ~of_pose], "only jitters")
     for name, reason in still.items():
         if were_named:
             warn(f"'{name}' {reason}. Leave it out of the coordinates")

@@ -116,6 +116,9 @@ class Table:
     up: str = "z"  # that tool's usual vertical axis
     run_label: str = ""  # if it is one of several runs that lay side by side
     tumbles: bool = False  # whether its body tilts, so that an angle's half turns may be real
+    pose: list[Column | None] = field(
+        default_factory=list
+    )  # x, y, z, and a quaternion's x, y, z, w
     commands: list["Table"] = field(default_factory=list)  # logs of inputs, with their own times
 
     @property

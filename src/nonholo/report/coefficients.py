@@ -33,6 +33,7 @@ class Coefficients(dict[str, Coefficient]):
         values |= {
             label: value for key, value in recipe.values.items() if (label := recipe.label(key))
         }
+        values |= estimate.derived
         rows = zip(values.items(), estimate.covariance, estimate.determined, strict=True)
         return cls(
             (label, Coefficient(value, max(row[k], 0) ** 0.5 if known else math.inf, known))

@@ -13,7 +13,13 @@ from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Results
 from nonholo.evaluation.vehicle import VehicleEvaluation
 from nonholo.networks.learning.progress import TERMS
-from nonholo.report import network_figure, recording_figures, sensor_figures, vehicle_figures
+from nonholo.report import (
+    body_figures,
+    network_figure,
+    recording_figures,
+    sensor_figures,
+    vehicle_figures,
+)
 from nonholo.report.style import (
     COLOURS,
     Picture,
@@ -59,7 +65,12 @@ def _figures_of(results: Results) -> list[Callable[[Any], Figure | None]]:
     ]
     of_sensors = [sensor_figures.sensors, sensor_figures.hidden_states]
     if isinstance(results, PartlySeenEvaluation):
-        return [*of_sensors, recording_figures.disturbances, recording_figures.bands]
+        return [
+            body_figures.body,
+            *of_sensors,
+            recording_figures.disturbances,
+            recording_figures.bands,
+        ]
     forecasts += of_sensors
     if isinstance(results, VehicleEvaluation):
         return [
@@ -76,7 +87,7 @@ def _figures_of(results: Results) -> list[Callable[[Any], Figure | None]]:
             recording_figures.residuals,
             recording_figures.inputs,
         ]
-        return [network_figure.network, *fit, *forecasts, losses]
+        return [body_figures.body, network_figure.network, *fit, *forecasts, losses]
     from nonholo.report.system_figures import FIGURES  # which imports torch
 
     return [*FIGURES[results.model.form], losses]

@@ -6,6 +6,7 @@ from nonholo.evaluation.forecasts import Forecasts
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Results
 from nonholo.report.animation import animate
+from nonholo.report.body_figures import animate_body
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.figures import draw_figures
 from nonholo.report.mathml import as_mathml
@@ -23,7 +24,9 @@ def write_results(results: Results, folder: RunFolder) -> list[Picture]:
     for picture in pictures:
         write_atomically(folder.figures / f"{picture.name}.png", picture.png)
         write_atomically(folder.figures / f"{picture.name}.pdf", picture.pdf)
-    animation = None if isinstance(results, RecordingEvaluation) else animate(results)
+    animation = (
+        animate_body(results) if isinstance(results, RecordingEvaluation) else animate(results)
+    )
     if animation:
         write_atomically(folder.figures / "animation.svg", animation)
     if isinstance(results, RecordingEvaluation) and results.forecasts is not None:

@@ -44,11 +44,18 @@ class PhysicsSettings(Section):
     hidden: Annotated[dict[Name, Literal["angle", "length"]], Empty] = Field(default_factory=dict)
     states: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
     sensors: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
+    rigid_body: Literal["rolling", "pivoted", "free", "auto"] | None = None
+    gravity: Annotated[tuple[Number, Number, Number] | None, either("three numbers")] = None
+
+    @property
+    def is_machine(self) -> bool:
+        """Whether a component writes L and the constraints."""
+        return self.rigid_body is not None
 
     @property
     def states_the_dynamics(self) -> bool:
         """Whether no Lagrangian has to be found."""
-        return self.lagrangian is not None or bool(self.states)
+        return self.lagrangian is not None or bool(self.states) or self.is_machine
 
     @model_validator(mode="after")
     def _values_fit_their_bounds(self) -> Self:

@@ -60,7 +60,10 @@ class ReadSettings(Section):
     body: Name | None = None
     up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
     topic: Name | None = None
-    markers: Markers | None = None
+    markers: Annotated[
+        Markers | Annotated[list[Name], Field(min_length=3)] | None,
+        either("a front and a back, or a list of three or more"),
+    ] = None
     likelihood: Annotated[float, Field(ge=0, le=1)] | None = None
     roles: dict[Name, Literal["coordinate", "rate", "ignored"]] | None = None
     side_by_side: bool | None = None
@@ -70,6 +73,11 @@ class ReadSettings(Section):
     @property
     def sensor_names(self) -> list[str]:
         return list(self.sensors or [])
+
+    @property
+    def marker_names(self) -> list[str]:
+        markers = self.markers or []
+        return markers if isinstance(markers, list) else [markers.front, markers.back]
 
     @property
     def named(self) -> list[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from nonholo.components.recipe import Recipe
 from nonholo.data.cutting import Stretch
 from nonholo.data.samples import Samples, thinned
@@ -33,10 +35,12 @@ def with_conclusions(best: Checkpoint, plan: Plan) -> Checkpoint:
     if formula is model and isinstance(reference, HeldOut) and not in_speeds:
         errors = errors_beyond_noise(model, best.estimate, [x.episode for x in reference.stretches])
         if errors is not None and found.formulas:
-            found = replace(
-                found,
-                formulas=[replace(x, error=e) for x, e in zip(found.formulas, errors, strict=True)],
-            )
+            of_slips = iter(np.resize(errors[:-1], len(found.formulas)).tolist())
+            formulas = [
+                replace(x, error=next(of_slips) if x.kind == "constraint" else errors[-1])
+                for x in found.formulas
+            ]
+            found = replace(found, formulas=formulas)
     return replace(best, conclusions=found.plain())
 
 

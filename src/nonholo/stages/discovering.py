@@ -8,7 +8,7 @@ from nonholo.data.cutting import Span, merged
 from nonholo.data.pieces import pooled
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.discovery.search import QUICK_COORDINATES, Search
-from nonholo.discovery.sources import MOST_STATES, PartlySeen, Paths, Rates, Source
+from nonholo.discovery.sources import MOST_STATES, OfMachine, PartlySeen, Paths, Rates, Source
 from nonholo.discovery.term_moves import HOPELESS
 from nonholo.discovery.vehicles.drives import Drives
 from nonholo.errors import InputError
@@ -17,6 +17,7 @@ from nonholo.evaluation.held_out import HeldOut, description_of
 from nonholo.evaluation.vehicle import UNLEARNED_ABOVE
 from nonholo.settings import RecordingSettings
 from nonholo.stages import choosing, searching
+from nonholo.stages.machines import start_of, without_failures
 from nonholo.stages.plan import Plan
 from nonholo.stages.recording_task import RecordingTask
 from nonholo.stages.searching import Found
@@ -31,8 +32,8 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     description = description_of(task.recording, task.prepared, task.split)
     say("\n".join(description))
     watch = Watch.of(task.settings, say)
-    if task.prepared.partly_seen:
-        return _of_partly_seen(task, description, watch)
+    if task.prepared.partly_seen or start_of(task.statement):
+        return _of_stated(task, description, watch)
     held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
     if task.settings.model.family == "vehicle":
         return _of_vehicle(_vehicle(task, watch), task, held_out)
@@ -83,15 +84,20 @@ def _of_formula(formula: Checkpoint, held_out: HeldOut) -> Plan:
     return Plan(formula.settings, formula.layout, held_out, formula)
 
 
-def _of_partly_seen(task: RecordingTask, description: list[str], watch: Watch) -> Plan:
-    """Only the fitted model can give the states of the held-out motion."""
+def _of_stated(task: RecordingTask, description: list[str], watch: Watch) -> Plan:
+    """Of a machine, or of a state that is only partly seen. No other family could learn those."""
+    whole = task.prepared
+    task, failures, warnings = without_failures(task)
     task, search, spans = _undisturbed(task, _search(task, False, watch), False, watch)
     found = _found(task, search, watch, wanted=True)
     assert found.formula is not None
-    model, estimate = found.formula.model(), found.formula.estimate
-    held_out = HeldOut.of_tracked(task.recording, task.prepared, task.split, model, estimate)
-    held_out = replace(held_out, description=description, evidence=found.evidence)
-    return _of_formula(found.formula, held_out.with_disturbances(spans, task.prepared))
+    if task.prepared.partly_seen:  # only the model can give the states of the held-out motion
+        model, estimate = found.formula.model(), found.formula.estimate
+        held_out = HeldOut.of_tracked(task.recording, task.prepared, task.split, model, estimate)
+    else:
+        held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
+    held_out = replace(held_out, description=description + warnings, evidence=found.evidence)
+    return _of_formula(found.formula, held_out.with_disturbances(merged(failures + spans), whole))
 
 
 def _of_vehicle(vehicle: Checkpoint, task: RecordingTask, held_out: HeldOut) -> Plan:
@@ -149,6 +155,8 @@ def _of_units(task: RecordingTask, found: Found) -> list[str]:
 
 def _source(task: RecordingTask) -> Source:
     prepared = task.prepared
+    if start := start_of(task.statement):
+        return OfMachine([x.episode for x in task.motion], start)
     if prepared.partly_seen and task.statement:
         return PartlySeen([x.episode for x in task.motion], task.statement)
     if prepared.positions_alone and not callable(prepared.mass):

@@ -20,7 +20,7 @@ from nonholo.estimation.preparing import Prepared
 from nonholo.models.layout import Layout
 from nonholo.settings import RecordingSettings, Settings
 from nonholo.stages.family_choice import for_recording, with_formula_family
-from nonholo.stages.stating import layout_of, stated
+from nonholo.stages.stating import layout_of, stated, with_implied_physics
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class RecordingTask:
     @classmethod
     def of(cls, asked: Settings, recording: Recording, mass: Mass | None = None) -> Self:
         """Refuses whatever cannot run."""
+        asked = with_implied_physics(asked, recording)
         system = asked.system
         assert isinstance(system, RecordingSettings)
         layout = layout_of(recording, system.physics)
@@ -76,6 +77,11 @@ class RecordingTask:
             )
         partly_seen = statement is not None and statement.needs_sensors(system.sensor_names)
         prepared = Prepared(recording, form, mass, partly_seen)
+        if statement and statement.physics.is_machine and not prepared.positions_alone:
+            raise InputError(
+                "A body or a robot needs positions in time. Leave out accelerations and momenta, "
+                "with roles={NAME: ignored}."
+            )
         split = hold_out(prepared.motion)
         if settings.trainer.world_size > (count := sample_count(prepared.within(split.validation))):
             raise InputError(f"{settings.trainer.world_size} devices cannot share {count} samples.")
@@ -96,6 +102,8 @@ class RecordingTask:
         """Of the constraints."""
         system = self.settings.system
         assert isinstance(system, RecordingSettings)
+        if self.statement and (self.statement.physics.is_machine or self.layout.quaternion):
+            return None  # the equations themselves have the count
         if self.statement and self.statement.physics.constraints is not None:
             return len(self.statement.physics.constraints)
         return None if system.constraints == "auto" else system.constraints

@@ -129,10 +129,8 @@ def formula_checkpoint(
         samples = search.source.samples
     elif layout.form == "p":
         samples = with_momenta(samples, np.array(layout.mass))
-    estimate, scales = (
-        replace(estimate, cut_short=watch.expired),
-        Scales.of(samples, layout.is_angle),
-    )
+    estimate = replace(estimate, cut_short=watch.expired)
+    scales = Scales.of(samples, layout.is_angle).for_any_heading(layout.names)
     return Checkpoint.of_formula(
         with_formula_family(settings), layout, scales, estimate, watch.seconds
     )

@@ -10,10 +10,41 @@ from nonholo.errors import InputError, offer
 from nonholo.models.layout import Layout
 from nonholo.settings import PhysicsSettings, RecordingSettings, Settings
 
+QUATERNION = ("qx", "qy", "qz", "qw")
+
+
+def with_implied_physics(asked: Settings, recording: Recording) -> Settings:
+    """A pose in space is a rigid body's, unless its mechanics are stated or networks learn them."""
+    system = asked.system
+    assert isinstance(system, RecordingSettings)
+    physics = system.physics or PhysicsSettings(rest="formula")
+    others = len(recording.coordinates) > len(recording.position + recording.quaternion)
+    stated = physics.states_the_dynamics or system.mass is not None
+    if (
+        stated
+        or others
+        or not recording.quaternion
+        or asked.model.family not in ("auto", "formula")
+    ):
+        return asked
+    implied = physics.model_copy(update={"rigid_body": "auto"})
+    return asked.model_copy(update={"system": system.model_copy(update={"physics": implied})})
+
 
 def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
     """The measured coordinates come first, then the hidden ones, and then the states."""
-    hidden, states = (physics.hidden, physics.states) if physics else ({}, {})
+    hidden, states = (dict(physics.hidden), physics.states) if physics else ({}, {})
+    pose = [recording.position, recording.quaternion]
+    if not (physics and physics.states_the_dynamics):
+        pose = [[], []]
+    elif physics.rigid_body:
+        if others := [*hidden, *(x for x in recording.coordinates if x not in pose[0] + pose[1])]:
+            raise InputError(
+                f"A rigid body has only its pose, but got the coordinates {', '.join(others)}. "
+                "Read x, y, z, qx, qy, qz and qw with coordinates=, or a gyroscope with sensors=."
+            )
+        if not recording.quaternion:
+            hidden, pose = dict.fromkeys(QUATERNION, "length"), [[], [*QUATERNION]]
     if twice := sorted({*hidden, *states} & {*recording.coordinates, *recording.inputs}):
         raise InputError(
             f"'{twice[0]}' is hidden or a state, but is also read as a coordinate or an input. "
@@ -24,7 +55,12 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
             "The recording has only sensors. Say what they read, with a physics that has hidden "
             "coordinates or states."
         )
-    if physics and (hidden or (states and recording.coordinates)) and physics.lagrangian is None:
+    if (
+        physics
+        and (hidden or (states and recording.coordinates))
+        and physics.lagrangian is None
+        and not physics.is_machine
+    ):
         raise InputError(
             "A Lagrangian cannot be found while some of the state is not measured. State it, with "
             "a name for each constant that you do not know."
@@ -38,6 +74,9 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
         n_hidden=len(hidden),
         n_states=len(states),
         sensors=tuple(recording.sensors),
+        position=tuple(map(coordinates.index, pose[0])),
+        quaternion=tuple(map(coordinates.index, pose[1])),
+        gravity=(physics and physics.gravity) or recording.gravity,
     )
 
 
@@ -49,7 +88,11 @@ def stated(
     assert isinstance(system, RecordingSettings)
     physics = system.physics or PhysicsSettings()
     physics = physics.model_copy(update={"sensors": _formulas(recording, physics)})
-    if names.n_measured < len(names.coordinates) and physics.constraints is None:
+    if (
+        names.n_measured < len(names.coordinates)
+        and physics.constraints is None
+        and not physics.is_machine
+    ):
         physics = physics.model_copy(update={"constraints": []})  # only positions could show them
     if system.sensors and asked.model.family not in ("auto", "formula", "vehicle"):
         raise InputError(
@@ -66,6 +109,11 @@ def stated(
     if only_sensors:
         return None, recipe
     _require_compatible(asked, system, physics, mass)
+    if names.quaternion and not physics.is_machine and physics.constraints is None:
+        raise InputError(
+            "A stated lagrangian of an orientation needs its constraints too, or [] for none. "
+            "The quaternion's unit length is added for you."
+        )
     return Statement.of(physics, names), recipe
 
 
@@ -115,6 +163,11 @@ def _require_compatible(
     if mass is not None:
         raise InputError("Got both mass and physics. Leave out mass, and put it in the lagrangian.")
     listed = physics.constraints
+    if physics.is_machine and (listed or system.constraints != "auto"):
+        raise InputError(
+            "A body or a robot has its own constraints, but got others. Leave them out, or state "
+            "the lagrangian too, without rigid_body and urdf."
+        )
     if listed is not None and system.constraints not in ("auto", len(listed)):
         raise InputError(
             f"constraints={system.constraints}, but the physics lists {len(listed)}. "

@@ -94,7 +94,7 @@ def _header(section: Text) -> Header | None:
 
 def _lacks(header: Header, settings: ReadSettings) -> int:
     """How many of the words in the settings' names the section does not have."""
-    markers = settings.markers.model_dump().values() if settings.markers else ()
+    markers = settings.marker_names
     asked = words(" ".join([*(settings.coordinates or []), *markers, settings.body or ""]))
     offered = words(" ".join([*header.headings, *header.bodies]))
     return len({*asked} - {*offered, *EULER_ANGLES})

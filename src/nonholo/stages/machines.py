@@ -1,0 +1,37 @@
+"""How the search for a body or a robot begins."""
+
+from collections.abc import Callable
+
+from nonholo.components.statement import Statement
+from nonholo.data.cutting import Span
+from nonholo.discovery.bodies.failures import failures_of
+from nonholo.discovery.bodies.start import RoughBody
+from nonholo.discovery.bodies.stated import stated_body
+from nonholo.estimation.objective import Objective
+from nonholo.estimation.smoothing import Smoothed
+from nonholo.evaluation.estimate_findings import listed_spans
+from nonholo.stages.recording_task import RecordingTask
+
+
+def start_of(statement: Statement | None) -> Callable[[Smoothed], Objective] | None:
+    """None where there is no machine."""
+    if statement and statement.physics.rigid_body:
+        return lambda smoothed: RoughBody(smoothed, statement).fitted()
+    if statement and statement.names.quaternion:
+        return lambda smoothed: stated_body(smoothed, statement)
+    return None
+
+
+def without_failures(task: RecordingTask) -> tuple[RecordingTask, list[Span], list[str]]:
+    """Without the spans in which a body slips, flies or is held. The first two get warnings."""
+    if not (task.statement and task.statement.physics.rigid_body):
+        return task, [], []
+    found = failures_of(task.prepared.motion, task.statement)
+    if not (calm := task.without(found.spans)).has_every_set:
+        return task, [], []
+    warnings = [
+        f"Warning: the body {cause} in {listed_spans(spans)}. That is left out."
+        for cause, spans in (("slips", found.slips), ("leaves the floor", found.leaves))
+        if spans
+    ]
+    return calm, found.spans, warnings
