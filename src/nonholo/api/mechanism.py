@@ -1,27 +1,37 @@
 """Any dynamics with the public methods: arrays in and out, in the user's own units."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import casadi
 import numpy as np
 
 from nonholo.api.arrays import as_array, by_label, first_tensor, in_seconds
 from nonholo.api.driving import as_drive
 from nonholo.api.linearising import linearised
+from nonholo.api.physics import Physics
 from nonholo.api.quick import quick_acceleration
 from nonholo.arrays import Array, gradients, like, namespace, to_numpy
 from nonholo.errors import InputError
+from nonholo.export.signature import COMMENTS, is_untouched_export, signed
+from nonholo.export.state_space import as_casadi
+from nonholo.export.urdf import as_urdf
 from nonholo.mechanics.dynamics import Dynamics, motion_names
+from nonholo.models.fitted import FittedModel
+from nonholo.models.of_urdf import robot_of
 from nonholo.simulation.commands import simulate_commands
 from nonholo.simulation.simulation import check_times
 from nonholo.simulation.stepping import Stepping
 from nonholo.simulation.trajectory import Trajectory
+from nonholo.storage.files import require_replaceable, write_atomically
 
 OF_INPUTS = ("u", "actuators")
 
 
 class Mechanism:
-    """A learned model, or a true system.
+    """A learned model, a true system, or the `Physics` of a URDF with its file's own values.
 
     Arrays have any leading batch shape. NumPy in gives float64 NumPy out. A tensor in gives a
     differentiable float64 tensor out, on the same device. After q, Hamiltonian dynamics take `p`
@@ -31,7 +41,9 @@ class Mechanism:
     states that they have reached; by default those have settled on `u`.
     """
 
-    def __init__(self, dynamics: Dynamics) -> None:
+    def __init__(self, dynamics: Dynamics | Physics) -> None:
+        if isinstance(dynamics, Physics):
+            dynamics = robot_of(dynamics.settings())
         self._dynamics, self._in_velocities = dynamics, dynamics.in_form("qdot")
         self._forms: dict[str, Dynamics] = {
             x.form: x for x in (dynamics.in_form("p"), self._in_velocities)
@@ -220,6 +232,51 @@ class Mechanism:
         return simulate_commands(
             dynamics, times, q, motion, stepping, project is None or project, drive, *first
         )
+
+    def mass_matrix(self, q: Array) -> Any:
+        """M (..., n, n), with p = M q̇ for velocities that satisfy the constraints."""
+        model = self._equations("mass_matrix")
+        if (family := model.settings.family) in ("lnn", "three_network"):
+            raise InputError(
+                f"A {family} model has no mass matrix. Train model=mechanical or lagrangian."
+            )
+        return self._call(self._dynamics.mass_matrix, {"q": q})  # type: ignore[attr-defined]
+
+    def to_casadi(self) -> casadi.Function:
+        """(state, u) → d(state)/dt, for the `state_names`. The caller applies any `delays`."""
+        return as_casadi(self._equations("to_casadi"))
+
+    def export(self, path: str | os.PathLike[str]) -> list[str]:
+        """Write d(state)/dt as C that compiles alone (.c), or as a module for NumPy (.py).
+
+        Or write a robot's file with the fitted values (.urdf). Returns what the file cannot hold.
+        """
+        path, model, left_out = Path(path).expanduser(), self._equations("export"), list[str]()
+        if path.suffix not in COMMENTS:
+            raise InputError(
+                f"Cannot export to {path}: expected a name that ends in .c or .py, or for a robot "
+                "in .urdf. For a file that nonholo.load opens, use save."
+            )
+        require_replaceable(path, is_untouched_export, "an export")
+        if path.suffix == ".c":
+            from nonholo.export.c_source import as_c
+
+            source = as_c(model, path.stem)
+        elif path.suffix == ".py":
+            from nonholo.export.python_source import as_python
+
+            source = as_python(model)
+        else:
+            source, left_out = as_urdf(model.recipe)
+        write_atomically(path, signed(source, path.suffix))
+        return left_out
+
+    def _equations(self, method: str) -> FittedModel:
+        if not isinstance(self._in_velocities, FittedModel):
+            raise InputError(
+                f"{method} needs a model or a URDF, but this is a System. Fit it first."
+            )
+        return self._in_velocities
 
     def _state(
         self, q: Array, motion: Array | None, p: Array | None, qdot: Array | None

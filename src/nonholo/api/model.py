@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import casadi
 import numpy as np
 
 from nonholo.api.arrays import as_array, by_label, first_tensor, in_seconds
@@ -18,16 +17,15 @@ from nonholo.errors import InputError
 from nonholo.evaluation.body import RigidBody
 from nonholo.evaluation.conclusions import stored_conclusions
 from nonholo.evaluation.formulas import force_formulas, further_formulas
+from nonholo.evaluation.robot import FittedRobot
 from nonholo.evaluation.symmetries import unused_inputs
-from nonholo.export.signature import is_untouched_export, signed
-from nonholo.export.state_space import as_casadi
 from nonholo.models.fitted import FittedModel
 from nonholo.report.coefficients import Coefficients
 from nonholo.report.formulas import Equation, as_equation
 from nonholo.simulation.simulation import check_times
 from nonholo.storage.archive import is_archive
 from nonholo.storage.checkpoint import Checkpoint
-from nonholo.storage.files import require_replaceable, write_atomically
+from nonholo.storage.files import require_replaceable
 
 
 class Model(Mechanism):
@@ -70,17 +68,11 @@ class Model(Mechanism):
         """For "energy", "rows" and "multipliers": the inputs that it was found not to need."""
         return unused_inputs(self._dynamics)
 
-    def mass_matrix(self, q: Array) -> Any:
-        """M (..., n, n), with p = M q̇ for velocities that satisfy the constraints."""
-        if self.family in ("lnn", "three_network"):
-            raise InputError(
-                f"A {self.family} model has no mass matrix. Train model=mechanical or lagrangian."
-            )
-        return self._call(self._dynamics.mass_matrix, {"q": q})  # type: ignore[attr-defined]
-
     def inverse_dynamics(self, q: Array, qdot: Array, qddot: Array) -> Any:
         """As for any `Mechanism`, with a warning where the data leave the forces open."""
-        if unknown := [name for name, x in self.coefficients.items() if not x.determined]:
+        unknown = [name for name, x in self.coefficients.items() if not x.determined]
+        recipe = self._dynamics.recipe
+        if unknown and not (recipe and recipe.joint_priors):  # where a file's values stand in
             warnings.warn(
                 f"The data do not determine {', '.join(unknown[:3])}, so these forces may be far "
                 "off. See model.findings.",
@@ -102,6 +94,13 @@ class Model(Mechanism):
                 "the physics a rigid_body."
             )
         return body
+
+    @property
+    def robot(self) -> FittedRobot:
+        """Each of its `.links`, and what its `.base_parameters` are, where the model has a URDF."""
+        if (robot := FittedRobot.of(self._dynamics.recipe)) is None:
+            raise InputError("This model is no robot. Fit it with Physics(urdf=…).")
+        return robot
 
     @property
     def covariance(self) -> np.ndarray:
@@ -220,29 +219,6 @@ class Model(Mechanism):
             else:
                 found += [x for x in further if x.kind in ("state", "contact")]
         return [as_equation(formula, self._dynamics.spellings) for formula in found]
-
-    def to_casadi(self) -> casadi.Function:
-        """(state, u) → d(state)/dt, for the `state_names`. The caller applies any `delays`."""
-        return as_casadi(self._in_velocities)
-
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write d(state)/dt as C that compiles alone (.c), or as a module for NumPy (.py)."""
-        path = Path(path).expanduser()
-        if path.suffix not in (".c", ".py"):
-            raise InputError(
-                f"Cannot export to {path}: expected a name that ends in .c or .py. "
-                "For a file that nonholo.load opens, use save."
-            )
-        require_replaceable(path, is_untouched_export, "an export")
-        if path.suffix == ".c":
-            from nonholo.export.c_source import as_c
-
-            source = as_c(self._in_velocities, path.stem)
-        else:
-            from nonholo.export.python_source import as_python
-
-            source = as_python(self._in_velocities)
-        write_atomically(path, signed(source, path.suffix))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One file, which `load` opens anywhere."""

@@ -1,5 +1,6 @@
 """What a user knows of a system's equations."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,7 @@ from nonholo.settings import PhysicsSettings
 
 FORMULAS = ("lagrangian", "constraints", "forces", "hidden", "states", "sensors")
 ALWAYS_LISTED = (*FORMULAS[:3], "known", "guess", "bounds", "rest")
+OF_MACHINES = ("gravity", "urdf", "joints", "locked", "base", "rolls", "fit_links")
 MARKS = {"'": "_prime", "′": "_prime", "*": "_star", "+": "_plus", "-": "_minus"}
 
 
@@ -48,6 +50,10 @@ class Physics:
     has the rate of each first-order state, and `sensors` what each such column reads.
 
     `rigid_body` is "rolling", "pivoted" or "free". `gravity` is in the recording's axes and units.
+
+    `urdf` is a robot's file. `joints` has the joint of each coordinate that is named otherwise, and
+    `locked` the position of each that does not move. `base` names the root's pose, `rolls` the
+    links that roll on the floor, and `fit_links` the only links whose inertia is fitted.
     """
 
     lagrangian: Any = None
@@ -62,6 +68,12 @@ class Physics:
     sensors: Mapping[Any, Any] = field(default_factory=dict)
     rigid_body: str | None = None
     gravity: Sequence[float] | None = None
+    urdf: str | os.PathLike[str] | None = None
+    joints: Mapping[str, str] = field(default_factory=dict)
+    locked: Mapping[str, float] = field(default_factory=dict)
+    base: Sequence[str] = ()
+    rolls: Sequence[str] = ()
+    fit_links: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         self.settings()
@@ -84,7 +96,11 @@ class Physics:
     def plain(self) -> dict[str, Any]:
         """For a YAML file."""
         values = self.settings().model_dump(mode="json")
-        return {key: x for key, x in values.items() if x or key in ALWAYS_LISTED}
+        return {
+            key: x
+            for key, x in values.items()
+            if x or key in ALWAYS_LISTED or (key, x) == ("fit_links", [])
+        }
 
     @classmethod
     def of_model(
@@ -149,7 +165,7 @@ class Physics:
             dict(stated.states),
             dict(stated.sensors),
             rigid_body=(body and body.motion) or None,
-            gravity=stated.gravity,
+            **{key: getattr(stated, key) for key in OF_MACHINES},
         )
 
 

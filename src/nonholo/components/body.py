@@ -17,15 +17,14 @@ from nonholo.components.body_forces import (
     FRICTIONS,
     FURTHER,
     OF_INPUTS,
-    PAIRS,
     Forces,
     force_name,
     offered_forces,
 )
 from nonholo.components.component import UNBOUNDED, Component, Definition, Names, Part, Values
 from nonholo.components.orientation import frame_of, level_axes
-from nonholo.components.shapes import SHAPES, reach
-from nonholo.equations.expressions import ZERO, Expression, Key, Operand, add, name, parameter
+from nonholo.components.shapes import PAIRS, SHAPES, axle, reach, stretch
+from nonholo.equations.expressions import ZERO, Expression, Key, add, name, parameter
 from nonholo.equations.vectors import (
     AXES,
     Matrix,
@@ -64,15 +63,23 @@ class Body(Component):
     rest: bool = False
 
     def parameter_kinds(self) -> Iterable[str]:
-        return "inertia", "size", "friction", *POINTS, *ANGLES, *SURROUNDINGS, *OF_INPUTS, *FURTHER
+        return (
+            "inertia",
+            "size",
+            "stretch",
+            "friction",
+            *POINTS,
+            *ANGLES,
+            *SURROUNDINGS,
+            *OF_INPUTS,
+            *FURTHER,
+        )
 
     def geometry(self, names: Names) -> list[Key]:
         """The parameters that the constraints need."""
         if self.motion != "rolling":
             return [("pivot", k) for k in range(len(names.position)) if self.motion == "pivoted"]
-        sizes, angles = SHAPES[self.shape]
-        keys = [*(("size", x) for x in sizes), *(("shape_centre", k) for k in range(3))]
-        return [*keys, *(("shape turn", k) for k in range(angles))]
+        return [*SHAPES[self.shape], *(("shape_centre", k) for k in range(3))]
 
     def offered(self, names: Names, size: int) -> list[Key]:
         keys = [*offered_forces(names, self.motion, size, self.rest)]
@@ -113,13 +120,13 @@ class Body(Component):
     def usual_change(self, key: Any) -> float | None:
         if key[0] == "inertia":
             return {"rolling": self.size**2, "pivoted": self.size, "free": 1.0}[self.motion]
-        if key[0] in ("size", *POINTS):
+        if key[0] in ("size", "stretch", *POINTS):
             return self.size
         return 1.0 if key[0] in ANGLES else None
 
     def name_of(self, key: Any, names: Names) -> str | None:
         """That of a parameter which is a coefficient as it is."""
-        if key[0] in ANGLES or (key[0] == "inertia" and self.motion == "free"):
+        if key[0] in (*ANGLES, "stretch") or (key[0] == "inertia" and self.motion == "free"):
             return None
         if key[0] in SURROUNDINGS:
             return f"{key[0]}_{LEVEL[key[1]]}" if SURROUNDINGS[key[0]] > 1 else str(key[0])
@@ -133,10 +140,18 @@ class Body(Component):
             unit = moments[-1] if self.motion == "free" else 1.0
             found |= {f"moment_{k}": x / unit for k, x in enumerate(moments, 1)}
             found |= {f"inertia_{AXES[i]}{AXES[j]}": inertia[i, j] / unit for i, j in PAIRS}
-        directions = {"centre_of_mass": written.mass_axes()} if self.motion == "pivoted" else {}
-        directions |= {"axle": written.shape_axes()} if self.shape in ("disk", "torus") else {}
-        for label, axes in directions.items():
-            found |= {f"{label}_{x}": y for x, y in zip(AXES, numbers(axes)[:, 2], strict=True)}
+        directions = (
+            {"centre_of_mass": transposed(written.mass_axes())[2]}
+            if self.motion == "pivoted"
+            else {}
+        )
+        directions |= {"axle": axle(written.value)} if self.shape in ("disk", "torus") else {}
+        for label, direction in directions.items():
+            found |= {f"{label}_{x}": add(y).value for x, y in zip(AXES, direction, strict=True)}
+        if self.shape == "ellipsoid":
+            found |= {
+                f"semi_axis_{k}": x for k, x in enumerate(written.principal_stretches()[0], 1)
+            }
         places = {kind: k for k, kind in enumerate((*POINTS[:2], "size", POINTS[2], "friction"))}
         for key in sorted(own, key=lambda x: (places.get(x[0], len(places)), x)):
             if label := self.name_of(key, names):
@@ -161,8 +176,11 @@ class Written:
     def point(self, kind: str) -> list[Expression]:
         return [self.value(kind, axis) for axis in range(3)]
 
-    def shape_axes(self) -> Matrix:
-        return rotation([*self.point("shape turn"), 1.0])
+    def principal_stretches(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the shape, the longest first, and their directions as columns. It needs numbers."""
+        sizes, axes = np.linalg.eigh(numbers(stretch(self.body.shape, self.value)))
+        order = np.argsort(-np.abs(sizes), kind="stable")
+        return np.abs(sizes[order]), axes[:, order]
 
     def mass_axes(self) -> Matrix:
         """The third is toward a pivoted body's centre of mass, or a free one's greatest moment."""
@@ -197,11 +215,8 @@ class Written:
         rising = summed(frame.up, scaled(-east, frame.east), scaled(-north, frame.north))
         return scaled(length([1.0, east, north]) ** -1, rising)
 
-    def sizes(self) -> list[Operand]:
-        return [self.value("size", x) for x in SHAPES[self.body.shape][0]]
-
     def contact(self) -> list[Expression]:
-        down = scaled(-1, reach(self.body.shape, self.sizes(), self.shape_axes(), self.normal()))
+        down = scaled(-1, reach(self.body.shape, self.value, self.normal()))
         return named("contact", summed(self.point("shape_centre"), down))
 
     def slip(self) -> list[Expression]:

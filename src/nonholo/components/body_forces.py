@@ -1,11 +1,11 @@
 """The friction, drag and other forces that a search may add to a body, in the body's frame."""
 
 from collections.abc import Iterator
-from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 from nonholo.components.component import Names, Part
 from nonholo.components.orientation import Frame
+from nonholo.components.shapes import PAIRS
 from nonholo.equations.expressions import Expression, Key, name, parameter
 from nonholo.equations.vectors import AXES, Vector, cross, dot, length, scaled, summed
 
@@ -34,7 +34,6 @@ FRICTIONS = {
 # A further term is (kind, axis) or (kind, axis, axis). That of an input ends in its number instead.
 OF_INPUTS = ("torque", "thrust", "push")
 FURTHER = ("drag", "quadratic_drag", "potential", "rotor", "lift")
-PAIRS = [*combinations_with_replacement(range(3), 2)]
 
 
 def offered_forces(names: Names, motion: str, size: int, of_lagrangian: bool) -> Iterator[Key]:

@@ -35,6 +35,15 @@ class Definition(NamedTuple):
     right: Expression
 
 
+class JointPrior(NamedTuple):
+    """On several keys together: its cost in χ², and half of that cost's Hessian and gradient."""
+
+    keys: list[Key]
+    cost: float
+    hessian: np.ndarray
+    gradient: np.ndarray
+
+
 @dataclass(frozen=True)
 class Names:
     """Of the coordinates, of those that are angles, of the inputs, and of the sensors.
@@ -128,6 +137,10 @@ class Component:
     def derived(self, names: Names, values: Values) -> dict[str, float]:
         """Further coefficients for the table, which are functions of its parameters."""
         return {}
+
+    def joint_priors(self, values: Values) -> Iterable[JointPrior]:
+        """Each has an infinite cost where the values are impossible."""
+        return ()
 
     def speeds(self, names: Names, keys: Iterable[Key]) -> Speeds | None:
         return None

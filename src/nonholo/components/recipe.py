@@ -17,6 +17,7 @@ from nonholo.components.body import Body
 from nonholo.components.component import (
     UNBOUNDED,
     Component,
+    JointPrior,
     Names,
     Part,
     Values,
@@ -25,6 +26,7 @@ from nonholo.components.component import (
 )
 from nonholo.components.marker import Marker, lever_of
 from nonholo.components.orientation import ALONG, frame_of
+from nonholo.components.robots.robot import Robot
 from nonholo.components.sensors import Sensors
 from nonholo.components.statement import Statement
 from nonholo.components.terms import ROLES, Term, parts_of, term_from_plain
@@ -35,7 +37,7 @@ from nonholo.equations.inputs import Response
 from nonholo.equations.symbols import SX, at_random, column, symbolic, variables
 
 KINDS: dict[str, type[Component]] = {
-    x.kind: x for x in (Statement, Sensors, Actuators, Vehicle, Body)
+    x.kind: x for x in (Statement, Sensors, Actuators, Vehicle, Body, Robot)
 }
 C = TypeVar("C", bound=Component)
 
@@ -102,6 +104,10 @@ class Recipe:
         """The library's terms that are fitted."""
         return [term for term in self.terms if not term.origin and term not in self.fixed]
 
+    @cached_property
+    def joint_priors(self) -> list[JointPrior]:
+        return [prior for x in self.components for prior in x.joint_priors(self.values)]
+
     @property
     def prior_cost(self) -> float:
         """What the priors add to χ²."""
@@ -109,6 +115,7 @@ class Recipe:
             x.linearised(self.values[k]) for k, x in self.beliefs.items() if k in self.values
         )
         of_priors = sum(x * self.values.get(key, 0.0) ** 2 for key, x in self.priors.items())
+        of_priors += sum(x.cost for x in self.joint_priors)
         return self.occam + of_priors + sum((away / deviation) ** 2 for away, deviation in believed)
 
     @cached_property

@@ -114,6 +114,10 @@ class Recording:
     position: list[str] = field(default_factory=list)
     quaternion: list[str] = field(default_factory=list)
     up: str = "z"
+    efforts: dict[str, str] = field(
+        default_factory=dict
+    )  # each joint's input in a bag, read or not
+    still: dict[str, float] = field(default_factory=dict)  # columns that were dropped as constant
 
     @property
     def quantities(self) -> list[str]:

@@ -21,8 +21,11 @@ class Split(NamedTuple):
     whole_runs: bool
 
 
-def hold_out(motion: Sequence[Stretch]) -> Split:
-    """Whole runs where there are enough, or else blocks: neighbouring samples are near copies."""
+def hold_out(motion: Sequence[Stretch], may_memorise: bool = True) -> Split:
+    """Whole runs where there are enough, or else blocks: neighbouring samples are near copies.
+
+    A model whose form is given cannot memorise a path, and needs less to test it.
+    """
     total, sizes = sample_count(motion), dict[int, int]()
     for run, episode in motion:
         sizes[run] = sizes.get(run, 0) + len(episode.q)
@@ -31,6 +34,8 @@ def hold_out(motion: Sequence[Stretch]) -> Split:
         return Split(*sets, whole_runs=True)
     size = total / (7 * min(4, 2 + total // 10_000))
     blocks = [block for stretch in motion for block in _blocks(stretch, size)]
+    if not may_memorise:
+        return Split(*_dealt(blocks), whole_runs=False)
     # A model can bridge a block in the middle by having memorised the path, but not the end.
     train, validation, test = _dealt(blocks[:-2])
     return Split(train, validation, test + blocks[-2:], whole_runs=False)

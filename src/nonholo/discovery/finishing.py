@@ -22,7 +22,7 @@ from nonholo.estimation.windows import Windows
 
 FEWEST_STEPS, MOST_STEPS = 16, 1024  # of a forecast, each as long as the knots are apart
 MOST_STATES = 30_000  # of all the forecasts together
-FEWEST_APART = 10  # forecasts that do not overlap: fewer would only be followed in their noise
+FEWEST_APART = 12  # forecasts that do not overlap: fewer would only be followed in their noise
 COVERED = 0.75  # of the recording, which lies in stretches that are as long as a forecast
 WORSE = 1.5
 USEFUL = 0.3  # of the way that a forecast covers: one that misses by more is no longer linear

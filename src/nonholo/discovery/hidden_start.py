@@ -17,7 +17,7 @@ from nonholo.estimation.gauge import has_positive_mass
 from nonholo.estimation.hidden_paths import STEPS, first_path, windows_of
 from nonholo.estimation.quantities import States
 from nonholo.estimation.smoothing import Smoothed
-from nonholo.estimation.solver import NoTerms, Solver
+from nonholo.estimation.solver import OwnTerms, Solver
 from nonholo.estimation.window_fits import Draws, WindowFits
 
 DRAWS, FINALISTS, MOST_BATCHES = 24, 4, 4
@@ -33,7 +33,7 @@ def hidden_start(smoothed: Smoothed, recipe: Recipe) -> Collocation:
     Batches of draws go on until a fit leaves only noise, or until two have led to the same one.
     """
     paces = [_Guessing(smoothed, recipe, pace) for pace in PACES]
-    guessing, solver, fits = paces[0], Solver(NoTerms(recipe.n)), list[Collocation]()
+    guessing, solver, fits = paces[0], Solver(OwnTerms(recipe.n)), list[Collocation]()
     least = np.inf
     for finalists in _finalists(smoothed, paces):
         before, agrees = min((x.deviance for x in fits), default=np.inf), False

@@ -12,6 +12,7 @@ from nonholo.components.terms import ORIGINS, ROLES, Term
 from nonholo.discovery.doubts import Doubts
 from nonholo.discovery.identifiability import parameters_of
 from nonholo.discovery.library import Library
+from nonholo.discovery.robots.base_parameters import with_base_parameters
 from nonholo.discovery.scales import scales_of
 from nonholo.discovery.term_moves import HOPELESS
 from nonholo.equations.expressions import Key
@@ -28,6 +29,7 @@ def formula_estimated(
     fit: Objective, library: Library, doubts: Doubts | None = None
 ) -> tuple[Recipe, Estimate]:
     """With the terms in the order in which they are printed."""
+    fit = with_base_parameters(fit)
     recipe, statement = fit.recipe, fit.recipe.component(Statement)
     terms = sorted(recipe.terms, key=lambda x: _place(x, library.complexity(x)))
     order = [*(statement.keys if statement else []), *terms, *recipe.values]
@@ -87,7 +89,7 @@ def estimated(
         (root @ root.T).tolist(),
         determined.tolist(),
         float(fit.lasting_error) if recipe.has_dynamics else None,
-        fit.path_noise() if isinstance(fit, Collocation) else None,
+        fit.path_noise(),
         parameters=parameters,
         derived=derived,
         root=[(as_lists(key), row.tolist()) for key, row in rows if row.any()],

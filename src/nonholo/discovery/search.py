@@ -86,7 +86,7 @@ class Search:
             n_states=question.names.n_states,
             known_inputs=statement.driven() if statement else frozenset(),
         )
-        self.solver = Solver(self.library, progress)
+        self.solver = Solver(self.library, progress, Solver.most_terms + len(fit.recipe.offered(0)))
 
     @cached_property
     def candidates(self) -> ConstraintSearch:

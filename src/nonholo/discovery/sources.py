@@ -11,6 +11,7 @@ from nonholo.data.recording import Episode
 from nonholo.data.samples import Samples, thinned
 from nonholo.discovery.hidden_start import hidden_start
 from nonholo.estimation.collocation import Collocation
+from nonholo.estimation.force_balance import ForceBalance
 from nonholo.estimation.hidden_paths import started_like
 from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.objective import Objective
@@ -28,6 +29,7 @@ class Paths:
     """Raw positions in time."""
 
     starts_freely = True  # whether its first fit has no equations yet
+    most_unknowns = MOST_UNKNOWNS
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
         self.episodes = episodes
@@ -47,7 +49,7 @@ class Paths:
     def whole(self, fit: Objective) -> Objective:
         assert isinstance(fit, Collocation)
         spacing, lead = fit.measured.spacing, LEAD if fit.recipe.responses else 0.0
-        parts = excerpts(self.episodes, spacing * MOST_UNKNOWNS / fit.recipe.n)
+        parts = excerpts(self.episodes, spacing * self.most_unknowns / fit.recipe.n)
         if parts is fit.measured.given and lead == fit.measured.lead:
             return fit
         return started_like(Smoothed.of(Measurements(parts, spacing, lead, self.bins)), fit)
@@ -72,6 +74,7 @@ class OfMachine(Paths):
     """The same for a body or a robot, whose first fit comes from a `start` of its own."""
 
     starts_freely = False
+    most_unknowns = MOST_UNKNOWNS // 4  # since it has many parameters
 
     def __init__(self, episodes: Sequence[Episode], start: Callable[[Smoothed], Objective]) -> None:
         super().__init__(episodes)
@@ -82,6 +85,17 @@ class OfMachine(Paths):
             self.episodes, self.spacing * max(FEWEST_KNOTS, 2 * SEARCH_UNKNOWNS / recipe.n)
         )
         return self.start(Smoothed.of(Measurements(parts, self.spacing, bins=self.bins)))
+
+    def whole(self, fit: Objective) -> Objective:
+        if not isinstance(fit, ForceBalance):
+            return super().whole(fit)
+        free = super().whole(fit.free)
+        assert isinstance(free, Collocation)
+        return (
+            fit
+            if free is fit.free
+            else ForceBalance(free, fit.recipe).with_likely_noise().with_likely_memories()
+        )
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,7 @@ def supported(fit: F, solver: Solver) -> F:
         optional = [*fit.recipe.found, *(fit.recipe.optional if fit.recipe.machine else ())]
         terms = [x for x in optional if x[0] != "constraint" and x not in needed]
         gains = significances(fit, terms)
+        gains = gains / (solver.penalties(terms, fit) / fit.temper / PENALTY).clip(max=1)
         if not terms or gains.min() > PENALTY:
             break
         weakest = terms[gains.argmin()]

@@ -5,7 +5,9 @@ import numpy as np
 
 from nonholo.equations.equations import Equations
 from nonholo.equations.motion import motion_of
-from nonholo.equations.symbols import SX
+from nonholo.equations.symbols import SX, at_random
+
+SWEEPS = 12
 
 
 def sliding(equations: Equations) -> Equations:
@@ -27,6 +29,8 @@ def sticking(equations: Equations, settling: float, speed: np.ndarray | None = N
     )
     free, braking = ca.substitute([rates, -ca.jacobian(rates, signs)], [signs], [0 * signs])
     strength = ca.fmax(ca.diag(braking), 1e-100)
+    if np.linalg.matrix_rank(at_random(braking), rtol=1e-9) < signs.numel():
+        return equations.with_signs(_shared(free + slides / settling, braking, strength))
     stopping = slides / (settling * strength)
     slow = ca.fabs(stopping) < 2
     holding = _holding(free, braking, strength, slow, ca.sign(slides))
@@ -37,11 +41,22 @@ def sticking(equations: Equations, settling: float, speed: np.ndarray | None = N
     return equations.with_signs(_value(stopping, holding))
 
 
+def _shared(excess: SX, braking: SX, strength: SX) -> SX:
+    """Where several frictions can hold the same motion, their shares of a load are open.
+
+    Each in turn then takes what it can of the `excess` rates, which never makes the forces jump.
+    """
+    values = ca.SX.zeros(excess.numel())
+    for k in [*range(excess.numel())] * SWEEPS:
+        values[k] = _clipped(values[k] + (excess[k] - braking[k, :] @ values) / strength[k])
+    return values
+
+
 def _holding(free: SX, braking: SX, strength: SX, chosen: SX, others: SX) -> SX:
     """The values that keep the `chosen` speeds as they are, where the `others` have these."""
     only, eye = ca.diag(chosen), ca.SX.eye(chosen.numel())
     scaled = ca.diag(1 / strength) @ braking
-    # A little is added to the diagonal, since two frictions may hold the same motion.
+    # A little is added to the diagonal, since in some positions two may hold the same motion.
     matrix = only @ scaled @ only + (1 + 1e-9) * eye - only @ ca.diag(ca.diag(scaled) > 0)
     right = chosen * (free / strength - scaled @ ((1 - chosen) * others))
     return right / matrix if chosen.numel() == 1 else ca.solve(matrix, right)

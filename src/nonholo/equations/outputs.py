@@ -38,6 +38,10 @@ def readings(equations: Equations, speed: Speed) -> SX:
     return equations.readings
 
 
+def imbalance(equations: Equations, speed: Speed) -> SX:
+    return equations.imbalance
+
+
 def momentum(equations: Equations, speed: Speed) -> SX:
     return equations.momentum
 

@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.estimation import quantities
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.hidden_orientation import integrated_orientation, is_orientation_hidden
+from nonholo.estimation.linear_algebra import matvec
+from nonholo.estimation.quantities import At, States
 from nonholo.estimation.rollout import Rollout
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.window_fits import Draws, WindowFits
@@ -50,6 +53,8 @@ def first_path(
     """For states (q, q̇) that usually lie about `spread` from `centre`."""
     if is_orientation_hidden(recipe):
         return integrated_orientation(smoothed, recipe)
+    if (rolled := _rolled(smoothed, recipe)) is not None:
+        return rolled
     fits = WindowFits(recipe, smoothed, windows_of(smoothed, STEPS))
     draws = fits.started(*(x[None] for x in (recipe.theta, recipe.theta, centre, spread + 1e-100)))
     for _ in range(ROUNDS):
@@ -62,6 +67,27 @@ def first_path(
         if (np.abs(draws.starts - before) <= 0.2 * spread)[..., ~fits.is_measured].all():
             break
     return _pieced_together(smoothed, fits, draws)
+
+
+def _rolled(smoothed: Smoothed, recipe: Recipe) -> np.ndarray | None:
+    """Where the constraints alone give the hidden velocities, as those of wheels, and nothing
+    depends on their positions."""
+    measured, n = smoothed.measured, smoothed.measured.n
+    if not (0 < recipe.n - n <= recipe.m and recipe.equations.cyclic[n:].all()):
+        return None
+    times = [
+        np.linspace(t[0], t[-1], 2 * k + 1)
+        for t, k in zip(measured.times, measured.space.intervals, strict=True)
+    ]
+    q, qdot = (np.pad(x, [(0, 0), (0, recipe.n - n)]) for x in smoothed.derivatives(times, 2))
+    at = At(recipe, States(q, qdot, 0 * q, np.zeros((len(q), len(recipe.names.inputs)))))
+    normals = at.matrix(quantities.normals)[..., n:]
+    if recipe.equations.nonlinear or np.linalg.matrix_rank(normals).min() < recipe.n - n:
+        return None
+    rates = -matvec(np.linalg.pinv(normals), at.value(quantities.constraints))
+    episodes = zip(times, np.split(rates, np.cumsum([*map(len, times)])[:-1]), strict=True)
+    q[:, n:] = np.concatenate([(t[1] - t[0]) * (x.cumsum(0) - (x + x[0]) / 2) for t, x in episodes])
+    return measured.through(times, q)
 
 
 def _paths(fits: WindowFits, draws: Draws) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nonholo.components.recipe import Recipe
 from nonholo.equations.expressions import Key
+from nonholo.estimation.estimate import PathNoise
 from nonholo.estimation.quantities import States
 
 Status = Literal["ok", "singular", "mass not positive", "no step", "no start"]
@@ -103,6 +104,10 @@ class Objective(ABC):
     def sample_noise(self) -> np.ndarray:
         """The standard deviation of one measurement of each position."""
         return self.noise
+
+    def path_noise(self) -> PathNoise | None:
+        """The noise model that forecasts need, where there are paths."""
+        return None
 
     def with_priors(self, priors: Mapping[Key, float], occam: float = 0.0) -> Self:
         other = copy(self)

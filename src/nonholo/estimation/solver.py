@@ -40,17 +40,17 @@ class Terms(Protocol):
         """The complexity that the recipe has beside that of its terms."""
 
 
-class NoTerms:
-    """For a model of n coordinates whose parameters all stay."""
+class OwnTerms:
+    """For a model of n coordinates that has no library: only what its components offer may go."""
 
     def __init__(self, n: int) -> None:
         self.positions = np.zeros((0, n))
 
     def in_use(self, recipe: Recipe) -> list[Key]:
-        return []
+        return recipe.optional
 
     def complexities(self, keys: Sequence[Key], recipe: Recipe) -> np.ndarray:
-        return np.zeros(len(keys))
+        return np.array([recipe.owner(key).complexity(key) for key in keys], float)
 
     def assumptions(self, recipe: Recipe) -> float:
         return 0.0
@@ -117,6 +117,8 @@ class Step(Generic[F]):
 def is_massive(fit: Objective, positions: np.ndarray) -> bool:
     """Whether the mass is positive along the paths, and at the further `positions`."""
     recipe, states = fit.recipe, fit.states
+    if recipe.joint_priors and not recipe.found:  # which keep every link's inertia possible
+        return True
     if not recipe.has_dynamics or recipe.equations.speeds:
         return True
     if not recipe.equations.nonlinear:  # only then do the constraints need no velocity

@@ -9,10 +9,12 @@ import numpy as np
 from nonholo.components.terms import Term
 from nonholo.equations.expressions import Key
 from nonholo.estimation.gauge import has_free_scale, share_of_the_rest
+from nonholo.estimation.linear_algebra import solved
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.unknowns import Unknowns
 
 DISTRUST = 10.0  # the factor on the errors of rivals
+LEARNED = 0.5  # of the error that a prior gives: with more, the data have added little
 PRIOR_SHARE = 0.05  # of a variance: more than this comes from the prior alone
 
 
@@ -72,13 +74,13 @@ class Uncertainty:
             self.of_scale += 0 if change is None else 2 * share * change
 
     def _solve(self, unknowns: Unknowns) -> None:
-        hessian = unknowns.of_data.hessian + unknowns.gauge.scales + unknowns.gauge.changes
+        prior = unknowns.gauge.changes + unknowns.of_joint_priors()[1]
+        hessian = unknowns.of_data.hessian + unknowns.gauge.scales + prior
         hessian += np.diag(unknowns.precisions + [self.rivals.get(x, 0.0) for x in unknowns.keys])
         size = np.sqrt(np.diag(hessian)).clip(1e-150)[:, None]
         curvatures, directions = np.linalg.eigh(hessian / size / size.T)
         self._white = self._root = directions / np.sqrt(curvatures.clip(1e-15)) / size
-        prior = unknowns.gauge.changes + np.diag(unknowns.weak_prior)
-        self._prior = self._white.T @ prior @ self._white
+        self._prior = self._white.T @ (prior + np.diag(unknowns.weak_prior)) @ self._white
         if self.correlated:
             # The sandwich estimate, from how stretches of the data disagree, where it is wider.
             # Few stretches understate that: the factor is the variance of Student's t.
@@ -123,6 +125,11 @@ class Uncertainty:
 
     def determined(self, jacobian: np.ndarray) -> np.ndarray:
         white = jacobian @ self._white
+        if self.recipe.joint_priors:  # these are real knowledge, on which the data must improve
+            prior = self.unknowns.of_joint_priors()[1] + np.diag(self.unknowns.precisions)
+            prior += np.diag((np.diag(prior) == 0) * 1e-6 / (self._root**2).sum(1))
+            before = (jacobian.T * solved(prior, jacobian.T)).sum(0)
+            return np.asarray((self.root(jacobian) ** 2).sum(1) <= LEARNED**2 * before)
         return np.asarray((white @ self._prior * white).sum(1) <= PRIOR_SHARE * (white**2).sum(1))
 
     def widening(self, jacobian: np.ndarray) -> float:

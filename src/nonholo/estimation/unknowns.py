@@ -14,6 +14,7 @@ from nonholo.estimation.gauge import Gauge, has_free_scale, is_stated
 from nonholo.estimation.linear_algebra import solved
 from nonholo.estimation.objective import Objective, Reduced
 
+NEWTON_STEPS = 40
 ROUNDING = 1e-11  # of the Hessian: a weaker prior would be lost in it
 
 
@@ -54,6 +55,8 @@ class Unknowns:
 
     @cached_property
     def gauge(self) -> Gauge:
+        if self.fit.recipe.joint_priors:  # which hold all that the data leave open
+            return Gauge(*np.zeros((2, len(self.keys), len(self.keys))))
         hold_mass = not is_stated(self.fit.recipe, constraints=False)
         if not hold_mass and self.hold_scale and has_free_scale(self.fit):
             hold_mass = self.rescaling() is not None
@@ -92,17 +95,38 @@ class Unknowns:
         """Of all the priors, which are centred where `now` is zero."""
         return self.weak_prior + [self.fit.recipe.priors.get(key, 0.0) for key in self.keys]
 
+    def of_joint_priors(
+        self, change: np.ndarray | float = 0.0
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """Their cost, Hessian and gradient after a `change`."""
+        recipe, places = self.fit.recipe, {key: place for place, key in enumerate(self.keys)}
+        hessian, gradient = np.zeros((len(places),) * 2), np.zeros(len(places))
+        if np.any(change):
+            recipe = recipe.with_values(dict(zip(self.keys, self.values + change, strict=True)))
+        for prior in recipe.joint_priors:
+            free = [k for k, key in enumerate(prior.keys) if key in places]
+            own = [places[prior.keys[k]] for k in free]
+            hessian[np.ix_(own, own)], gradient[own] = (
+                prior.hessian[np.ix_(free, free)],
+                prior.gradient[free],
+            )
+        return sum(x.cost for x in recipe.joint_priors), hessian, gradient
+
     def quadratic(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
         """The Hessian and the gradient. A parameter that presses against its bound is held.
 
         `damping` is what it costs to change the mass or a constraint by its own size.
         """
+        hessian, gradient = self._plain_quadratic(damping)
+        _, of_priors, pull = self.of_joint_priors()
+        return hessian + of_priors, gradient + pull
+
+    def _plain_quadratic(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
         hessian = self.of_data.hessian + damping * self.gauge.changes + self.gauge.scales
         hessian[np.diag_indices_from(hessian)] += self.precisions
         gradient = self.of_data.gradient + self.precisions * self.now
-        pressing = ((self.values == self.low) & (gradient > 0)) | (
-            (self.values == self.high) & (gradient < 0)
-        )
+        pressing = (self.values == self.low) & (gradient > 0)
+        pressing |= (self.values == self.high) & (gradient < 0)
         held = np.flatnonzero(pressing[: self.kept])
         hessian[held], hessian[:, held], gradient[held] = 0, 0, 0
         hessian[held, held] = 1
@@ -111,10 +135,34 @@ class Unknowns:
     def step(self, chosen: Sequence[int], damping: float, marquardt: float = 0.0) -> np.ndarray:
         """To the least χ² with the `chosen` keys alone, and within their bounds.
 
-        A key that would cross its bound is pinned there, and the others adapt.
+        Joint priors are far from quadratic, but cheap. So Newton's method follows them to the end.
         """
-        hessian, gradient = self.quadratic(damping)
+        hessian, gradient = self._plain_quadratic(damping)
         hessian[np.diag_indices_from(hessian)] *= 1 + marquardt
+        if not self.fit.recipe.joint_priors:
+            return self._bounded(hessian, gradient, chosen)
+
+        def cost(change: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            of_priors, *slopes = self.of_joint_priors(change)
+            return of_priors + change @ (hessian @ change + 2 * gradient), *slopes
+
+        change = np.where(np.isin(range(len(self.keys)), chosen), 0.0, -self.now)
+        least, curvature, pull = cost(change)
+        for _ in range(NEWTON_STEPS):
+            goal = self._bounded(hessian + curvature, gradient + pull - curvature @ change, chosen)
+            tries = (goal - (1 - share) * (goal - change) for share in 0.5 ** np.arange(30))
+            better = next(((x, y) for x in tries if (y := cost(x))[0] < least), None)
+            if better is None:
+                break
+            before, (change, (least, curvature, pull)) = least, better
+            if before - least < 0.01:
+                break
+        return change
+
+    def _bounded(
+        self, hessian: np.ndarray, gradient: np.ndarray, chosen: Sequence[int]
+    ) -> np.ndarray:
+        """A key that would cross its bound is pinned there, and the others adapt."""
         change, free = -self.now, np.array(chosen, int)
         while True:
             change[free] = 0

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from nonholo.components.body import LEVEL, Body, Written, numbers
+from nonholo.components.body import LEVEL, Body, Written
 from nonholo.components.body_forces import FRICTIONS
 from nonholo.components.recipe import Recipe
-from nonholo.components.shapes import SHAPES
 from nonholo.equations.vectors import AXES
 from nonholo.estimation.estimate import Estimate
 
+SIZES = ("radius", "tube_radius", "semi_axis_1", "semi_axis_2", "semi_axis_3")
 KINDS = {
     "free": "The body is free. Motion does not show the scale of its inertia, so its greatest "
     "moment is set to one.",
@@ -55,16 +55,20 @@ class RigidBody:
                 np.array([values[f"{kind}_{x}"] for x in AXES]) if f"{kind}_x" in values else None
             )
 
-        axes = numbers(Written(body, recipe.names, dict(recipe.values)).shape_axes())
+        axes = (
+            Written(body, recipe.names, dict(recipe.values)).principal_stretches()[1]
+            if body.shape
+            else None
+        )
         return cls(
             body.motion,
             body.shape or None,
             np.array([[values[f"inertia_{min(a, b)}{max(a, b)}"] for b in AXES] for a in AXES]),
             point("centre_of_mass"),
             point("pivot"),
-            {x: values[x] for x in SHAPES[body.shape][0]} if body.shape else {},
+            {x: values[x] for x in SIZES if x in values},
             point("shape_centre"),
-            axes if body.shape else None,
+            axes,
         )
 
 

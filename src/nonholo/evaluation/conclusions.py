@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from nonholo.arrays import relative_error, root_mean_square
 from nonholo.components.recipe import Recipe
+from nonholo.components.robots.robot import Robot
 from nonholo.data.samples import Samples, thinned
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.formulas import (
@@ -57,7 +58,7 @@ class Conclusions:
             error, rival = rate_error(formula, test), rate_error(model, validation)
             as_good = min(max(3 * rival, 1e-4), 1.1 * rival + 0.01, WORST_ERROR)
             if formula is model:
-                if recipe.names.n_mechanical:
+                if recipe.names.n_mechanical and not recipe.component(Robot):
                     formulas.append(lagrangian_formula(recipe, error))
             elif error <= WORST_ERROR and rate_error(formula, validation) <= as_good:
                 hamiltonian = model.form == "p" and hamiltonian_formula(recipe, error)
@@ -112,7 +113,7 @@ class Conclusions:
         missing = m - sum(formula.kind == "constraint" for formula in self.formulas)
         if missing and not (model.layout.quaternion or (model.recipe and model.recipe.machine)):
             lines.append(f"No short formula fits {missing} of the {m} constraints.")
-        has_energy = model.layout.names.n_mechanical > 0
+        has_energy = model.layout.names.n_mechanical and not (model.recipe and model.recipe.machine)
         if has_energy and all(formula.kind == "constraint" for formula in self.formulas):
             lines.append("No short formula fits the energy.")
         return lines

@@ -18,6 +18,7 @@ from nonholo.evaluation.held_out import MOST_SCORED, HeldOut
 from nonholo.evaluation.results import Metrics, Results
 from nonholo.evaluation.states import field_error, needed_inputs, rates_at
 from nonholo.evaluation.trials import Trials, beyond_noise, tracked_test
+from nonholo.models.fitted import FittedModel
 from nonholo.settings import RecordingSettings
 
 SENSOR_TRIALS = 24
@@ -40,7 +41,10 @@ class RecordingEvaluation(Results):
 
     @cached_property
     def needed_inputs(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The test motion's inputs as recorded, and as the model would need them.
+        return self.inputs_needed_by(self.model)
+
+    def inputs_needed_by(self, model: FittedModel) -> tuple[np.ndarray, np.ndarray] | None:
+        """The test motion's inputs as recorded, and as a model would need them.
 
         Both are smoothed alike, since what is quicker than the motion is mostly noise.
         """
@@ -48,7 +52,7 @@ class RecordingEvaluation(Results):
             return None
         pairs = []
         for piece in with_actuators(self.model, self.held_out.pieces):
-            pair = np.stack([piece.samples.u, needed_inputs(self.model, piece.samples)], 1)
+            pair = np.stack([piece.samples.u, needed_inputs(model, piece.samples)], 1)
             if self.held_out.timed and len(piece) > 1:
                 step = np.median(np.diff(piece.t)) * self.model.scales.frequency
                 pair = gaussian_filter1d(pair, min(SMOOTHING / step, len(piece)), 0)

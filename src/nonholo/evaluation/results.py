@@ -12,6 +12,7 @@ from nonholo.evaluation import estimate_findings, symmetries
 from nonholo.evaluation.body import body_findings
 from nonholo.evaluation.conclusions import Conclusions
 from nonholo.evaluation.formulas import Formula, force_formulas, further_formulas
+from nonholo.evaluation.robot import robot_findings
 from nonholo.models.fitted import FittedModel
 from nonholo.networks.learning.progress import Progress, Record
 from nonholo.settings import PhysicsSettings, Settings
@@ -156,7 +157,7 @@ class Results(ABC):
         lines = estimate_findings.of_time_limit(estimate) + estimate_findings.of_noise(
             self.model, estimate
         )
-        lines += body_findings(self.recipe, estimate)
+        lines += body_findings(self.recipe, estimate) + robot_findings(self.recipe, estimate)
         if recipe := self.model.recipe if self.physics else self.recipe:
             lines += estimate_findings.of_formula(self.model, recipe, estimate, self.physics)
         return [*lines, estimate.choice] if estimate.choice else lines

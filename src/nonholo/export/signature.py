@@ -4,7 +4,7 @@ import re
 import zlib
 from pathlib import Path
 
-COMMENTS = {".c": "/* {} */\n", ".py": "# {}\n"}
+COMMENTS = {".c": "/* {} */\n", ".py": "# {}\n", ".urdf": "<!-- {} -->\n"}
 LINE = "Exported by nonholo, checksum {:08x}. Once edited, it is never overwritten."
 OPENING = re.compile(r'(/\* |""")Equations of motion, learned by nonholo')
 

@@ -132,14 +132,17 @@ class Dynamics(ABC):
 
     def inverse_dynamics(self, q: Array, qdot: Array, qddot: Array, /) -> Array:
         """The least generalised force that gives this acceleration, for dynamics in velocities."""
-        xp, u = namespace(q), q[..., :1] * like(np.zeros(len(self.inputs)), q)
-        free = self.acceleration(q, qdot, u)
-        wanted, given = (self.rate_of_other_form(q, qdot, qdot, x) for x in (qddot, free))
-        force = (wanted - given)[..., None]
+        xp, force = namespace(q), self.lacking_force(q, qdot, qddot)[..., None]
         if self.n_constraints:  # they supply whatever lies along their normals
             A = self.constraints_at(q, qdot)[0]
             force = force - A.mT @ xp.linalg.solve(A @ A.mT, A @ force)
         return force[..., 0]
+
+    def lacking_force(self, q: Array, qdot: Array, qddot: Array, /) -> Array:
+        """Any generalised force that gives this acceleration where the inputs are zero."""
+        free = self.acceleration(q, qdot, q[..., :1] * like(np.zeros(len(self.inputs)), q))
+        wanted, given = (self.rate_of_other_form(q, qdot, qdot, x) for x in (qddot, free))
+        return wanted - given
 
     def settled(self, u: Array) -> Array:
         """The actuators' states under a constant input."""

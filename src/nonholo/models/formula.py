@@ -131,6 +131,9 @@ class FormulaModel(FittedModel):
             return q[..., :0]
         return self.output(outputs.readings, q, qdot, self._regular_field(q, qdot, u)[1], u)[..., 0]
 
+    def lacking_force(self, q: Array, qdot: Array, qddot: Array, /) -> Array:
+        return self.output(outputs.imbalance, q, qdot, qddot)[..., 0]
+
     def mass_matrix(self, q: Array) -> Array:
         return self.output(outputs.mass_matrix, q, 0 * q)
 

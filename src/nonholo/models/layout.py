@@ -8,7 +8,7 @@ from nonholo.components.component import Names
 from nonholo.components.recipe import Recipe
 from nonholo.errors import InputError
 
-MAX_COORDINATES = 20
+MAX_COORDINATES, MAX_STATED = 20, 50
 Frequency = tuple[int, ...]  # w, of the waves sin w·q and cos w·q
 
 
@@ -38,12 +38,14 @@ class Layout:
     position: tuple[int, ...] = ()
     quaternion: tuple[int, ...] = ()
     gravity: tuple[float, ...] = Names.gravity
+    is_stated: bool = False  # whether its dynamics were, so that nothing large is searched
 
     def __post_init__(self) -> None:
-        if len(self.coordinates) > MAX_COORDINATES:
+        if len(self.coordinates) > (MAX_STATED if self.is_stated else MAX_COORDINATES):
             raise InputError(
                 f"The system has {len(self.coordinates)} coordinates: expected at most "
-                f"{MAX_COORDINATES}, beyond which time and memory grow too fast. "
+                f"{MAX_COORDINATES}, or {MAX_STATED} if its physics is stated. Beyond that, time "
+                "and memory grow too fast. "
                 "Describe it with fewer, or learn its parts separately."
             )
 

@@ -150,7 +150,7 @@ def _recording_of(table: Table, settings: ReadSettings) -> Recording:
     recording.clock, recording.sensors = description, list(quantities.sensors)
     if t is not None and not {"p", "qddot"} & quantities.arrays.keys():
         recording.position, recording.quaternion = quantities.position, quantities.quaternion
-    recording.up = settings.up or table.up
+    recording.up, recording.efforts = settings.up or table.up, table.efforts
     recording.named_sensors = settings.sensors or []
     recording.sensor_formulas = {name: x for name, x in quantities.sensors.items() if x}
     for place, (column, (role, reason, rate_of)) in enumerate(roles.items(), 1):

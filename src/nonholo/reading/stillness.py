@@ -43,6 +43,7 @@ def drop_still_columns(recording: Recording, were_named: bool) -> None:
 
 def _drop(recording: Recording, name: str, reason: str) -> None:
     place = recording.coordinates.index(name)
+    recording.still[name] = float(np.median(recording.runs[0].q[:, place]))
     for episode in [*recording.runs, *(run.partial for run in recording.runs if run.partial)]:
         for key in episode.arrays().keys() - {"u", "readings"}:
             setattr(episode, key, np.delete(getattr(episode, key), place, axis=1))

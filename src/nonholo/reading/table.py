@@ -119,6 +119,7 @@ class Table:
     pose: list[Column | None] = field(
         default_factory=list
     )  # x, y, z, and a quaternion's x, y, z, w
+    efforts: dict[str, str] = field(default_factory=dict)  # the input that drives each joint
     commands: list["Table"] = field(default_factory=list)  # logs of inputs, with their own times
 
     @property

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
 from nonholo.components.orientation import level_axes
-from nonholo.components.shapes import semi_axes
 from nonholo.evaluation.body import RigidBody
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.report.animation import side_by_side
@@ -41,13 +40,13 @@ def surface(body: RigidBody, longitudes: int, latitudes: int) -> np.ndarray:
             moments[-1] / 4 if body.kind == "pivoted" else 3 * np.linalg.norm(_middle(body)) or 1.0
         )
         return np.asarray(_middle(body) + scale * sizes * sphere @ axes.T)
-    core, layer = (np.array(x, float) for x in semi_axes(body.shape, [*body.sizes.values()]))
+    first, *others = body.sizes.values()
     if body.shape == "torus":
         ring = sphere * [1, 1, 0] / np.cos(above)[..., None]
-        own = ring * (core[0] + layer * np.cos(2 * above))[..., None]
-        own[..., 2] = layer * np.sin(2 * above)
+        own = ring * (first + others[0] * np.cos(2 * above))[..., None]
+        own[..., 2] = others[0] * np.sin(2 * above)
     else:
-        own = (core + layer) * sphere
+        own = sphere * ([first, first, 0] if body.shape == "disk" else [first, *others])
     return np.asarray(body.shape_centre + own @ body.shape_axes.T)
 
 

@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 from nonholo.data.channels import times_of
 from nonholo.discovery.constraints import MOST_SLIP
 from nonholo.evaluation.recording import RecordingEvaluation
+from nonholo.evaluation.robot import before_the_fit
 from nonholo.evaluation.trials import Trials
+from nonholo.models.formula import FormulaModel
 from nonholo.report.style import COLOURS, LEARNED, TIME, TRUE, panels, symbol
 
 DOTS: dict[str, Any] = {"marker": ".", "linestyle": "none", "markersize": 2, "rasterized": True}
@@ -67,21 +69,26 @@ def disturbances(results: RecordingEvaluation) -> Figure | None:
 
 def inputs(results: RecordingEvaluation) -> Figure | None:
     """On held-out motion: each input as it was recorded, and as the model needs it for the smoothed
-    motion. On the right is their difference. Both are in the input's own unit."""
+    motion. On the right is their difference. Both are in the input's own unit. A robot also has
+    what its URDF needed before the fit."""
     if results.needed_inputs is None:
         return None
     recorded, needed = results.needed_inputs
+    first = before_the_fit(results.model) if isinstance(results.model, FormulaModel) else None
+    before = first and results.inputs_needed_by(first)
     figure, all_axes = panels(2 * len(results.model.inputs), columns=2, height=1.6)
     for index, name in enumerate(results.model.inputs):
         both, difference = all_axes[2 * index : 2 * index + 2]
         both.plot(recorded[:, index], color="0.6", label="recorded", **DOTS)
         both.plot(needed[:, index], linewidth=0.8, label="needed")
+        if before:
+            both.plot(before[1][:, index], linewidth=0.8, color=COLOURS[1], label="before the fit")
         difference.plot((recorded - needed)[:, index], color="0.3", **DOTS)
         both.set_ylabel(symbol(name))
         difference.set_ylabel("difference")
     for axes in all_axes[-2:]:
         axes.set_xlabel("held-out sample")
-    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from nonholo.errors import InputError, offer
 from nonholo.settings.section import Name, Names, Section, either, explain
+from nonholo.settings.urdf import urdf_text
 
 LARGEST_FILE = 2_000_000  # bytes
 
@@ -27,6 +28,7 @@ def _no_truth_value(value: Any) -> Any:
 
 Number = Annotated[float, BeforeValidator(_no_truth_value)]
 Empty = BeforeValidator(lambda value: {} if value is None else value)
+Nothing = BeforeValidator(lambda value: [] if value is None else value)
 Limit = Annotated[Number | None, BeforeValidator(_open)]
 Bounds = Annotated[tuple[Limit, Limit], either("a lower and an upper bound, as in [0, null]")]
 
@@ -46,11 +48,17 @@ class PhysicsSettings(Section):
     sensors: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
     rigid_body: Literal["rolling", "pivoted", "free", "auto"] | None = None
     gravity: Annotated[tuple[Number, Number, Number] | None, either("three numbers")] = None
+    urdf: Annotated[str | None, BeforeValidator(urdf_text)] = None
+    joints: Annotated[dict[Name, Name], Empty] = Field(default_factory=dict)
+    locked: Annotated[dict[Name, Number], Empty] = Field(default_factory=dict)
+    base: Annotated[Names, Nothing] = Field(default_factory=list)
+    rolls: Annotated[Names, Nothing] = Field(default_factory=list)
+    fit_links: Names | None = None
 
     @property
     def is_machine(self) -> bool:
         """Whether a component writes L and the constraints."""
-        return self.rigid_body is not None
+        return self.rigid_body is not None or self.urdf is not None
 
     @property
     def states_the_dynamics(self) -> bool:
@@ -68,6 +76,28 @@ class PhysicsSettings(Section):
                 )
             if not low <= (value := (self.guess | self.known).get(name, low)) <= high:
                 raise ValueError(f"{name}={value:g} is outside its bounds, {low:g} to {high:g}")
+        return self
+
+    @model_validator(mode="after")
+    def _is_one_machine(self) -> Self:
+        if self.urdf and self.rigid_body:
+            raise InputError("Got both urdf and rigid_body. Leave out either.")
+        for key in ("joints", "locked", "base", "rolls", "fit_links"):
+            if getattr(self, key) and not self.urdf:
+                raise InputError(f"{key} belongs to a robot, but there is no urdf. Give its file.")
+        if len(self.base) not in (0, 3, 7):
+            raise InputError(
+                f"base has {len(self.base)} names: expected x, y and a heading, or x, y, z and a "
+                "quaternion's x, y, z and w."
+            )
+        if self.rolls and not self.base:
+            raise InputError(
+                "rolls needs a root that moves. Name its pose with base=[x, y, heading]."
+            )
+        if self.rigid_body and self.gravity is not None and not any(self.gravity):
+            raise InputError(
+                "gravity is zero, but a rigid body needs its vertical. Give a direction."
+            )
         return self
 
     @classmethod
@@ -97,4 +127,7 @@ class PhysicsSettings(Section):
             ) from None
         if not isinstance(values, dict) or not values:
             raise InputError(f"{path} states nothing: expected keys such as lagrangian and forces.")
+        if isinstance(name := values.get("urdf"), str) and "<" not in name:
+            beside = path.expanduser().parent / Path(name).expanduser()
+            values["urdf"] = str(beside) if beside.exists() else name
         return cls.of({str(key): value for key, value in values.items()}, str(path))

@@ -32,7 +32,7 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     description = description_of(task.recording, task.prepared, task.split)
     say("\n".join(description))
     watch = Watch.of(task.settings, say)
-    if task.prepared.partly_seen or start_of(task.statement):
+    if task.prepared.partly_seen or start_of(task):
         return _of_stated(task, description, watch)
     held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
     if task.settings.model.family == "vehicle":
@@ -155,7 +155,7 @@ def _of_units(task: RecordingTask, found: Found) -> list[str]:
 
 def _source(task: RecordingTask) -> Source:
     prepared = task.prepared
-    if start := start_of(task.statement):
+    if start := start_of(task):
         return OfMachine([x.episode for x in task.motion], start)
     if prepared.partly_seen and task.statement:
         return PartlySeen([x.episode for x in task.motion], task.statement)

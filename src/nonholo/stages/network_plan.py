@@ -6,7 +6,6 @@ from nonholo.data.mass import with_momenta
 from nonholo.data.pieces import Piece, pooled
 from nonholo.discovery.constraints import ENOUGH_RUNS
 from nonholo.discovery.search import Search
-from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import Estimate
 from nonholo.evaluation.held_out import MOST_VALIDATION, HeldOut
 from nonholo.networks.learning.memory import require_memory
@@ -42,7 +41,7 @@ def of_long_chain(task: RecordingTask, search: Search, held_out: HeldOut) -> Pla
         fit.sample_noise.tolist(),
         [],
         [],
-        path_noise=fit.path_noise() if isinstance(fit, Collocation) else None,
+        path_noise=fit.path_noise(),
     )
     plan = _with_chain(
         task,

@@ -20,7 +20,8 @@ from nonholo.estimation.preparing import Prepared
 from nonholo.models.layout import Layout
 from nonholo.settings import RecordingSettings, Settings
 from nonholo.stages.family_choice import for_recording, with_formula_family
-from nonholo.stages.stating import layout_of, stated, with_implied_physics
+from nonholo.stages.implied import with_implied_physics
+from nonholo.stages.stating import layout_of, stated
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class RecordingTask:
     prepared: Prepared
     split: Split
     statement: Statement | None
-    base: Recipe  # with the sensors that no statement has
+    base: Recipe  # with the sensors that no statement has, or a body's first fit
 
     @classmethod
     def of_files(cls, settings: Settings, system: RecordingSettings) -> Self:
@@ -52,7 +53,7 @@ class RecordingTask:
     @classmethod
     def of(cls, asked: Settings, recording: Recording, mass: Mass | None = None) -> Self:
         """Refuses whatever cannot run."""
-        asked = with_implied_physics(asked, recording)
+        asked, recording = with_implied_physics(asked, recording)
         system = asked.system
         assert isinstance(system, RecordingSettings)
         layout = layout_of(recording, system.physics)
@@ -82,7 +83,10 @@ class RecordingTask:
                 "A body or a robot needs positions in time. Leave out accelerations and momenta, "
                 "with roles={NAME: ignored}."
             )
-        split = hold_out(prepared.motion)
+        is_given = settings.model.family == "vehicle" or (
+            statement and statement.physics.is_machine
+        )
+        split = hold_out(prepared.motion, may_memorise=not is_given)
         if settings.trainer.world_size > (count := sample_count(prepared.within(split.validation))):
             raise InputError(f"{settings.trainer.world_size} devices cannot share {count} samples.")
         return cls(

@@ -2,33 +2,16 @@
 
 from nonholo.components.component import Names
 from nonholo.components.recipe import Recipe
+from nonholo.components.robots.assembly import free_joints, hidden_wheels
 from nonholo.components.sensors import Sensors
 from nonholo.components.statement import Statement, parsed_texts
 from nonholo.data.mass import Mass
-from nonholo.data.recording import Recording
+from nonholo.data.recording import METRES, Recording
 from nonholo.errors import InputError, offer
 from nonholo.models.layout import Layout
 from nonholo.settings import PhysicsSettings, RecordingSettings, Settings
 
 QUATERNION = ("qx", "qy", "qz", "qw")
-
-
-def with_implied_physics(asked: Settings, recording: Recording) -> Settings:
-    """A pose in space is a rigid body's, unless its mechanics are stated or networks learn them."""
-    system = asked.system
-    assert isinstance(system, RecordingSettings)
-    physics = system.physics or PhysicsSettings(rest="formula")
-    others = len(recording.coordinates) > len(recording.position + recording.quaternion)
-    stated = physics.states_the_dynamics or system.mass is not None
-    if (
-        stated
-        or others
-        or not recording.quaternion
-        or asked.model.family not in ("auto", "formula")
-    ):
-        return asked
-    implied = physics.model_copy(update={"rigid_body": "auto"})
-    return asked.model_copy(update={"system": system.model_copy(update={"physics": implied})})
 
 
 def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
@@ -45,6 +28,13 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
             )
         if not recording.quaternion:
             hidden, pose = dict.fromkeys(QUATERNION, "length"), [[], [*QUATERNION]]
+    turning = list[str]()
+    if physics and physics.urdf:
+        hidden |= dict.fromkeys(hidden_wheels(physics, [*recording.coordinates, *hidden]), "angle")
+        turning = [name for name, x in free_joints(physics).items() if x.kind == "revolute"]
+        turning += physics.base[2:] if len(physics.base) == 3 else []
+        pose = [physics.base[:3], physics.base[3:]] if len(physics.base) == 7 else [[], []]
+        _require_metres(recording, pose[1])
     if twice := sorted({*hidden, *states} & {*recording.coordinates, *recording.inputs}):
         raise InputError(
             f"'{twice[0]}' is hidden or a state, but is also read as a coordinate or an input. "
@@ -65,7 +55,8 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
             "A Lagrangian cannot be found while some of the state is not measured. State it, with "
             "a name for each constant that you do not know."
         )
-    angles = (*recording.angles, *(name for name, kind in hidden.items() if kind == "angle"))
+    turning += [name for name, kind in hidden.items() if kind == "angle"]
+    angles = tuple(dict.fromkeys([*recording.angles, *turning]))
     return Layout(
         coordinates,
         angles,
@@ -76,8 +67,22 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
         sensors=tuple(recording.sensors),
         position=tuple(map(coordinates.index, pose[0])),
         quaternion=tuple(map(coordinates.index, pose[1])),
-        gravity=(physics and physics.gravity) or recording.gravity,
+        gravity=(physics and physics.gravity)
+        or (Names.gravity if physics and physics.urdf else recording.gravity),
+        is_stated=bool(physics and physics.states_the_dynamics),
     )
+
+
+def _require_metres(recording: Recording, quaternion: list[str]) -> None:
+    for name in (x for x in recording.coordinates if recording.units.get(x, "").lower() in METRES):
+        raise InputError(
+            f"'{name}' is in {recording.units[name]}, but a URDF is in metres. Convert that column."
+        )
+    if quaternion != recording.quaternion:
+        raise InputError(
+            f"base has the quaternion {quaternion or 'of none'}, but the recording has "
+            f"{recording.quaternion or 'none'}: expected the same, in the order x, y, z, w."
+        )
 
 
 def stated(
@@ -109,6 +114,11 @@ def stated(
     if only_sensors:
         return None, recipe
     _require_compatible(asked, system, physics, mass)
+    if physics.urdf and names.inputs and not (physics.forces or physics.states):
+        raise InputError(
+            f"Nothing says what the inputs do to the robot. State it, as in "
+            f"forces={{{names.coordinates[len(physics.base)]}: {names.inputs[0]}}}."
+        )
     if names.quaternion and not physics.is_machine and physics.constraints is None:
         raise InputError(
             "A stated lagrangian of an orientation needs its constraints too, or [] for none. "

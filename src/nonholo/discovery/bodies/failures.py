@@ -12,21 +12,22 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from nonholo.components.body import Body
 from nonholo.components.statement import Statement
-from nonholo.data.cutting import SHORTEST, Span, Stretch, cut, true_slices
+from nonholo.data.cutting import SHORTEST, Span, Stretch, cut, merged, true_slices
+from nonholo.data.recording import Episode
 from nonholo.discovery.bodies.geometry import slips_of
 from nonholo.discovery.bodies.masses import masses_of
-from nonholo.discovery.bodies.start import RoughBody, usual_size
-from nonholo.discovery.sources import Paths
+from nonholo.discovery.bodies.start import RoughBody, first_path_of_body, usual_size
+from nonholo.discovery.sources import FEWEST_KNOTS, Paths
 from nonholo.estimation.collocation import Collocation
-from nonholo.estimation.measurements import Measurements
+from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.quantities import States
 from nonholo.estimation.smoothing import Smoothed
-from nonholo.estimation.solver import NoTerms, Solver
 
 UNUSUAL = 8.0  # times the usual miss
 LEAST_SLIP, LEAST_FORCE = 0.03, 0.15  # of the usual speed and force: less is no disturbance
 MARGIN = 3  # knots
-FOLLOWED = 2.0  # times the noise: the RMS miss of a suspect that is cleared
+AROUND = 25  # knots to each side of a suspect, which show where it must begin and end
+FOLLOWED = 1.5  # times the noise: the RMS miss of a suspect that is cleared
 
 
 class Failures(NamedTuple):
@@ -37,37 +38,38 @@ class Failures(NamedTuple):
     leaves: list[Span]
 
 
-def failures_of(motion: Sequence[Stretch], statement: Statement) -> Failures:
+def first_fit(
+    motion: Sequence[Stretch], statement: Statement, test: Sequence[Span]
+) -> tuple[Collocation, Failures]:
+    """To excerpts of the motion without its failures, and without the `test` motion."""
     paths = Paths([x.episode for x in motion])
 
-    def rough(stretches: Sequence[Stretch]) -> RoughBody:
-        episodes = [x.episode for x in stretches]
-        return RoughBody(
-            Smoothed.of(Measurements(episodes, paths.spacing, bins=paths.bins)), statement
-        )
+    def smoothed(episodes: Sequence[Episode]) -> Smoothed:
+        return Smoothed.of(Measurements(episodes, paths.spacing, bins=paths.bins))
 
-    whole = rough(motion)
-    found = _suspects(whole, [x.run for x in motion])
-    calm = [x for x in cut(motion, found.spans, inside=False) if x.episode.usable >= SHORTEST]
-    if not (found.spans and calm and whole.smoothed.measured.n):
-        return found
-    fit = Solver(NoTerms(whole.base.n)).converged(rough(calm).fitted(), 4, pruning=False)
-    if not fit.ok:
-        return found
-    misses = _squared_misses(fit, whole)
-    runs, t = (
-        np.array([x.run for x in motion])[whole.smoothed.measured.samples.episode],
-        whole.smoothed.measured.samples.t,
-    )
-    spans = [
-        x
-        for x in found.spans
-        if np.nanmean(
-            misses[(runs == x.run) & (t >= x.first - paths.spacing) & (t <= x.last + paths.spacing)]
-        )
-        > FOLLOWED**2
+    rough = RoughBody(smoothed(paths.episodes), statement)
+    found = _suspects(rough, [x.run for x in motion])
+    calm = [
+        x.episode
+        for x in cut(motion, [*found.spans, *test], inside=False)
+        if x.episode.usable >= SHORTEST
     ]
-    return Failures(*([x for x in each if x in spans] for each in found))
+    calm = excerpts(calm or paths.episodes, FEWEST_KNOTS * 2 * paths.spacing)
+    fit = RoughBody(smoothed(calm), statement).fitted()
+    if not (found.spans and fit.ok and fit.measured.n):
+        return fit, found
+    spans, reach = [], AROUND * paths.spacing
+    for run, first, last in merged(
+        [Span(x.run, x.first - reach, x.last + reach) for x in found.spans]
+    ):
+        near = [
+            x.episode
+            for x in cut(motion, [Span(run, first, last)], inside=True)
+            if x.episode.usable >= SHORTEST
+        ]
+        if not (near and _is_followed(fit, smoothed(near))):
+            spans += [x for x in found.spans if x.run == run and first <= x.first <= last]
+    return fit, Failures(*([x for x in each if x in spans] for each in found))
 
 
 def _suspects(rough: RoughBody, runs: Sequence[int]) -> Failures:
@@ -110,12 +112,13 @@ def _is_gross(misses: np.ndarray, least: float) -> np.ndarray:
     )
 
 
-def _squared_misses(calm: Collocation, whole: RoughBody) -> np.ndarray:
-    """Of each sample of the `whole` motion, in the noise and under the equations of `calm`."""
-    fit = Collocation(whole.smoothed, calm.recipe, whole.path)
+def _is_followed(calm: Collocation, suspect: Smoothed) -> bool:
+    """Whether the equations of `calm` leave only its noise in these measurements."""
+    fit = Collocation(suspect, calm.recipe, first_path_of_body(suspect, calm.recipe))
     fit.noise, fit.speed, fit.scale = calm.noise, calm.speed, calm.scale
+    fit.weights = [np.ones(len(x)) for x in fit.weights]
     fit = fit.moved(fit.recipe)
-    for step in range(1, 6):  # tightened by steps, so that the first path need not be close
+    for step in range(1, 5):  # tightened by steps, so that the first path need not be close
         fit = fit.held_to(np.maximum(calm.looseness, 0.1**step)).settled()
-    misses = fit.measured.raw_misses(fit.path[:, : fit.measured.n])
-    return np.asarray((misses / calm.sample_noise) ** 2)
+    misses = fit.measured.raw_misses(fit.path[:, : fit.measured.n]) / calm.sample_noise
+    return bool(np.nanmean(misses**2) < FOLLOWED**2)

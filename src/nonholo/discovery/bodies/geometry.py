@@ -54,13 +54,13 @@ def _shapes(names: Names, like: Body, states: States) -> Iterator[Geometry]:
     random = np.random.default_rng(0)
     shared: dict[Any, float] = {(x, k): 0.0 for x, count in FLOOR.items() for k in range(count)}
     best: dict[str, Geometry] = {}
-    for shape, (_, angles) in SHAPES.items():
+    for shape in SHAPES:
         body, starts = replace(like, motion="rolling", shape=shape), []
-        for _ in range(STARTS if angles else 1):
+        for _ in range(1 if shape == "ball" else STARTS):
             values = dict.fromkeys(body.geometry(names), 0.0) | shared
             for key in values:
-                if key[0] == "size":
-                    values[key] = like.size * np.exp(random.normal(0, 0.7 * bool(angles)))
+                if key[0] == "size" or (key[0] == "stretch" and key[1] == key[2]):
+                    values[key] = like.size * np.exp(random.normal(0, 0.7))
                 elif key[0] == "shape turn":
                     values[key] = random.uniform(-0.7, 0.7)
             starts.append(values)

@@ -19,7 +19,7 @@ from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.hidden_orientation import integrated_orientation, is_orientation_hidden
 from nonholo.estimation.quantities import States
 from nonholo.estimation.smoothing import Smoothed
-from nonholo.estimation.solver import PENALTY, NoTerms, Solver
+from nonholo.estimation.solver import PENALTY, OwnTerms, Solver
 
 MOTIONS = ["free", "pivoted", "rolling"]
 STATES = 1500
@@ -33,11 +33,7 @@ class RoughBody:
     def __init__(self, smoothed: Smoothed, statement: Statement) -> None:
         self.smoothed, self.statement, self.physics = smoothed, statement, statement.physics
         self.base = with_first_values(Recipe(statement.names, (statement,)))
-        self.path = smoothed.path
-        if is_orientation_hidden(self.base):
-            self.path = integrated_orientation(smoothed, self.base)
-        elif smoothed.measured.n < self.base.n:
-            self.path = np.pad(self.path, [(0, 0), (0, self.base.n - smoothed.measured.n)])
+        self.path = first_path_of_body(smoothed, self.base)
         self.points = smoothed.measured.for_dynamics
         self.states = self.states_along(self.path)
         self.motion = Kinematics.of(statement.names, self.states)
@@ -77,7 +73,9 @@ class RoughBody:
         )
         if "free" in motions and found[0].slip > MOST_SLIP * speed:
             return [free]
-        sizes = {*self.physics.known} & {x for each, _ in SHAPES.values() for x in each}
+        sizes = {*self.physics.known} & {
+            key[1] for keys in SHAPES.values() for key in keys if key[0] == "size"
+        }
         found = [x for x in found if all(("size", y) in x.recipe.values for y in sizes)] or found
         return [x.recipe for x in found if x.score < found[0].score + RIVALS]
 
@@ -95,7 +93,7 @@ class RoughBody:
     def _with_masses(self, geometry: Recipe) -> Recipe:
         body = geometry.component(Body)
         assert body is not None
-        if sizes := [x for key, x in geometry.values.items() if key[0] == "size"]:
+        if sizes := [abs(x) for key, x in geometry.values.items() if key[0] in ("size", "stretch")]:
             body = replace(body, size=float(f"{max(sizes):.2g}") or body.size)
         geometry = geometry.with_component(body)
         values = {**geometry.values, **masses_of(geometry, self.states.thinned(STATES)).values}
@@ -107,16 +105,23 @@ class RoughBody:
 
     def fitted(self) -> Collocation:
         """The best of the likely kinds and shapes."""
-        solver, fits = Solver(NoTerms(self.base.n)), []
+        solver, fits = Solver(OwnTerms(self.base.n)), []
         for recipe in map(self._with_masses, self.geometries):
             fit = Collocation(self.smoothed, recipe, self.path)
-            fits.append(solver.converged(fit, 8, pruning=False) if self.geometries[1:] else fit)
+            fits.append(solver.converged(fit, 4, pruning=False, enough=100))
         return min(
             fits,
             key=lambda x: (
                 x.deviance + x.temper * PENALTY * len(x.recipe.values) if x.ok else np.inf
             ),
         )
+
+
+def first_path_of_body(smoothed: Smoothed, recipe: Recipe) -> np.ndarray:
+    """Any first-order states start at zero."""
+    if is_orientation_hidden(recipe):
+        return integrated_orientation(smoothed, recipe)
+    return np.pad(smoothed.path, [(0, 0), (0, recipe.n - smoothed.measured.n)])
 
 
 def usual_size(vectors: np.ndarray) -> float:

@@ -18,7 +18,7 @@ from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.rollout import Rollout
 from nonholo.estimation.smoothing import TRIAL_KNOTS, Smoothed, spacing_and_bins
-from nonholo.estimation.solver import NoTerms, Solver
+from nonholo.estimation.solver import OwnTerms, Solver
 from nonholo.estimation.windows import Windows
 
 STEPS = 60  # of a forecast
@@ -56,7 +56,7 @@ class Drives:
         pose, askew = (*vehicle.pose, vehicle.mirror), start.values["misalignment", 0]
         sensors, values, fixed = sensors.mounted(pose, askew)
         base = replace(base.with_component(sensors, values), fixed=frozenset(fixed))
-        self.smoothed, fit = fused(self.smoothed, base, Solver(NoTerms(base.n)))
+        self.smoothed, fit = fused(self.smoothed, base, Solver(OwnTerms(base.n)))
         self.of_sensors = fit if fit.ok else None
 
     @cached_property

@@ -32,6 +32,7 @@ class Topic:
     inputs: dict[str, Field] = field(default_factory=dict)
     sensors: dict[str, Field] = field(default_factory=dict)
     joints: list[str] | None = None  # as the first message orders them
+    has_efforts: bool = False
     rows: dict[Frames, list[dict[str, float]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -58,6 +59,7 @@ class Topic:
         pose = self.pose if self.is_main else None
         if self.has_joints and not self.joints:
             self.joints = message.name
+        self.has_efforts |= self.has_joints and any(getattr(message, "effort", ()))
         numbers = self.inputs | self.sensors
         sent = {name: messages.number(message, x, self.joints) for name, x in numbers.items()}
         for index in range(pose.count(message) if pose else 1):
@@ -124,6 +126,8 @@ def read_bag(path: Path, settings: ReadSettings) -> Table:
     if clashing := (set(inputs) - set(main.inputs)) & {column.heading for column in table.columns}:
         raise InputError(f"{path}: the input '{clashing.pop()}' is a position too. Add its topic.")
     table.note(f"read {main} {'->'.join(filter(None, frames))}".strip())
+    if main.has_efforts and main.joints:
+        table.efforts = {x: f"{main.name}/effort/{k}" for k, x in enumerate(main.joints)}
     senders = [topic for topic in topics if not topic.moves and COMMAND.search(str(topic))]
     offered = [offer for topic in senders for offer in topic.offers()]
     if offered and not inputs:

@@ -1,0 +1,1 @@
+"""A robot from its URDF: a tree of links, which may roll on a floor."""

@@ -1,0 +1,61 @@
+"""The physics that a recording implies, so that its user need not state it."""
+
+from typing import Any
+
+from nonholo.components.robots.assembly import free_joints
+from nonholo.components.robots.links import links_of
+from nonholo.data.recording import Recording
+from nonholo.data.spelling import spelled
+from nonholo.settings import PhysicsSettings, RecordingSettings, Settings
+
+
+def with_implied_physics(asked: Settings, recording: Recording) -> tuple[Settings, Recording]:
+    system = asked.system
+    assert isinstance(system, RecordingSettings)
+    if system.physics and system.physics.urdf:
+        system, recording = _of_joints(system, system.physics, recording)
+    elif asked.model.family in ("auto", "formula"):
+        system = _of_a_pose(system, recording)
+    if _is_an_arm(recording) and system.constraints == "auto" and not system.physics:
+        system = system.model_copy(update={"constraints": 0})
+    return asked.model_copy(update={"system": system}), recording
+
+
+def _is_an_arm(recording: Recording) -> bool:
+    """With a motor on each joint, a path can be anything. So what it avoids is no constraint."""
+    return 1 < len(recording.coordinates) == len(recording.angles) <= len(recording.inputs)
+
+
+def _of_a_pose(system: RecordingSettings, recording: Recording) -> RecordingSettings:
+    """A pose in space is a rigid body's, unless its mechanics are stated."""
+    physics = system.physics or PhysicsSettings(rest="formula")
+    others = len(recording.coordinates) > len(recording.position + recording.quaternion)
+    if physics.states_the_dynamics or system.mass is not None or others or not recording.quaternion:
+        return system
+    return system.model_copy(update={"physics": physics.model_copy(update={"rigid_body": "auto"})})
+
+
+def _of_joints(
+    system: RecordingSettings, physics: PhysicsSettings, recording: Recording
+) -> tuple[RecordingSettings, Recording]:
+    """A joint that was logged at rest is locked there, and a bag's efforts are the forces."""
+    free, changes = free_joints(physics), dict[str, Any]()
+    changes["locked"] = physics.locked | {x: at for x, at in recording.still.items() if x in free}
+    if recording.efforts and not physics.forces:
+        if not recording.inputs:
+            from nonholo.reading.files import find_files  # pandas is slow to import
+            from nonholo.reading.reader import read_files
+
+            idle = {x.joint for x in links_of(str(physics.urdf))} - {x.joint for x in free.values()}
+            joints = [x for x in recording.coordinates if x not in idle]
+            columns = {
+                "coordinates": joints,
+                "angles": [x for x in recording.angles if x in joints],
+            }
+            system = system.model_copy(
+                update=columns | {"inputs": [recording.efforts[x] for x in joints]}
+            )
+            recording = read_files(find_files(system.path or []), system)
+        driven = (x for x in recording.coordinates if recording.efforts.get(x) in recording.inputs)
+        changes["forces"] = {x: spelled(recording.efforts[x]) for x in driven}
+    return system.model_copy(update={"physics": physics.model_copy(update=changes)}), recording
