@@ -10,31 +10,26 @@ torques below 20 Hz, and by the RMS miss of forecasts of 250 ms.
 
 import argparse
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.signal import butter, filtfilt
 
 import nonholo
+from benchmarks.arm_baselines import (
+    FITTED,
+    STEP,
+    Log,
+    Torques,
+    least_squares,
+    low_passed,
+    mujoco_sysid,
+)
+from benchmarks.common import print_markdown, write_results
 
 JOINTS, TORQUES = ([f"{name}{k}" for k in range(1, 7)] for name in ("q", "tau"))
-STEP, FITTED, TESTED = 0.001, 5.6, 7.4
-Torques = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-
-
-class Log(NamedTuple):
-    t: np.ndarray
-    q: np.ndarray
-    qdot: np.ndarray
-    qddot: np.ndarray
-    torques: np.ndarray
-
-
-def low_passed(values: np.ndarray, hertz: float) -> np.ndarray:
-    return np.asarray(filtfilt(*butter(4, 2 * hertz * STEP), values, axis=0))
+TESTED = 7.4
 
 
 def log_of(table: pd.DataFrame) -> Log:
@@ -82,11 +77,16 @@ def main() -> None:
     folder = parser.parse_args().folder
     log, began = log_of(table := pd.read_csv(folder / "tx40.csv")), time.monotonic()
     model = with_nonholo(folder, table)
-    print(
-        time.monotonic() - began,
-        torque_error(model.inverse_dynamics, log),
-        forecast_miss(model, log),
-    )
+    seconds = {"nonholo": time.monotonic() - began}
+    methods: dict[str, Torques] = {"nonholo": model.inverse_dynamics}
+    for name, method in (("least squares", least_squares), ("MuJoCo's sysid", mujoco_sysid)):
+        began, methods[name] = time.monotonic(), method(folder / "tx40.urdf", log)
+        seconds[name] = time.monotonic() - began
+    rows = [[x, f"{torque_error(methods[x], log):.2f}", f"{seconds[x]:.1f}"] for x in methods]
+    print_markdown(["Method", "Torque error, %", "Fit, s"], rows)
+    least = np.linalg.eigvalsh(model.mass_matrix(log.q)).min()
+    print(f"Forecasts miss by {forecast_miss(model, log):.2f}°. The least mass is {least:.2g}.")
+    write_results("real_arm", {"runs": rows})
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def tree(
             random.uniform(-3, 3, 3),
         )
         if chain:  # as in an industrial arm
-            axis, turn = [0, 0, 1], [np.pi / 2 * (-1) ** k * (k > 1), 0, 0]
+            axis, turn = np.eye(3)[2], np.eye(3)[0] * np.pi / 2 * (-1) ** k * (k > 1)
         parts.append(
             joint(
                 f"j{k}",

@@ -11,7 +11,6 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def misses_of_base_parameters(model: nonholo.Model, true_urdf: str) -> np.ndarra
     )
 
 
-def fitted_tree(count: int, chain: bool, seed: int, runs: int = 5, **options: Any) -> nonholo.Model:
+def fitted_tree(count: int, chain: bool, seed: int, runs: int = 5) -> nonholo.Model:
     names = [f"j{k}" for k in range(1, count + 1)]
     recording = nonholo.read(
         excited(tree(seed, count, chain), count, seed, runs),
@@ -54,7 +53,7 @@ def fitted_tree(count: int, chain: bool, seed: int, runs: int = 5, **options: An
     physics = nonholo.Physics(
         urdf=tree(seed, count, chain, ERROR), forces={x: f"tau_{x}" for x in names}
     )
-    return nonholo.fit(recording, physics=physics, **{"verbose": False} | options)
+    return nonholo.fit(recording, physics=physics, verbose=False)
 
 
 def of_tree(count: int, chain: bool, seed: int) -> str:
@@ -78,11 +77,11 @@ def acceleration_error(model: nonholo.Model, plant: Wheeled, seed: int) -> float
     )
 
 
-def fitted_wheeled(plant: Wheeled, seed: int, **options: Any) -> nonholo.Model:
+def fitted_wheeled(plant: Wheeled, seed: int) -> nonholo.Model:
     recording = nonholo.read(
         plant.table(seed), plant.coordinates, plant.coordinates[2:], inputs=["left", "right"]
     )
-    return nonholo.fit(recording, physics=plant.physics(ERROR), **{"verbose": False} | options)
+    return nonholo.fit(recording, physics=plant.physics(ERROR), verbose=False)
 
 
 def of_wheeled(plant: Wheeled, seed: int) -> str:

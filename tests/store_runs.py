@@ -16,12 +16,17 @@ import torch
 import yaml
 
 import nonholo
+from benchmarks.body_plants import PLANTS as BODIES
+from benchmarks.body_plants import noisy, table_of
+from benchmarks.sensors import CASES
 from benchmarks.vehicle_plants import PLANTS
+from benchmarks.wheeled_plants import balancing_robot
 from nonholo.storage.archive import FORMAT_VERSION
 from tests.lab import lab_table
 from tests.support import ROOT, metrics_of, stopping_when, train
 from tests.test_recordings import NARROW, recording_arguments, write_drive
 
+MOTOR, BALANCING, BALL = CASES["motor"], balancing_robot(), BODIES["chaplygin_ball"]
 STORED = ROOT / "tests" / "stored_runs"
 TINY = [
     *(
@@ -68,6 +73,19 @@ RUNS = {
             for x, f in (("x", "cos"), ("y", "sin"))
         ),
         "+system.physics.rest=network",
+    ],
+    "sensors": [
+        "system=recording",
+        "system.path=motor.csv",
+        "system.inputs=[volts]",
+        "system.physics=motor.yaml",
+    ],
+    "body": ["system=recording", "system.path=ball.csv"],
+    "robot": [
+        "system=recording",
+        "system.path=balancing.csv",
+        "system.inputs=[left,right]",
+        "system.physics=balancing.yaml",
     ],
     "stopped_in_search": [
         *TINY,
@@ -116,7 +134,19 @@ def write_swing(file):
     write_runs(file, t, runs, ["x"])
 
 
+def write_stated(table, physics, file):
+    table.to_csv(file, index=False, float_format="%.6g")
+    file.with_suffix(".yaml").write_text(yaml.safe_dump(physics))
+
+
 RECORDINGS = {
+    "motor.csv": lambda file: write_stated(MOTOR.table(0)[::2], MOTOR.physics, file),
+    "balancing.csv": lambda file: write_stated(
+        BALANCING.table(0)[::2], BALANCING.physics(0.2), file
+    ),
+    "ball.csv": lambda file: table_of(noisy(BALL.poses(0, 4, 1.5), 0)).to_csv(
+        file, index=False, float_format="%.5f"
+    ),
     "robot.csv": lambda file: (
         PLANTS["differential_drive"].drives(0, 1, 30)[0][::4].round(4).to_csv(file, index=False)
     ),

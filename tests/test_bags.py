@@ -210,6 +210,32 @@ def test_inputs_may_be_written_in_many_ways(robot):
     np.testing.assert_array_equal(run.u.T, [K[:-1]] * len(late) + [K[1:]] * len(stamped))
 
 
+def test_an_imu_and_a_twist_are_sensors_with_their_own_times(tmp_path):
+    def turning(k):
+        return header(k) | {
+            "pose": {"pose": pose(k)},
+            "twist": {"twist": {"linear": {"x": 2.0 * k}}},
+        }
+
+    def later(k):
+        stamp = START + k * STEP + STEP // 2
+        return {
+            "header": {"stamp": {"sec": stamp // 10**9, "nanosec": stamp % 10**9}},
+            "angular_velocity": {"z": 3.0 * k},
+        }
+
+    topics = {
+        "/odom": topic("nav_msgs/Odometry", turning),
+        "/imu": topic("sensor_msgs/Imu", later, STEP // 2),
+    }
+    path = write_bag(tmp_path / "run", "ros1", topics)
+    assert "/imu/angular_velocity/z" in " ".join(nonholo.read(path).notes)
+    run = run_of(path, sensors=["/odom/twist/twist/linear/x", "/imu/angular_velocity/z"])
+    np.testing.assert_array_equal(run.readings[:, 0], 2 * K)
+    np.testing.assert_array_equal(run.partial.readings[:, 1], 3 * K[:-1])
+    np.testing.assert_allclose(run.partial.t, (K[:-1] + 0.5) * STEP / 1e9)
+
+
 def test_joints_are_matched_by_name(tmp_path):
     path = write_bag(tmp_path / "run", "ros1", {"/j": JOINTS, "/tf_static": tf(lambda k: [])})
     run = run_of(path, coordinates=["a", "b"], inputs=["/j/effort/1"])

@@ -54,8 +54,8 @@ def test_qualisys(read, bodies):
 def test_tum_has_w_last_unless_that_makes_no_sense(read):
     rolling = Rotation.from_rotvec(np.c_[np.sin(T), ZEROS, ZEROS]).as_quat()
     swinging = read(lines(T, ZEROS, X, Y, *rolling.T, separator=" "))
-    assert swinging.coordinates == ["ty", "tz", "roll"]
-    np.testing.assert_allclose(swinging.runs[0].q, np.c_[X, Y, np.sin(T)], atol=1e-9)
+    assert swinging.coordinates == ["x", "y", "z", "qx", "qy", "qz", "qw"]
+    np.testing.assert_allclose(swinging.runs[0].q, np.c_[ZEROS, X, Y, rolling], atol=1e-9)
     numbered = dict(zip(["q1", "q2", "q3", "q4"], rolling.T, strict=True))
     table = pd.DataFrame({"t": T, "x": ZEROS, "y": X, "z": Y} | numbered)
     np.testing.assert_allclose(read(table).runs[0].q, swinging.runs[0].q, atol=1e-9)
@@ -73,7 +73,7 @@ TUMBLING = {
 
 
 @pytest.mark.parametrize("rotations", TUMBLING.values(), ids=TUMBLING)
-def test_a_body_that_tilts_is_left_whole(read, rotations):
+def test_a_body_that_tilts_beside_a_planar_position_keeps_three_angles(read, rotations):
     parts = dict(zip(["qx", "qy", "qz", "qw"], rotations.as_quat().T, strict=True))
     names, units = ["RX", "RY", "RZ", "TX", "TY"], ["rad"] * 3 + ["mm"] * 2
     vectors = vicon("Objects", ["Coin"], names, units, *rotations.as_rotvec().T, X, Y)

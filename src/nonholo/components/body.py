@@ -154,8 +154,8 @@ class Body(Component):
             }
         places = {kind: k for k, kind in enumerate((*POINTS[:2], "size", POINTS[2], "friction"))}
         for key in sorted(own, key=lambda x: (places.get(x[0], len(places)), x)):
-            if label := self.name_of(key, names):
-                found[label] = own[key]
+            if word := self.name_of(key, names):
+                found[word] = own[key]
         return {label: float(x) for label, x in found.items()}
 
 

@@ -51,7 +51,7 @@ class DynamicsSearch:
             fit = improved(self.constrained, [Move(self._with_another_path, 2)], self.solver)
             return self._polished(fit, 0)
         if not self.has_stated_lagrangian:
-            fit = self._polished(self._started(self.constrained, 0), 0)
+            fit = self._polished(self.started(self.constrained, 0), 0)
             return improved(fit, [Move(self._with_plain_mass)], self.solver)
         stated = stated_start(self.constrained, self._with_stated_dynamics(self.constrained.recipe))
         return self._polished(self.solver.converged(stated, 30), 0)
@@ -65,7 +65,7 @@ class DynamicsSearch:
                 fit = (
                     fit
                     if self.has_stated_lagrangian
-                    else self._polished(self._started(self.constrained, size), size)
+                    else self._polished(self.started(self.constrained, size), size)
                 )
                 continue
             if not fit.unexplained or is_overgrown(fit):
@@ -101,7 +101,7 @@ class DynamicsSearch:
                 and self.mass is None
                 and not (fit.has_momenta or self.has_stated_lagrangian)
             ):
-                rival = self._started(fit, size)
+                rival = self.started(fit, size)
                 yield (self._polished(rival, size) if self.solver.gain(fit, rival) > 0 else rival)
 
         return Move(rivals)
@@ -113,7 +113,7 @@ class DynamicsSearch:
             and not fit.has_momenta
             and (not fit.ok or fit.lasting_error > FAR_OFF)
         ):
-            rival = self._started(self.constrained, 0, plain_mass=True)
+            rival = self.started(self.constrained, 0, plain_mass=True)
             yield self._polished(rival, 0) if self.solver.gain(fit, rival) > 0 else rival
 
     def _with_another_path(self, fit: Objective) -> Iterator[Objective]:
@@ -128,7 +128,7 @@ class DynamicsSearch:
             if finer.ok and finer.unexplained < fit.unexplained / 2:  # or it only costs time
                 yield finer
 
-    def _started(self, fit: Objective, size: int, plain_mass: bool = False) -> Objective:
+    def started(self, fit: Objective, size: int, plain_mass: bool = False) -> Objective:
         """From the states of `fit`, and with its inputs as late."""
         late = {
             key: x

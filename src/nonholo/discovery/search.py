@@ -23,7 +23,7 @@ from nonholo.discovery.constraints import (
 )
 from nonholo.discovery.disturbances import disturbances
 from nonholo.discovery.doubts import Doubts, doubts_about
-from nonholo.discovery.dynamics import DynamicsSearch
+from nonholo.discovery.dynamics import FAR_OFF, DynamicsSearch
 from nonholo.discovery.finishing import finished_on_forecasts
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
@@ -31,7 +31,12 @@ from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.network import network_move
 from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
 from nonholo.discovery.sources import SEARCH_UNKNOWNS, Source
-from nonholo.discovery.term_moves import HOPELESS, supported, with_positive_mass
+from nonholo.discovery.term_moves import (
+    HOPELESS,
+    TERMS_FOR_A_COORDINATE,
+    supported,
+    with_positive_mass,
+)
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.solver import Solver
@@ -156,6 +161,12 @@ class Search:
     def plainest(self) -> Objective:
         """With the smallest library."""
         return self._dynamics(self.constrained).plainest()
+
+    def has_plain_dynamics(self) -> bool:
+        """Whether a constant mass and a few plain forces nearly explain the motion."""
+        fit = self._dynamics(self.constrained).started(self.constrained, 0, plain_mass=True)
+        is_short = len(fit.recipe.terms) < TERMS_FOR_A_COORDINATE * fit.recipe.n
+        return fit.ok and is_short and fit.lasting_error < FAR_OFF
 
     def disturbances(self, motion: Sequence[Stretch]) -> list[Span]:
         """Where the `motion` is not free, as the plainest dynamics have it."""

@@ -143,8 +143,8 @@ class Unknowns:
             return self._bounded(hessian, gradient, chosen)
 
         def cost(change: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            of_priors, *slopes = self.of_joint_priors(change)
-            return of_priors + change @ (hessian @ change + 2 * gradient), *slopes
+            of_priors, curvature, pull = self.of_joint_priors(change)
+            return of_priors + change @ (hessian @ change + 2 * gradient), curvature, pull
 
         change = np.where(np.isin(range(len(self.keys)), chosen), 0.0, -self.now)
         least, curvature, pull = cost(change)

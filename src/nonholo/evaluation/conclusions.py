@@ -65,7 +65,8 @@ class Conclusions:
                 formulas.append(hamiltonian or lagrangian_formula(recipe, error))
         if not model.n_constraints:
             return cls(formulas, 0, 0)
-        if model.nonlinear_constraints:  # brackets need a plane of velocities at each position
+        # Brackets need a plane of velocities at each position, and fade along a robot's chain.
+        if model.nonlinear_constraints or (model.recipe and model.recipe.component(Robot)):
             return cls(formulas, None, None)
         slip = root_mean_square(model.slips(test.q, test.qdot))
         if slip > MOST_SLIP:  # these are no constraints of this motion
@@ -88,7 +89,7 @@ class Conclusions:
 
     def sentences(self, model: FittedModel) -> list[str]:
         m, lines = model.n_constraints, []
-        if m:
+        if m and not (model.recipe and model.recipe.component(Robot)):
             lines.append(
                 {
                     "undecided": "It is undecided whether any constraint is holonomic.",

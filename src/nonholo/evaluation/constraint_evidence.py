@@ -35,8 +35,8 @@ def count_sentences(
     evidence: Sequence[Evidence], used: int, settings: RecordingSettings, few_runs: bool
 ) -> list[str]:
     if settings.physics and settings.physics.is_machine:
-        worst = max((x.held_out for x in evidence if x.verdict != "holds"), default=0.0)
-        slip = f" They slip by up to {_percent(worst)} of the usual speed." * bool(worst)
+        most = max((x.held_out for x in evidence if x.verdict != "holds"), default=0.0)
+        slip = f" They slip by up to {_percent(most)} of the usual speed." * bool(most)
         return [f"Constraints: {used}.{slip}"]
     written = bool(
         (physics := settings.physics)

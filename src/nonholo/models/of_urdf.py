@@ -51,10 +51,8 @@ def robot_of(physics: PhysicsSettings) -> FormulaModel:
     layout = replace(
         layout, n_constraints=recipe.m, recipe=recipe.plain(), regular_mass=bool(is_regular)
     )
-    ones = np.ones(2 * recipe.n)
-    scales = Scales(
-        0 * ones, ones, *np.split(ones, 2), np.ones(len(inputs)), -np.inf * ones, np.inf * ones
-    )
+    ones, rates, widest = np.ones(2 * recipe.n), np.ones(recipe.n), np.full(2 * recipe.n, np.inf)
+    scales = Scales(0 * ones, ones, rates, rates, np.ones(len(inputs)), -widest, widest)
     return FormulaModel(
         layout, ModelSettings.model_construct(family="formula", friction=True), scales
     )

@@ -53,8 +53,8 @@ class Scales(NamedTuple):
             fastest = np.linalg.norm(np.maximum(-low - centre, high + centre)[n + places])
             centre[n + places], low[n + places], high[n + places] = 0, -fastest, fastest
         spread = np.r_[names.pooled(self.spread[:n]), names.pooled(self.spread[n:])]
-        rates = map(names.pooled, (self.velocity, self.force))
-        return type(self)(centre, spread, *rates, self.inputs, low, high)
+        velocity, force = map(names.pooled, (self.velocity, self.force))
+        return type(self)(centre, spread, velocity, force, self.inputs, low, high)
 
     @property
     def frequency(self) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nonholo.errors import InputError
-from nonholo.reading.names import ANGLE_WORDS, EULER_ANGLES
+from nonholo.reading.names import ANGLE_WORDS, EULER_ANGLES, is_position, likely_positions
 from nonholo.reading.poses import QUATERNION, add_pose, position_beside
 from nonholo.reading.rotations import Orientation, orientations
 from nonholo.reading.table import Table, folded, listed, shared_prefix, words
@@ -43,9 +43,12 @@ def add_orientation(table: Table, settings: ReadSettings) -> None:
             f"{table.source} has no column '{lacking[0]}', but it has an orientation. Ask for yaw, "
             "pitch or roll, which are computed from it."
         )
-    if spelled_out := [
-        x for x in found if len(x.columns) == 4 and all(y.answers_to(*named) for y in x.columns)
-    ]:
+    lacks_one = not all(map(table.find, named))
+    if not lacks_one and (
+        spelled_out := [
+            x for x in found if len(x.columns) == 4 and all(y.answers_to(*named) for y in x.columns)
+        ]
+    ):
         table.pose = [*position_beside(table, spelled_out[0]), *spelled_out[0].parts]
     elif found and {*QUATERNION} <= {*map(folded, named)}:
         for column in (x for orientation in found for x in orientation.columns):
@@ -67,6 +70,10 @@ def add_orientation(table: Table, settings: ReadSettings) -> None:
 def _add(table: Table, orientation: Orientation, names: list[str], settings: ReadSettings) -> None:
     up, quaternions = settings.up or table.up, orientation.quaternions(table)
     table.tumbles = not _is_level(table, orientation, up)
+    # Beside positions that are no point in space, an orientation is no rigid body's pose.
+    others = {*likely_positions(table)} - {*orientation.columns}
+    if table.tumbles and not names and any(map(is_position, others)):
+        names = [] if any(position_beside(table, orientation)) else EULER_ANGLES
     if table.tumbles and not names:
         add_pose(table, orientation)
     else:

@@ -17,6 +17,7 @@ from nonholo.evaluation.held_out import HeldOut, description_of
 from nonholo.evaluation.vehicle import UNLEARNED_ABOVE
 from nonholo.settings import RecordingSettings
 from nonholo.stages import choosing, searching
+from nonholo.stages.implied import is_an_arm
 from nonholo.stages.machines import start_of, without_failures
 from nonholo.stages.plan import Plan
 from nonholo.stages.recording_task import RecordingTask
@@ -24,6 +25,13 @@ from nonholo.stages.searching import Found
 from nonholo.stages.watching import Say, Watch
 from nonholo.storage.checkpoint import Checkpoint
 
+SHORT_ARM = 3  # joints. A longer one has more terms than a search can find
+OF_ARMS = (
+    "This looks like a robot arm, whose equations are too long to find from its log alone. Give "
+    "its "
+    "URDF, as in physics=nonholo.Physics(urdf='arm.urdf', forces={'q1': 'tau1', …}); see "
+    "docs/robots.md."
+)
 LOOKS = 2  # for disturbances: the equations found without the gross ones show the milder
 
 
@@ -38,6 +46,14 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     if task.settings.model.family == "vehicle":
         return _of_vehicle(_vehicle(task, watch), task, held_out)
     search = _search(task, automatic, watch)
+    if (
+        is_an_arm(task.recording)
+        and len(task.layout.coordinates) > SHORT_ARM
+        and not task.statement
+    ):
+        if automatic and not search.has_plain_dynamics():
+            raise InputError(f"{OF_ARMS} To search for terms all the same, say model=formula.")
+        say(OF_ARMS)
     if _may_be_a_long_chain(task, search):
         from nonholo.stages.network_plan import of_long_chain  # which imports torch
 

@@ -16,12 +16,12 @@ def with_implied_physics(asked: Settings, recording: Recording) -> tuple[Setting
         system, recording = _of_joints(system, system.physics, recording)
     elif asked.model.family in ("auto", "formula"):
         system = _of_a_pose(system, recording)
-    if _is_an_arm(recording) and system.constraints == "auto" and not system.physics:
+    if is_an_arm(recording) and system.constraints == "auto" and not system.physics:
         system = system.model_copy(update={"constraints": 0})
     return asked.model_copy(update={"system": system}), recording
 
 
-def _is_an_arm(recording: Recording) -> bool:
+def is_an_arm(recording: Recording) -> bool:
     """With a motor on each joint, a path can be anything. So what it avoids is no constraint."""
     return 1 < len(recording.coordinates) == len(recording.angles) <= len(recording.inputs)
 
@@ -29,8 +29,7 @@ def _is_an_arm(recording: Recording) -> bool:
 def _of_a_pose(system: RecordingSettings, recording: Recording) -> RecordingSettings:
     """A pose in space is a rigid body's, unless its mechanics are stated."""
     physics = system.physics or PhysicsSettings(rest="formula")
-    others = len(recording.coordinates) > len(recording.position + recording.quaternion)
-    if physics.states_the_dynamics or system.mass is not None or others or not recording.quaternion:
+    if physics.states_the_dynamics or system.mass is not None or not recording.quaternion:
         return system
     return system.model_copy(update={"physics": physics.model_copy(update={"rigid_body": "auto"})})
 

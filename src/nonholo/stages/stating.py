@@ -24,7 +24,8 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
         if others := [*hidden, *(x for x in recording.coordinates if x not in pose[0] + pose[1])]:
             raise InputError(
                 f"A rigid body has only its pose, but got the coordinates {', '.join(others)}. "
-                "Read x, y, z, qx, qy, qz and qw with coordinates=, or a gyroscope with sensors=."
+                "Read x, y, z, qx, qy, qz and qw with coordinates=, or a gyroscope with sensors=. "
+                "For more than one body, state a urdf or a lagrangian."
             )
         if not recording.quaternion:
             hidden, pose = dict.fromkeys(QUATERNION, "length"), [[], [*QUATERNION]]

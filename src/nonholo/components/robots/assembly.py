@@ -127,7 +127,7 @@ def _priors(
 ) -> tuple[dict[str, tuple[float, ...]], list[str]]:
     """A link without a mass is only a frame, unless nothing that moves with it has one."""
     masses = [x.inertia[0] for x in robot.links if x.inertia[0] > 0]
-    lengths = [np.linalg.norm(x.origin[3::4]) for x in robot.links]
+    lengths = [float(np.linalg.norm(x.origin[3::4])) for x in robot.links]
     size = float(np.median([x for x in lengths if x > 0] or [0.1]))
     usual, priors, mended = VIRTUAL * float(np.median(masses or [1.0])), {}, []
     carriers = list[int]()  # of each link: the first of those that are rigidly joined to it

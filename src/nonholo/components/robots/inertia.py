@@ -90,7 +90,7 @@ class Divergence(NamedTuple):
 
 def divergence(values: np.ndarray, prior: np.ndarray, basis: np.ndarray) -> Divergence:
     """Of one pseudo-inertia from another, both in this `basis` (10, ·). It is infinite where the
-    first is impossible, and does not depend on the frame (Lee, Wensing and Park, 2020)."""
+    first is impossible, and does not depend on the frame."""
     units = np.tensordot(basis.T, PSEUDO, 1)
     whitening = np.linalg.inv(np.linalg.cholesky(np.tensordot(prior, units, 1)))
     units = whitening @ units @ whitening.T

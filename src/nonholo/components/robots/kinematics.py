@@ -38,8 +38,10 @@ def root_motion(names: Names, base: Sequence[int]) -> LinkMotion:
         return LinkMotion(zero, zero, up, up, ca.SX(0))
     if len(base) == 7:
         frame = frame_of(names)
-        own = (column(map(symbolic, x)) for x in (frame.omega, frame.velocity, frame.up, frame.up))
-        return LinkMotion(*own, ca.dot(up, q[list(base[:3])]))
+        omega, velocity, vertical = (
+            column(map(symbolic, x)) for x in (frame.omega, frame.velocity, frame.up)
+        )
+        return LinkMotion(omega, velocity, vertical, vertical, ca.dot(up, q[list(base[:3])]))
     x, y, heading = base
     back = _turn((0.0, 0.0, 1.0), q[heading]).T
     velocity, height = ca.vertcat(qdot[x], qdot[y], 0), up[0] * q[x] + up[1] * q[y]

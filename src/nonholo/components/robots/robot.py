@@ -151,4 +151,5 @@ class Robot(Component):
     @classmethod
     def from_plain(cls, values: Mapping[str, Any]) -> Self:
         own = {key: as_tuples(x) for key, x in values.items()}
-        return cls(**own | {"links": tuple(Link(*x) for x in own["links"])})
+        own["links"] = tuple(Link(*x) for x in own["links"])
+        return cls(**own)

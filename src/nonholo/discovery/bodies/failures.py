@@ -54,8 +54,8 @@ def first_fit(
         for x in cut(motion, [*found.spans, *test], inside=False)
         if x.episode.usable >= SHORTEST
     ]
-    calm = excerpts(calm or paths.episodes, FEWEST_KNOTS * 2 * paths.spacing)
-    fit = RoughBody(smoothed(calm), statement).fitted()
+    parts = excerpts(calm or paths.episodes, FEWEST_KNOTS * 2 * paths.spacing)
+    fit = RoughBody(smoothed(parts), statement).fitted()
     if not (found.spans and fit.ok and fit.measured.n):
         return fit, found
     spans, reach = [], AROUND * paths.spacing

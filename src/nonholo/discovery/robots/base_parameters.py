@@ -49,7 +49,7 @@ def base_parameters(recipe: Recipe, robot: Robot) -> tuple[tuple[str, Combinatio
     for first, row in zip(leading, shares, strict=True):
         if keys[first] not in recipe.values:
             continue
-        members = [first, *(k for k in np.flatnonzero(np.abs(row) > 1e-7) if k != first)]
+        members = [first, *(k for k in np.flatnonzero(np.abs(row) > 1e-7).tolist() if k != first)]
         combination = tuple(
             (keys[k], float(f"{row[k] * sizes[k] / sizes[first]:.9g}")) for k in members
         )

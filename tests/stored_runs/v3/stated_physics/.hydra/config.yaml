@@ -12,6 +12,7 @@ system:
   units: {}
   decimal: null
   sheet: null
+  sensors: null
   input_path: null
   encoding: null
   body: null
@@ -39,6 +40,17 @@ system:
     guess: {}
     bounds: {}
     rest: network
+    hidden: {}
+    states: {}
+    sensors: {}
+    rigid_body: null
+    gravity: null
+    urdf: null
+    joints: {}
+    locked: {}
+    base: []
+    rolls: []
+    fit_links: null
   mass: null
 noise:
   sigma: 0.0

@@ -11,6 +11,7 @@ system:
   units: {}
   decimal: null
   sheet: null
+  sensors: null
   input_path: null
   encoding: null
   body: null

@@ -14,6 +14,7 @@ system:
   units: {}
   decimal: null
   sheet: null
+  sensors: null
   input_path: null
   encoding: null
   body: null

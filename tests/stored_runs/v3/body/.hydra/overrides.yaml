@@ -1,0 +1,2 @@
+- system=recording
+- system.path=ball.csv

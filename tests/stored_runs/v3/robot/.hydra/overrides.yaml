@@ -1,0 +1,4 @@
+- system=recording
+- system.path=balancing.csv
+- system.inputs=[left,right]
+- system.physics=balancing.yaml

@@ -1,0 +1,4 @@
+- system=recording
+- system.path=motor.csv
+- system.inputs=[volts]
+- system.physics=motor.yaml
