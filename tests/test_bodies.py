@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 import nonholo
@@ -208,3 +209,24 @@ def test_three_or_more_markers_give_a_pose_even_while_one_is_hidden():
     assert len(nonholo.read(table).coordinates) == 12
     with pytest.raises(nonholo.InputError, match="do not keep their distances"):
         nonholo.read(table, markers=["top", "left", "tip"])
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_pendulum_whose_centre_of_mass_lies_along_the_tracked_z_axis(side):
+    inertia, centre = np.diag([0.5, 0.4, 0.2]), np.array([0, 0, side])
+
+    def rates(_, state):
+        e, omega = state[:4], state[4:]
+        weight = Rotation.from_quat(e).inv().apply([0, 0, -9.81])
+        torque = np.cross(centre, weight) - np.cross(omega, inertia @ omega)
+        turning = np.r_[e[3] * omega + np.cross(e[:3], omega), -e[:3] @ omega] / 2
+        return np.r_[turning, np.linalg.solve(inertia, torque)]
+
+    t, start = np.arange(0, 6, 0.01), Rotation.from_rotvec([0.8 + np.pi * (side > 0), 0.3, 0])
+    path = solve_ivp(rates, (0, 6), [*start.as_quat(), 1, 2, 3], t_eval=t, rtol=1e-9, atol=1e-10)
+    jitter = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 1e-3, (len(t), 3)))
+    pose = (Rotation.from_quat(path.y[:4].T) * jitter).as_quat()
+    table = pd.DataFrame(np.c_[t, pose], columns=["t", "qx", "qy", "qz", "qw"])
+    body = nonholo.fit(nonholo.read(table), physics={"rigid_body": "pivoted"}, verbose=False).body
+    np.testing.assert_allclose(body.inertia, inertia, atol=1e-3)
+    np.testing.assert_allclose(body.centre_of_mass, centre, atol=1e-3)

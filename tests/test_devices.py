@@ -21,6 +21,7 @@ from tests.support import (
     quick_train,
     same_weights,
     settings_for,
+    stopping_when,
     train,
 )
 from tests.watched_rank import watch
@@ -185,3 +186,20 @@ def test_a_gpu_run_learns_and_opens_on_either_device(tmp_path, family):
     ones, t = np.ones(3), [0, 0.5]
     paths = [nonholo.load(tmp_path, device).simulate(t, ones, ones) for device in ("cpu", "cuda")]
     np.testing.assert_allclose(paths[0].q, paths[1].q, atol=1e-7)
+
+
+@needs_gpu
+@pytest.mark.parametrize("optimizer", ["soap", "adam"])
+@pytest.mark.parametrize(("first", "then"), [("cpu", "gpu"), ("gpu", "cpu")])
+def test_a_run_resumed_on_the_other_device_ends_as_well(tmp_path, optimizer, first, then):
+    common = "system=disk", "model=mechanical", f"optimizer={optimizer}", "trainer.max_steps=600"
+    quick_train(tmp_path / "whole", *common, f"trainer={first}")
+    with stopping_when(lambda progress: progress.step >= 300):
+        stopped = train(tmp_path / "moved", *SMALL, *common, f"trainer={first}", figures=False)
+    assert stopped.status == 143 and last_checkpoint(tmp_path / "moved").step < 600
+    resumed = train(
+        tmp_path / "x", f"resume={tmp_path / 'moved'}", f"trainer={then}", figures=False
+    )
+    assert resumed.status == 0, resumed.err
+    whole, moved = (metrics_of(tmp_path / name) for name in ("whole", "moved"))
+    assert moved["steps"] == 600 and moved["force_error"] < 2 * whole["force_error"]

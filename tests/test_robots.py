@@ -1,5 +1,6 @@
 """Robots from a URDF, against Pinocchio, MuJoCo and published values."""
 
+import re
 from functools import cache
 
 import mujoco
@@ -272,3 +273,22 @@ def test_without_a_urdf_an_arm_gets_the_advice_to_give_one():
     )
     with pytest.raises(nonholo.InputError, match="Give its URDF"):
         nonholo.fit(recording, verbose=False)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"known": {"mass of l1": 5}}, "cannot use 'mass of l1'"),
+        ({"urdf": re.sub(' iyy="[^"]*"', "", FILE)}, "has no iyy"),
+    ],
+)
+def test_a_mechanism_neither_drops_nor_makes_up_a_value(change, message):
+    with pytest.raises(nonholo.InputError, match=message):
+        nonholo.Mechanism(nonholo.Physics(**{"urdf": FILE} | change))
+
+
+def test_a_joint_that_is_parked_elsewhere_in_each_run_is_not_locked():
+    table = log().assign(**{JOINTS[-1]: lambda x: 0.5 * x.run})
+    recording = nonholo.read(table, inputs=list(FORCES.values()))
+    with pytest.raises(nonholo.InputError, match="rests elsewhere in each run"):
+        nonholo.fit(recording, physics={"urdf": FILE, "forces": FORCES}, verbose=False)

@@ -51,7 +51,7 @@ class Body(Component):
     """`motion` is "free", "pivoted" or "rolling". If it is empty, the user states the mechanics.
 
     Its usual `size` and angular `rate` set the scales of its parameters. With `rest`, a search may
-    add terms to L.
+    add terms to L. A pivoted body `hangs` if its centre of mass lies toward the frame's −z.
     """
 
     kind: ClassVar[str] = "body"
@@ -61,6 +61,7 @@ class Body(Component):
     size: float = 1.0
     rate: float = 1.0
     rest: bool = False
+    hangs: bool = False
 
     def parameter_kinds(self) -> Iterable[str]:
         return (
@@ -184,7 +185,8 @@ class Written:
 
     def mass_axes(self) -> Matrix:
         """The third is toward a pivoted body's centre of mass, or a free one's greatest moment."""
-        return rotation([*self.point("mass turn"), 1.0])
+        axes, sign = rotation([*self.point("mass turn"), 1.0]), -1 if self.body.hangs else 1
+        return [[x, sign * y, sign * z] for x, y, z in axes]  # no turn can be half a revolution
 
     def inertia(self) -> Matrix:
         entries = [[self.value("inertia", *sorted((i, j))) for j in range(3)] for i in range(3)]

@@ -1,5 +1,6 @@
 """What sensors read, where the dynamics are not stated. Stated physics has its sensors in it."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -57,6 +58,9 @@ class Sensors(Component):
             for x in unknowns
         }
         limits = tuple(physics.bounds.get(x, (None, None)) for x in unknowns)
+        for key, (low, high) in zip(values, limits, strict=True):
+            values[key] = max(values[key], -math.inf if low is None else low)
+            values[key] = min(values[key], math.inf if high is None else high)
         formulas = tuple(Writer(exact=True)(written[sensor]) for sensor in names.sensors)
         return cls(formulas, tuple(unknowns), limits), values
 

@@ -1,5 +1,6 @@
 """The user's URDF, with the fitted inertias and friction."""
 
+import re
 from typing import Any
 
 from nonholo.components.recipe import Recipe
@@ -46,9 +47,8 @@ def as_urdf(recipe: Recipe | None) -> tuple[str, list[str]]:
         root.append(comment)  # since only a child can be removed
         root.remove(comment)
     listed = "".join(f"\n    {x}" for x in left_out) or " nothing."
-    root.insert(
-        0, comment := etree.Comment(f"{OPENING} A URDF cannot hold:{listed} ".replace("-", "−"))
-    )
+    listed = re.sub("-(?=-)", "- ", listed)  # no comment may hold two hyphens in a row
+    root.insert(0, comment := etree.Comment(f"{OPENING} A URDF cannot hold:{listed} "))
     comment.tail = root.text
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text_of(tree)}\n', left_out
 
@@ -69,6 +69,7 @@ def _left_out(recipe: Recipe, robot: Robot, statement: Statement) -> list[str]:
     lines += [
         f"the force on {x}: {text}" for x, text in physics.forces.items() if not text.isidentifier()
     ]
+    lines += [f"the state {x}, whose rate is {text}" for x, text in physics.states.items()]
     lines += [f"the lagrangian {physics.lagrangian}"] * (physics.lagrangian is not None)
     return lines + [f"that {name} rolls" for name in robot.roll]
 

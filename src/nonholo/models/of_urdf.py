@@ -25,6 +25,12 @@ def robot_of(physics: PhysicsSettings) -> FormulaModel:
             "give it to fit with a recording."
         )
     joints, base = free_joints(physics), tuple(physics.base)
+    words = [word for *_, text in parsed_texts(physics) for word in text.places]
+    for word in sorted(({*physics.known} - {*words}) | ({*physics.hidden} - {*joints, *base})):
+        raise InputError(
+            f"Mechanism cannot use '{word}': expected known values of names in the formulas, and "
+            "no coordinates but the joints. Put a link's or a joint's value into the URDF."
+        )
     coordinates = (*base, *joints)
     angles = (*base[2:] * (len(base) == 3), *(x for x in joints if joints[x].kind == "revolute"))
     pose = [(0, 1, 2), (3, 4, 5, 6)] if len(base) == 7 else [(), ()]
@@ -33,7 +39,6 @@ def robot_of(physics: PhysicsSettings) -> FormulaModel:
         *variables_of(Names(coordinates, position=pose[0], quaternion=pose[1])),
         *physics.known,
     }
-    words = (word for *_, text in parsed_texts(physics) for word in text.places)
     inputs = tuple(dict.fromkeys(word for word in words if word not in taken))
     layout = Layout(
         coordinates,

@@ -11,6 +11,7 @@ from nonholo.reading.table import folded
 from nonholo.reading.units import split_unit
 
 SMOOTH = 0.1  # a roughness that no white noise has
+SAME_PLACE = 1e-3  # rad or m: a joint that is parked again comes as near
 
 
 def drop_still_columns(recording: Recording, were_named: bool) -> None:
@@ -43,7 +44,10 @@ def drop_still_columns(recording: Recording, were_named: bool) -> None:
 
 def _drop(recording: Recording, name: str, reason: str) -> None:
     place = recording.coordinates.index(name)
-    recording.still[name] = float(np.median(recording.runs[0].q[:, place]))
+    values = [run.q[:, place] for run in recording.runs]
+    medians = [np.median(x) for x in values]
+    is_one_place = np.ptp(medians) <= max(SAME_PLACE, *map(np.ptp, values))
+    recording.still[name] = float(np.median(medians)) if is_one_place else np.nan
     for episode in [*recording.runs, *(run.partial for run in recording.runs if run.partial)]:
         for key in episode.arrays().keys() - {"u", "readings"}:
             setattr(episode, key, np.delete(getattr(episode, key), place, axis=1))

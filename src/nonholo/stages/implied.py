@@ -1,11 +1,13 @@
 """The physics that a recording implies, so that its user need not state it."""
 
+import math
 from typing import Any
 
 from nonholo.components.robots.assembly import free_joints
 from nonholo.components.robots.links import links_of
 from nonholo.data.recording import Recording
 from nonholo.data.spelling import spelled
+from nonholo.errors import InputError
 from nonholo.settings import PhysicsSettings, RecordingSettings, Settings
 
 
@@ -39,7 +41,13 @@ def _of_joints(
 ) -> tuple[RecordingSettings, Recording]:
     """A joint that was logged at rest is locked there, and a bag's efforts are the forces."""
     free, changes = free_joints(physics), dict[str, Any]()
-    changes["locked"] = physics.locked | {x: at for x, at in recording.still.items() if x in free}
+    parked = {x: at for x, at in recording.still.items() if x in free}
+    for joint in (x for x, at in parked.items() if math.isnan(at)):
+        raise InputError(
+            f"The joint '{joint}' never moves, but rests elsewhere in each run: expected one "
+            "place. Fit the runs of one place, or add a run in which it moves."
+        )
+    changes["locked"] = physics.locked | parked
     if recording.efforts and not physics.forces:
         if not recording.inputs:
             from nonholo.reading.files import find_files  # pandas is slow to import

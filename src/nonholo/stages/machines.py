@@ -33,11 +33,11 @@ def without_failures(task: RecordingTask) -> tuple[RecordingTask, list[Span], li
         return task, [], []
     fit, found = first_fit(task.prepared.motion, task.statement, task.split.test)
     task = replace(task, base=fit.recipe)
-    if not (calm := task.without(found.spans)).has_every_set:
-        return task, [], []
+    calm = task.without(found.spans)
+    outcome = "That is left out" if calm.has_every_set else "Too little is left to fit without that"
     warnings = [
-        f"Warning: the body {cause} in {listed_spans(spans)}. That is left out."
+        f"Warning: the body {cause} in {listed_spans(spans)}. {outcome}."
         for cause, spans in (("slips", found.slips), ("leaves the floor", found.leaves))
         if spans
     ]
-    return calm, found.spans, warnings
+    return (calm, found.spans, warnings) if calm.has_every_set else (task, [], warnings)

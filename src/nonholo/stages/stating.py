@@ -69,7 +69,7 @@ def layout_of(recording: Recording, physics: PhysicsSettings | None) -> Layout:
         position=tuple(map(coordinates.index, pose[0])),
         quaternion=tuple(map(coordinates.index, pose[1])),
         gravity=(physics and physics.gravity)
-        or (Names.gravity if physics and physics.urdf else recording.gravity),
+        or (Names.gravity if physics and physics.urdf and not pose[1] else recording.gravity),
         is_stated=bool(physics and physics.states_the_dynamics),
     )
 

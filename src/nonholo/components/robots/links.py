@@ -94,6 +94,12 @@ def _parsed(text: str) -> Any:
         raise InputError(
             f"The URDF has {len(root)} links and joints: expected 1 to {2 * MOST_LINKS}."
         )
+    for inertia in root.iterfind("link/inertial/inertia"):
+        for moment in sorted({"ixx", "iyy", "izz"} - {*inertia.attrib}):
+            raise InputError(
+                f"The inertia of '{inertia.getparent().getparent().get('name')}' has no {moment}: "
+                "expected ixx, iyy and izz. Add it, or remove the whole inertia."
+            )
     try:
         file = io.BytesIO(text_of(root).encode())
         robot = yourdfpy.URDF.load(file, load_meshes=False, build_scene_graph=False).robot

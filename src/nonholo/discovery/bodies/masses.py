@@ -24,6 +24,7 @@ class Masses(NamedTuple):
 
     values: dict[Any, float]
     misses: np.ndarray
+    hangs: bool = False
 
 
 def masses_of(recipe: Recipe, states: States) -> Masses:
@@ -83,7 +84,8 @@ def _pivoted(motion: Kinematics, gravity: float) -> Masses:
     distance = np.linalg.norm(x[6:]).clip(1e-12)
     inertia = _positive(np.tensordot(x[:6], UNITS, 1)) / distance
     usual = np.median((motion.omega**2).sum(1)) / 3 + gravity * distance
-    return Masses(_entries(inertia) | _toward(x[6:] / distance)[0], misses / usual)
+    turn = _toward(x[6:] / np.copysign(distance, x[8]))[0]
+    return Masses(_entries(inertia) | turn, misses / usual, bool(np.signbit(x[8])))
 
 
 def _rolling(
@@ -130,7 +132,7 @@ def _entries(inertia: np.ndarray) -> dict[Any, float]:
 
 
 def _toward(direction: np.ndarray) -> tuple[dict[Any, float], np.ndarray]:
-    """The turn that takes the z axis there, and its matrix."""
-    turn = np.cross([0, 0, 1], direction) / max(1 + direction[2], 1e-6)
+    """The turn that takes the z axis to a `direction` on its side, and its matrix."""
+    turn = np.cross([0, 0, 1], direction) / (1 + direction[2])
     matrix = np.eye(3) + 2 * (skew(turn) + skew(turn) @ skew(turn)) / (1 + turn @ turn)
     return {("mass turn", k): float(turn[k]) for k in range(2)}, matrix

@@ -96,7 +96,8 @@ class RoughBody:
         if sizes := [abs(x) for key, x in geometry.values.items() if key[0] in ("size", "stretch")]:
             body = replace(body, size=float(f"{max(sizes):.2g}") or body.size)
         geometry = geometry.with_component(body)
-        values = {**geometry.values, **masses_of(geometry, self.states.thinned(STATES)).values}
+        masses = masses_of(geometry, self.states.thinned(STATES))
+        body, values = replace(body, hangs=masses.hangs), {**geometry.values, **masses.values}
         if body.motion == "pivoted":
             body = replace(body, size=float(f"{max(body.size, values['inertia', 0, 0]):.2g}"))
         keys = [*values, *body.offered(geometry.names, 1)]
