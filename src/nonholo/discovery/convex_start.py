@@ -40,11 +40,13 @@ def convex_start(
     on = np.flatnonzero(acts | (weights > 0))
     size = np.where(acts, size, gross / np.where(weights > 0, weights, 1))[on]
     design, weights = design[:, on] / size, weights[on] * size / gross
-    shares = mass_shares(at, terms, basis)[..., on] / size
+    if not (constraints.m or any(x.is_mass and x.factors for x in terms)):
+        at, basis = At(constraints, States(*(x[:1] for x in states))), basis[:1]  # all are alike
+    shares, repeats = mass_shares(at, terms, basis)[..., on] / size, len(states.q) / len(basis)
     gram, prior = design.T @ design, np.full(len(on), 1e-2)
     for sweep in range(SWEEPS):
         for _ in range(2 if sweep else 30):
-            step, variances, decrement = _newton(gram + np.diag(prior), shares, weights)
+            step, variances, decrement = _newton(gram + np.diag(prior), shares, repeats, weights)
             weights += step
             if not decrement >= 1:
                 break
@@ -61,9 +63,12 @@ def convex_start(
 
 
 def _newton(
-    gram: np.ndarray, shares: np.ndarray, weights: np.ndarray
+    gram: np.ndarray, shares: np.ndarray, repeats: float, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """A step, the diagonal of the inverse Hessian, and Newton's decrement."""
+    """A step, the diagonal of the inverse Hessian, and Newton's decrement.
+
+    Each state of the `shares` stands for so many `repeats`.
+    """
     massive = np.flatnonzero(shares.any((0, 1, 2)))
     count, rank, _, _ = (shares := shares[..., massive]).shape
     whitening = whitening_of(shares @ weights[massive])
@@ -75,8 +80,8 @@ def _newton(
         -1, len(massive)
     )
     gradient, hessian = gram @ weights, gram.copy()
-    gradient[massive] -= np.einsum("saak->k", relative)
-    hessian[np.ix_(massive, massive)] += flat.T @ flat
+    gradient[massive] -= repeats * np.einsum("saak->k", relative)
+    hessian[np.ix_(massive, massive)] += repeats * (flat.T @ flat)
     size = np.sqrt(np.diag(hessian))
     root = inverse_root(hessian / size / size[:, None] + 1e-12 * np.eye(len(size))) / size
     if not np.isfinite(step := -root.T @ (root @ gradient)).all():
@@ -86,8 +91,7 @@ def _newton(
     lengths = 2.0 ** np.arange(-12, 6, 0.5)
     lengths = lengths[lengths * growth.min() > -0.9]
     pull, curvature = step @ gram @ weights, step @ gram @ step
-    change = (
-        lengths * pull + lengths**2 * curvature / 2 - np.log1p(np.outer(lengths, growth)).sum(1)
-    )
+    barrier = repeats * np.log1p(np.outer(lengths, growth)).sum(1)
+    change = lengths * pull + lengths**2 * curvature / 2 - barrier
     length = lengths[change.argmin()] if len(lengths) else 0.0
     return length * step, (root**2).sum(0), float(-gradient @ step)

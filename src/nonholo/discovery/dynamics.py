@@ -11,7 +11,7 @@ from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
 from nonholo.components.terms import lagrangian_term
 from nonholo.discovery.convex_start import convex_start, unit_masses
-from nonholo.discovery.library import PLAIN, Library
+from nonholo.discovery.library import FEW_COORDINATES, PLAIN, Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.stated_start import stated_start
 from nonholo.discovery.term_moves import HOPELESS, is_overgrown, other_terms
@@ -151,6 +151,8 @@ class DynamicsSearch:
             forces = library.forces or self._states_forces
             terms = replace(library, forces=forces, known_inputs=frozenset()).terms(size)
             terms = [x for x in terms if size or not library.floor.is_broken_by(x)]
+            if library.n > FEW_COORDINATES and not (size or recipe.m):  # the others join later
+                terms = [x for x in terms if not (x.is_mass and x.factors)]
             if plain_mass:
                 others = (x for x in terms if not x.is_mass and library.complexity(x) <= PLAIN)
                 terms = [*unit_masses(fit.speed), *others]

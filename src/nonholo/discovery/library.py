@@ -21,6 +21,7 @@ from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.quantities import States, products_at
 
 MOST_TERMS = 1500  # offered at once, which bounds the time and the memory
+FEW_COORDINATES = 7  # with more, the library grows with the couplings that the data show
 LAWS = ("viscous", "quadratic", "dry")  # of friction. Their halves come as neighbours
 CREEP = 0.02  # of the usual speed: anything slower is nearly at rest
 SLIDING = 0.15  # of the usual speed
@@ -56,6 +57,7 @@ class Library:
     n_states: int = 0  # the last coordinates, which stand for first-order states and get no terms
     undeclared: frozenset[int] = frozenset()  # coordinates that act as angles
     floor: Floor = NO_FLOOR
+    coupled: frozenset[tuple[int, int]] = frozenset()  # the pairs of coordinates that share a term
 
     @property
     def n(self) -> int:
@@ -108,7 +110,11 @@ class Library:
             functions += [x for index in range(self.n) for x in self._functions_of(index)]
             functions = [tuple(sorted(x)) for x in functions]
         pairs = [] if self.known_mass else [*combinations_with_replacement(range(self.n), 2)]
-        terms = [lagrangian_term(x, *pair) for x in functions for pair in pairs]
+        terms = [
+            lagrangian_term(x, *pair)
+            for pair in pairs
+            for x in (functions if size or self._are_coupled(pair) else [()])
+        ]
         terms += [lagrangian_term(x) for x in functions[1:] + self._products(self._usual, (1,))[1:]]
         for turned in (Factor("q", i) for i in range(self.n) if self.is_angle[i]):
             terms += [lagrangian_term((turned,)), lagrangian_term((turned, turned))]  # a spring
@@ -119,7 +125,7 @@ class Library:
         if self.friction:
             terms += [x for along in self._directions() for x in self._frictions(along)]
         sought = (x for x in terms if (self.lagrangian if x.role == "lagrangian" else self.forces))
-        return self._plainest([*sought])
+        return self._plainest([x for x in sought if size or self._is_within_reach(x)])
 
     def suited_to(self, recipe: Recipe) -> "Library":
         """A coordinate whose sine or cosine this recipe needs is taken for an angle."""
@@ -127,9 +133,26 @@ class Library:
         found = {
             x.index for x in factors if x.kind in ("sin", "cos") and not self.is_angle[x.index]
         }
-        if (found, floor := Floor.of(recipe)) == (self.undeclared, self.floor):
+        wide = recipe.terms if self.n > FEW_COORDINATES else ()
+        coupled = {pair for x in wide for pair in _pairs([*x.coordinates, *x.velocities])}
+        floor = Floor.of(recipe)
+        if (found, floor, coupled) == (self.undeclared, self.floor, self.coupled):
             return self
-        return replace(self, undeclared=frozenset(found), floor=floor)
+        return replace(self, undeclared=frozenset(found), floor=floor, coupled=frozenset(coupled))
+
+    def _are_coupled(self, coordinates: Iterable[int]) -> bool:
+        return self.n <= FEW_COORDINATES or self.coupled.issuperset(_pairs(coordinates))
+
+    def _is_within_reach(self, term: Term) -> bool:
+        """At first, coordinates that share no term are offered only a spring, damper or mass."""
+        involved = [*term.coordinates, *term.velocities]
+        if term.role == "constraint" or self._are_coupled(involved):
+            return True
+        is_plain = len(involved) == 2 and {*term.factors} <= {*self._usual}
+        if term.role == "lagrangian":
+            is_plain |= len(term.factors) == 1 and len(term.coordinates) == 2  # of two angles
+            return is_plain and not (term.coordinates and term.velocities)
+        return is_plain and term.role in ("viscous", "input")
 
     def beyond_the_data(self, m: int) -> np.ndarray:
         """Positions with any angles, and with lengths up to half their range further out.
@@ -154,7 +177,7 @@ class Library:
         """Each term with another function of one of the coordinates: so the library grows."""
         found = [x for term in recipe.found for x in self._neighbours(term)]
         found = [x for x in found if not (self.known_mass and x.is_mass)]
-        return self._plainest(found)
+        return self._plainest([x for x in found if self._is_within_reach(x)])
 
     def _neighbours(self, term: Term) -> Iterator[Term]:
         if term.is_friction and (law := term.role.split()[0]) != "quadratic":
@@ -289,3 +312,7 @@ class Library:
     def _usual_speed(self, along: Direction) -> float:
         """Of the parts, since their sum may be a constraint."""
         return float(f"{np.sqrt((self._speeds(along) ** 2).sum(1).mean()):.2g}") or 1.0
+
+
+def _pairs(coordinates: Iterable[int]) -> Iterator[tuple[int, int]]:
+    return combinations(sorted({*coordinates}), 2)

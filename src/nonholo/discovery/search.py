@@ -41,7 +41,6 @@ from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.solver import Solver
 
-QUICK_COORDINATES = 7  # up to which a search that must fail is quick enough to be tried
 NEARLY_RIGHT = 0.1  # of the acceleration, which stays unexplained
 FIRST_RESPONSE = 0.03  # seconds, of a delay and of a lag
 NEARLY_CONSERVED = 0.01  # what varies by less between runs, noise may pass off as a constraint
@@ -91,7 +90,8 @@ class Search:
             n_states=question.names.n_states,
             known_inputs=statement.driven() if statement else frozenset(),
         )
-        self.solver = Solver(self.library, progress, Solver.most_terms + len(fit.recipe.offered(0)))
+        most = max(Solver.most_terms, TERMS_FOR_A_COORDINATE * fit.recipe.n // 2)
+        self.solver = Solver(self.library, progress, most + len(fit.recipe.offered(0)))
 
     @cached_property
     def candidates(self) -> ConstraintSearch:

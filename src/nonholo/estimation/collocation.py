@@ -458,9 +458,12 @@ class Collocation(Objective):
     def _weigh_defect(self) -> None:
         self._of_defect, self._defect_noise = dict[tuple[float, ...], Group](), None
         if self.defect is not None:
-            least = self._tightest()[-1]
+            least, names = self._tightest()[-1], self.recipe.names
+            # Where all is measured, a search for each input's delay times its jumps instead.
+            mistimed = names.inputs and self.measured.n < self.recipe.n
+            jumps = self.measured.input_jumps if mistimed else np.zeros((0, 0))
             self._defect_noise = DefectNoise.of(
-                self.defect, self.input_noise, self.disturbed, least
+                self.defect, self.input_noise, jumps, self.disturbed, least
             )
 
     def _defect_group(self, looseness: float, input_share: float) -> Group:

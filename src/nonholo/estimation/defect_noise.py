@@ -1,8 +1,8 @@
 """What the equations may leave unexplained at each instant, and why.
 
-Beside the model's own error, which is the looseness, there are three causes. Inputs are measured,
-and so have noise. Dry friction is uncertain where its speed is near zero. And during a
-disturbance, such as a knock, any force may act.
+Beside the model's own error, which is the looseness, there are four causes. Inputs are measured,
+and so have noise. They may jump between samples. Dry friction is uncertain where its speed is near
+zero. And during a disturbance, such as a knock, any force may act.
 """
 
 from typing import NamedTuple
@@ -28,15 +28,26 @@ class DefectNoise(NamedTuple):
 
     @classmethod
     def of(
-        cls, defect: Defect, input_noise: np.ndarray, disturbed: np.ndarray, least: float
+        cls,
+        defect: Defect,
+        input_noise: np.ndarray,
+        jumps: np.ndarray,
+        disturbed: np.ndarray,
+        least: float,
     ) -> "DefectNoise | None":
-        """`disturbed` has a variance for each instant. None if nothing exceeds the `least`."""
+        """For each instant, `jumps` has each input's deviation, and `disturbed` a variance.
+
+        None if nothing exceeds the `least`.
+        """
         count, n = defect.values.shape
         by_inputs = defect.by("u") * input_noise if input_noise.any() else np.zeros((count, n, 0))
         by_inputs = by_inputs * (np.abs(by_inputs).max(initial=0) > 10 * least)
-        if not (by_inputs.any() or disturbed.any() or defect.clearance.size):
+        if not (by_inputs.any() or jumps.any() or disturbed.any() or defect.clearance.size):
             return None
         of_others = disturbed[:, None, None] * np.eye(n)
+        if jumps.any():
+            by_jumps = defect.by("u") * jumps[:, None]
+            of_others = of_others + by_jumps @ by_jumps.mT
         if defect.clearance.size:
             by_signs = defect.by("d") * np.exp(-((defect.clearance / UNCLEAR) ** 2) / 2)[:, None]
             of_others = of_others + by_signs @ by_signs.mT / 2

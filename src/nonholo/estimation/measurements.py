@@ -18,6 +18,7 @@ from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode
 from nonholo.equations.expressions import Key
 from nonholo.estimation.banded import Group, Solution
+from nonholo.estimation.input_jumps import doubt_at_jumps
 from nonholo.estimation.late_inputs import actuator_means, actuator_slopes
 from nonholo.estimation.noise import Readings
 from nonholo.estimation.splines import DEGREE, Points, SplineSpace
@@ -85,6 +86,11 @@ class Measurements:
             ]
             noises.append(noise_levels(series)[0] * np.sqrt(min(1, bins.step / self.spacing)))
         return np.nan_to_num(np.array(noises))
+
+    @cached_property
+    def input_jumps(self) -> np.ndarray:
+        """At each point of the dynamics, the deviation that a jump nearby gives each input."""
+        return doubt_at_jumps(self.episodes, self.for_dynamics, self.spacing)
 
     def roughness(self, values: np.ndarray, columns: int = 1, only: int = 0) -> Group:
         """A high derivative of one column of a path, which has the coefficients `values`."""

@@ -7,7 +7,8 @@ import numpy as np
 from nonholo.data.cutting import Span, merged
 from nonholo.data.pieces import pooled
 from nonholo.discovery.constraints import MOST_SLIP
-from nonholo.discovery.search import QUICK_COORDINATES, Search
+from nonholo.discovery.library import FEW_COORDINATES
+from nonholo.discovery.search import Search
 from nonholo.discovery.sources import MOST_STATES, OfMachine, PartlySeen, Paths, Rates, Source
 from nonholo.discovery.term_moves import HOPELESS
 from nonholo.discovery.vehicles.drives import Drives
@@ -189,7 +190,7 @@ def _found(task: RecordingTask, search: Search, watch: Watch, wanted: bool) -> F
 
 
 def _may_be_a_long_chain(task: RecordingTask, search: Search) -> bool:
-    if task.statement or len(task.layout.coordinates) <= QUICK_COORDINATES:
+    if task.statement or len(task.layout.coordinates) <= FEW_COORDINATES:
         return False
     return search.candidates.candidate(search.library.affine).held_out <= MOST_SLIP
 

@@ -20,6 +20,11 @@ from nonholo.networks.models.layers import copy_weights
 from nonholo.networks.starts.start import couple_constraints_to_forces
 from nonholo.settings import PlateauSchedule, ScheduleSettings, Settings
 
+# A model whose loss on clean samples is this share of that on the noisy training samples can learn
+# little more from them. So it is only polished: for so many steps, at this share of the rate.
+DROWNED, POLISHING_STEPS, POLISHING_RATE = 0.1, 1000, 0.03
+JUDGED_SAMPLES = 2000
+
 
 class Learner:
     """`model` stays in float64, and is what gets validated and stored.
@@ -53,7 +58,16 @@ class Learner:
 
     @property
     def spent(self) -> float:
-        return spent(self.settings, self.progress.step, self.progress.seconds)
+        progress = self.progress
+        share = spent(self.settings, progress.step, progress.seconds)
+        if not self._is_polishing:
+            return share
+        done = (progress.step - progress.stage_step) / POLISHING_STEPS
+        return max(share, 1 - (1 - done) * (1 - progress.stage_spent))
+
+    @property
+    def _is_polishing(self) -> bool:
+        return self.progress.is_drowned and self.settings.trainer.max_steps == "auto"
 
     @property
     def finished(self) -> bool:
@@ -88,6 +102,15 @@ class Learner:
         self.stepper, progress.stage_step, progress.stage_spent = None, progress.step, self.spent
         if self.search.trial is None:
             progress.best.loss = math.inf  # so that the kept model has the symmetries found
+            progress.is_drowned = self._is_drowned()
+
+    def _is_drowned(self) -> bool:
+        table = self.train_table[:: -(-len(self.train_table) // JUDGED_SAMPLES)].double()
+        clean, noisy = (
+            sum(x.terms(self.loss).values())
+            for x in (self.validation, Validation(self.model, table, self.ranks))
+        )
+        return clean < DROWNED * noisy
 
     def rates(self) -> dict[str, float]:
         progress, trial = self.progress, self.search.trial
@@ -101,6 +124,7 @@ class Learner:
                 done = (progress.step - progress.stage_step) / trial.steps
                 drops, schedule = 0, TRIAL_SCHEDULE
             factor = rate_factor(schedule, progress.step, progress.stage_step, done, drops)
+            factor *= POLISHING_RATE if self._is_polishing else 1
             rates[name] = factor * (self._networks[name].settings.lr or self.settings.optimizer.lr)
         return rates
 

@@ -29,6 +29,7 @@ class Progress:
     validated_step: int = -1
     stage_step: int = 0  # where the present trial, or the main stage, began
     stage_spent: float = 0.0  # of the budget, at that step
+    is_drowned: bool = False  # whether the search has left far less error than the samples' noise
     search: Search = field(default_factory=Search)
     term_sums: list[float] = field(default_factory=list)  # since that validation
     best: Best = field(default_factory=Best)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from nonholo.data.samples import Samples, thinned
 from nonholo.discovery.constraint_search import EXACT
-from nonholo.discovery.search import QUICK_COORDINATES
+from nonholo.discovery.library import FEW_COORDINATES
 from nonholo.errors import InputError
 from nonholo.models.layout import Layout
 from nonholo.networks.models.layers import Features, monomials
@@ -60,7 +60,7 @@ class Chaining:
 
     def require_no_long_chain(self, count: int | None) -> None:
         """The search for a formula would take minutes to fail."""
-        large = len(self.layout.coordinates) > QUICK_COORDINATES
+        large = len(self.layout.coordinates) > FEW_COORDINATES
         if large and (chain := self.chain(count, 2 * FORMULA_DEPTH + 1)):
             raise InputError(
                 f"These constraints nest {chain.depth} deep, as in a chain of bodies, but "
