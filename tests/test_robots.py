@@ -292,3 +292,12 @@ def test_a_joint_that_is_parked_elsewhere_in_each_run_is_not_locked():
     recording = nonholo.read(table, inputs=list(FORCES.values()))
     with pytest.raises(nonholo.InputError, match="rests elsewhere in each run"):
         nonholo.fit(recording, physics={"urdf": FILE, "forces": FORCES}, verbose=False)
+
+
+def test_angles_in_degrees_without_a_unit_are_refused_by_the_joints_limits():
+    limited = re.sub("<limit[^>]*>", "", FILE).replace("continuous", "revolute")
+    limited = limited.replace("</joint>", '<limit lower="-3" upper="3"/></joint>')
+    table = log().assign(**{x: np.degrees(log()[x]) for x in JOINTS})
+    recording = nonholo.read(table, inputs=list(FORCES.values()))
+    with pytest.raises(nonholo.InputError, match="its limits in the URDF allow 6 rad"):
+        nonholo.fit(recording, physics={"urdf": limited, "forces": FORCES}, verbose=False)

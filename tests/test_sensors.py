@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 from scipy.integrate import solve_ivp
+from scipy.signal import lsim
 
 import nonholo
 from benchmarks.sensors import CASES
@@ -182,3 +183,20 @@ def test_what_cannot_be_fitted_is_refused_with_its_cause(reading, changes, messa
     with pytest.raises(nonholo.InputError, match=message):
         recording = nonholo.read(GYROSCOPE.table(0), **GYROSCOPE.reading | reading)
         nonholo.fit(recording, physics=GYROSCOPE.physics | changes, verbose=False)
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_steps_of_a_command_do_not_bias_a_fast_state(held):
+    random, t = np.random.default_rng(0), np.arange(800) / 100
+    volts, true = np.repeat(random.uniform(-6, 6, 40), 20), {"lag": 0.03, "gain": 2.0}
+    plant = [true["gain"]], [true["lag"], 1]
+    amps = lsim(plant, volts, t, interp=not held)[1] + random.normal(0, 0.05, len(t))
+    table = pd.DataFrame({"t": t, "volts": volts, "amps": amps})
+    model = nonholo.fit(
+        nonholo.read(table, coordinates=[], inputs=["volts"], sensors=["amps"]),
+        physics={"states": {"i": "(gain*volts - i)/lag"}, "sensors": {"amps": "i"}},
+        verbose=False,
+    )
+    for name, value in true.items():
+        found = model.coefficients[name]
+        assert abs(found.value - value) < 3 * found.error < 0.1 * value

@@ -192,6 +192,8 @@ class Search:
 
     def doubts(self, fit: Objective) -> Doubts | None:
         """About the final `fit`. The whole library is too much for a long recording."""
+        if not self.solver.progress(fit):
+            return None
         if isinstance(fit, Collocation) and fit.path.size > 4 * SEARCH_UNKNOWNS:
             fit = self.chosen
         if isinstance(fit, Collocation) and fit.lasting_error < HOPELESS and not fit.recipe.machine:

@@ -16,7 +16,7 @@ from nonholo.estimation.objective import Objective
 from nonholo.estimation.quantities import At, States
 from nonholo.estimation.residuals import admissible_velocities, may_be_of
 
-STATES = 200
+STATES, MOST_ENTRIES = 200, 10_000  # at which the mass is judged, and of all those masses
 STIFF = 1e7  # in χ², against a change of scale by its own size
 
 
@@ -51,7 +51,7 @@ def mass_shares(at: At, keys: Sequence[Key], basis: np.ndarray) -> np.ndarray:
 
 def relative_masses(fit: Objective, keys: Sequence[Key]) -> np.ndarray:
     """`mass_shares` in a basis of the admissible velocities in which the whole mass is one."""
-    states = fit.states.thinned(STATES)
+    states = fit.states.thinned(min(STATES, MOST_ENTRIES // fit.recipe.n**2))
     at, basis = At(fit.recipe, states), admissible_velocities(fit.recipe, states, fit.speed)
     whitening = whitening_of(basis.mT @ at.matrix(quantities.mass) @ basis)
     return mass_shares(at, keys, basis @ whitening.mT)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from nonholo.estimation.collocation import Collocation
 
 MOST_STATES, FOLDS = 1000, 10
+GROSS = 0.2  # of the acceleration: a defect this large may be too intricate for the regression
 WIDTH_OF_ONE, RIDGE = 0.15, 0.3  # of a kernel in one variable, in its spread; and of the regression
 
 
@@ -30,9 +31,10 @@ def predicted_defect(fit: Collocation, values: np.ndarray) -> np.ndarray:
 
 
 def is_predictable(fit: Collocation) -> bool:
-    """Whether that holds for over half of the defect's square."""
+    """Whether that holds for half of the defect's square, or for a tenth of a gross one."""
     values = gaussian_filter1d(fit.defect_values(), 1.0, 0)
-    return bool(((values - predicted_defect(fit, values)) ** 2).sum() < (values**2).sum() / 2)
+    left = ((values - predicted_defect(fit, values)) ** 2).sum() / (values**2).sum()
+    return bool(left < (0.9 if fit.unexplained > GROSS else 0.5))
 
 
 def _kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:

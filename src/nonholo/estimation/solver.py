@@ -162,7 +162,8 @@ class Solver:
         has_equations = fit.recipe.m or fit.recipe.has_dynamics or fit.recipe.equations.sensed
         for _ in range(steps if fit.ok and has_equations else 0):
             before, fit = fit, self._stepped(fit, pruning)
-            self.progress(fit)
+            if not self.progress(fit):
+                break
             if abs(self.gain(before, fit)) >= enough * fit.temper:
                 continue
             # Loose equations give rough coefficients, which in turn seem to need loose equations.

@@ -223,9 +223,15 @@ def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings |
     if estimate.path_noise is None:
         share = f"{estimate.unexplained:.1e}"
         return f"The formula misses the samples' rates by {share}, with their noise."
-    cause = "the system has effects that the library lacks."
+    of, cause = "acceleration", "the system has effects that the library lacks."
     if estimate.cut_short:
         cause = "the search may not have reached the missing terms."
+    elif physics and physics.urdf:
+        of = "force"
+        cause = (
+            "a joint may count against its axis in the URDF, or have another zero or unit. If not, "
+            "forces act that the model lacks: state any that you know in forces."
+        )
     elif physics and physics.is_machine:
         cause = "forces act that the model lacks. State any that you know in forces."
     elif physics and physics.rest == "none":
@@ -235,7 +241,7 @@ def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings |
         )
     return (
         "Warning: the formula is incomplete. Beyond the noise, "
-        f"{min(estimate.unexplained or 0, 1):.2%} of the acceleration stays unexplained, so "
+        f"{min(estimate.unexplained or 0, 1):.2%} of the {of} stays unexplained, so "
         f"{cause} A missing term may bias the coefficients by more than their errors."
     )
 

@@ -68,9 +68,9 @@ def disturbances(results: RecordingEvaluation) -> Figure | None:
 
 
 def inputs(results: RecordingEvaluation) -> Figure | None:
-    """On held-out motion: each input as it was recorded, and as the model needs it for the smoothed
-    motion. On the right is their difference. Both are in the input's own unit. A robot also has
-    what its URDF needed before the fit."""
+    """On held-out motion: each input as it was recorded and smoothed, and as the model needs it for
+    the smoothed motion. On the right is their difference. Both are in the input's own unit. A robot
+    also has what its URDF needed before the fit. The held-out stretches follow each other."""
     if results.needed_inputs is None:
         return None
     recorded, needed = results.needed_inputs
@@ -79,7 +79,7 @@ def inputs(results: RecordingEvaluation) -> Figure | None:
     figure, all_axes = panels(2 * len(results.model.inputs), columns=2, height=1.6)
     for index, name in enumerate(results.model.inputs):
         both, difference = all_axes[2 * index : 2 * index + 2]
-        both.plot(recorded[:, index], color="0.6", label="recorded", **DOTS)
+        both.plot(recorded[:, index], color="0.6", label="recorded, smoothed", **DOTS)
         both.plot(needed[:, index], linewidth=0.8, label="needed")
         if before:
             both.plot(before[1][:, index], linewidth=0.8, color=COLOURS[1], label="before the fit")
@@ -146,8 +146,9 @@ def forecast(results: RecordingEvaluation) -> Figure | None:
     for index, (axes, name) in enumerate(zip(all_axes, results.model.coordinates, strict=True)):
         axes.plot(forecasts.t, forecasts.recorded[:, typical, index], **RECORDED)
         axes.plot(forecasts.t, forecasts.learned[:, typical, index], **LEARNED)
+        limits = axes.get_ylim()  # the baseline may run far beyond them
         axes.plot(forecasts.t, forecasts.baseline[:, typical, index], **BASELINE)
-        axes.set(xlabel=TIME, ylabel=symbol(name))
+        axes.set(xlabel=TIME, ylabel=symbol(name), ylim=limits)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 

@@ -13,7 +13,6 @@ from nonholo.storage.checkpoint import Checkpoint
 
 ENOUGH = 2e-3  # of a constant velocity's forecast error: networks do no better on a recording
 DROWNED = 0.1  # of the smoothed rates' noise, from which networks learn
-FAR_OFF = 0.2  # of the acceleration: with more unexplained, networks are always tried
 CLEARLY = 0.8  # of the formula's error: a rival that does no better ties with it
 NAMES = {"formula": "formula", "vehicle": "vehicle model"}
 
@@ -57,7 +56,7 @@ def suffices(formula: Checkpoint, pieces: Sequence[Piece]) -> tuple[bool, str]:
         formula.model(), pieces, False
     ):
         return True, "The formula won: it leaves less unexplained than networks could see."
-    if formula.estimate.predictable is False and unexplained < FAR_OFF:
+    if formula.estimate.predictable is False:
         return (
             True,
             "The formula won: what it leaves unexplained does not follow from the state, so no "

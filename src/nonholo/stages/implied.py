@@ -3,12 +3,15 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from nonholo.components.robots.assembly import free_joints
 from nonholo.components.robots.links import links_of
 from nonholo.data.recording import Recording
 from nonholo.data.spelling import spelled
 from nonholo.errors import InputError
 from nonholo.settings import PhysicsSettings, RecordingSettings, Settings
+from nonholo.settings.urdf import xml_of
 
 
 def with_implied_physics(asked: Settings, recording: Recording) -> tuple[Settings, Recording]:
@@ -41,6 +44,7 @@ def _of_joints(
 ) -> tuple[RecordingSettings, Recording]:
     """A joint that was logged at rest is locked there, and a bag's efforts are the forces."""
     free, changes = free_joints(physics), dict[str, Any]()
+    _require_radians(physics, recording)
     parked = {x: at for x, at in recording.still.items() if x in free}
     for joint in (x for x, at in parked.items() if math.isnan(at)):
         raise InputError(
@@ -66,3 +70,18 @@ def _of_joints(
         driven = (x for x in recording.coordinates if recording.efforts.get(x) in recording.inputs)
         changes["forces"] = {x: spelled(recording.efforts[x]) for x in driven}
     return system.model_copy(update={"physics": physics.model_copy(update=changes)}), recording
+
+
+def _require_radians(physics: PhysicsSettings, recording: Recording) -> None:
+    """An angle without a unit that goes far beyond its joint's limits is in degrees."""
+    limited = xml_of(str(physics.urdf).encode()).xpath("joint[@type='revolute'][limit/@upper]")
+    reach = {x.get("name"): x.xpath("number(limit/@upper) - number(limit/@lower)") for x in limited}
+    for name, link in free_joints(physics).items():
+        if name in recording.coordinates and not recording.units.get(name):
+            place = recording.coordinates.index(name)
+            span = max(np.nanmax(x.q[:, place]) - np.nanmin(x.q[:, place]) for x in recording.runs)
+            if 0 < (limit := reach.get(link.joint, 0.0)) < span > 2 * max(limit, np.pi):
+                raise InputError(
+                    f"'{name}' spans {span:.3g}, but its limits in the URDF allow {limit:.3g} rad. "
+                    f"Say its unit, as in units={{'{name}': 'deg'}}."
+                )

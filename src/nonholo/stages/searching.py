@@ -129,7 +129,8 @@ def formula_checkpoint(
         samples = search.source.samples
     elif layout.form == "p":
         samples = with_momenta(samples, np.array(layout.mass))
-    estimate = replace(estimate, cut_short=watch.expired)
+    if watch.expired:  # no rival has been looked for
+        estimate = replace(estimate, cut_short=True, determined=[False] * len(estimate.determined))
     scales = Scales.of(samples, layout.is_angle).for_any_heading(layout.names)
     return Checkpoint.of_formula(
         with_formula_family(settings), layout, scales, estimate, watch.seconds
