@@ -13,6 +13,7 @@ from nonholo.discovery.sources import MOST_STATES, OfMachine, PartlySeen, Paths,
 from nonholo.discovery.term_moves import HOPELESS
 from nonholo.discovery.vehicles.drives import Drives
 from nonholo.errors import InputError
+from nonholo.estimation.predictability import GROSS
 from nonholo.evaluation.constraint_evidence import count_sentences
 from nonholo.evaluation.held_out import HeldOut, description_of
 from nonholo.evaluation.vehicle import UNLEARNED_ABOVE
@@ -227,7 +228,8 @@ def _vehicle_if_better(task: RecordingTask, search: Search, watch: Watch) -> Che
         if search.plainest.ok
         else None
     )
-    if formula and choosing.suffices(formula, task.validation)[0]:
+    is_near = search.plainest.ok and search.plainest.lasting_error < GROSS
+    if formula and is_near and choosing.suffices(formula, task.validation)[0]:
         return None
     vehicle = searching.vehicle_checkpoint(vehicles, task.asked, layout, watch)
     if vehicle.estimate is None or (vehicle.estimate.unexplained or 0) >= UNLEARNED_ABOVE:

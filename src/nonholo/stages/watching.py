@@ -9,7 +9,7 @@ from nonholo.estimation.objective import Objective
 from nonholo.settings import Settings
 
 Say = Callable[[str], None]
-LINE_SECONDS = 3.0
+LINE_SECONDS = 2.0
 SHARE_OF_TIME = 1 / 3  # of trainer.max_time, where networks may follow
 
 
