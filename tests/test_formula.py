@@ -10,6 +10,7 @@ import sympy as sp
 import torch
 
 import nonholo
+from benchmarks.lab_data import record
 from benchmarks.lab_systems import DENTED_PENDULUM, SYSTEMS, LabSystem
 from tests.lab import (
     NOISE,
@@ -350,3 +351,10 @@ def test_a_stated_constraint_that_single_states_break_gets_a_warning():
     options = {"constraints": 1, "max_steps": 1, "settings": {"conclusions": False}}
     model = nonholo.fit(q, qdot, -q, verbose=False, **options)
     assert model.n_constraints == 1 and "no short formula holds" in " ".join(model.findings)
+
+
+def test_a_nearly_singular_mass_wins_no_score():
+    """At this noise, the first start has one."""
+    system = SYSTEMS["two_wheels"]
+    model = nonholo.fit(record(system, 2, 2e-2), constraints=3, verbose=False)
+    assert system.error(model.acceleration) < 5e-3

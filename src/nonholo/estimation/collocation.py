@@ -150,7 +150,10 @@ class Collocation(Objective):
         outliers += sum(x.deviance(noise) for x, noise in self._sensors_with_noise)
         spared = START_PENALTY * self.recipe.m * len(self.measured.episodes)
         of_noise += sum(map(Readings.memory_deviance, self.measured.readings, self.memory))
-        return float(self.solution.deviance - volume + of_noise + outliers - spared)
+        # Looser equations allow more paths, so this is positive. Where a nearly singular mass makes
+        # it negative, that is no merit of the fit.
+        of_looseness = abs(self.solution.log_volume - volume)
+        return float(self.chi_square + of_looseness + of_noise + outliers - spared)
 
     @cached_property
     def slips(self) -> np.ndarray:

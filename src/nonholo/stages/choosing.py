@@ -59,8 +59,8 @@ def suffices(formula: Checkpoint, pieces: Sequence[Piece]) -> tuple[bool, str]:
     if formula.estimate.predictable is False:
         return (
             True,
-            "The formula won: what it leaves unexplained does not follow from the state, so no "
-            "network could learn it.",
+            "The formula won: what it leaves unexplained does not follow from the state in these "
+            "data, so no network could learn it.",
         )
     return (
         False,
