@@ -1,4 +1,5 @@
 import gc
+import os
 
 import pandas as pd
 import pytest
@@ -11,11 +12,12 @@ from tests.support import draft_figures, final_figures, quick_train, shared_run,
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers inherit it, and each has one core
 
 # What each of the two workers does first. One alone then starts the server of `tests.processes`,
 # and one alone fits the models of `tests.lab`.
 LONG_FILES = (
-    ["devices", "sweeps", "resume", "symmetries"],
+    ["devices", "sweeps", "resume", "symmetries", "tyres", "bodies", "robots"],
     ["package", "vehicles", "recordings", "lagrangian_models", "bands", "formula", "physics"],
 )
 
