@@ -7,6 +7,7 @@ Both versions run in this environment, one after the other, on the same file.
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -151,6 +152,8 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     checkouts = [ROOT, *([arguments.against.resolve()] if arguments.against else [])]
+    for checkout in checkouts:  # as an installation does
+        compileall.compile_dir(checkout / "src", quiet=1)
     results, rows = {}, []
     for name in arguments.cases:
         results[name] = [measured(CASES[name], x, arguments.patience) for x in checkouts]

@@ -7,7 +7,7 @@ one. So the values are those that balance every sum in the text, with some scatt
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy  # whose parts are slow to import, and load on first use
 
 from nonholo.components.component import Part
 from nonholo.components.recipe import Recipe
@@ -187,7 +187,7 @@ class Balance:
             return np.r_[(misses - means @ members) * acting, 1e-3 * logs]
 
         return at(
-            least_squares(
+            scipy.optimize.least_squares(
                 imbalance, np.zeros(len(free)), method="lm", ftol=1e-2, max_nfev=20 * len(free) + 20
             ).x
         )

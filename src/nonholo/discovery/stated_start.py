@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy  # whose parts are slow to import, and load on first use
 
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
@@ -157,7 +157,9 @@ class _Problem:
             bounds = self.low / size, self.high / size
             start = (
                 size
-                * least_squares(residuals, start / size, jacobian, bounds, ftol=1e-6, max_nfev=50).x
+                * scipy.optimize.least_squares(
+                    residuals, start / size, jacobian, bounds, ftol=1e-6, max_nfev=50
+                ).x
             )
         return self.cost(start), start
 
@@ -180,7 +182,9 @@ class _Problem:
 
         for _ in range(OTHER_ROOTS if free and not effects.is_linear_in(self.stated) else 0):
             start = np.exp(self.random.normal(0, 1, len(free)))
-            other = at(least_squares(misses, start, method="lm", max_nfev=30 * len(start)).x)
+            other = at(
+                scipy.optimize.least_squares(misses, start, method="lm", max_nfev=30 * len(start)).x
+            )
             if (other == other.clip(self.low, self.high)).all() and self.cost(other) <= most:
                 yield other
 

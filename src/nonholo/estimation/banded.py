@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import lapack
 
+from nonholo.estimation.band_matrices import BlockFactor, normal_band
 from nonholo.estimation.splines import WIDTH, Points
 
-CHUNK_ENTRIES = 50_000  # of the intervals' normal matrices, so that they fit the cache
+FEW_COLUMNS = 40
 PROBES = 4  # random vectors, from which a trace is estimated
 
 
@@ -38,7 +38,7 @@ class Group:
         self.columns, self.only = columns, only
         self.jacobian = points.sparse_rows(local, columns, only)
         self.gradient = self.jacobian.T @ self.values
-        self.band = _normal_band(points, local)
+        self.band = normal_band(points, local)
 
     def with_values(self, values: np.ndarray) -> Self:
         other = copy(self)
@@ -49,24 +49,6 @@ class Group:
         """Its share of the normal matrix. `band` has each column from the diagonal down."""
         stride = band.shape[1] // self.band.shape[1]
         band[self.only :: stride, ::stride] += weight * self.band
-
-
-def _normal_band(points: Points, local: np.ndarray) -> np.ndarray:
-    width = local.shape[2]
-    band, chunk = np.zeros((points.size, width // WIDTH, width)), max(1, CHUNK_ENTRIES // width**2)
-    for firsts, places in points.by_interval:
-        for start in range(0, len(firsts), chunk):
-            first = firsts[start : start + chunk]
-            rows = local[places[start : start + chunk]].reshape(len(first), -1, width)
-            normals = np.zeros((len(first), width, 2 * width))
-            np.matmul(np.ascontiguousarray(rows.mT), rows, out=normals[..., :width])
-            between, down, across = normals.strides
-            skewed = as_strided(
-                normals, (*normals.shape[:2], width), (between, down + across, across)
-            )
-            for offset in range(WIDTH):
-                band[first + offset] += skewed.reshape(len(first), WIDTH, -1, width)[:, offset]
-    return band.reshape(-1, width)
 
 
 class Solution:
@@ -85,6 +67,10 @@ class Solution:
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         return np.asarray(lapack.dpbtrs(self.root, right, lower=True)[0])
+
+    def solver_for(self, count: int) -> Callable[[np.ndarray], np.ndarray]:
+        """The quicker `solve` for so many columns."""
+        return BlockFactor(self.root.T).solve if count > FEW_COLUMNS else self.solve
 
     @cached_property
     def step(self) -> np.ndarray:

@@ -14,13 +14,13 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
 from nonholo.components.recipe import Recipe
 from nonholo.equations.expressions import Key
 from nonholo.estimation.banded import Group, Solution, most_likely
 from nonholo.estimation.defect_noise import DefectNoise
+from nonholo.estimation.elimination import without_path
 from nonholo.estimation.estimate import MISSED, PathNoise
 from nonholo.estimation.linear_algebra import column_rms, matvec
 from nonholo.estimation.measurements import Measurements
@@ -44,7 +44,6 @@ LEAST_SPEED = 0.003  # of the usual one: real friction takes some to build up
 DRAWS = 4  # of likely paths, whose misses show the noise's memory
 ANCHOR = 10.0  # usual sizes, within which the start of a hidden coordinate stays in a step
 FIRM = 1e7  # times that hold, for an origin on which nothing depends: a weak one would cost digits
-STRETCHES = 10  # of the paths, long enough for their residuals to be independent
 
 
 class Collocation(Objective):
@@ -343,39 +342,17 @@ class Collocation(Objective):
         return np.asarray(noise.whitening(*model) @ columns if noise else columns)
 
     def reduced(self, keys: Sequence[Key]) -> Reduced:
-        solution, first, measured = self.solution, self._first_equation, self.measured
+        measured, first = self.measured, self._first_equation
         slips = self.slip.columns(keys) * _root_share(measured.for_constraints)
         parts = [x.columns(keys, noise) for x, noise in self._sensors_with_noise]
         parts += [x.reshape(-1, len(keys)) for x in self._by_slip(slips)]
         if self.defect is not None:
             parts.append(self._defect_columns(keys).reshape(-1, len(keys)))
-        # The groups that the parameters enter, and the others.
         entered = [
             *range(measured.n, len(self._channel_noise)),
-            *range(first, len(solution.groups)),
+            *range(first, len(self.solution.groups)),
         ]
-        others = [k for k in range(first) if k not in entered]
-        deviations = solution.deviations
-        columns = np.concatenate([x / s for x, s in zip(parts, deviations[entered], strict=True)])
-        scaled = [x.jacobian / s for x, s in zip(solution.groups, deviations, strict=True)]
-        of_path, of_equations = (
-            sparse.vstack([scaled[k] for k in x], "csr") for x in (others, entered)
-        )
-        pull = of_path.T @ np.concatenate([solution.remaining[k] for k in others])
-        follow = np.ascontiguousarray(-solution.solve(of_equations.T @ columns))
-        # As sums of squares, in which the rounding of `follow` counts only to second order.
-        columns += of_equations @ follow
-        hessian = columns.T @ columns + follow.T @ ((of_path.T @ of_path) @ follow)
-        remaining = np.concatenate([solution.remaining[k] for k in entered])
-
-        def scores() -> np.ndarray:
-            stretch = np.arange(len(follow)) * STRETCHES // len(follow)
-            within, starts = stretch == np.arange(STRETCHES)[:, None], of_equations.indptr
-            middles = of_equations.indices[(starts[:-1] + starts[1:]) // 2]
-            return np.asarray(within[:, middles] * remaining @ columns + within * pull @ follow)
-
-        gradient = columns.T @ remaining + follow.T @ pull
-        return Reduced(hessian, gradient, lambda change: solution.step + follow @ change, scores)
+        return without_path(self.solution, dict(zip(entered, parts, strict=True)))
 
     def _copy(self) -> Self:
         other = copy(self)

@@ -16,7 +16,8 @@ from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
 from nonholo.components.terms import Term
 from nonholo.equations.expressions import Key
-from nonholo.estimation.collocation import LEAST_SPEED, STRETCHES, Collocation
+from nonholo.estimation.collocation import LEAST_SPEED, Collocation
+from nonholo.estimation.elimination import STRETCHES
 from nonholo.estimation.estimate import PathNoise
 from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.objective import Objective, Reduced

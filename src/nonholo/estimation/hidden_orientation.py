@@ -1,7 +1,7 @@
 """A first path for an orientation that only a gyroscope shows."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # whose parts are slow to import, and load on first use
 
 from nonholo.components.recipe import Recipe
 from nonholo.data.quaternions import with_steady_sign
@@ -28,7 +28,8 @@ def integrated_orientation(smoothed: Smoothed, recipe: Recipe) -> np.ndarray:
     ]
     middles = [(t[1:] + t[:-1]) / 2 for t in times]
     omega = (smoothed.sensed.derivatives(middles, 1)[0] - at_rest) @ unmix.T
-    turns = Rotation.from_rotvec(omega * np.concatenate([*map(np.diff, times)])[:, None]).as_quat()
+    steps = np.concatenate([*map(np.diff, times)])[:, None]
+    turns = scipy.spatial.transform.Rotation.from_rotvec(omega * steps).as_quat()
     episodes = np.split(turns, np.cumsum([*map(len, middles)])[:-1])
     values = np.zeros((sum(map(len, times)), recipe.n))
     values[:, : measured.n] = smoothed.derivatives(times, 1)[0]
@@ -56,6 +57,7 @@ def _accumulated(turns: np.ndarray) -> np.ndarray:
     """The products of the first so many quaternions, from none on. Each pass doubles the reach."""
     products, reach = np.r_[np.eye(4)[3:], turns], 1
     while reach < len(products):
-        earlier, later = map(Rotation.from_quat, (products[:-reach], products[reach:]))
+        turns = scipy.spatial.transform.Rotation.from_quat(products)
+        earlier, later = turns[:-reach], turns[reach:]
         products[reach:], reach = (earlier * later).as_quat(), 2 * reach
     return with_steady_sign(products)

@@ -15,10 +15,10 @@ RINGING = 1.0  # knots, over which the spline's error falls by a factor of e
 
 def doubt_at_jumps(episodes: Sequence[Episode], points: Points, spacing: float) -> np.ndarray:
     """(points, k): by how much each input may differ there from what the spline has."""
-    doubts = []
-    for number, episode in enumerate(episodes):
+    doubts, edges = [], np.searchsorted(points.episode, range(1, len(episodes)))
+    for episode, at in zip(episodes, np.split(points.t, edges), strict=True):
         assert episode.u is not None
-        t, at = times_of(episode), points.t[points.episode == number]
+        t = times_of(episode)
         bends = np.abs(np.diff(np.pad(episode.u, [(1, 1), (0, 0)], "edge"), 2, 0))
         sizes = np.minimum(bends[:-1], bends[1:])  # a jump bends at both of its ends
         sizes *= sizes > SUDDEN * np.median(bends, 0)

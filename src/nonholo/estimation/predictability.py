@@ -1,8 +1,8 @@
 """Whether what a model leaves unexplained follows from the state, so that a better one could."""
 
 import numpy as np
+import scipy  # whose parts are slow to import, and load on first use
 from scipy.ndimage import gaussian_filter1d
-from scipy.spatial.distance import cdist
 
 from nonholo.estimation.collocation import Collocation
 
@@ -39,7 +39,7 @@ def is_predictable(fit: Collocation) -> bool:
 
 def _kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     count = first.shape[1]
-    kernel = np.exp(-2 / count * cdist(first, second, "sqeuclidean"))
+    kernel = np.exp(-2 / count * scipy.spatial.distance.cdist(first, second, "sqeuclidean"))
     for a, b in zip(first.T, second.T, strict=True):
         kernel += np.exp(-(((a[:, None] - b) / WIDTH_OF_ONE) ** 2).clip(max=60) / 2) / count
     return np.asarray(kernel)

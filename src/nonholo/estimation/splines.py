@@ -37,14 +37,6 @@ class Points:
         """From one column's coefficients to each derivative."""
         return [self.sparse_rows(basis[:, None], 1) for basis in self.basis]
 
-    @cached_property
-    def by_interval(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The knot intervals that have equally many points: their `first`, and those points."""
-        edges = np.flatnonzero(np.diff(self.first, prepend=-1))
-        counts = np.diff(edges, append=len(self))
-        starts = [(edges[counts == count], count) for count in np.unique(counts)]
-        return [(self.first[x], x[:, None] + np.arange(count)) for x, count in starts]
-
     def derivative(self, path: np.ndarray, order: int) -> np.ndarray:
         return np.asarray(self.matrices[order] @ path)
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy  # whose parts are slow to import, and load on first use
 from matplotlib.figure import Figure
-from scipy.spatial.transform import Rotation
 
 from nonholo.components.orientation import level_axes
 from nonholo.evaluation.body import RigidBody
@@ -12,7 +12,7 @@ from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.report.animation import side_by_side
 from nonholo.report.style import COLOURS, PAGE_WIDTH
 
-CAMERA = Rotation.from_euler("ZX", [25, 65], degrees=True).as_matrix()[:, :2]  # right, and upward
+CAMERA = [25, 65]  # degrees, about the vertical and then about the right
 
 
 def _middle(body: RigidBody) -> np.ndarray:
@@ -92,11 +92,13 @@ def animate_body(results: RecordingEvaluation) -> str | None:
     # One line: the equator, and then four meridians from pole to pole.
     meridians = (skin[k, ::way] for k, way in zip((6, 12, 18, 0), (-1, 1, -1, 1), strict=True))
     outline = np.concatenate([skin[:, 6], skin[0, 6:], *meridians])
-    view, frames = level_axes(names.gravity).T @ CAMERA, {}
+    rotation = scipy.spatial.transform.Rotation
+    right_and_up = rotation.from_euler("ZX", CAMERA, degrees=True).as_matrix()[:, :2]
+    view, frames = level_axes(names.gravity).T @ right_and_up, {}
     for title, q in (("recorded", forecasts.recorded), ("forecast", forecasts.learned)):
         if not np.isfinite(q := q[:, typical]).all():
             return None
-        turns = Rotation.from_quat(q[:, names.quaternion]).as_matrix()
+        turns = rotation.from_quat(q[:, names.quaternion]).as_matrix()
         places = q[:, None, names.position] if names.position else 0
         frames[title] = (places + outline @ turns.mT) @ view
     return side_by_side(frames, float(forecasts.t[-1]), joints=False)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nonholo.cores import in_processes
 from nonholo.evaluation.partly_seen import PartlySeenEvaluation
 from nonholo.evaluation.recording import RecordingEvaluation
 from nonholo.evaluation.results import Results
@@ -95,9 +96,6 @@ def _figures_of(results: Results) -> list[Callable[[Any], Figure | None]]:
 
 def draw_figures(results: Results) -> list[Picture]:
     with paper_style():
-        figures = [(draw, draw(results)) for draw in _figures_of(results)]
-        return [
-            picture(draw.__name__, inspect.getdoc(draw) or "", figure)
-            for draw, figure in figures
-            if figure is not None
-        ]
+        drawn = [(draw, figure) for draw in _figures_of(results) if (figure := draw(results))]
+        drawn_as = [(x.__name__, inspect.getdoc(x) or "", figure) for x, figure in drawn]
+        return in_processes(lambda parts: picture(*parts), drawn_as)

@@ -1,61 +1,94 @@
-"""A formula for the report, from SymPy's printer."""
+"""A formula for the report. SymPy's printer would take longer to import than a fit takes."""
 
 from collections.abc import Mapping
 from html import escape
-from typing import Any
 
-import sympy
-from sympy.printing.mathml import MathMLPresentationPrinter
-
-from nonholo.equations.as_sympy import as_sympy
-from nonholo.equations.expressions import Expression
+from nonholo.equations.expressions import Expression, multiply
 from nonholo.evaluation.formulas import Formula
 
 MOST_SUMMANDS = 200  # that are shown
-
-
-class _Printer(MathMLPresentationPrinter):
-    """SymPy would write a name as it is, and take it apart. A user's must stay text."""
-
-    def _element(self, tag: str, *children: Any) -> Any:
-        element = self.dom.createElement(tag)
-        for child in children:
-            element.appendChild(
-                self.dom.createTextNode(escape(child)) if isinstance(child, str) else child
-            )
-        return element
-
-    def _print_Symbol(self, symbol: Any, style: str = "plain") -> Any:
-        if symbol.name.endswith("_dot"):  # an accent would vanish without a font for mathematics
-            return self._element(
-                "mover", self._element("mi", symbol.name[:-4]), self._element("mo", "•")
-            )
-        if symbol.name[:2] in ("p_", "Q_"):
-            return self._element(
-                "msub", *(self._element("mi", x) for x in symbol.name.split("_", 1))
-            )
-        return self._element("mi", symbol.name)
-
-    def _print_Float(self, number: Any) -> Any:
-        return self._element("mn", f"{float(number):.5g}".replace("-", "−"))
+TIMES, THEN = '<mspace width="0.2em"/>', "<mo>,</mo>"
 
 
 def as_mathml(formula: Formula, spellings: Mapping[str, str]) -> list[str]:
     """In pieces, between which a line may break."""
-
-    def printed(expression: Expression) -> str:
-        text: str = _Printer({"order": "none"}).doprint(
-            sympy.sympify(as_sympy(expression, spellings))
-        )
-        return text.replace("<mo>&InvisibleTimes;</mo>", '<mspace width="0.2em"/>')
-
-    pieces, summands = [printed(formula.left) + "<mo>=</mo>"], formula.short_right.summands()
-    for summand in summands[:MOST_SUMMANDS]:
-        negative = summand.factors()[0].is_number and summand.factors()[0].value < 0
-        sign = (
-            '<mo form="infix">−</mo>' if negative else '<mo form="infix">+</mo>' * (len(pieces) > 1)
-        )
-        pieces.append(sign + printed(-summand if negative else summand))
-    if not summands or len(summands) > MOST_SUMMANDS:
-        pieces.append("<mo>+</mo><mo>…</mo>" if summands else "<mn>0</mn>")
+    summands = formula.short_right.summands()
+    pieces = [_printed(formula.left, spellings) + "<mo>=</mo>"]
+    pieces += _signed(summands[:MOST_SUMMANDS], spellings) or ["<mn>0</mn>"]
+    if len(summands) > MOST_SUMMANDS:
+        pieces.append("<mo>+</mo><mo>…</mo>")
     return [f'<math displaystyle="true">{piece}</math>' for piece in pieces]
+
+
+def _signed(summands: tuple[Expression, ...], spellings: Mapping[str, str]) -> list[str]:
+    pieces: list[str] = []
+    for summand in summands:
+        if _is_negative(summand):
+            pieces.append('<mo form="infix">−</mo>' + _factor(-summand, spellings))
+        else:
+            sign = '<mo form="infix">+</mo>' if pieces else ""
+            pieces.append(sign + _printed(summand, spellings))
+    return pieces
+
+
+def _printed(expression: Expression, spellings: Mapping[str, str]) -> str:
+    """One element."""
+    operation, arguments = expression.operation, expression.arguments
+    if operation == "add" or _is_negative(expression):
+        return _row(*_signed(expression.summands(), spellings))
+    if expression.is_number:
+        return f"<mn>{expression.value:.5g}</mn>".replace("-", "−")
+    if operation == "name" or expression.shorthand:
+        return _symbol(expression.shorthand or spellings.get(expression.value, expression.value))
+    if below := [x for factor in expression.factors() if (x := _divisor(factor))]:
+        above = [x for x in expression.factors() if not _divisor(x)]
+        both = (_printed(multiply(*x), spellings) for x in (above, below))
+        return f"<mfrac>{''.join(both)}</mfrac>"
+    if operation == "multiply":
+        return _row(TIMES.join(_factor(x, spellings) for x in arguments))
+    parts = [_printed(x, spellings) for x in arguments]
+    match operation:
+        case "power":
+            is_compound = arguments[0].operation in ("add", "multiply", "power", "reciprocal")
+            bracket = is_compound or _is_negative(arguments[0])
+            return f"<msup>{_bracketed(parts[0]) if bracket else parts[0]}{parts[1]}</msup>"
+        case "sqrt":
+            return f"<msqrt>{parts[0]}</msqrt>"
+        case "abs":
+            return _row("<mo>|</mo>", parts[0], "<mo>|</mo>")
+        case "signal":  # an input, at some time
+            return _row(parts[0], _bracketed(parts[1]))
+    return _row(f"<mi>{operation}</mi>", _bracketed(THEN.join(parts)))
+
+
+def _factor(expression: Expression, spellings: Mapping[str, str]) -> str:
+    printed = _printed(expression, spellings)
+    return _bracketed(printed) if expression.operation == "add" else printed
+
+
+def _divisor(factor: Expression) -> Expression | None:
+    if factor.operation == "power" and _is_negative(factor.arguments[1]):
+        return factor.arguments[0] ** -factor.arguments[1]
+    return factor.arguments[0] if factor.operation == "reciprocal" else None
+
+
+def _is_negative(expression: Expression) -> bool:
+    first = expression.factors()[0]
+    return first.is_number and first.value < 0
+
+
+def _symbol(name: str) -> str:
+    """A user's name stays text."""
+    if name.endswith("_dot"):  # an accent would vanish without a font for mathematics
+        return f"<mover><mi>{escape(name[:-4])}</mi><mo>•</mo></mover>"
+    if name[:2] in ("p_", "Q_"):
+        return f"<msub><mi>{name[0]}</mi><mi>{escape(name[2:])}</mi></msub>"
+    return f"<mi>{escape(name)}</mi>"
+
+
+def _bracketed(text: str) -> str:
+    return _row("<mo>(</mo>", text, "<mo>)</mo>")
+
+
+def _row(*parts: str) -> str:
+    return f"<mrow>{''.join(parts)}</mrow>"

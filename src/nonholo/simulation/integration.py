@@ -9,7 +9,7 @@ import numpy as np
 
 from nonholo.arrays import Array, detached, is_tensor, like, namespace, to_numpy, under_transform
 from nonholo.errors import InputError
-from nonholo.simulation.runge_kutta import DOPRI5, RK4, Rates, advance
+from nonholo.simulation.runge_kutta import RK4, Rates, advance, dopri5
 from nonholo.simulation.stepping import DIVERGED_BEYOND, GaveUpError, Status, StepBudget, Stepping
 
 BatchRates = Callable[[float, Array, slice], Array]  # for the states of those members of a batch
@@ -108,7 +108,7 @@ class _Problem:
             while time < end:
                 self.callback_step(time, state, size)
                 step = min(size, end - time)
-                moved, next_rate, error = advance(DOPRI5, self.rates, time, step, state, rate)
+                moved, next_rate, error = advance(dopri5(), self.rates, time, step, state, rate)
                 error = xp.nan_to_num(error / (self.scale + abs(state - self.start)), nan=math.inf)
                 excess = to_numpy(error).max() / self.stepping.tolerance
                 if excess <= 1:

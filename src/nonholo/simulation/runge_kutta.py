@@ -4,9 +4,8 @@ torchdiffeq's rk4 gives no error estimate, and none of its solvers runs under `t
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
-
-from scipy.integrate import RK45
 
 from nonholo.arrays import Array, detached
 
@@ -25,7 +24,15 @@ RK4 = Tableau(
     [[1 / 3], [-1 / 3, 1], [1, -1, 1], [1 / 8, 3 / 8, 3 / 8, 1 / 8]],
     [1 / 24, -1 / 8, 1 / 8, 1 / 8, -1 / 6],
 )
-DOPRI5 = Tableau([*(RK45.A[i, :i].tolist() for i in range(1, 6)), RK45.B.tolist()], RK45.E.tolist())
+
+
+@cache
+def dopri5() -> Tableau:
+    from scipy.integrate import RK45  # slow to import
+
+    return Tableau(
+        [*(RK45.A[i, :i].tolist() for i in range(1, 6)), RK45.B.tolist()], RK45.E.tolist()
+    )
 
 
 def _combined(weights: Sequence[float], rates: list[Array], size: float) -> Array:

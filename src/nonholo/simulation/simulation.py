@@ -17,9 +17,7 @@ from nonholo.equations.field import Field
 from nonholo.equations.inputs import Drive, Law, Signal
 from nonholo.errors import InputError
 from nonholo.mechanics.dynamics import Dynamics, VectorField
-from nonholo.simulation.dop853 import CompiledIntegrator, Integrator
 from nonholo.simulation.integration import integrate
-from nonholo.simulation.lockstep import follow_together
 from nonholo.simulation.rank import watching_rank
 from nonholo.simulation.stepping import Status, Stepping
 from nonholo.simulation.trajectory import Trajectory, outcome
@@ -189,6 +187,9 @@ def _integrated(
     has_table = field is not None and isinstance(drive, Signal)
     if stepping.method != "auto" or rates.differentiated or not (has_table or len(starts) == 1):
         return integrate(rates, starts, t, stepping, scale, stops)
+    from nonholo.simulation.dop853 import CompiledIntegrator, Integrator  # slow to import
+    from nonholo.simulation.lockstep import follow_together
+
     starts, states = to_numpy(starts), np.empty((len(starts), len(t), len(scale)))
     if field is not None and isinstance(drive, Signal):
         tables = drive.table(np.r_[t[0], stops[:-1]])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy  # whose parts are slow to import, and load on first use
 
 from nonholo.components.body import SURROUNDINGS, Body
 from nonholo.components.component import Names
@@ -109,7 +109,7 @@ def _fitted(recipe: Recipe, states: States, steps: int = 40) -> Geometry:
             np.nan_to_num(slips_of(at(x), states), nan=1e9), axis=1, keepdims=True
         )
         weights = (1 + (sizes / (3 * np.median(sizes) + 1e-100)) ** 2) ** -1
-        x = least_squares(
+        x = scipy.optimize.least_squares(
             misses, x, jacobian, (low, np.inf), x_scale="jac", ftol=1e-3, max_nfev=steps
         ).x
     sizes = np.linalg.norm(np.nan_to_num(slips_of(at(x), states), nan=1e9), axis=1)
