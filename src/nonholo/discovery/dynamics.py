@@ -90,7 +90,7 @@ class DynamicsSearch:
             )
             return [*library.terms(size), *near, *levers_of(recipe.found), *recipe.offered(size)]
 
-        return other_terms(self.solver, offered)
+        return other_terms(self.solver, offered, bold=size > 0)
 
     def _restart(self, size: int) -> Move[Objective]:
         """Terms that help only together are found by the convex start, and by no single step."""

@@ -17,7 +17,7 @@ from nonholo.discovery.moves import improved
 from nonholo.discovery.term_moves import other_terms, significances
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.shooting import Shooting
-from nonholo.estimation.solver import PENALTY, Solver
+from nonholo.estimation.solver import PENALTY, Solver, is_massive
 from nonholo.estimation.windows import Windows
 
 FEWEST_STEPS, MOST_STEPS = 16, 1024  # of a forecast, each as long as the knots are apart
@@ -46,7 +46,8 @@ def finished_on_forecasts(fit: Collocation, library: Library, solver: Solver) ->
         for _ in range(3):
             finished = finished.with_likely_noise().settled()
         # A fit that explains each instant far worse has only followed the noise of few forecasts.
-        if finished.ok and finished.unexplained < WORSE * fit.unexplained:
+        is_sound = finished.ok and is_massive(finished, library.positions)
+        if is_sound and finished.unexplained < WORSE * fit.unexplained:
             added = [x for x in finished.recipe.found if x not in fit.recipe.values]
             if not added or significances(finished, added).min() > PENALTY:
                 return finished

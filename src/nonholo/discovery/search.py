@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -180,10 +180,11 @@ class Search:
         """With its final terms, on the part of the data that the search uses."""
         moves = [
             self._late_inputs,
+            partial(self._curved, conserved=False),
             self._larger_libraries,
             self._prompt_inputs,
             self._other_counts,
-            self._curved,
+            partial(self._curved, conserved=True),
         ]
         fit = improved(self.plainest, map(Move, moves), self.solver)
         if fit.ok and not (self.question.statement and self.question.statement.has_lagrangian):
@@ -292,11 +293,16 @@ class Search:
         if rival.ok and (not rival.unexplained or (partly and rival.unexplained < half)):
             yield rival
 
-    def _curved(self, fit: Objective) -> Iterator[Objective]:
-        """Holding an energy takes no force, so as a constraint it would explain nothing more."""
+    def _curved(self, fit: Objective, conserved: bool) -> Iterator[Objective]:
+        """With quadratic constraints. Those that may be `conserved` must explain the motion better.
+
+        Holding an energy takes no force, so as a constraint it would explain nothing more.
+        """
         if fit.ok and not (fit.unexplained or fit.slips.any()):
             return
         if (curved := self.quadratic) is None or self.question.runs < ENOUGH_RUNS:
+            return
+        if self._may_be_conserved(curved.fits[-1]) != conserved:
             return
         starts = [x for x in curved.fits if x.recipe.equations.nonlinear]
         if not may_be_an_energy(starts[-1].recipe, starts[-1].recipe.m - 1):

@@ -1,6 +1,7 @@
 """Moves that add, drop and swap terms, of a formula or of a vehicle."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,12 +9,15 @@ from nonholo.components.recipe import Recipe
 from nonholo.components.terms import Term
 from nonholo.discovery.moves import Move
 from nonholo.equations.expressions import Key
+from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.solver import PENALTY, STRONG_DAMPING, WEAK_DAMPING, F, Solver, is_massive
 from nonholo.estimation.uncertainty import Uncertainty
 
 HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
 TERMS_FOR_A_COORDINATE = 10
+LEAP = 0.25  # of the looseness, and of the penalties
+C = TypeVar("C", bound=Collocation)
 
 
 def is_overgrown(fit: Objective) -> bool:
@@ -23,9 +27,9 @@ def is_overgrown(fit: Objective) -> bool:
 
 
 def other_terms(
-    solver: Solver, offered: Callable[[Recipe], Sequence[Key]], rounds: int = 12
+    solver: Solver, offered: Callable[[Recipe], Sequence[Key]], rounds: int = 12, bold: bool = False
 ) -> Move[F]:
-    """Until none of the terms that are `offered` pays its penalty."""
+    """Until none of the terms that are `offered` pays its penalty. A `bold` move then leaps."""
 
     def rivals(fit: F) -> Iterator[F]:
         keys = dict.fromkeys([*solver.terms.in_use(fit.recipe), *offered(fit.recipe)])
@@ -33,6 +37,8 @@ def other_terms(
             proposals = _swaps if fit.nearly_linear else _few_changes
             yield from (solver.converged(x, 5) for x in proposals(fit, optional, solver))
             yield solver.converged(fit)  # it has had only a few steps
+            if bold and isinstance(fit, Collocation) and fit.unexplained and fit.temper == 1:
+                yield _leap(fit, optional, solver)
 
     def is_spent(before: F, after: F) -> bool:
         if after.recipe.values.keys() == before.recipe.values.keys():
@@ -77,6 +83,18 @@ def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
             if set(choice.chosen) not in seen:
                 seen.append(set(choice.chosen))
                 yield step.taken(choice.chosen, damping)
+
+
+def _leap(fit: C, optional: list[Key], solver: Solver) -> C:
+    """Where the noise is high, loose equations let the path stray, and no term seems to pay.
+
+    So terms are chosen as if the equations were nearly right, and too many. Pruning follows.
+    """
+    step = solver.step(fit.held_to(LEAP * fit.looseness), optional)
+    count = len(solver.terms.in_use(fit.recipe))
+    selection = step.selection(WEAK_DAMPING, LEAP * solver.penalties(optional, fit), 2 * count)
+    chosen = selection.polished([*range(step.unknowns.kept + count)]).chosen
+    return solver.converged(solver.converged(step.taken(chosen, WEAK_DAMPING), 2, pruning=False), 5)
 
 
 def significances(fit: Objective, terms: Sequence[Key]) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from nonholo.estimation.band_matrices import BlockFactor, normal_band
 from nonholo.estimation.splines import WIDTH, Points
@@ -45,10 +45,18 @@ class Group:
         other.values, other.gradient = values.ravel(), self.jacobian.T @ values.ravel()
         return other
 
-    def add_to(self, band: np.ndarray, weight: float) -> None:
-        """Its share of the normal matrix. `band` has each column from the diagonal down."""
-        stride = band.shape[1] // self.band.shape[1]
-        band[self.only :: stride, ::stride] += weight * self.band
+
+def _normal_matrix(groups: Sequence[Group], weights: np.ndarray) -> np.ndarray:
+    """As a band. Groups that have only one column are summed apart, which spares the memory."""
+    size, columns = groups[0].jacobian.shape[1], groups[0].columns
+    band, of_single = np.zeros((size, WIDTH * columns)), np.zeros((size, WIDTH))
+    for group, weight in zip(groups, weights, strict=True):
+        if group.band.shape == band.shape:
+            blas.daxpy(group.band.ravel(), band.ravel(), a=weight)  # adds in place
+        else:
+            of_single[group.only :: columns] += weight * group.band
+    band[:, ::columns] += of_single
+    return band
 
 
 class Solution:
@@ -59,9 +67,7 @@ class Solution:
 
     def __init__(self, groups: Sequence[Group], deviations: np.ndarray) -> None:
         self.groups, self.deviations = groups, deviations
-        band = np.zeros((groups[0].jacobian.shape[1], WIDTH * groups[0].columns))
-        for group, weight in zip(groups, deviations**-2.0, strict=True):
-            group.add_to(band, weight)
+        band = _normal_matrix(groups, deviations**-2.0)
         self.root, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
         self.ok = not failed and bool(np.isfinite(self.root[0]).all())
 

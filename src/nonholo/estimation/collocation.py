@@ -36,6 +36,7 @@ from nonholo.estimation.splines import Points
 # How much tighter than the measurements the equations may be held. At these ratios they bind a
 # path over hundreds of knots, and the banded factor still has digits to spare.
 TIGHTEST_SLIP, TIGHTEST_DEFECT = 1e-3, 1e-4
+STEEPEST = 30.0  # times the usual slope of the defect
 LOOSE, SLIGHT = 0.1, 0.01  # a first standard deviation; and one that the estimator itself may cause
 SIGNIFICANT = 25.0  # in the deviance
 START_PENALTY = 6.0  # in the deviance, for each free number in an episode's start
@@ -139,20 +140,30 @@ class Collocation(Objective):
         That integral is taken relative to exact equations. So the deviance compares fits with
         other constraints and other knots too, and for exact equations it is that of plain χ².
         """
-        exact = self._copy()
-        if exact._defect_noise:
-            exact._defect_noise, exact._of_defect = None, {}
-        volume = exact._solution_with(self._tightest()).log_volume
+        volume = self._exact_volume()
         channels = zip(self.solution.groups, self._channel_noise, strict=False)
         of_noise = sum(2 * group.count * np.log(noise) for group, noise in channels)
         outliers = sum(map(outlier_deviance, self.weights, self.start.noise))
         outliers += sum(x.deviance(noise) for x, noise in self._sensors_with_noise)
         spared = START_PENALTY * self.recipe.m * len(self.measured.episodes)
         of_noise += sum(map(Readings.memory_deviance, self.measured.readings, self.memory))
-        # Looser equations allow more paths, so this is positive. Where a nearly singular mass makes
-        # it negative, that is no merit of the fit.
+        # Looser equations allow more paths, so only a factor that lacks digits makes this negative.
         of_looseness = abs(self.solution.log_volume - volume)
         return float(self.chi_square + of_looseness + of_noise + outliers - spared)
+
+    def _exact_volume(self) -> float:
+        """In this limit, no instant's weight matters. So those near a singular mass get less,
+        or the factor would bear only equations that are far from exact everywhere."""
+        exact, points = self._copy(), self.measured.for_dynamics
+        if (defect := self.defect) is not None:
+            sizes = np.abs(defect.slopes).max((1, 2, 3))
+            weights = (STEEPEST * np.median(sizes) / sizes).clip(max=1)
+            if self._defect_noise or weights.min() < 1:
+                slopes = weights[:, None, None, None] * defect.slopes
+                group = _group(points, defect.values, slopes, defect.rank)
+                group.log_scale = -2 * defect.rank * float(np.log(weights).sum())
+                exact._defect_noise, exact._of_defect = None, {(): group}
+        return exact._solution_with(self._tightest()).log_volume
 
     @cached_property
     def slips(self) -> np.ndarray:
