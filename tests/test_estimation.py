@@ -162,7 +162,7 @@ def test_one_spline_space_holds_a_polynomial_of_its_own_for_each_episode():
     def true(order):
         return np.concatenate([x.deriv(order)(t) for x, t in zip(polynomials, times, strict=True)])
 
-    path = np.linalg.lstsq(points.matrices[0].toarray(), true(0)[:, None])[0]
+    path = np.linalg.lstsq(points.matrix(0).toarray(), true(0)[:, None])[0]
     for order in range(3):
         np.testing.assert_allclose(points.derivative(path, order)[:, 0], true(order), atol=1e-7)
 
@@ -171,7 +171,7 @@ def test_the_banded_solution_and_its_evidence_match_a_gaussian_process():
     """A spline whose coefficients have a known prior, seen through noise."""
     random, space = np.random.default_rng(0), SplineSpace([(0, 10)], 0.2)
     samples, knots = space.at([np.sort(random.uniform(0, 10, 400))]), space.collocation(0)
-    design, values = (x.matrices[0].toarray() for x in (samples, knots))
+    design, values = (x.matrix(0).toarray() for x in (samples, knots))
     seen = design @ np.linalg.solve(values, random.normal(0, 1, space.size)) + random.normal(
         0, 0.3, 400
     )

@@ -30,7 +30,7 @@ from nonholo.discovery.library import Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.network import network_move
 from nonholo.discovery.quadratic_constraints import may_be_an_energy, shared_energy, with_quadratic
-from nonholo.discovery.sources import SEARCH_UNKNOWNS, Source
+from nonholo.discovery.sources import SEARCH_UNKNOWNS, Rates, Source
 from nonholo.discovery.term_moves import (
     HOPELESS,
     TERMS_FOR_A_COORDINATE,
@@ -205,13 +205,8 @@ class Search:
         """The fit has failed if no dynamics with a positive mass were found."""
         if not (fit := self.chosen).ok:
             return fit, self.constraints.evidence
-        whole = self.source.whole(fit)
-        steps = (
-            8
-            if self.question.statement or (whole is not fit and isinstance(whole, Collocation))
-            else 2
-        )
-        whole = self.solver.converged(whole, steps, pruning=False, enough=0.5)
+        steps = 2 if isinstance(self.source, Rates) and not self.question.statement else 8
+        whole = self.solver.converged(self.source.whole(fit), steps, pruning=False, enough=0.5)
         fit = whole if whole.ok else fit  # the equations may be too wrong for the rest of the data
         inexact = 0 < fit.lasting_error < HOPELESS and not fit.recipe.priors
         if isinstance(fit, Collocation) and inexact and self.source.starts_freely:

@@ -20,6 +20,7 @@ from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 
 SEARCH_UNKNOWNS = 8000  # of the paths on which terms are chosen: knots times coordinates
 MOST_UNKNOWNS = 200_000  # of those on which the coefficients are fitted
+NARROW = 5  # coordinates. With more, each unknown takes more memory, so there are fewer
 FEWEST_KNOTS = 1000  # for a machine's search, however many its coordinates
 SEARCH_STATES, MOST_STATES = 1000, 50_000
 LEAD = 0.5  # seconds of each episode that only fill the delays and lags of its inputs
@@ -49,7 +50,8 @@ class Paths:
     def whole(self, fit: Objective) -> Objective:
         assert isinstance(fit, Collocation)
         spacing, lead = fit.measured.spacing, LEAD if fit.recipe.responses else 0.0
-        parts = excerpts(self.episodes, spacing * self.most_unknowns / fit.recipe.n)
+        unknowns = self.most_unknowns * min(1, NARROW / fit.recipe.n)
+        parts = excerpts(self.episodes, spacing * unknowns / fit.recipe.n)
         if parts is fit.measured.given and lead == fit.measured.lead:
             return fit
         return started_like(Smoothed.of(Measurements(parts, spacing, lead, self.bins)), fit)

@@ -141,23 +141,24 @@ def most_likely(
     solution_at: Callable[[float], Solution], first: float, lowest: float, highest: float
 ) -> tuple[float, Solution]:
     """The standard deviation with the best evidence, sought by doubling or halving the `first`."""
-    tried, values = dict[float, Solution](), dict[float, float]()
+    values, best = dict[float, float](), dict[float, Solution]()  # the others' factors are large
 
     def deviance(doublings: float) -> float:
         value = float(np.clip(first * 2.0**doublings, lowest, highest)) if doublings else first
-        if value not in tried:
-            tried[value] = solution_at(value)
-        # Where the data cannot tell, less noise is the plainer explanation.
-        values[value] = tried[value].deviance + 0.3 * np.log(value)
+        if value not in values:
+            best[value] = solution_at(value)
+            # Where the data cannot tell, less noise is the plainer explanation.
+            values[value] = best[value].deviance + 0.3 * np.log(value)
+            if len(best) > 1:
+                del best[max(reversed(best), key=values.__getitem__)]
         return values[value]
 
-    if first < 1.2 * lowest and deviance(1) > deviance(0) - 0.1:
-        return first, tried[first]
+    if first < 1.2 * lowest and deviance(0) - 0.1 < deviance(1):
+        return first, best.get(first) or solution_at(first)
     middle, way = 0, -1 if deviance(-1) < deviance(0) else 1
     while deviance(middle + way) < deviance(middle):
         middle += way
     below, above = (deviance(middle + x) - deviance(middle) for x in (-1, 1))
     if min(below, above) > 0 and 2 < below + above < np.inf:
         deviance(middle + (below - above) / (below + above) / 2)  # the parabola's lowest point
-    best = min(values, key=values.__getitem__)
-    return best, tried[best]
+    return best.popitem()

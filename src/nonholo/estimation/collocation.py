@@ -354,7 +354,7 @@ class Collocation(Objective):
 
     def reduced(self, keys: Sequence[Key]) -> Reduced:
         measured, first = self.measured, self._first_equation
-        slips = self.slip.columns(keys) * _root_share(measured.for_constraints)
+        slips = self.slip.columns(keys) * _root_share(self._for_slips)
         parts = [x.columns(keys, noise) for x, noise in self._sensors_with_noise]
         parts += [x.reshape(-1, len(keys)) for x in self._by_slip(slips)]
         if self.defect is not None:
@@ -400,7 +400,7 @@ class Collocation(Objective):
         self.looseness = np.r_[[*of_slips, *[LOOSE] * m][:m], of_defect]
 
         with np.errstate(all="ignore"):
-            points = measured.for_constraints
+            points = self._for_slips
             slip = self.slip = Slip(recipe, self._states_at(points), self.speed)
             pairs = zip(self._by_slip(slip.values), self._by_slip(slip.slopes), strict=True)
             self._of_slips = [_group(points, x, slopes, x.shape[1]) for x, slopes in pairs]
@@ -409,6 +409,10 @@ class Collocation(Objective):
             self._sense()
         self._of_channels = self._channel_groups()
         self._solve()
+
+    @property
+    def _for_slips(self) -> Points:
+        return self.measured.for_constraints if self.recipe.m else self.measured.for_dynamics
 
     def _by_slip(self, values: np.ndarray) -> list[np.ndarray]:
         """`values` (states, m, ...), split where the standard deviation changes."""

@@ -1,6 +1,7 @@
 """Recorded channels on a spline space, and the inputs as the equations read them there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -55,7 +56,14 @@ class Measurements:
         bins = min(self.bins, float(np.median([*map(np.ptp, self.times)])) / FEWEST_BINS)
         self.readings = [Readings(x.binned(bins), self.space) for x in self.channels]
         self.n, self.spread = len(self.channels), np.array([x.spread for x in self.channels])
-        self.for_constraints, self.for_dynamics = map(self.space.collocation, (1, 2))
+
+    @cached_property
+    def for_constraints(self) -> Points:
+        return self.space.collocation(1)
+
+    @cached_property
+    def for_dynamics(self) -> Points:
+        return self.space.collocation(2)
 
     @cached_property
     def sensed(self) -> "Measurements | None":
@@ -95,23 +103,18 @@ class Measurements:
     def roughness(self, values: np.ndarray, columns: int = 1, only: int = 0) -> Group:
         """A high derivative of one column of a path, which has the coefficients `values`."""
         points = self._for_roughness
-        order = min(ROUGHNESS_ORDER, self._fewest)
-        weights = np.sqrt(points.share) * self.spacing**order
-        local = weights[:, None, None] * points.basis[order][:, None]
+        weights = np.sqrt(points.share)
+        local = weights[:, None, None] * points.basis[0][:, None]
         return Group(
-            points, weights * points.derivative(values, order), local, len(points), columns, only
-        )
-
-    @cached_property
-    def _fewest(self) -> int:
-        return min(
-            (len(t) for x in self.readings for t in x.channel.times), default=ROUGHNESS_ORDER
+            points, weights * points.derivative(values, 0), local, len(points), columns, only
         )
 
     @cached_property
     def _for_roughness(self) -> Points:
-        """Too few samples fix no cubic, so then a lower derivative is penalised."""
-        return self.space.collocation(min(ROUGHNESS_ORDER, self._fewest))
+        """Whose only basis is that derivative. Too few samples fix no cubic, and get a lower one."""
+        order = min([ROUGHNESS_ORDER, *(len(t) for x in self.readings for t in x.channel.times)])
+        points = self.space.collocation(order)
+        return replace(points, basis=self.spacing**order * points.basis[order : order + 1])
 
     def through(self, times: Sequence[np.ndarray], values: np.ndarray) -> np.ndarray:
         """The path with these `values` (·, columns) at each episode's `times`."""
@@ -138,7 +141,7 @@ class Measurements:
         return [t + share * np.gradient(t) * np.array([[-1], [1]]) for t in self.times]
 
     def _followed(self, values: Sequence[np.ndarray]) -> np.ndarray:
-        return self._projection.solve(self.samples.matrices[0].T @ np.concatenate(values))
+        return self._projection.solve(self.samples.matrix(0).T @ np.concatenate(values))
 
     @cached_property
     def _projection(self) -> Solution:

@@ -161,7 +161,8 @@ class Solver:
         fit = fit.with_likely_noise() if fit.ok else fit
         has_equations = fit.recipe.m or fit.recipe.has_dynamics or fit.recipe.equations.sensed
         for _ in range(steps if fit.ok and has_equations else 0):
-            before, fit = fit, self._stepped(fit, pruning)
+            before = fit  # by itself, which frees the large matrices of the fit before
+            fit = self._stepped(fit, pruning)
             if not self.progress(fit):
                 break
             if abs(self.gain(before, fit)) >= enough * fit.temper:
@@ -177,6 +178,11 @@ class Solver:
         return fit
 
     def _stepped(self, fit: F, pruning: bool) -> F:
+        moved = self._with_other_values(fit, pruning)
+        moved = (moved if moved.ok else fit.settled()).with_likely_noise()
+        return moved if moved.ok else fit
+
+    def _with_other_values(self, fit: F, pruning: bool) -> F:
         keys = self.terms.in_use(fit.recipe)
         step, moved = self.step(fit, keys), fit.failed("no step")
         if count := len(step.unknowns.keys):
@@ -189,5 +195,4 @@ class Solver:
             moved = step.taken(chosen, damping, saved + settling)
             if not (moved.ok or fit.nearly_linear) and len(chosen) < count:
                 moved = step.taken(range(count), damping, 0.0)
-        moved = (moved if moved.ok else fit.settled()).with_likely_noise()
-        return moved if moved.ok else fit
+        return moved

@@ -4,8 +4,8 @@ A path is an array (coefficients, columns), with a column for each coordinate.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,17 +28,19 @@ class Points:
     basis: np.ndarray
     share: np.ndarray
     size: int
+    _matrices: dict[int, sparse.csr_array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.t)
 
-    @cached_property
-    def matrices(self) -> list[sparse.csr_array]:
-        """From one column's coefficients to each derivative."""
-        return [self.sparse_rows(basis[:, None], 1) for basis in self.basis]
+    def matrix(self, order: int) -> sparse.csr_array:
+        """From one column's coefficients to this derivative."""
+        if order not in self._matrices:
+            self._matrices[order] = self.sparse_rows(self.basis[order][:, None], 1)
+        return self._matrices[order]
 
     def derivative(self, path: np.ndarray, order: int) -> np.ndarray:
-        return np.asarray(self.matrices[order] @ path)
+        return np.asarray(self.matrix(order) @ path)
 
     def local_rows(self, slopes: np.ndarray) -> np.ndarray:
         """From slopes (points, rows, order, columns) by q, q̇, … to those by nearby coefficients."""
