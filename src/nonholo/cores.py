@@ -9,7 +9,8 @@ from contextlib import suppress
 from multiprocessing import current_process, get_context
 from typing import Any, TypeVar
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 CORES = 2
 
 

@@ -178,7 +178,7 @@ class Search:
     @cached_property
     def chosen(self) -> Objective:
         """With its final terms, on the part of the data that the search uses."""
-        moves = [
+        moves: list[Callable[[Objective], Iterator[Objective]]] = [
             self._late_inputs,
             partial(self._curved, conserved=False),
             self._larger_libraries,

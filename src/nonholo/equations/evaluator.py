@@ -13,6 +13,7 @@ from nonholo.equations.instructions import Program
 from nonholo.equations.symbols import SX, column
 
 CHUNK = 32  # states in one call to CasADi's virtual machine
+MANY, WIDEST = 500, 1500  # states, from which NumPy is the faster; and that it takes at once
 
 
 class BoundCall:
@@ -29,7 +30,8 @@ class Evaluator:
     """A CasADi function of one vector, giving one. Threads may share it.
 
     It is called with the parts of that vector, which may have any batch shape in common.
-    NumPy's arrays go to CasADi's virtual machine, and tensors through torch's operations.
+    A few states go to CasADi's virtual machine. Many go through NumPy's operations, and tensors
+    through torch's.
     """
 
     def __init__(self, function: ca.Function) -> None:
@@ -66,6 +68,20 @@ class Evaluator:
     def _rows(self, argument: np.ndarray) -> np.ndarray:
         count, width = math.prod(argument.shape[:-1]), self.function.nnz_out(0)
         rows, results = argument.reshape(count, argument.shape[-1]), np.empty((count, width))
+        (self._by_numpy if count >= MANY else self._by_casadi)(rows, results)
+        return results.reshape(*argument.shape[:-1], width)
+
+    def _by_numpy(self, rows: np.ndarray, results: np.ndarray) -> None:
+        size = math.ceil(len(rows) / math.ceil(len(rows) / WIDEST))
+        given, run = self.program.bound(size)
+        with np.errstate(all="ignore"):
+            for first in range(0, len(rows), size):
+                chunk = rows[first : first + size]
+                given[:, : len(chunk)] = chunk.T
+                results[first : first + size] = run()[:, : len(chunk)].T
+
+    def _by_casadi(self, rows: np.ndarray, results: np.ndarray) -> None:
+        count, width = results.shape
         with self._lock:
             size, call = (CHUNK, self._chunked) if count >= CHUNK else (1, self._single)
             given, taken = (
@@ -77,7 +93,6 @@ class Evaluator:
                 given[: len(chunk)] = chunk
                 call.run()
                 results[first : first + size] = taken[: len(chunk)]
-        return results.reshape(*argument.shape[:-1], width)
 
 
 class MatrixEvaluator:

@@ -111,7 +111,7 @@ class Measurements:
 
     @cached_property
     def _for_roughness(self) -> Points:
-        """Whose only basis is that derivative. Too few samples fix no cubic, and get a lower one."""
+        """Their only basis is that derivative. Too few samples for a cubic get a lower one."""
         order = min([ROUGHNESS_ORDER, *(len(t) for x in self.readings for t in x.channel.times)])
         points = self.space.collocation(order)
         return replace(points, basis=self.spacing**order * points.basis[order : order + 1])
