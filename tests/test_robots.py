@@ -301,3 +301,11 @@ def test_angles_in_degrees_without_a_unit_are_refused_by_the_joints_limits():
     recording = nonholo.read(table, inputs=list(FORCES.values()))
     with pytest.raises(nonholo.InputError, match="its limits in the URDF allow 6 rad"):
         nonholo.fit(recording, physics={"urdf": limited, "forces": FORCES}, verbose=False)
+
+
+def test_a_joint_that_counts_otherwise_than_in_the_urdf_is_named():
+    table = log().query("run == 0")
+    table = table.assign(j1=-table.j1, tau_j1=-table.tau_j1, j2=table.j2 + np.pi / 2)
+    remedy = r"if you negate the position and the torque of 'j1'; add -90° to 'j2'\. Do that"
+    with pytest.raises(nonholo.InputError, match=remedy):
+        nonholo.fit(recording_of(table), physics={"urdf": FILE, "forces": FORCES}, verbose=False)

@@ -1,5 +1,7 @@
 """A robot's first fit, from the values in its file."""
 
+from functools import partial
+
 import numpy as np
 
 from nonholo.components.recipe import Recipe
@@ -7,6 +9,7 @@ from nonholo.components.robots.assembly import assembled
 from nonholo.components.statement import Statement
 from nonholo.discovery.known_values import with_first_values, with_known_values
 from nonholo.discovery.moves import improved
+from nonholo.discovery.robots.conventions import require_conventions
 from nonholo.discovery.term_moves import other_terms
 from nonholo.errors import InputError
 from nonholo.estimation.collocation import Collocation
@@ -47,13 +50,15 @@ def robot_start(smoothed: Smoothed, statement: Statement) -> Objective:
     driven = {place for _, place in statement.driven()}
     if recipe.m or len(driven) < recipe.n or statement.physics.rest == "network":
         return Collocation(smoothed, recipe)
-    balance = balanced(Collocation(smoothed, Recipe(recipe.names)), recipe)
-    if not balance.ok or (
-        not statement.physics.sensors and balance.followed.lasting_error > 3 * NEARLY_EXACT
-    ):
+    fitted = partial(balanced, Collocation(smoothed, Recipe(recipe.names)))
+    if not (balance := fitted(recipe)).ok:
         return balance
-    path = Solver(OwnTerms(recipe.n)).converged(balance.followed, 2, pruning=False)
-    return path if statement.physics.sensors or path.lasting_error < NEARLY_EXACT else balance
+    path, has_sensors = balance.followed, bool(statement.physics.sensors)
+    if has_sensors or path.lasting_error <= 3 * NEARLY_EXACT:
+        path = Solver(OwnTerms(recipe.n)).converged(path, 2, pruning=False)
+    if path.lasting_error:
+        require_conventions(balance, recipe, fitted)
+    return path if has_sensors or path.lasting_error < NEARLY_EXACT else balance
 
 
 def balanced(free: Collocation, recipe: Recipe) -> ForceBalance:
