@@ -250,6 +250,9 @@ def test_machines_on_wheels_that_nobody_measured(plant):
         ),
         ({"urdf": FILE.replace('<parent link="l0"/>', '<parent link="l3"/>')}, "has a loop"),
         ({"urdf": FILE.replace('<mass value="', '<mass value="1,')}, "malformed link or joint"),
+        ({"urdf": FILE.replace('<mass value="', '<mass value="-')}, r"the mass -\S+ at 'l1'"),
+        ({"urdf": FILE.replace('ixx="', 'ixx="-', 1), "fit_links": ["l3"]}, "principal moment -"),
+        ({"known": {"rotor of j1": -1}}, "'rotor of j1' at -1"),
         ({"urdf": FILE[:-20]}, "cannot be read"),
         ({"urdf": "missing.urdf"}, "Cannot read the URDF missing.urdf"),
         ({"urdf": tree(0, 4)}, "Nothing says how j4"),
@@ -280,11 +283,37 @@ def test_without_a_urdf_an_arm_gets_the_advice_to_give_one():
     [
         ({"known": {"mass of l1": 5}}, "cannot use 'mass of l1'"),
         ({"urdf": re.sub(' iyy="[^"]*"', "", FILE)}, "has no iyy"),
+        ({"urdf": FILE.replace('<mass value="', '<mass value="-')}, r"the mass -\S+ at 'l1'"),
+        ({"urdf": FILE.replace('ixy="0"', 'ixy="5"', 1)}, "'l1' has the principal moment -"),
+        (
+            {"urdf": FILE.replace("</joint>", '<dynamics damping="-1"/></joint>')},
+            "damping -1 at 'j1'",
+        ),
+        (
+            {
+                "urdf": urdf(link("ball", 1, [0] * 3, [1] * 3, radius=-1)),
+                "base": ["x", "y", "heading"],
+                "rolls": ["ball"],
+            },
+            "positive radius",
+        ),
     ],
 )
 def test_a_mechanism_neither_drops_nor_makes_up_a_value(change, message):
     with pytest.raises(nonholo.InputError, match=message):
         nonholo.Mechanism(nonholo.Physics(**{"urdf": FILE} | change))
+
+
+def test_a_mechanism_takes_massless_links_point_masses_and_rounded_inertias():
+    parts = ['<link name="l0"/>']
+    for k, (mass, moments) in enumerate([(0, [0] * 3), (2, [0] * 3), (1, [-1e-9, 0.1, 0.11])], 1):
+        parts.append(link(f"l{k}", mass, [0.3, 0.1, 0], moments))
+        parts.append(
+            joint(f"j{k}", "revolute", f"l{k - 1}", f"l{k}", [0.2, 0, 0], np.eye(3)[k - 1])
+        )
+    text, states = urdf(*parts), random_states(3)
+    torques = nonholo.Mechanism(nonholo.Physics(urdf=text)).inverse_dynamics(*states)
+    np.testing.assert_allclose(torques, rigid_torques(text, JOINTS, *states), atol=1e-10)
 
 
 def test_a_joint_that_is_parked_elsewhere_in_each_run_is_not_locked():

@@ -13,6 +13,7 @@ from nonholo.errors import InputError, offer
 from nonholo.settings import PhysicsSettings
 
 ALIGNED = 0.01  # of a wheel's radius, or in radians
+ROUNDING = 0.01  # of a link's greatest moment: by so much a thin rod's least may be negative
 VIRTUAL = 0.1  # of the usual link's mass: the prior of a link that has none
 
 
@@ -68,7 +69,7 @@ def hidden_wheels(physics: PhysicsSettings, named: Collection[str]) -> list[str]
 
 
 def assembled(physics: PhysicsSettings, names: Names, fitted: bool = True) -> Assembly:
-    """Unless it is to be `fitted`, it has the file's own values, whatever they are."""
+    """Unless it is to be `fitted`, it has the file's own values."""
     place_of = {x.joint: names.coordinates.index(name) for name, x in free_joints(physics).items()}
     locked = {physics.joints.get(name, name): x for name, x in physics.locked.items()}
     links = [
@@ -90,21 +91,32 @@ def assembled(physics: PhysicsSettings, names: Names, fitted: bool = True) -> As
         ):
             if place >= 0 and x > 0:
                 values[key] = values.get(key, 0.0) + x
-    if not fitted:
-        return Assembly(robot, values, [])
-    priors, mended = _priors(robot, physics.fit_links)
+    priors, mended = _priors(robot, physics.fit_links if fitted else ())
+    for place, link in enumerate(links):
+        if link.name not in priors and (base or robot.mover_of(place) >= 0):
+            _require_no_negative_moment(link)
     values |= {("link", name, k): x for name, each in priors.items() for k, x in enumerate(each)}
     return Assembly(
         Robot(robot.links, places, base, robot.roll, wheels, tuple(priors.items())), values, mended
     )
 
 
+def _require_no_negative_moment(link: Link) -> None:
+    """A fit mends the links that it fits. Any other would have a negative kinetic energy."""
+    low, _, high = np.linalg.eigvalsh(inertia.about_the_centre(np.array(link.inertia))[2])
+    if low < -ROUNDING * high - 1e-12:
+        raise InputError(
+            f"The inertia of '{link.name}' has the principal moment {low:.3g}: expected zero or "
+            "more. Correct it in the URDF, or fit that link to a recording."
+        )
+
+
 def _is_a_wheel(place: int, links: Sequence[Link]) -> bool:
     link = links[place]
-    if not link.shape:
+    if not link.radius > 0:
         raise InputError(
-            f"The link '{link.name}' is to roll, but has no collision cylinder or sphere. Give it "
-            "one in the URDF."
+            f"The link '{link.name}' is to roll, but has no collision cylinder or sphere with a "
+            "positive radius. Give it one in the URDF."
         )
     off_centre = np.linalg.norm(np.cross(link.centre, link.axis)) / link.radius
     askew = np.linalg.norm(np.cross(link.axle, link.axis)) * (link.shape == "cylinder")

@@ -75,6 +75,13 @@ def links_of(text: str) -> tuple[Link, ...]:
     for link in links:
         if not all(np.isfinite(x).all() for x in link if not isinstance(x, str)):
             raise InputError(f"The URDF has a value that is no finite number at '{link.name}'.")
+        amounts = {"mass": link.inertia[0], "damping": link.damping, "friction": link.friction}
+        for name in (x for x in amounts if amounts[x] < 0):
+            owner = link.name if name == "mass" else link.joint
+            raise InputError(
+                f"The URDF has the {name} {amounts[name]:g} at '{owner}': expected zero or more. "
+                "Correct it there."
+            )
     return tuple(links)
 
 

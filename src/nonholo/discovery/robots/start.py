@@ -27,6 +27,11 @@ def first_recipe(statement: Statement) -> Recipe:
     recipe = with_first_values(Recipe(names, (statement,))).with_component(robot, values)
     keys = [*values, *robot.offered(names, 1)]
     recipe = with_known_values(recipe, {robot.name_of(key, names): key for key in keys})
+    for key in (x for x in recipe.fixed if recipe.values[x] < recipe.bounds(x)[0]):
+        raise InputError(
+            f"known has '{robot.name_of(key, names)}' at {recipe.values[key]:g}: expected zero or "
+            "more. Give its size, without a sign."
+        )
     for keys in (x.keys for x in recipe.joint_priors if not recipe.fixed.isdisjoint(x.keys)):
         if keys[0] in recipe.fixed:  # a link of another mass keeps its shape
             factor = recipe.values[keys[0]] / values[keys[0]]
