@@ -49,6 +49,19 @@ def test_the_kind_the_shape_and_the_inertia_are_found(name):
     assert distances.max() < 3e-3 and angles.max() < 0.03
 
 
+@pytest.mark.parametrize("name", ["thrown", "heavy_top"])
+def test_a_past_whose_quaternion_is_written_otherwise_is_refused(name):
+    model, t = fitted(name), np.arange(30) / RATE
+    true = PLANTS[name].poses(9, 1, 0.5)[:30, 0]
+    past = noisy(true[:, None], 9)[:, 0]
+    with pytest.raises(nonholo.InputError, match="w first"):
+        model.forecast(t, past[:, [0, 1, 2, 6, 3, 4, 5]])
+    with pytest.raises(nonholo.InputError, match="inverse rotation"):
+        model.forecast(t, past * [1, 1, 1, -1, -1, -1, 1])
+    rough = np.random.default_rng(0).normal(true, 5 * np.asarray(model.noise))
+    assert misses(model.forecast(t, rough).q, true)[1].max() < 0.03
+
+
 def test_friction_and_the_floor_are_found_and_equations_print_in_the_body_frame():
     model = fitted("tyre_on_a_slope")
     truth = {"rolling_friction": 2e-3, "slope_east": 0.02, "radius": 0.1, "tube_radius": 0.02}

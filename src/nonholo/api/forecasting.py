@@ -12,6 +12,7 @@ from nonholo.arrays import Array, like, namespace, to_numpy
 from nonholo.data.quaternions import with_steady_sign
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
+from nonholo.estimation.solver import PENALTY
 from nonholo.evaluation.bands import Prediction
 from nonholo.models.fitted import FittedModel
 from nonholo.simulation.stepping import Stepping
@@ -19,7 +20,12 @@ from nonholo.simulation.trajectory import outcome
 
 ArrayT = TypeVar("ArrayT")
 MOST_KNOTS = 1_000_000
-MISFIT = 20.0  # times the noise
+SUSPECT, MISFIT = 1.5, 20.0  # times the noise, of which the usual miss is 0.67
+# How else a quaternion is often written, with what turns that into the model's.
+QUATERNIONS = {
+    "with w first. Move that column to the end": np.eye(4)[:, [1, 2, 3, 0]],
+    "of the inverse rotation. Negate its x, y and z": np.diag([-1, -1, -1, 1]),
+}
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,8 @@ def forecast(
     q, u = (_for_each(x, math.prod(batch)) for x in (q, u))  # one past may serve many plans
     q = np.stack([_unwrapped(x, model) for x in q.swapaxes(0, 1)], 1)
     path = Prediction.of(model, estimate, t, q, u, Stepping(), "all", readings)
-    if n:
-        misses = to_numpy(path.q)[:past, :, :n] - q
-        _warn_of_misfit(misses.reshape(-1, n), estimate, model.coordinates)
+    if n and estimate and estimate.path_noise:
+        _check_misfit(model, estimate, path, t[:past], q, to_numpy(u)[:past], readings)
     reach = like(path.half_width(level, estimate), u)
     count = model.layout.names.n_mechanical
     parts = [x[..., :count] for x in (path.q, path.qdot, path.q - reach, path.q + reach)]
@@ -134,18 +139,44 @@ def _check_time_unit(
         )
 
 
-def _warn_of_misfit(misses: np.ndarray, estimate: Estimate | None, names: tuple[str, ...]) -> None:
-    if estimate is None or estimate.path_noise is None:
-        return
-    usual = np.nanmedian(np.abs(misses), 0)
-    noise = np.array(estimate.noise)
-    if (ratios := usual / noise).max() > MISFIT:
-        index = ratios.argmax()
+def _check_misfit(
+    model: FittedModel,
+    estimate: Estimate,
+    path: Prediction,
+    t: np.ndarray,
+    q: np.ndarray,
+    u: np.ndarray,
+    readings: np.ndarray | None,
+) -> None:
+    """A past that disagrees with the dynamics is refused if they suit another reading of it."""
+    noise, places = np.array(estimate.noise), list(model.layout.quaternion)
+
+    def misfit(path: Prediction, q: np.ndarray) -> np.ndarray:
+        misses = to_numpy(path.q)[: len(q), :, : q.shape[-1]] - q
+        return np.asarray(np.nanmedian(np.abs(misses), (0, 1)) / noise)
+
+    ratios = misfit(path, q)
+    if ratios.max() > SUSPECT and places and max(places) < q.shape[-1]:
+        rivals = {}
+        for remedy, conversion in QUATERNIONS.items():
+            other = q.copy()
+            other[..., places] = q[..., places] @ conversion
+            rival = Prediction.of(model, estimate, t, other, u, Stepping(), "none", readings)
+            rivals[remedy] = misfit(rival, other).max()
+        # In a few rows, chance alone may halve a miss. This is the factor that gains the penalty.
+        clearly = max(2.0, math.exp(PENALTY / 2 / len(t)))
+        if clearly * rivals[best := min(rivals, key=rivals.__getitem__)] < ratios.max():
+            expected = ", ".join(model.coordinates[k] for k in places)
+            raise InputError(
+                f"The model misses q by {ratios.max():.3g} times its noise: expected the body's "
+                f"orientation as {expected}. It fits far better as a quaternion {best}."
+            )
+    if ratios[index := ratios.argmax()] > MISFIT:
         warnings.warn(
-            f"The model misses the measurements of {names[index]} by {usual[index]:.2g}: expected "
-            f"about its noise, {noise[index]:.2g}. Check that q is in the order of "
-            "model.coordinates, with angles in radians and lengths as in "
-            "the recording, and likewise u.",
+            f"The model misses the measurements of {model.coordinates[index]} by "
+            f"{ratios[index] * noise[index]:.2g}: expected about its noise, {noise[index]:.2g}. "
+            "Check that q is in the order of model.coordinates, with angles in radians and "
+            "lengths as in the recording, and likewise u.",
             stacklevel=2,
         )
 
