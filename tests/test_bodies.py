@@ -185,7 +185,7 @@ def assert_same_pose(recording, true):
     )
 
 
-@pytest.mark.parametrize("form", ["signs", "w first", "ROS", "matrix", "whole numbers"])
+@pytest.mark.parametrize("form", ["signs", "w first", "q0", "ROS", "matrix", "whole numbers"])
 def test_a_pose_that_tilts_stays_a_quaternion_in_any_form(form):
     true = tumbling()
     place, e = true[:, :3], true[:, 3:] * np.random.default_rng(0).choice([-1, 1], (len(true), 1))
@@ -193,6 +193,7 @@ def test_a_pose_that_tilts_stays_a_quaternion_in_any_form(form):
     names, values = {
         "signs": (POSE, np.c_[place, e]),
         "w first": (["QW", "QX", "QY", "QZ", "tx", "ty", "tz"], np.c_[np.roll(e, 1, 1), place]),
+        "q0": ([*"xyz", "q0", "q1", "q2", "q3"], np.c_[place, np.roll(e, 1, 1)]),
         "ROS": (
             [f"field.pose.position.{x}" for x in "xyz"]
             + [f"field.pose.orientation.{x}" for x in "xyzw"],
@@ -204,6 +205,25 @@ def test_a_pose_that_tilts_stays_a_quaternion_in_any_form(form):
     table = pd.DataFrame(values, columns=names).assign(t=np.arange(len(true)) / RATE)
     assert_same_pose(nonholo.read([table, table]), true)
     assert nonholo.read(table, angles=["yaw", "pitch", "roll"]).angles == ["yaw", "pitch", "roll"]
+
+
+@pytest.mark.parametrize(
+    "names", ["q1 q2 q3 q4", "quat_0 quat_1 quat_2 quat_3", "a[0] a[1] a[2] a[3]"]
+)
+def test_a_quaternion_whose_order_nothing_settles_is_refused_where_it_is_needed(names):
+    true, names = tumbling(), [*"xyz", *names.split()]
+    table = pd.DataFrame(true, columns=names).assign(t=np.arange(len(true)) / RATE)
+    with pytest.raises(nonholo.InputError, match="whether w comes first"):
+        nonholo.read(table)
+    assert_same_pose(nonholo.read(table, columns=[*POSE, "t"]), true)
+    assert nonholo.read(table, ["x", "y"]).coordinates == ["x", "y"]
+    np.testing.assert_allclose(nonholo.read(table, names).runs[0].q, true)
+
+
+def test_four_joints_that_hardly_move_are_no_quaternion():
+    t, names = np.arange(200) / 100, ["q0", "q1", "q2", "q3"]
+    q = np.array([1, 2, -1, 0.5]) + 0.01 * np.sin(np.outer(t, [3, 4, 5, 6]))
+    assert nonholo.read(pd.DataFrame(q, columns=names).assign(t=t)).coordinates == names
 
 
 def test_three_or_more_markers_give_a_pose_even_while_one_is_hidden():

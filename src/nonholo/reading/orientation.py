@@ -46,7 +46,11 @@ def add_orientation(table: Table, settings: ReadSettings) -> None:
     lacks_one = not all(map(table.find, named))
     if not lacks_one and (
         spelled_out := [
-            x for x in found if len(x.columns) == 4 and all(y.answers_to(*named) for y in x.columns)
+            x
+            for x in found
+            if x.kind == "quaternion"
+            and len(x.columns) == 4
+            and all(y.answers_to(*named) for y in x.columns)
         ]
     ):
         table.pose = [*position_beside(table, spelled_out[0]), *spelled_out[0].parts]

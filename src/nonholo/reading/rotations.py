@@ -14,12 +14,16 @@ from nonholo.settings import ReadSettings
 
 MOSTLY = 0.9  # of the squared turning: a body that has this much about one axis moves in a plane
 NUMBERED = ("0123", "0123456")  # a quaternion, or a position and then one
+NUMBER_OF_A_PART = r"(?<![a-z])(?:q|quat|quaternion|orientation)_?\d$"
+SCALAR_FIRST = r"(?<![a-z])q_?0$"  # as in the textbooks. An array's index says nothing
 UNSETTLED = "matrix by rows or by columns"
+UNORDERED = "quaternion with w first or last"
 
 
 class Orientation(NamedTuple):
-    """`kind` is "quaternion", "rotation vector", "matrix", UNSETTLED, or an order such as "XYZ".
+    """`kind` is "quaternion", "rotation vector", "matrix", or an order such as "XYZ".
 
+    One that is UNSETTLED or UNORDERED is refused once its values are needed.
     The `parts` run x, y, z, w, or along the matrix's rows. None stands for zeros.
     """
 
@@ -41,6 +45,12 @@ class Orientation(NamedTuple):
                 f"{table.source}: nothing shows whether the matrix at '{self.columns[0].heading}' "
                 "is stored row by row or column by column, and the wrong guess would invert the "
                 "rotation. Say matrix=rows (NumPy, ROS) or matrix=columns (Eigen, MATLAB)."
+            )
+        if self.kind == UNORDERED:
+            raise InputError(
+                f"{table.source}: {', '.join(x.heading for x in self.columns)} are a quaternion, "
+                "but nothing settles whether w comes first (MuJoCo, MATLAB) or last (ROS, SciPy). "
+                "Name them qw, qx, qy, qz or qx, qy, qz, qw, in the file or with columns=[…]."
             )
         zeros = np.zeros(len(table.lines))
         parts = [(table.numbers(column) if column else zeros)[::every] for column in self.parts]
@@ -88,7 +98,8 @@ def orientations(table: Table, settings: ReadSettings) -> Iterator[Orientation]:
     columns = table.in_use
     for column in columns:
         name = folded(column.name) if len(column.name) > 1 else ""
-        for letter in re.finditer(r"[xyzw]|\d+(?=]$)|(?<=^q)\d$", name):
+        number = r"|\d$" if re.search(NUMBER_OF_A_PART, name) else ""
+        for letter in re.finditer(rf"[xyzw]|\d+(?=]$){number}", name):
             key = column.body, f"{name[: letter.start()]}?{name[letter.end() :]}"
             groups.setdefault(key, {})[letter[0]] = column
     has_position = any("x" in words(x.stem) for x in columns)  # or q1 to q4 are any coordinates
@@ -108,17 +119,24 @@ def orientations(table: Table, settings: ReadSettings) -> Iterator[Orientation]:
 
 
 def _numbered(table: Table, parts: list[Column], settings: ReadSettings) -> Iterator[Orientation]:
-    """Numbered parts may begin or end with w. The name may say which, or else the motion does."""
+    """Numbered parts may begin or end with w. The names and the motion must leave one order."""
     if not has_unit_norm(table, parts):
         return
-    stated = re.search("xyzw|wxyz", folded(parts[0].name))
+    orders = {
+        "xyzw": Orientation("quaternion", (*parts,)),
+        "wxyz": Orientation("quaternion", (*parts[1:], parts[0])),
+    }
+    if stated := re.search("xyzw|wxyz", name := folded(parts[0].name)):
+        yield orders[stated[0]]
+        return
     # What turns about z in one order turns about x in the other. A plane path shows its normal.
     axis = normal_of_path(table) or (settings.up or table.up)[-1]
-    for first, letters in enumerate(("xyzw", "wxyz")):
-        orientation = Orientation("quaternion", (*parts[first:], *parts[:first]))
-        if stated[0] == letters if stated else orientation.turning_axis(table) == axis:
-            yield orientation
-            return
+    likely = {order for order, x in orders.items() if x.turning_axis(table) == axis}
+    if not likely and not has_unit_norm(table, parts, exactly=True):
+        return  # such as four joints that hardly move
+    if re.search(SCALAR_FIRST, name):
+        likely = {"wxyz"} if likely != {"xyzw"} else set()
+    yield orders[likely.pop()] if len(likely) == 1 else Orientation(UNORDERED, (*parts,))
 
 
 def normal_of_path(table: Table) -> str:
@@ -131,12 +149,14 @@ def normal_of_path(table: Table) -> str:
     return least if 10 * spans[least] < spans[second] else ""
 
 
-def has_unit_norm(table: Table, columns: list[Column]) -> bool:
-    """Any other constant norm counts too, as where a sensor writes whole numbers."""
+def has_unit_norm(table: Table, columns: list[Column], exactly: bool = False) -> bool:
+    """Unless `exactly`, any constant norm counts, as where a sensor writes whole numbers."""
     rows = np.flatnonzero(columns[0].cells.notna().to_numpy())[:2000]
     norms = np.linalg.norm([table.sample(column, rows) for column in columns], axis=0)
     norms = norms[norms > 0.5]
-    return len(norms) > 0 and bool(np.median(np.abs(norms / np.median(norms) - 1)) < 1e-2)
+    if not len(norms):
+        return False
+    return bool(np.median(np.abs(norms / (1 if exactly else np.median(norms)) - 1)) < 1e-2)
 
 
 def find_matrix(table: Table, columns: list[Column], settings: ReadSettings) -> Orientation | None:
