@@ -20,7 +20,6 @@ from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.estimate import Estimate
 from nonholo.stages.recording_task import RecordingTask
 from nonholo.stages.searching import formula_checkpoint, search_for
-from nonholo.stages.watching import Watch
 
 PERTURBATION = 0.03  # of each coefficient, so that the fit does not start at the answer
 
@@ -107,7 +106,7 @@ class GivenTerms:
             settings_with({"system": "recording", "model": "formula"}), recording
         )
         paths = Paths([episode for _, episode in task.motion])
-        self.search = search = search_for(paths, task.settings, task.layout, Watch())
+        self.search = search = search_for(paths, task.settings, task.layout)
         fit = paths.whole(search.unconstrained).moved(Recipe(task.layout.names).with_values(start))
         fit = search.solver.converged(fit, steps=30, pruning=pruning, enough=0.1)
         if fit.unexplained and (finer := fit.finer()) is not fit:
@@ -119,7 +118,7 @@ class GivenTerms:
     def model(self, terms: dict[Term, float] | None = None) -> nonholo.Model:
         """The fitted equations, or others under the same noise model."""
         fit, task = self.fit, self.task
-        checkpoint = formula_checkpoint(fit, self.search, task.settings, task.layout, Watch())
+        checkpoint = formula_checkpoint(fit, self.search, task.settings, task.layout)
         recipe = Recipe(task.layout.names).with_values(terms or fit.recipe.terms)
         estimate = Estimate(fit.noise.tolist(), [], [], fit.unexplained, fit.path_noise())
         layout = replace(checkpoint.layout, recipe=recipe.plain())

@@ -96,13 +96,13 @@ def test_a_formula_of_a_long_chain_is_refused(tmp_path):
 
 def test_noise_does_not_hide_the_chain():
     problem = problem_of("system=trailers", "system.trailers=4", "noise=on")
-    assert [*map(len, problem.planned(print).layout.chain)] == [1, 2, 3, 4, 5]
+    assert [*map(len, problem.planned().layout.chain)] == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("noise", ["off", "on"])
 @pytest.mark.parametrize("name", ["disk", "ball_hollow"])
 def test_other_systems_have_no_chain(name, noise):
-    assert not problem_of(f"system={name}", f"noise={noise}").planned(print).layout.chain
+    assert not problem_of(f"system={name}", f"noise={noise}").planned().layout.chain
 
 
 def beside_the_trailers(rate):

@@ -12,6 +12,7 @@ import nonholo
 from benchmarks.textbook_systems import SYSTEMS
 from nonholo.arrays import root_mean_square
 from nonholo.evaluation.conclusions import Conclusions
+from nonholo.evaluation.stored_run import results_of
 from nonholo.report.formulas import as_equation
 from nonholo.stages.concluding import with_conclusions
 from nonholo.stages.plan import Plan, Training
@@ -34,7 +35,8 @@ def conclude(system, describe=True):
     plan = Plan(
         settings, layout, SimpleNamespace(test=test[150:]), None, Training(train, test[:150])
     )
-    return model, Conclusions.from_plain(with_conclusions(started, plan).conclusions)
+    results = results_of(started, None, plan.reference, None)
+    return model, Conclusions.from_plain(with_conclusions(started, plan, results).conclusions)
 
 
 def assert_equal(found, expected):

@@ -9,6 +9,8 @@ from contextlib import suppress
 from multiprocessing import current_process, get_context
 from typing import Any, TypeVar
 
+from nonholo.watch import Watch
+
 T = TypeVar("T")
 R = TypeVar("R")
 CORES = 2
@@ -25,7 +27,8 @@ def in_threads(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
 
 def in_processes(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
     """For work in plain Python. A fork takes every second piece, where forking is safe."""
-    if sys.platform != "linux" or threading.active_count() > 1 or current_process().daemon:
+    threads = [x for x in threading.enumerate() if not isinstance(x, Watch)]
+    if sys.platform != "linux" or len(threads) > 1 or current_process().daemon:
         return [*map(work, pieces)]
     context, results = get_context("fork"), list[Any](pieces)
     receiving, sending = context.Pipe(duplex=False)

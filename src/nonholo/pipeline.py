@@ -11,11 +11,13 @@ Only `run` writes anything. Whatever imports torch is imported where it is first
 """
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from nonholo.data.mass import Mass
 from nonholo.data.recording import Recording
+from nonholo.errors import InputError
 from nonholo.evaluation.held_out import HeldOut
 from nonholo.evaluation.results import Results
 from nonholo.evaluation.stored_run import results_of
@@ -24,10 +26,10 @@ from nonholo.stages import choosing, concluding, discovering
 from nonholo.stages.family_choice import tries_formula_first
 from nonholo.stages.plan import Plan, Training
 from nonholo.stages.recording_task import RecordingTask
-from nonholo.stages.watching import Say
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training.devices import require_available, threads_of
+from nonholo.watch import Say, doing, elapsed, was_cut_short, watching
 
 if TYPE_CHECKING:
     from nonholo.stages.system_task import SystemTask
@@ -35,10 +37,18 @@ if TYPE_CHECKING:
     Task = RecordingTask | SystemTask
 
 
+def watched(settings: Settings, say: Say) -> AbstractContextManager[None]:
+    """Around all the stages. Ranks must find the same, so no clock may stop their search."""
+    trainer = settings.trainer
+    limit = trainer.max_time if trainer.world_size == 1 else None
+    return watching(say if settings.callbacks.progress_bar else None, limit)
+
+
 def prepare(
     settings: Settings, recording: Recording | None = None, mass: Mass | None = None
 ) -> "Task":
     """Sample the system, or read and split the recording. Refuses whatever cannot run."""
+    doing("Preparing the data")
     require_available(settings.trainer)
     if isinstance(settings.system, SystemSettings):
         from nonholo.stages.system_task import SystemTask
@@ -52,10 +62,18 @@ def prepare(
 
 def discover(task: "Task", given: Collection[str], say: Say) -> Plan:
     """Find the equations, and whether networks are needed. The user has set the keys `given`."""
-    with threads_of(task.settings.trainer):
-        if not isinstance(task, RecordingTask):
-            return task.planned(say)
-        plan = discovering.planned(task, tries_formula_first(task.asked, given), say)
+    try:
+        with threads_of(task.settings.trainer):
+            if not isinstance(task, RecordingTask):
+                return task.planned()
+            plan = discovering.planned(task, tries_formula_first(task.asked, given), say)
+    except InputError:
+        if not was_cut_short():
+            raise
+        raise InputError(  # since the data may not be to blame
+            f"trainer.max_time={task.settings.trainer.max_time:g} ended the search before it had "
+            "a model. Give it more time."
+        ) from None
     say("\n".join(discovering.decisions(plan)))
     return plan
 
@@ -95,19 +113,23 @@ def run(
         if isinstance(task, RecordingTask) and isinstance(plan.reference, HeldOut):
             task = task.without(plan.reference.disturbances)
         last = train(task, plan, folder, resumed)
-        best = concluding.with_conclusions(choose(task, plan, last), plan)
-        if isinstance(task, RecordingTask) and task.prepared.timed:
-            best = concluding.with_calibrated_bands(
-                best, *map(task.prepared.within, task.split[:2])
-            )
+        doing("Scoring the model")
+        best = choose(task, plan, last)
         results = results_of(best, last.progress, plan.reference, getattr(task, "system", None))
+        best = concluding.with_conclusions(best, plan, results)
+        if isinstance(task, RecordingTask) and task.prepared.timed:
+            sets = map(task.prepared.within, task.split[:2])
+            best = concluding.with_calibrated_bands(best, results.model, *sets)
+        results = results.with_conclusions(best.conclusions, best.estimate)
         # The verdict is stored with the model, which is never passed on without its caveats.
         replace(best, summary=results.summary()).write(folder.best)
         if with_report:
+            doing("Writing the report")
             from nonholo.report.board import log_results  # Matplotlib is slow to import
             from nonholo.report.run_report import write_results
 
             log_results(folder, results, write_results(results, folder), varied or {})
+    doing("")
     return results
 
 
@@ -117,6 +139,7 @@ def train(task: "Task", plan: Plan, folder: RunFolder, resumed: Checkpoint | Non
     if plan.training is None:
         assert formula is not None
         return formula
+    doing("Starting the networks")
     from nonholo.training.fitting import first_checkpoint, fit
 
     samples, validation, noise, smoothed = plan.training
@@ -126,8 +149,9 @@ def train(task: "Task", plan: Plan, folder: RunFolder, resumed: Checkpoint | Non
             if resumed
             else replace(first_checkpoint(settings, plan.layout, samples, smoothed), estimate=noise)
         )
-        if not resumed and start.progress and formula and formula.progress:
-            start.progress.seconds += formula.progress.seconds
+        if not resumed and start.progress and isinstance(task, RecordingTask):
+            start.progress.seconds = elapsed()
+        doing("")
         return fit(start, samples, validation, folder, threads, getattr(task, "system", None))
 
 

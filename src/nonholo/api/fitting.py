@@ -10,15 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from omegaconf import OmegaConf
 
-from nonholo.api.loading import load
-from nonholo.api.model import Model
-from nonholo.api.physics import Physics
 from nonholo.arrays import to_numpy
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError, StoppedError, offer
@@ -29,6 +26,10 @@ from nonholo.reading.table import Column
 from nonholo.report.encoding import spelling_out_signs
 from nonholo.settings import CONFIG_DIR, ReadSettings, RecordingSettings, parse
 from nonholo.storage.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from nonholo.api.model import Model
+    from nonholo.api.physics import Physics
 
 Place = str | os.PathLike[str]
 # What arrays given in order are, by how many there are.
@@ -75,7 +76,7 @@ def fit(
     model: str | None = None,
     friction: bool | str | None = None,
     mass: Any = None,
-    physics: Physics | Mapping[str, Any] | Place | None = None,
+    physics: "Physics | Mapping[str, Any] | Place | None" = None,
     resmooth: bool | None = None,
     seed: int | None = None,
     max_steps: int | None = None,
@@ -84,7 +85,7 @@ def fit(
     folder: Place | None = None,
     verbose: bool = True,
     **arrays: Any,
-) -> Model:
+) -> "Model":
     """Learn a model from a recording, or from (t, q), (q, qdot, qddot) or (q, p, qdot, pdot).
 
     A DataFrame is a recording too, and takes the arguments of `read`. `t` may be the time step.
@@ -94,7 +95,9 @@ def fit(
     `settings` takes any other key of train.py. With a `folder`, the run and its report are kept.
     Whatever is left at None is chosen as train.py would.
     """
-    from nonholo import pipeline  # reading alone needs neither Lightning nor Hydra
+    from nonholo import pipeline  # reading alone needs none of these
+    from nonholo.api.loading import load
+    from nonholo.api.physics import Physics
     from nonholo.cli.composing import settings_with
     from nonholo.report.terminal import print_results
 
@@ -138,8 +141,9 @@ def fit(
             .resolve()
         )
         run.require_empty()
-        task = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
         say = partial(print, flush=True) if verbose else lambda text: None
+        stack.enter_context(pipeline.watched(chosen, say))
+        task = pipeline.prepare(chosen, recording, mass if callable(mass) else None)
         plan = pipeline.discover(task, _given(changes | dict(settings or {})), say)
         stack.enter_context(run.locked())
         run.require_empty()

@@ -76,24 +76,25 @@ def _run(
     from nonholo import pipeline
     from nonholo.report.terminal import print_results
 
-    task = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
-    if stored is not None:
-        resuming.require_same_run(stored, task.settings, folder)
-    decided = pipeline.restore(task, folder, checkpoint) if stored else None
     say = partial(print, flush=True) if leads() else lambda text: None
-    plan = decided or pipeline.discover(task, override_keys(hydra), say)
-    if not leads():
-        pipeline.train(task, plan, folder, checkpoint)
-        return math.inf
-    with folder.locked():
-        if stored is None:
-            folder.require_empty()
-            _write_hydra_files(folder, hydra)
-        folder.write_settings(plan.settings)
-        since = f", from step {checkpoint.step:,}" if checkpoint else ""
-        say(f"Run folder: {folder.root}{since}")
-        results = pipeline.run(task, plan, folder, checkpoint, varied=varied)
-        print_results(results, folder)
+    with pipeline.watched(settings, say):
+        task = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
+        if stored is not None:
+            resuming.require_same_run(stored, task.settings, folder)
+        decided = pipeline.restore(task, folder, checkpoint) if stored else None
+        plan = decided or pipeline.discover(task, override_keys(hydra), say)
+        if not leads():
+            pipeline.train(task, plan, folder, checkpoint)
+            return math.inf
+        with folder.locked():
+            if stored is None:
+                folder.require_empty()
+                _write_hydra_files(folder, hydra)
+            folder.write_settings(plan.settings)
+            since = f", from step {checkpoint.step:,}" if checkpoint else ""
+            say(f"Run folder: {folder.root}{since}")
+            results = pipeline.run(task, plan, folder, checkpoint, varied=varied)
+            print_results(results, folder)
     error = results.metrics["val_error"]
     return math.inf if error is None else float(error)
 

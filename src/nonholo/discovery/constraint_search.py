@@ -62,7 +62,7 @@ class ConstraintSearch:
         penalty = np.log(GAIN) + np.log(len(self.size)) / max(self.events, 1)
         self.degree = np.array([*map(library.degree, products)])[self.function]
         self.penalties = penalty * (1 + self.degree / 2)
-        self.episode = increments.episode
+        self.episode, self._found = increments.episode, dict[tuple[int, bool], Candidate]()
         self.accepted, self.entries = 0, increments.velocities
         # Takes a constraint's entries to its normal, among the velocities that are still allowed.
         self.free = np.tile(np.eye(width, self.n), (count, 1, 1))
@@ -72,6 +72,11 @@ class ConstraintSearch:
 
     def candidate(self, affine: bool) -> Candidate:
         """The best next one, measured only in the velocities that the accepted ones allow."""
+        if (self.accepted, affine) not in self._found:
+            self._found[self.accepted, affine] = self._sought(affine)
+        return self._found[self.accepted, affine]
+
+    def _sought(self, affine: bool) -> Candidate:
         self.allowed = (self.velocity < self.n) | affine
         spread = _spread(self.g, self.free @ self.free.mT)
         score, slip, terms, coefficients = self._best(spread)

@@ -19,6 +19,7 @@ from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.predictability import predicted_defect
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.solver import Solver
+from nonholo.watch import has_time
 
 GROSS = 0.5  # of the usual acceleration, and of that at the time
 UNUSUAL, STRIKING = 4.0, 25.0  # times the defect that half of the motion stays below
@@ -31,13 +32,13 @@ ROUNDS, MARGIN = 6, 2  # and the knots that are left out on each side
 def disturbances(fit: Collocation, solver: Solver, motion: Sequence[Stretch]) -> list[Span]:
     """In all of the `motion`. The equations are fitted only to the part that `fit` has."""
     for _ in range(ROUNDS):
-        if not (fit.unexplained and _is_suspect(fit) and solver.progress(fit)):
+        if not (fit.unexplained and _is_suspect(fit) and has_time()):
             break
         if not (fit := solver.converged(_with_gross_forces(fit), 2)).ok:
             return []
     spans, seconds = list[Span](), fit.measured.spacing * CHUNK_UNKNOWNS / fit.recipe.n
     for chunk in _chunks(motion, seconds):
-        if solver.progress(fit):
+        if has_time():
             spans += [Span(chunk[k].run, *times) for k, *times in _in_chunk(fit, chunk)]
     return spans
 

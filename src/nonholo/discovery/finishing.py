@@ -19,6 +19,7 @@ from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.shooting import Shooting
 from nonholo.estimation.solver import PENALTY, Solver, is_massive
 from nonholo.estimation.windows import Windows
+from nonholo.watch import has_time
 
 FEWEST_STEPS, MOST_STEPS = 16, 1024  # of a forecast, each as long as the knots are apart
 MOST_STATES = 30_000  # of all the forecasts together
@@ -58,7 +59,7 @@ def _longest_useful(fit: Collocation, recipe: Recipe, solver: Solver) -> Shootin
     """The horizon doubles while nearly all forecasts stay near the recording."""
     measured, useful, steps = fit.measured, None, FEWEST_STEPS
     seconds = duration(measured.episodes)
-    while steps <= MOST_STEPS and solver.progress(fit):
+    while steps <= MOST_STEPS and has_time():
         every = max(steps * measured.spacing / 32, seconds * steps / MOST_STATES)
         windows = Windows.of(fit.start, 0.0, measured.spacing, steps, every)
         long_enough = [measured.episodes[k] for k in np.unique(windows.episode)]

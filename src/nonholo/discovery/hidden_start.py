@@ -19,6 +19,7 @@ from nonholo.estimation.quantities import States
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.solver import OwnTerms, Solver
 from nonholo.estimation.window_fits import Draws, WindowFits
+from nonholo.watch import affordable, has_time
 
 DRAWS, FINALISTS, MOST_BATCHES = 24, 4, 4
 FEW_WINDOWS, MANY_WINDOWS, SHORT = 14, 40, 32
@@ -39,13 +40,16 @@ def hidden_start(smoothed: Smoothed, recipe: Recipe) -> Collocation:
         before, agrees = min((x.deviance for x in fits), default=np.inf), False
         least = finalists.scores.min(initial=least)
         for number in np.flatnonzero(finalists.scores <= PROMISING * least):
+            if fits and not has_time():
+                break
             drawn = guessing.with_theta(finalists.theta[number])
             centre, spread = (x[number] for x in _spread_of(finalists))
             fit = Collocation(smoothed, drawn, first_path(smoothed, drawn, centre, spread))
             if (fit := solver.converged(fit, 20, pruning=False)).ok and np.isfinite(fit.deviance):
                 fits.append(fit)
                 agrees |= abs(fit.deviance - before) < ALIKE * fit.temper
-        if agrees or (fits and min(fits, key=lambda x: x.deviance).leaves_only_noise):
+        least_wrong = min(fits, key=lambda x: x.deviance, default=None)
+        if least_wrong and (agrees or least_wrong.leaves_only_noise or not has_time()):
             break
     if not fits:
         raise InputError(
@@ -78,7 +82,7 @@ def _finalists(smoothed: Smoothed, paces: Sequence["_Guessing"]) -> Iterator[Dra
             if not len(draws.theta):
                 continue
             draws = many.started(draws.theta, draws.sizes, *_spread_of(draws))
-            for _ in range(2):
+            for _ in range(affordable(2)):
                 draws = many.refined(many.redrawn(draws), 6)
             draws = _with_mass(draws, recipe).best(FINALISTS)
         if len(draws.theta) and (best is None or draws.scores[0] < best.scores[0]):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from nonholo.estimation.solver import F, Solver
+from nonholo.watch import has_time
 
 TIE = 0.1  # in the score
 
@@ -26,7 +27,7 @@ def improved(fit: F, moves: Iterable[Move[F]], solver: Solver) -> F:
     """A rival that has failed simply loses."""
     for move in moves:
         for _ in range(move.rounds):
-            if not solver.progress(fit):
+            if not has_time():
                 return fit
             before = fit
             fit = next((x for x in move.rivals(fit) if solver.gain(before, x) > TIE), fit)

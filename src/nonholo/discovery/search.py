@@ -40,6 +40,7 @@ from nonholo.discovery.term_moves import (
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.solver import Solver
+from nonholo.watch import doing, has_time
 
 NEARLY_RIGHT = 0.1  # of the acceleration, which stays unexplained
 FIRST_RESPONSE = 0.03  # seconds, of a delay and of a lag
@@ -68,11 +69,7 @@ class Question:
 
 
 class Search:
-    """`progress` is shown each fit, and says whether there is time to search on."""
-
-    def __init__(
-        self, source: Source, question: Question, progress: Callable[[Objective], bool]
-    ) -> None:
+    def __init__(self, source: Source, question: Question) -> None:
         self.source, self.question, statement = source, question, question.statement
         self.unconstrained = fit = source.for_search(question.base or Recipe(question.names))
         searches_rest = statement is None or statement.physics.rest == "formula"
@@ -91,7 +88,7 @@ class Search:
             known_inputs=statement.driven() if statement else frozenset(),
         )
         most = max(Solver.most_terms, TERMS_FOR_A_COORDINATE * fit.recipe.n // 2)
-        self.solver = Solver(self.library, progress, most + len(fit.recipe.offered(0)))
+        self.solver = Solver(self.library, most + len(fit.recipe.offered(0)))
 
     @cached_property
     def candidates(self) -> ConstraintSearch:
@@ -106,6 +103,7 @@ class Search:
     @cached_property
     def constraints(self) -> Constraints:
         """As the motion shows them, before any dynamics are known."""
+        doing("Looking for constraints")
         fit, question, library, count = (
             self.unconstrained,
             self.question,
@@ -171,7 +169,8 @@ class Search:
     def disturbances(self, motion: Sequence[Stretch]) -> list[Span]:
         """Where the `motion` is not free, as the plainest dynamics have it."""
         fit = self.plainest
-        if isinstance(fit, Collocation) and fit.ok and self.solver.progress(fit):
+        if isinstance(fit, Collocation) and fit.ok and has_time():
+            doing("Looking for disturbances")
             return disturbances(fit, self.solver, motion)
         return []
 
@@ -193,7 +192,7 @@ class Search:
 
     def doubts(self, fit: Objective) -> Doubts | None:
         """About the final `fit`. The whole library is too much for a long recording."""
-        if not self.solver.progress(fit):
+        if not has_time():
             return None
         if isinstance(fit, Collocation) and fit.path.size > 4 * SEARCH_UNKNOWNS:
             fit = self.chosen
@@ -206,7 +205,10 @@ class Search:
         if not (fit := self.chosen).ok:
             return fit, self.constraints.evidence
         steps = 2 if isinstance(self.source, Rates) and not self.question.statement else 8
-        whole = self.solver.converged(self.source.whole(fit), steps, pruning=False, enough=0.5)
+        doing("Fitting the coefficients")
+        whole = self.solver.converged(
+            self.source.whole(fit) if has_time() else fit, steps, pruning=False, enough=0.5
+        )
         fit = whole if whole.ok else fit  # the equations may be too wrong for the rest of the data
         inexact = 0 < fit.lasting_error < HOPELESS and not fit.recipe.priors
         if isinstance(fit, Collocation) and inexact and self.source.starts_freely:
@@ -230,6 +232,7 @@ class Search:
         return supported(fit, self.solver)
 
     def _dynamics(self, constrained: Objective) -> DynamicsSearch:
+        doing("Looking for the terms")
         return DynamicsSearch(constrained, self.library, self.solver, self.question.mass)
 
     def _larger_libraries(self, fit: Objective) -> Iterator[Objective]:

@@ -13,6 +13,7 @@ from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.solver import PENALTY, STRONG_DAMPING, WEAK_DAMPING, F, Solver, is_massive
 from nonholo.estimation.uncertainty import Uncertainty
+from nonholo.watch import has_time
 
 HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
 TERMS_FOR_A_COORDINATE = 10
@@ -109,7 +110,7 @@ def supported(fit: F, solver: Solver) -> F:
     Where the residuals are correlated, χ² overstates what a term gains.
     """
     needed: set[Key] = set()
-    while fit.correlated and solver.progress(fit):
+    while fit.correlated and has_time():
         optional = [*fit.recipe.found, *(fit.recipe.optional if fit.recipe.machine else ())]
         terms = [x for x in optional if x[0] != "constraint" and x not in needed]
         gains = significances(fit, terms)
@@ -130,7 +131,7 @@ def with_positive_mass(fit: F, solver: Solver, positions: np.ndarray) -> F:
 
     A formula that is not exact may have terms which only bend its mass to the data.
     """
-    while fit.unexplained and not is_massive(fit, positions) and solver.progress(fit):
+    while fit.unexplained and not is_massive(fit, positions) and has_time():
         masses = [x for x in fit.recipe.found if x.is_mass and x.factors]
         rivals = [
             solver.step(fit, [*(x for x in fit.recipe.found if x != term), term]).without(1)

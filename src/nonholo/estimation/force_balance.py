@@ -23,6 +23,7 @@ from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.objective import Objective, Reduced
 from nonholo.estimation.quantities import At, States, imbalance
 from nonholo.estimation.smoothing import RESOLUTION
+from nonholo.watch import affordable
 
 FILTER = 1.0  # knots: the deviation of the filter that all forces pass alike
 FAR = 4.0  # standard deviations, beyond which a miss counts ever less
@@ -90,6 +91,13 @@ class ForceBalance(Objective):
         )
 
     @property
+    def lasting_error(self) -> float:
+        """Of the worst joint, which the larger torques of the others would hide."""
+        width = 0.5 / (self.frequency * self.free.measured.spacing)
+        lasting = column_rms(gaussian_filter1d(self.misses, width, 0))
+        return max(self.unexplained, float(lasting.max()))
+
+    @property
     def correlated(self) -> bool:
         return True
 
@@ -97,7 +105,7 @@ class ForceBalance(Objective):
     def followed(self) -> Collocation:
         """The path under these equations."""
         fit = self.free.moved(self.recipe)
-        for _ in range(3):
+        for _ in range(affordable(3)):
             fit = fit.with_likely_noise().settled()
         return fit
 

@@ -14,6 +14,7 @@ from nonholo.estimation.rollout import Rollout
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.window_fits import Draws, WindowFits
 from nonholo.estimation.windows import Windows
+from nonholo.watch import affordable
 
 STEPS = 48  # of a window, each as long as the knots are apart
 ROUNDS, MOST_PASSES = 2, 10
@@ -57,11 +58,11 @@ def first_path(
         return rolled
     fits = WindowFits(recipe, smoothed, windows_of(smoothed, STEPS))
     draws = fits.started(*(x[None] for x in (recipe.theta, recipe.theta, centre, spread + 1e-100)))
-    for _ in range(ROUNDS):
+    for _ in range(affordable(ROUNDS)):
         draws = fits.refined(fits.redrawn(draws), 2, with_theta=False)
         for from_a_neighbour in (_from_the_window_before, _from_the_window_after):
             draws = fits.with_best_of(draws, from_a_neighbour(fits, draws), 3)
-    for _ in range(MOST_PASSES):
+    for _ in range(affordable(MOST_PASSES)):
         before = draws.starts
         draws = fits.with_best_of(draws, _from_the_window_before(fits, draws), 3, CONTINUITY)
         if (np.abs(draws.starts - before) <= 0.2 * spread)[..., ~fits.is_measured].all():

@@ -105,6 +105,12 @@ class Objective(ABC):
         """The standard deviation of one measurement of each position."""
         return self.noise
 
+    def summary(self) -> str:
+        state = f"constraint {self.recipe.m}"
+        if self.recipe.has_dynamics:
+            state = f"{min(self.unexplained, 1):.2%} unexplained"
+        return f"{len(self.recipe.values)} terms, {state}"
+
     def path_noise(self) -> PathNoise | None:
         """The noise model that forecasts need, where there are paths."""
         return None

@@ -1,6 +1,6 @@
 """Gauss–Newton steps on the parameters of any objective, and the score that judges them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -14,6 +14,7 @@ from nonholo.estimation.objective import Objective
 from nonholo.estimation.quantities import States
 from nonholo.estimation.selection import Selection
 from nonholo.estimation.unknowns import Unknowns
+from nonholo.watch import has_time, so_far
 
 PENALTY = 18.0  # what the plainest term must gain in χ²; chance gains that in 1 of 45,000 tries
 PENALTY_OF_COMPLEXITY = 3.0
@@ -23,6 +24,7 @@ STRONG_DAMPING, WEAK_DAMPING = 1000.0, 20.0
 SHORTENED = [(0.0, share) for share in (1, 0.5, 0.2, 0.05)]  # Marquardt's factor, and the share
 DAMPED = [(marquardt, 1.0) for marquardt in (1e-7, 1e-4, 1e-2, 0.3, 10)]
 SETTLING = 0.02  # of χ²: a nearly linear objective may rise by this until its states have settled
+FOR_A_STEP = 0.7  # of a time limit. Until then, a fit gets one step even if the search has ended
 F = TypeVar("F", bound=Objective)
 
 
@@ -129,10 +131,7 @@ def is_massive(fit: Objective, positions: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class Solver:
-    """`progress` is shown each fit, and says whether there is time to search on."""
-
     terms: Terms
-    progress: Callable[[Objective], bool] = lambda fit: True
     most_terms: int = 50
 
     def penalties(self, keys: Sequence[Key], fit: Objective) -> np.ndarray:
@@ -158,12 +157,14 @@ class Solver:
 
     def converged(self, fit: F, steps: int = 12, pruning: bool = True, enough: float = 3.0) -> F:
         """Until a step gains less than `enough`. With `pruning`, terms that do not pay go."""
-        fit = fit.with_likely_noise() if fit.ok else fit
+        steps = steps if has_time(FOR_A_STEP) else 0
+        fit = fit.with_likely_noise() if fit.ok and steps else fit
         has_equations = fit.recipe.m or fit.recipe.has_dynamics or fit.recipe.equations.sensed
         for _ in range(steps if fit.ok and has_equations else 0):
             before = fit  # by itself, which frees the large matrices of the fit before
             fit = self._stepped(fit, pruning)
-            if not self.progress(fit):
+            so_far(fit.summary)
+            if not has_time():
                 break
             if abs(self.gain(before, fit)) >= enough * fit.temper:
                 continue

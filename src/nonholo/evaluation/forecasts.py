@@ -13,6 +13,7 @@ from nonholo.estimation.propagation import interpolated
 from nonholo.models.fitted import FittedModel
 from nonholo.simulation.simulation import simulate
 from nonholo.simulation.stepping import Stepping
+from nonholo.watch import affordable
 
 MOST_STARTS = 64
 POINTS = 100
@@ -74,7 +75,7 @@ def forecast(
     ]
     if not starts:
         return None
-    starts = thinned(starts, MOST_STARTS)
+    starts = thinned(starts, affordable(MOST_STARTS))
     q, qdot = (np.stack([getattr(x.samples, name)[i] for x, i in starts]) for name in ("q", "qdot"))
     motion = qdot if model.form == "qdot" else np.stack([x.samples.motion[i] for x, i in starts])
     recorded, inputs = (

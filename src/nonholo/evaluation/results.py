@@ -2,9 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from nonholo.components.recipe import Recipe
 from nonholo.estimation.estimate import Estimate
@@ -54,6 +55,12 @@ class Results(ABC):
     @abstractmethod
     def introduction(self) -> list[str]:
         """The report's first paragraphs."""
+
+    def with_conclusions(self, plain: dict[str, Any] | None, estimate: Estimate | None) -> Self:
+        """It keeps what it has worked out, so no metric or finding may have been asked for yet."""
+        other, conclusions = copy(self), None if plain is None else Conclusions.from_plain(plain)
+        vars(other).update(conclusions=conclusions, estimate=estimate)
+        return other
 
     @property
     def history(self) -> list[Record]:

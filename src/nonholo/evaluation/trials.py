@@ -18,20 +18,11 @@ from nonholo.evaluation.bands import Prediction
 from nonholo.evaluation.forecasts import POINTS, SECONDS
 from nonholo.models.fitted import FittedModel
 from nonholo.simulation.stepping import Stepping
+from nonholo.watch import affordable
 
 WINDOWS, HORIZONS, POOLED = 64, 24, 4
 SCORED_KNOTS = 2000
 HIDDEN_PAST = 64  # knots, over which a hidden state shows
-
-
-def errors_beyond_noise(
-    model: FittedModel, estimate: Estimate | None, episodes: Sequence[Episode]
-) -> list[float] | None:
-    """Each constraint's slip and the unexplained acceleration that this motion shows, as shares.
-
-    For a formula of paths alone. Unlike a comparison with smoothed rates, they hold no noise.
-    """
-    return beyond_noise(tracked_test(model, estimate, episodes))
 
 
 def tracked_test(
@@ -42,11 +33,18 @@ def tracked_test(
     if not (model.recipe and estimate and estimate.path_noise and episodes):
         return None
     return tracked(
-        excerpts(episodes, SCORED_KNOTS * estimate.path_noise.spacing), model, estimate, refit=True
+        excerpts(episodes, affordable(SCORED_KNOTS) * estimate.path_noise.spacing),
+        model,
+        estimate,
+        refit=True,
     )
 
 
 def beyond_noise(fit: Collocation | None) -> list[float] | None:
+    """Each constraint's slip and the unexplained acceleration of a `tracked_test`, as shares.
+
+    For a formula of paths alone. Unlike a comparison with smoothed rates, they hold no noise.
+    """
     if fit is None or fit.defect is None:
         return None
     return [*fit.looseness[:-1].tolist(), float(fit.looseness[-1] * fit.lasting_share)]
@@ -105,7 +103,7 @@ class Trials:
         ]
         if not starts or rows < HORIZONS:
             return None
-        starts = thinned(starts, most)
+        starts = thinned(starts, affordable(most))
         windows = [_resampled(x.episode, start + t) for x, start in starts]
         measured, u, readings = (np.stack(x, 1) for x in zip(*windows, strict=True))
         if not (usable := (np.isfinite(measured[:past]).sum(0) >= 2).all(1)).any():

@@ -71,6 +71,12 @@ class Settings(Section):
     def step_budget(self) -> int | None:
         return self.model.steps if self.trainer.max_steps == "auto" else self.trainer.max_steps
 
+    @property
+    def training_seconds(self) -> float | None:
+        """For a recording, max_time is of the whole run, so a part of it is kept for scoring."""
+        share = 1.0 if isinstance(self.system, SystemSettings) else 0.8
+        return self.trainer.max_time and share * self.trainer.max_time
+
     def without_folders(self) -> Self:
         """With the user's files by their names alone, for whatever may be passed on."""
         names: dict[str, Any] = {}

@@ -24,8 +24,9 @@ from nonholo.stages.machines import start_of, without_failures
 from nonholo.stages.plan import Plan
 from nonholo.stages.recording_task import RecordingTask
 from nonholo.stages.searching import Found
-from nonholo.stages.watching import Say, Watch
 from nonholo.storage.checkpoint import Checkpoint
+from nonholo.training.devices import threads_of
+from nonholo.watch import Say, doing
 
 SHORT_ARM = 3  # joints. A longer one has more terms than a search can find
 OF_ARMS = (
@@ -41,13 +42,13 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     """With `automatic`, each family is tried in turn until one suffices."""
     description = description_of(task.recording, task.prepared, task.split)
     say("\n".join(description))
-    watch = Watch.of(task.settings, say)
+    doing("Smoothing the motion")
     if task.prepared.partly_seen or start_of(task):
-        return _of_stated(task, description, watch)
+        return _of_stated(task, description)
     held_out = HeldOut.of(task.recording, task.prepared, task.split, task.validation)
     if task.settings.model.family == "vehicle":
-        return _of_vehicle(_vehicle(task, watch), task, held_out)
-    search = _search(task, automatic, watch)
+        return _of_vehicle(_vehicle(task), task, held_out)
+    search = _search(task, automatic)
     if (
         is_an_arm(task.recording)
         and len(task.layout.coordinates) > SHORT_ARM
@@ -59,17 +60,18 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
     if _may_be_a_long_chain(task, search):
         from nonholo.stages.network_plan import of_long_chain  # which imports torch
 
-        if plan := of_long_chain(task, search, held_out):
-            return plan
-    if automatic and (vehicle := _vehicle_if_better(task, search, watch)):
+        with threads_of(task.settings.trainer):
+            if plan := of_long_chain(task, search, held_out):
+                return plan
+    if automatic and (vehicle := _vehicle_if_better(task, search)):
         return _of_vehicle(vehicle, task, held_out)
     wanted = automatic or task.settings.conclusions or not task.settings.model.has_networks
     spans = list[Span]()
     if wanted:
-        task, search, spans = _undisturbed(task, search, automatic, watch)
+        task, search, spans = _undisturbed(task, search, automatic)
     if spans:
         held_out = held_out.without(spans, task.prepared, task.split, task.validation)
-    found = _found(task, search, watch, wanted)
+    found = _found(task, search, wanted)
     held_out = held_out.with_warnings(_of_units(task, found))
     held_out = replace(held_out, evidence=found.evidence, one_path=search.constraints.one_path)
     enough = not task.settings.model.has_networks
@@ -80,9 +82,11 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
         found = replace(found, formula=choosing.with_choice(found.formula, reason))
     if enough and found.formula:
         return _of_formula(found.formula, held_out)
+    doing("Preparing the networks")
     from nonholo.stages.network_plan import network_plan
 
-    return network_plan(task, found, held_out)
+    with threads_of(task.settings.trainer):  # anew, now that there is torch
+        return network_plan(task, found, held_out)
 
 
 def decisions(plan: Plan) -> list[str]:
@@ -102,12 +106,13 @@ def _of_formula(formula: Checkpoint, held_out: HeldOut) -> Plan:
     return Plan(formula.settings, formula.layout, held_out, formula)
 
 
-def _of_stated(task: RecordingTask, description: list[str], watch: Watch) -> Plan:
+def _of_stated(task: RecordingTask, description: list[str]) -> Plan:
     """Of a machine, or of a state that is only partly seen. No other family could learn those."""
+    doing("Finding first values")
     whole = task.prepared
     task, failures, warnings = without_failures(task)
-    task, search, spans = _undisturbed(task, _search(task, False, watch), False, watch)
-    found = _found(task, search, watch, wanted=True)
+    task, search, spans = _undisturbed(task, _search(task, False), False)
+    found = _found(task, search, wanted=True)
     assert found.formula is not None
     if task.prepared.partly_seen:  # only the model can give the states of the held-out motion
         model, estimate = found.formula.model(), found.formula.estimate
@@ -124,13 +129,12 @@ def _of_vehicle(vehicle: Checkpoint, task: RecordingTask, held_out: HeldOut) -> 
     return _of_formula(vehicle, held_out.with_disturbances(spans, task.prepared))
 
 
-def _search(task: RecordingTask, automatic: bool, watch: Watch) -> Search:
+def _search(task: RecordingTask, automatic: bool) -> Search:
     source = _source(task)
     return searching.search_for(
         source,
         task.asked,
         task.layout,
-        watch,
         base=task.base if isinstance(source, Paths) else None,
         runs=task.runs,
         constraints=task.stated_count,
@@ -140,7 +144,7 @@ def _search(task: RecordingTask, automatic: bool, watch: Watch) -> Search:
 
 
 def _undisturbed(
-    task: RecordingTask, search: Search, automatic: bool, watch: Watch
+    task: RecordingTask, search: Search, automatic: bool
 ) -> tuple[RecordingTask, Search, list[Span]]:
     """Without the motion that is not free. Only equations that explain the rest can tell that."""
     calm, again, spans = task, search, list[Span]()
@@ -149,7 +153,7 @@ def _undisturbed(
         if not (further and (shorter := calm.without(further)).has_every_set):
             break
         calm, spans = shorter, merged([*spans, *further])
-        again = _search(calm, automatic, watch)
+        again = _search(calm, automatic)
     if spans and again.plainest.ok and again.plainest.lasting_error < HOPELESS / 2:
         return calm, again, spans
     return task, search, []
@@ -182,12 +186,12 @@ def _source(task: RecordingTask) -> Source:
     return Rates(pooled(prepared.pieces(task.motion), 4 * MOST_STATES), task.layout.form == "p")
 
 
-def _found(task: RecordingTask, search: Search, watch: Watch, wanted: bool) -> Found:
+def _found(task: RecordingTask, search: Search, wanted: bool) -> Found:
     """Networks can do without a formula."""
     required = not task.settings.model.has_networks
     if not wanted:
         return searching.constraints_found_by(search)
-    return searching.found_by(search, task.asked, task.layout, watch, required)
+    return searching.found_by(search, task.asked, task.layout, required)
 
 
 def _may_be_a_long_chain(task: RecordingTask, search: Search) -> bool:
@@ -196,7 +200,7 @@ def _may_be_a_long_chain(task: RecordingTask, search: Search) -> bool:
     return search.candidates.candidate(search.library.affine).held_out <= MOST_SLIP
 
 
-def _vehicle(task: RecordingTask, watch: Watch) -> Checkpoint:
+def _vehicle(task: RecordingTask) -> Checkpoint:
     names, count = task.layout.coordinates, len(task.layout.coordinates) - 2
     if task.stated_count not in (None, count):
         raise InputError(
@@ -211,10 +215,10 @@ def _vehicle(task: RecordingTask, watch: Watch) -> Checkpoint:
             f"No two lengths and an angle among {', '.join(names)} roll like a vehicle. Name the "
             "heading with angles=[…], check that x and y share a unit, or use model=formula."
         )
-    return searching.vehicle_checkpoint(drives, task.asked, task.layout, watch)
+    return searching.vehicle_checkpoint(drives, task.asked, task.layout)
 
 
-def _vehicle_if_better(task: RecordingTask, search: Search, watch: Watch) -> Checkpoint | None:
+def _vehicle_if_better(task: RecordingTask, search: Search) -> Checkpoint | None:
     """No formula fits a vehicle under commands, so its rival has only the plainest terms."""
     layout, lengths = task.layout, np.logical_not(task.layout.is_angle).sum()
     driven = layout.inputs and layout.angles and lengths > 1 and task.prepared.positions_alone
@@ -224,14 +228,14 @@ def _vehicle_if_better(task: RecordingTask, search: Search, watch: Watch) -> Che
     if vehicles.start is None or not vehicles.are_long_enough:
         return None
     formula = (
-        searching.formula_checkpoint(search.plainest, search, task.asked, layout, watch)
+        searching.formula_checkpoint(search.plainest, search, task.asked, layout)
         if search.plainest.ok
         else None
     )
     is_near = search.plainest.ok and search.plainest.lasting_error < GROSS
     if formula and is_near and choosing.suffices(formula, task.validation)[0]:
         return None
-    vehicle = searching.vehicle_checkpoint(vehicles, task.asked, layout, watch)
+    vehicle = searching.vehicle_checkpoint(vehicles, task.asked, layout)
     if vehicle.estimate is None or (vehicle.estimate.unexplained or 0) >= UNLEARNED_ABOVE:
         return None
     if formula is None:

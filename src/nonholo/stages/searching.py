@@ -26,8 +26,8 @@ from nonholo.models.layout import Layout
 from nonholo.models.scales import Scales
 from nonholo.settings import Settings
 from nonholo.stages.family_choice import with_formula_family
-from nonholo.stages.watching import Watch
 from nonholo.storage.checkpoint import Checkpoint
+from nonholo.watch import elapsed, was_cut_short
 
 REGULAR = 1e-6  # the least eigenvalue of a mass matrix with a unit diagonal
 
@@ -43,9 +43,7 @@ class Found:
     noise: Estimate
 
 
-def search_for(
-    source: Source, settings: Settings, layout: Layout, watch: Watch, **asked: Any
-) -> Search:
+def search_for(source: Source, settings: Settings, layout: Layout, **asked: Any) -> Search:
     """`asked` are further fields of the `Question`."""
     has_momenta = isinstance(source, Rates) and source.momenta
     mass = None if layout.mass is None or has_momenta else np.array(layout.mass)
@@ -56,16 +54,14 @@ def search_for(
         mass=mass,
         **asked,
     )
-    return Search(source, question, watch)
+    return Search(source, question)
 
 
-def found_by(
-    search: Search, settings: Settings, layout: Layout, watch: Watch, required: bool
-) -> Found:
+def found_by(search: Search, settings: Settings, layout: Layout, required: bool) -> Found:
     """With a formula, unless there is none and it is not `required`."""
     (fit, evidence), stated = search.with_dynamics(), search.question.constraints
     if fit.ok and stated in (None, fit.recipe.m):
-        formula = formula_checkpoint(fit, search, settings, layout, watch, search.doubts(fit))
+        formula = formula_checkpoint(fit, search, settings, layout, search.doubts(fit))
         return _found(formula, formula.layout.built_recipe(), search, evidence, formula.estimate)
     if (statement := search.question.statement) and statement.has_lagrangian:
         raise InputError(
@@ -109,7 +105,6 @@ def formula_checkpoint(
     search: Search,
     settings: Settings,
     layout: Layout,
-    watch: Watch,
     doubts: Doubts | None = None,
 ) -> Checkpoint:
     recipe, estimate = formula_estimated(fit, search.library, doubts)
@@ -129,18 +124,14 @@ def formula_checkpoint(
         samples = search.source.samples
     elif layout.form == "p":
         samples = with_momenta(samples, np.array(layout.mass))
-    if watch.expired:  # no rival has been looked for
+    if was_cut_short():  # no rival has been looked for
         estimate = replace(estimate, cut_short=True, determined=[False] * len(estimate.determined))
     scales = Scales.of(samples, layout.is_angle).for_any_heading(layout.names)
-    return Checkpoint.of_formula(
-        with_formula_family(settings), layout, scales, estimate, watch.seconds
-    )
+    return Checkpoint.of_formula(with_formula_family(settings), layout, scales, estimate, elapsed())
 
 
-def vehicle_checkpoint(
-    drives: Drives, settings: Settings, layout: Layout, watch: Watch
-) -> Checkpoint:
-    found = find_vehicle(drives, watch)
+def vehicle_checkpoint(drives: Drives, settings: Settings, layout: Layout) -> Checkpoint:
+    found = find_vehicle(drives)
     recipe, estimate = vehicle_estimated(found, drives)
     if layout.mass is not None and (vehicle := recipe.component(Vehicle)):
         recipe = recipe.with_component(replace(vehicle, mass=tuple(map(tuple, layout.mass))))
@@ -155,7 +146,7 @@ def vehicle_checkpoint(
     )
     q, qdot, qddot = drives.motion
     scales = Scales.of(Samples(q, qdot, qdot, qddot, drives.commands), layout.is_angle)
-    estimate = replace(estimate, cut_short=watch.expired)
+    estimate = replace(estimate, cut_short=was_cut_short())
     return Checkpoint.of_formula(
-        with_formula_family(settings, "vehicle"), layout, scales, estimate, watch.seconds
+        with_formula_family(settings, "vehicle"), layout, scales, estimate, elapsed()
     )

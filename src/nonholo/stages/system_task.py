@@ -16,7 +16,6 @@ from nonholo.settings import Settings, SystemSettings
 from nonholo.stages import searching
 from nonholo.stages.family_choice import with_network_family
 from nonholo.stages.plan import Plan, Training
-from nonholo.stages.watching import Say, Watch
 from nonholo.systems import KnownSystem
 from nonholo.systems.loading import build_system
 
@@ -43,7 +42,7 @@ class SystemTask:
         reference = Reference.of(system, next(scored), next(scored), layout.form)
         return cls(settings, layout, system, *training_sets(system, settings), reference)
 
-    def planned(self, say: Say) -> Plan:
+    def planned(self) -> Plan:
         """Its networks need no search, and its formula no networks."""
         settings, layout, training = (
             self.settings,
@@ -60,11 +59,9 @@ class SystemTask:
                 training=training,
             )
         chaining.require_no_long_chain(layout.n_constraints)
-        watch, source = Watch.of(settings, say), Rates(self.train.in_numpy(), layout.form == "p")
-        search = searching.search_for(
-            source, settings, layout, watch, constraints=layout.n_constraints
-        )
-        formula = searching.found_by(search, settings, layout, watch, required=True).formula
+        source = Rates(self.train.in_numpy(), layout.form == "p")
+        search = searching.search_for(source, settings, layout, constraints=layout.n_constraints)
+        formula = searching.found_by(search, settings, layout, required=True).formula
         assert formula is not None
         return Plan(formula.settings, formula.layout, self.reference, formula)
 

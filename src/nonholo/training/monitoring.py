@@ -75,7 +75,7 @@ class ProgressDisplay(Callback):
         if elapsed < self.FIRST_ESTIMATE_SECONDS or steps == 0:
             return
         by_steps = ((settings.step_budget or math.inf) - progress.step) * elapsed / steps
-        by_clock = max(0.0, (settings.trainer.max_time or math.inf) - progress.seconds)
+        by_clock = max(0.0, (settings.training_seconds or math.inf) - progress.seconds)
         left, share = min(by_steps, by_clock), module.learner.spent
         if self._said_at is None and (self.bar or left > self.WORTH_SAYING_SECONDS):
             self._said_at = now

@@ -13,6 +13,7 @@ from nonholo.discovery.term_moves import HOPELESS
 from nonholo.errors import InputError
 from nonholo.estimation.force_balance import ForceBalance
 from nonholo.estimation.solver import PENALTY, OwnTerms, Solver
+from nonholo.watch import has_time
 
 
 class Convention(NamedTuple):
@@ -38,6 +39,8 @@ def require_conventions(
     for _ in range(2 * first.n):
         winner, most = None, PENALTY
         for joint, change in _changes(best, conventions):
+            if not has_time():  # a fit that is cut short says nothing against the log
+                return
             changed = [*conventions[:joint], change, *conventions[joint + 1 :]]
             rival = fitted(_in_conventions(first, changed))
             if (gain := _gain(best, rival)) > most:

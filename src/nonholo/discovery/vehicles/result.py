@@ -25,6 +25,7 @@ from nonholo.estimation.measurements import Measurements, excerpts
 from nonholo.estimation.quantities import At, States
 from nonholo.estimation.shooting import Shooting
 from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
+from nonholo.watch import affordable
 
 LEAST_EFFECT = 0.02  # of the usual motion, for an input to have a response time
 RESOLUTION = 0.03  # of a step: what a rollout may add to a response time
@@ -85,7 +86,7 @@ def _followed(drives: Drives, spans: Sequence[Span], *recipes: Recipe) -> list[C
     parts = cut(drives.stretches, spans, inside=False)
     calm = [x.episode for x in parts if x.episode.usable >= SHORTEST]
     spacing = spacing_and_bins(calm)[0]
-    smoothed = Smoothed.of(Measurements(excerpts(calm, NOISE_KNOTS * spacing), spacing))
+    smoothed = Smoothed.of(Measurements(excerpts(calm, affordable(NOISE_KNOTS) * spacing), spacing))
     paths = []
     for path in (Collocation(smoothed, recipe) for recipe in recipes):
         for _ in range(6):

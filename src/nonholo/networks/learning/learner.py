@@ -92,7 +92,7 @@ class Learner:
         trial, progress = self.search.trial, self.progress
         if trial is None:
             return
-        limit = self.settings.trainer.max_time or math.inf
+        limit = self.settings.training_seconds or math.inf
         if progress.seconds >= LARGEST_SHARE * limit:
             self.search.cut_short()
         elif progress.step - progress.stage_step == trial.steps:

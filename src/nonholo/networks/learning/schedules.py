@@ -18,7 +18,7 @@ def spent(settings: Settings, step: int, seconds: float) -> float:
     Beside a step budget, the clock counts only in its second half. So a time limit that the steps
     fit into changes nothing, and a tighter one still ends with an annealed rate.
     """
-    steps, limit = settings.step_budget, settings.trainer.max_time
+    steps, limit = settings.step_budget, settings.training_seconds
     clock = 0.0 if limit is None else seconds / limit
     return clock if steps is None else max(step / steps, 2 * clock - 1)
 
