@@ -73,7 +73,8 @@ class DynamicsSearch:
             before, fit = fit, improved(fit, [self._terms(size)], self.solver)
             if fit is before and isinstance(fit, SingleStates):  # whose noise counts as unexplained
                 break
-            fit = improved(fit, [self._restart(size), Move(self._finer)], self.solver)
+            restarts = [self._restart(size)] if size == 1 else []  # any larger would take long
+            fit = improved(fit, [*restarts, Move(self._finer)], self.solver)
         return fit
 
     def _polished(self, fit: Objective, size: int) -> Objective:

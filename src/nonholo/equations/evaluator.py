@@ -62,26 +62,27 @@ class Evaluator:
         xp, batch = namespace(*parts), np.broadcast_shapes(*(x.shape[:-1] for x in parts))
         example = next(filter(is_tensor, parts), parts[0])
         whole = [xp.broadcast_to(like(x, example), (*batch, x.shape[-1])) for x in parts]
-        argument = xp.concatenate(whole, axis=-1)
-        return self._rows(argument) if xp is np else self.program(argument)
+        if xp is not np:
+            return self.program(xp.concatenate(whole, axis=-1))
+        count = math.prod(batch)
+        rows = [x.reshape(count, x.shape[-1]) for x in whole]
+        results = self._by_numpy(rows) if count >= MANY else self._by_casadi(np.hstack(rows))
+        return results.reshape(*batch, results.shape[1])
 
-    def _rows(self, argument: np.ndarray) -> np.ndarray:
-        count, width = math.prod(argument.shape[:-1]), self.function.nnz_out(0)
-        rows, results = argument.reshape(count, argument.shape[-1]), np.empty((count, width))
-        (self._by_numpy if count >= MANY else self._by_casadi)(rows, results)
-        return results.reshape(*argument.shape[:-1], width)
-
-    def _by_numpy(self, rows: np.ndarray, results: np.ndarray) -> None:
-        size = math.ceil(len(rows) / math.ceil(len(rows) / WIDEST))
-        given, run = self.program.bound(size)
+    def _by_numpy(self, parts: list[np.ndarray]) -> np.ndarray:
+        count = len(parts[0])
+        size = math.ceil(count / math.ceil(count / WIDEST))
+        (given, run), results = self.program.bound(size), np.empty((self.program.outputs, count))
         with np.errstate(all="ignore"):
-            for first in range(0, len(rows), size):
-                chunk = rows[first : first + size]
-                given[:, : len(chunk)] = chunk.T
-                results[first : first + size] = run()[:, : len(chunk)].T
+            for first in range(0, count, size):
+                chunk = [x[first : first + size].T for x in parts]
+                np.concatenate(chunk, out=given[:, : count - first])
+                results[:, first : first + size] = run()[:, : count - first]
+        return results.T
 
-    def _by_casadi(self, rows: np.ndarray, results: np.ndarray) -> None:
-        count, width = results.shape
+    def _by_casadi(self, rows: np.ndarray) -> np.ndarray:
+        count, width = len(rows), self.function.nnz_out(0)
+        results = np.empty((count, width))
         with self._lock:
             size, call = (CHUNK, self._chunked) if count >= CHUNK else (1, self._single)
             given, taken = (
@@ -93,6 +94,7 @@ class Evaluator:
                 given[: len(chunk)] = chunk
                 call.run()
                 results[first : first + size] = taken[: len(chunk)]
+        return results
 
 
 class MatrixEvaluator:

@@ -188,7 +188,7 @@ class At:
                 rows, columns = np.divmod(evaluator.places, len(wanted))
                 kept = wanted[columns] >= 0
                 values = evaluator.nonzeros(*self._arguments, theta)
-                yield rows[kept], wanted[columns[kept]], values if kept.all() else values[:, kept]
+                yield rows[kept], wanted[columns[kept]], values if kept.all() else values.T[kept].T
 
 
 def _compiled(equations: Equations, quantity: Quantity, by: str) -> MatrixEvaluator:

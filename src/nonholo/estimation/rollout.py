@@ -162,7 +162,7 @@ def _summed(
     total = np.zeros((count, size, keys))
     for rows, columns, values in slopes:
         for row in np.unique(rows):
-            of_row = values[:, rows == row].reshape(count, steps, -1)
+            of_row = values.T[rows == row].reshape(-1, count, steps).transpose(1, 2, 0)
             total[..., columns[rows == row]] += adjoints[row] @ of_row
     return total
 
