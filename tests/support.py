@@ -13,6 +13,7 @@ from unittest import mock
 import torch
 from filelock import FileLock
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from nonholo.cli import evaluate as evaluate_cli
@@ -34,7 +35,7 @@ SMALL = (
     "system.samples.test=400",
     *BRIEF,
 )
-SAVE_FIGURE = Figure.savefig
+SAVE_FIGURE, LAY_OUT = Figure.savefig, ConstrainedLayoutEngine.execute
 
 
 class Outcome(NamedTuple):
@@ -63,6 +64,7 @@ def without_figures():
     return mock.patch("nonholo.report.run_report.draw_figures", lambda results: [])
 
 
+@contextlib.contextmanager
 def draft_figures():
     """Every line and text is still rendered, but coarsely, with no layout, and the PDF is empty.
 
@@ -71,15 +73,23 @@ def draft_figures():
 
     def save_draft(figure, file, **options):
         if options.get("format") != "pdf":
-            figure.set_layout_engine("none")
             SAVE_FIGURE(figure, file, **options | {"dpi": 40})
 
-    return mock.patch.object(Figure, "savefig", save_draft)
+    with (
+        mock.patch.object(Figure, "savefig", save_draft),
+        mock.patch.object(ConstrainedLayoutEngine, "execute", lambda *_: None),
+    ):
+        yield
 
 
+@contextlib.contextmanager
 def final_figures():
     """As a user gets them. One run of each kind should draw so."""
-    return mock.patch.object(Figure, "savefig", SAVE_FIGURE)
+    with (
+        mock.patch.object(Figure, "savefig", SAVE_FIGURE),
+        mock.patch.object(ConstrainedLayoutEngine, "execute", LAY_OUT),
+    ):
+        yield
 
 
 def train(folder, *arguments, figures=True):

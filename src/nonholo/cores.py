@@ -1,13 +1,15 @@
 """Independent pieces of work on two cores. The pieces, and so the results, are the same on one."""
 
 import contextvars
+import mmap
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import takewhile
 from multiprocessing import current_process, get_context
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from nonholo.watch import Watch
 
@@ -26,28 +28,33 @@ def in_threads(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
 
 
 def in_processes(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
-    """For work in plain Python. A fork takes every second piece, where forking is safe."""
+    """For work in plain Python. Where forking is safe, a fork takes pieces from the far end."""
     threads = [x for x in threading.enumerate() if not isinstance(x, Watch)]
     if sys.platform != "linux" or len(threads) > 1 or current_process().daemon:
         return [*map(work, pieces)]
-    context, results = get_context("fork"), list[Any](pieces)
+    context, taken = get_context("fork"), mmap.mmap(-1, len(pieces) + 1)  # a byte for each, shared
     receiving, sending = context.Pipe(duplex=False)
+
+    def done(numbers: Iterable[int]) -> dict[int, R]:
+        results = {}
+        for number in takewhile(lambda x: not taken[x], numbers):
+            taken[number] = 1
+            results[number] = work(pieces[number])
+        return results
 
     def in_the_fork() -> None:
         receiving.close()  # so that it cannot wait for a parent that has been killed
         with suppress(BaseException):  # the parent then meets the same error, and reports it
-            sending.send([*map(work, pieces[1::2])])
+            sending.send(done(reversed(range(len(pieces)))))
 
     (fork := context.Process(target=in_the_fork)).start()
     sending.close()
     try:
-        results[::2] = map(work, pieces[::2])
-        try:
-            results[1::2] = receiving.recv()
-        except EOFError:
-            results[1::2] = map(work, pieces[1::2])
+        results = done(range(len(pieces)))
+        with suppress(EOFError):
+            results |= receiving.recv()
     finally:
         fork.kill()
         fork.join()
         receiving.close()
-    return results
+    return [results[k] if k in results else work(x) for k, x in enumerate(pieces)]

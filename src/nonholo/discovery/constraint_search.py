@@ -6,10 +6,12 @@ eigenproblem. The sets are searched by a beam, and each term has a penalty.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from nonholo.components.terms import Product, Term, constraint_term
+from nonholo.cores import in_threads
 from nonholo.discovery.increments import Increments
 from nonholo.discovery.library import Library
 
@@ -20,6 +22,7 @@ JUDGED_WINDOWS = 200
 PURSUITS = [(1, 1e-5), (2, 1e-5), (np.inf, 1e-3)]  # the highest degree, and the ridge
 FOLDS = 5
 EXACT = 1e-6  # a smaller slip is as good as none
+Best = tuple[float, float, np.ndarray, np.ndarray]  # a score, its slip, terms and coefficients
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,12 @@ class ConstraintSearch:
         self.free = self.free - self.free @ normal[:, :, None] * normal[:, None]
         self.accepted += 1
 
-    def _best(self, spread: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray]:
+    def _best(self, spread: np.ndarray) -> Best:
+        found = in_threads(partial(self._by_beam, spread), [False, True])
+        return min(found, key=lambda x: x[0])
+
+    def _by_beam(self, spread: np.ndarray, from_pursuits: bool) -> Best:
+        """It starts from the sets that the pursuits find, or else from single terms."""
         found, windows = [], slice(None, None, -(-len(self.g) // JUDGED_WINDOWS))
 
         def judged(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -133,10 +141,12 @@ class ConstraintSearch:
                 beam = judged(self._grown(*beam, spread))
             return beam[0]
 
-        plain = np.flatnonzero((self.velocity < self.n) & (self.degree <= 1))
-        pursued = np.concatenate([self._pursued(spread[plain], *each) for each in PURSUITS])
-        shrunk(grown(judged(np.flatnonzero(self.velocity < self.n)[:, None])), 2)
-        shrunk(grown(shrunk(pursued, 3)), 2)
+        if from_pursuits:
+            plain = np.flatnonzero((self.velocity < self.n) & (self.degree <= 1))
+            start = shrunk(np.concatenate([self._pursued(spread[plain], *x) for x in PURSUITS]), 3)
+        else:
+            start = judged(np.flatnonzero(self.velocity < self.n)[:, None])
+        shrunk(grown(start), 2)
         score, slip, terms, coefficients = min(found, key=lambda x: x[0])
         return float(score), float(slip), terms, coefficients
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -17,6 +18,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 TRUE: dict[str, Any] = {"color": "0.72", "linewidth": 3.2, "label": "true"}
 LEARNED: dict[str, Any] = {"color": COLOURS[0], "linestyle": "--", "label": "learned"}
 TIME = "$t$ (s)"
+DPI = 170
 PAGE_WIDTH = 7.0  # inches: two columns of a journal
 
 _GREEK = "alpha beta gamma delta epsilon eta theta kappa mu nu xi rho sigma tau phi chi psi omega"
@@ -28,7 +30,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.formatter.limits": (-3, 5),
-    "axes.formatter.use_mathtext": True,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "pdf.fonttype": 42,
@@ -78,9 +79,18 @@ def symbol(name: str) -> str:
     return f"${letter}_{{{match[2]}}}$" if match[2] else f"${letter}$"
 
 
+def lay_out(figure: Figure) -> None:
+    """Once and for all. Left to `savefig`, it would cost one more drawing for each file."""
+    FigureCanvasAgg(figure)
+    figure.set_dpi(DPI)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
 def picture(name: str, caption: str, figure: Figure) -> Picture:
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=170)
-    figure.set_layout_engine("none")  # laid out by now, and that is half the cost
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    lay_out(figure)
+    figure.savefig(png, format="png", dpi=DPI)
+    figure.savefig(pdf, format="pdf", dpi=100, metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue())
