@@ -67,10 +67,8 @@ class Plant:
             * rolling
             / np.linalg.norm(rolling, axis=1, keepdims=True).clip(1e-3)
         )
-        rates, inertia = (
-            np.c_[self.velocity(state), turning, 0 * omega, 0 * omega + GRAVITY],
-            self.inertia,
-        )
+        rates = np.c_[self.velocity(state), turning, 0 * omega, 0 * omega + GRAVITY]
+        inertia = self.inertia
         if self.kind != "free":  # the floor's force is whatever the centre's acceleration needs
             coasting = (
                 self.velocity(state + 1e-5 * rates) - self.velocity(state - 1e-5 * rates)

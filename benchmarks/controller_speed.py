@@ -150,10 +150,8 @@ def export_errors(model: nonholo.Model, count: int = 1000) -> list[float]:
             cwd=scratch,
             check=True,
         )
-        in_c, rhs = (
-            ctypes.CDLL(f"{scratch}/cart.so").cart_rhs,
-            runpy.run_path(f"{scratch}/cart.py")["rhs"],
-        )
+        in_c = ctypes.CDLL(f"{scratch}/cart.so").cart_rhs
+        rhs = runpy.run_path(f"{scratch}/cart.py")["rhs"]
     from_c = np.zeros_like(states)
     for rows in zip(states, u, from_c, strict=True):
         in_c(*(row.ctypes.data_as(ctypes.c_void_p) for row in rows))

@@ -53,10 +53,8 @@ def write_runs(system: KnownSystem, file: Path) -> None:
 def score_states(system: KnownSystem, run: Path) -> dict[str, Any]:
     model = nonholo.load(run)
     true = States.of(system, draw_points(system, 3000, np.random.default_rng(2)), "p")
-    force, miss = (
-        model.constraint_force(true.q, true.motion),
-        model.energy(true.q, true.motion) - true.energy,
-    )
+    force = model.constraint_force(true.q, true.motion)
+    miss = model.energy(true.q, true.motion) - true.energy
     error = force_error(force, true.force, system.undetermined_forces(true.q))
     return {
         "force_error": None if np.isnan(error) else error,

@@ -19,10 +19,8 @@ class Bench:
         torch.set_num_threads(settings.trainer.threads or torch.get_num_threads())
         problem = prepare(settings)
         assert isinstance(problem, SystemTask)
-        self.system, self.data = (
-            problem.system,
-            SamplesDataModule(problem.train, problem.validation, settings),
-        )
+        self.system = problem.system
+        self.data = SamplesDataModule(problem.train, problem.validation, settings)
         start = first_checkpoint(settings, problem.layout, self.data.train)
         model = start.networks()
         train, validation = (

@@ -67,10 +67,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    settings, draw = (
-        [*SETTINGS, f"trainer.max_steps={arguments.steps}"],
-        random.Random(arguments.seed),
-    )
+    settings = [*SETTINGS, f"trainer.max_steps={arguments.steps}"]
+    draw = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
         broken, whole = (RunFolder(Path(scratch) / name) for name in ("broken", "whole"))
         kills, step = [], -1

@@ -53,10 +53,8 @@ class Textbook(LagrangianDynamics):
 
     def applied_force(self, q: Tensor, qdot: Tensor, u: Tensor) -> Tensor:
         directions = qdot.new_tensor([[1, 0], [0, 1], [1, -1]])
-        speed, soft = (
-            qdot @ directions.T,
-            STICTION_SPEED * (directions * self.typical_speeds).norm(dim=1),
-        )
+        speed = qdot @ directions.T
+        soft = STICTION_SPEED * (directions * self.typical_speeds).norm(dim=1)
         viscous, quadratic, dry = self.coefficients[6:].view(3, 3)
         return (
             -(speed * (viscous + quadratic * speed.abs()) + dry * (speed / soft).tanh())

@@ -45,27 +45,21 @@ def tree(
     seed: int, count: int, chain: bool = True, error: float = 0.0, kinds: Any = ("revolute",)
 ) -> str:
     """Each link's values are off by about this `error`, as in a file that was never checked."""
-    random, errors, parts = (
-        np.random.default_rng(seed),
-        np.random.default_rng([seed, 1]),
-        ['<link name="l0"/>'],
-    )
+    random = np.random.default_rng(seed)
+    errors = np.random.default_rng([seed, 1])
+    parts = ['<link name="l0"/>']
     for k in range(1, count + 1):
         mass, spreads = random.uniform(1, 4) * 0.85 ** (k % 7), random.uniform(0.03, 0.12, 3) ** 2
         off = np.exp(error * errors.normal(size=4))
-        mass, spreads, centre = (
-            mass * off[0],
-            spreads * off[1:],
-            random.normal(0, 0.06, 3) + errors.normal(0, error / 10, 3),
-        )
+        mass = mass * off[0]
+        spreads = spreads * off[1:]
+        centre = random.normal(0, 0.06, 3) + errors.normal(0, error / 10, 3)
         parts.append(
             link(f"l{k}", mass, centre, mass * (spreads.sum() - spreads), random.uniform(-1, 1, 3))
         )
         parent = k - 1 if chain or random.random() < 0.7 else random.integers(k)
-        axis, turn = (
-            Rotation.from_quat(random.normal(size=4)).apply([0, 0, 1]),
-            random.uniform(-3, 3, 3),
-        )
+        axis = Rotation.from_quat(random.normal(size=4)).apply([0, 0, 1])
+        turn = random.uniform(-3, 3, 3)
         if chain:  # as in an industrial arm
             axis, turn = np.eye(3)[2], np.eye(3)[0] * np.pi / 2 * (-1) ** k * (k > 1)
         parts.append(
@@ -105,10 +99,8 @@ def friction_of(count: int) -> dict[str, np.ndarray]:
 def excited(text: str, count: int, seed: int, runs: int = 5, noise: float = 1e-4) -> pd.DataFrame:
     """Runs of 6 s at 200 Hz along sums of sines. The torques have noise of 2 %."""
     random, t, tables = np.random.default_rng([seed, 2]), np.arange(1200) / 200, []
-    names, (rotor, viscous, dry) = (
-        [f"j{k}" for k in range(1, count + 1)],
-        friction_of(count).values(),
-    )
+    names = [f"j{k}" for k in range(1, count + 1)]
+    (rotor, viscous, dry) = friction_of(count).values()
     for run in range(runs):
         rates, phases = random.uniform(0.5, 6, (count, 4)), random.uniform(0, 7, (count, 4))
         waves = np.exp(1j * (t[:, None, None] * rates + phases)) / rates.clip(1.5)

@@ -38,10 +38,8 @@ class Plant:
         for row in range(COMMAND_RATE, len(messages)):
             new = random.random((runs, 2)) < 0.8 / COMMAND_RATE
             drawn = random.uniform(low, high, (runs, 2)) * (random.random((runs, 2)) > 0.15)
-            goal, glide = (
-                np.where(new, drawn, goal),
-                np.where(new, random.choice([0.25, 1], (runs, 2)), glide),
-            )
+            goal = np.where(new, drawn, goal)
+            glide = np.where(new, random.choice([0.25, 1], (runs, 2)), glide)
             messages[row] = messages[row - 1] + glide * (goal - messages[row - 1])
         state, h, states = np.zeros((self.size, runs)), 1 / RATE / SUBSTEPS, []
         state[2 : len(self.coordinates)] = random.uniform(-np.pi, np.pi, runs)
@@ -51,10 +49,8 @@ class Plant:
             u = messages[rows, :, [0, 1]]
             state = self._stepped(state, u)
         q = self._tracked(states)
-        q, u = (
-            q + random.normal(0, noise, q.shape),
-            messages[np.arange(count) * COMMAND_RATE // RATE],
-        )
+        q = q + random.normal(0, noise, q.shape)
+        u = messages[np.arange(count) * COMMAND_RATE // RATE]
         columns = ["t", *self.coordinates, *self.ranges]
         return [
             pd.DataFrame(np.c_[np.arange(count) / RATE, q[..., k], u[:, k]], columns=columns)

@@ -115,12 +115,10 @@ def balancing_robot() -> Wheeled:
 
     def rates(state: np.ndarray, u: np.ndarray) -> np.ndarray:
         _, _, heading, lean, speed, turn, leaning = state
-        sin, cos, moment, swung = (
-            np.sin(lean),
-            np.cos(lean),
-            mass * height,
-            mass * height**2 + roll - yaw,
-        )
+        sin = np.sin(lean)
+        cos = np.cos(lean)
+        moment = mass * height
+        swung = mass * height**2 + roll - yaw
         matrix = [[mass + AHEAD, moment * cos], [moment * cos, pitch + mass * height**2]]
         forces = [
             u.sum() / RADIUS + moment * sin * (leaning**2 + turn**2),
@@ -192,10 +190,8 @@ def tractor(trailers: int) -> Wheeled:
         speeding, turning = (x.imag / 1e-20 for x in of_speeds(bends + 1e-20j * bending))
         along, about, moment = mass + AHEAD, inertia + mass * ahead**2 + ABOUT, mass * ahead
         # Kane's equations: each car's inertial force and torque, along its share of the speed.
-        forces, torques = (
-            along * speed * speeding - moment * actual**2,
-            about * speed * turning + moment * speed * speeds * actual,
-        )
+        forces = along * speed * speeding - moment * actual**2
+        torques = about * speed * turning + moment * speed * speeds * actual
         first = (u.sum() / RADIUS - speeds @ forces - turns @ torques) / (
             along * speeds @ speeds + about * turns @ turns
         )

@@ -12,10 +12,8 @@ def linearised(
 ) -> tuple[Array, Array]:
     """A and B."""
     dynamics = dynamics.for_linearising()
-    motion, field = (
-        dynamics.call(dynamics.motion_of, q, qdot),
-        None if is_tensor(q) else dynamics.compiled(),
-    )
+    motion = dynamics.call(dynamics.motion_of, q, qdot)
+    field = None if is_tensor(q) else dynamics.compiled()
     whole = (
         field.jacobians(q, motion, actuators)
         if field and q[..., 0].size <= field.most_together

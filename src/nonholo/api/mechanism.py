@@ -220,10 +220,8 @@ class Mechanism:
         `actuators` are their states at t[0], where the model has any; by default they have settled.
         """
         check_times(times := to_numpy(as_array("t", in_seconds(t))))
-        example, (dynamics, state) = (
-            first_tensor(q, motion, p, qdot, u, t, actuators),
-            self._state(q, motion, p, qdot),
-        )
+        example = first_tensor(q, motion, p, qdot, u, t, actuators)
+        (dynamics, state) = self._state(q, motion, p, qdot)
         q, motion, *first = (
             like(x, example) for x in self._arrays(state | self._actuators(actuators))
         )

@@ -40,10 +40,8 @@ class Model(Mechanism):
             "metrics"
         )  # None until a run has finished
         self.findings: list[str] | None = summary.get("findings")
-        self._checkpoint, model = (
-            replace(checkpoint, progress=None, optimizer=None),
-            checkpoint.model(),
-        )
+        self._checkpoint = replace(checkpoint, progress=None, optimizer=None)
+        model = checkpoint.model()
         # A formula has no weights, and works on whichever device its tensors are.
         super().__init__(model.to(device) if hasattr(model, "to") else model)
         layout = checkpoint.layout

@@ -55,10 +55,8 @@ class ModelWithStates(Model):
             spellings.insert(0, motion_names(self.coordinates, "qdot"))
         first = self._given(name, array, *spellings)
         last = np.zeros(self._dynamics.layout.n_states) if states is None else states
-        example, batch = (
-            first_tensor(first, last),
-            np.broadcast_shapes(first.shape[:-1], last.shape[:-1]),
-        )
+        example = first_tensor(first, last)
+        batch = np.broadcast_shapes(first.shape[:-1], last.shape[:-1])
         xp = namespace(example)
         return xp.concatenate(
             [xp.broadcast_to(like(x, example), (*batch, x.shape[-1])) for x in (first, last)],
@@ -72,10 +70,8 @@ class ModelWithStates(Model):
         if states is not None:
             names = list(self._dynamics.coordinates[count:])
             return whole_q, self._padded("qdot", qdot, self._given("states", states, names))
-        n, states = (
-            len(self._dynamics.coordinates),
-            self._dynamics.scales.centre[-self._dynamics.layout.n_states :],
-        )
+        n = len(self._dynamics.coordinates)
+        states = self._dynamics.scales.centre[-self._dynamics.layout.n_states :]
         for _ in range(NEWTON_STEPS):
             motion = self._padded("qdot", qdot, states)
             rates = super().acceleration(whole_q, motion, u)[..., count:]

@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 from pydantic import BeforeValidator, ValidationError
 
 from nonholo.cli.composing import plain
-from nonholo.cli.exits import exit_on_error
+from nonholo.cli.exits import as_process, exit_on_error
 from nonholo.cli.hydra_setup import run_command
 from nonholo.errors import InputError
 from nonholo.settings import (
@@ -141,4 +141,4 @@ def _default_output(folder: RunFolder, request: Request, whole: bool) -> Path:
 
 
 def main() -> None:
-    exit_on_error(lambda: run_command("evaluate", task))
+    as_process(lambda: run_command("evaluate", task))

@@ -1,5 +1,7 @@
-"""How a command ends when it fails."""
+"""How a command ends, also when it fails."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from typing import TypeVar
@@ -24,3 +26,10 @@ def exit_on_error(command: Callable[[], T]) -> T:
     except KeyboardInterrupt:
         print_error("Stopped by SIGINT.")
         sys.exit(130)
+
+
+def as_process(command: Callable[[], None]) -> None:
+    """Python's collector would spend a fifth of a short run on modules, which are never garbage."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    exit_on_error(command)

@@ -97,10 +97,8 @@ def _unknown_key(key: str, config_name: str) -> str:
         arg for arg in sys.argv[1:] if (CONFIG_DIR / f"{arg.replace('=', '/')}.yaml").is_file()
     ]
     node: Any = OmegaConf.to_container(compose(config_name, *groups))
-    leaf, recording = (
-        key.removeprefix("system."),
-        OmegaConf.load(CONFIG_DIR / "system/recording.yaml"),
-    )
+    leaf = key.removeprefix("system.")
+    recording = OmegaConf.load(CONFIG_DIR / "system/recording.yaml")
     if config_name == "config" and leaf in recording:
         return f"{key} is a setting of recordings. Write: system=recording system.{leaf}=…"
     if config_name == "config":

@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from nonholo.cli.arguments import mended
 from nonholo.cli.composing import plain
-from nonholo.cli.exits import exit_on_error
+from nonholo.cli.exits import as_process
 from nonholo.cli.quoting import train_command
 from nonholo.errors import InputError, offer
 from nonholo.settings import CONFIG_DIR, Names, ReadSettings, RecordingSettings, parse
@@ -123,7 +123,7 @@ def _help() -> str:
 
 
 def main() -> None:
-    exit_on_error(lambda: inspect(sys.argv[1:]))
+    as_process(lambda: inspect(sys.argv[1:]))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from nonholo.cli.exits import exit_on_error
+from nonholo.cli.exits import as_process, exit_on_error
 from nonholo.cli.hydra_setup import run_command
 from nonholo.cli.job import run_job
 from nonholo.cli.sweep import Sweep, run_sweep_job
@@ -42,4 +42,4 @@ def train() -> None:
 
 
 def main() -> None:
-    exit_on_error(train)
+    as_process(train)

@@ -33,10 +33,8 @@ def determined_combinations(
     symbols = [sympy.Symbol(statement.name_of(key)) for key in keys]
     values = {sympy.Symbol(name): x for name, x in statement.physics.known.items()}
     values |= {x: uncertainty.recipe.values[key] for x, key in zip(symbols, keys, strict=True)}
-    undetermined, dubious = (
-        [symbols[k] for k in open_],
-        {symbols[k] for k in np.flatnonzero(unseen)},
-    )
+    undetermined = [symbols[k] for k in open_]
+    dubious = {symbols[k] for k in np.flatnonzero(unseen)}
     candidates = _coefficients(statement, {*values}, undetermined) + _linear(
         sure / sizes, sizes, undetermined
     )

@@ -115,10 +115,8 @@ class _Freed:
         In one settled sine, for example, an input and friction can only cancel each other. The
         partner is the one with which the data allow the largest of the `effects`.
         """
-        changes, flat = (
-            np.zeros_like(self.hessian),
-            effects[..., places].reshape(effects[..., 0].size, len(places)),
-        )
+        changes = np.zeros_like(self.hessian)
+        flat = effects[..., places].reshape(effects[..., 0].size, len(places))
         hessian, squares = self.hessian[np.ix_(places, places)], flat.T @ flat
         hessian = hessian + np.diag(self.largest[places] ** -2.0)
         shares = -hessian / np.diag(hessian)[:, None]  # of each partner, in a row

@@ -18,10 +18,8 @@ def parameters_of(
 ) -> tuple[Parameters, np.ndarray]:
     """With which of them are determined."""
     keys, recipe, effects = statement.keys, fit.recipe, Effects(fit)
-    names, values = (
-        np.array([statement.name_of(key) for key in keys], str),
-        np.array([recipe.values[x] for x in keys]),
-    )
+    names = np.array([statement.name_of(key) for key in keys], str)
+    values = np.array([recipe.values[x] for x in keys])
     near, errors = uncertainty.determined(uncertainty.jacobian(keys)), uncertainty.errors(keys)
     low, high = np.array([*map(statement.bounds, keys)]).reshape(-1, 2).T
     # Within two errors, the equations may be far from linear in 1/τ, or in the width of a bump.

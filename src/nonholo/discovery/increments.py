@@ -72,10 +72,8 @@ class Increments:
     def quadratic(cls, states: States, episode: np.ndarray, products: Sequence[Product]) -> Self:
         """A product of velocities is no increment, so these are of the smoothed states."""
         (q, qdot, *_), n = states, states.q.shape[1]
-        values, (first, second) = (
-            products_at(products, q),
-            np.transpose(velocity_pairs(n)),
-        )
+        values = products_at(products, q)
+        (first, second) = np.transpose(velocity_pairs(n))
         eye = np.tile(np.eye(n), (len(q), 1, 1))
         paired = qdot[:, first, None] * eye[:, second] + qdot[:, second, None] * eye[:, first]
         averages = _outer(values, np.c_[qdot, qdot[:, first] * qdot[:, second]])

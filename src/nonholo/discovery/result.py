@@ -62,10 +62,8 @@ def estimated(
     rivals: Mapping[Term, float] | None = None,
 ) -> tuple[Recipe, Estimate]:
     """With the parameters in this `order`, in which any stated ones come first."""
-    uncertainty, statement = (
-        Uncertainty(fit, scales, rivals=rivals),
-        fit.recipe.component(Statement),
-    )
+    uncertainty = Uncertainty(fit, scales, rivals=rivals)
+    statement = fit.recipe.component(Statement)
     recipe = replace(
         uncertainty.recipe, values={key: uncertainty.recipe.values[key] for key in order}
     )

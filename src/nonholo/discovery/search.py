@@ -104,12 +104,10 @@ class Search:
     def constraints(self) -> Constraints:
         """As the motion shows them, before any dynamics are known."""
         doing("Looking for constraints")
-        fit, question, library, count = (
-            self.unconstrained,
-            self.question,
-            self.library,
-            self.question.constraints,
-        )
+        fit = self.unconstrained
+        question = self.question
+        library = self.library
+        count = self.question.constraints
         if fit.recipe.has_dynamics:  # which the first path needed
             return as_fitted(self.solver.converged(fit))
         if statement := question.statement:

@@ -32,11 +32,9 @@ def stated_start(fit: Objective, recipe: Recipe) -> Objective:
 
     It has failed if no start has finite equations and a positive mass.
     """
-    problem, ends, best = (
-        _Problem(fit, recipe),
-        list[tuple[float, np.ndarray]](),
-        list[np.ndarray](),
-    )
+    problem = _Problem(fit, recipe)
+    ends = list[tuple[float, np.ndarray]]()
+    best = list[np.ndarray]()
     with np.errstate(all="ignore"):
         for number in range(MOST_STARTS if problem.keys else 1):
             if np.isfinite(problem.cost(start := problem.drawn(number))):
@@ -131,11 +129,9 @@ class _Problem:
         """A slight pull to the start keeps what the data leave open from drifting."""
         last = self._misfit(self.recipe_at(start))
         assert last is not None
-        count, size, pull = (
-            last[0].size,
-            np.where(start, np.abs(start), 1.0),
-            1e-5 * np.eye(len(start)),
-        )
+        count = last[0].size
+        size = np.where(start, np.abs(start), 1.0)
+        pull = 1e-5 * np.eye(len(start))
 
         def residuals(x: np.ndarray) -> np.ndarray:
             nonlocal last
@@ -165,10 +161,8 @@ class _Problem:
 
     def equivalents(self, x: np.ndarray) -> Iterator[np.ndarray]:
         """Other values that give the same equations, up to their scales."""
-        free, most = (
-            [k for k in range(len(x)) if k not in self.shaping],
-            self.cost(x) * (1 + SAME) + 1e-16,
-        )
+        free = [k for k in range(len(x)) if k not in self.shaping]
+        most = self.cost(x) * (1 + SAME) + 1e-16
         effects = Effects(self.fit, self.recipe_at(x), states=12)
 
         def at(factors: np.ndarray) -> np.ndarray:
@@ -195,11 +189,9 @@ class _Problem:
 
     def plainest(self, x: np.ndarray) -> np.ndarray:
         """Of the values with the same motion: those with usual signs, and phases within a turn."""
-        most, guess, usual_signs = (
-            self.cost(x) * (1 + 1e-9) + 1e-20,
-            np.nan_to_num(self.guess),
-            np.nan_to_num(self.guess, nan=1.0),
-        )
+        most = self.cost(x) * (1 + 1e-9) + 1e-20
+        guess = np.nan_to_num(self.guess)
+        usual_signs = np.nan_to_num(self.guess, nan=1.0)
 
         def if_as_good(places: Sequence[int], values: np.ndarray | float) -> np.ndarray:
             other = x.copy()

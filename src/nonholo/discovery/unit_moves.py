@@ -83,10 +83,8 @@ def _chosen(
         if best.start < first_unit:
             terms += keys
         else:
-            priors, occam = (
-                priors | dict.fromkeys(keys, precision),
-                occam + factor + units.penalty * fit.temper,
-            )
+            priors = priors | dict.fromkeys(keys, precision)
+            occam = occam + factor + units.penalty * fit.temper
     return terms, priors, occam
 
 

@@ -85,10 +85,8 @@ class Evaluator:
         results = np.empty((count, width))
         with self._lock:
             size, call = (CHUNK, self._chunked) if count >= CHUNK else (1, self._single)
-            given, taken = (
-                call.argument.reshape(size, rows.shape[1]),
-                call.result.reshape(size, width),
-            )
+            given = call.argument.reshape(size, rows.shape[1])
+            taken = call.result.reshape(size, width)
             for first in range(0, count if width else 0, size):
                 chunk = rows[first : first + size]
                 given[: len(chunk)] = chunk

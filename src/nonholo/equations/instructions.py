@@ -110,10 +110,8 @@ class Program:
 
         Each call overwrites the result of the one before.
         """
-        memory, table = (
-            np.zeros((self.inputs + self.work + self.outputs, count)),
-            operation_table(np),
-        )
+        memory = np.zeros((self.inputs + self.work + self.outputs, count))
+        table = operation_table(np)
         rows = [*memory, *map(np.array, self.constants)]
         calls = [
             (_writing(table[operation]), [rows[x] for x in (*operands, target)])

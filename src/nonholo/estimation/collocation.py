@@ -340,11 +340,9 @@ class Collocation(Objective):
 
     def _defect_columns(self, keys: Sequence[Key]) -> np.ndarray:
         """At the likeliest inputs. At the measured ones, their noise would shrink their gains."""
-        defect, noise, model = (
-            self.defect,
-            self._defect_noise,
-            (self.looseness[-1], self.input_share),
-        )
+        defect = self.defect
+        noise = self._defect_noise
+        model = (self.looseness[-1], self.input_share)
         if noise and noise.by_inputs.any():
             errors = self.input_noise * noise.input_errors(self.defect_values(), *model)
             defect = self._defect(self.states._replace(u=self.states.u + errors))
@@ -439,10 +437,8 @@ class Collocation(Objective):
     def _anchors(self) -> Group:
         """A weak hold on the start of what no column measures, which the rest may leave open."""
         measured, n = self.measured, self.recipe.n
-        points, hidden = (
-            measured.space.at([t[:1] for t in measured.times], 2),
-            np.eye(n)[measured.n :],
-        )
+        points = measured.space.at([t[:1] for t in measured.times], 2)
+        hidden = np.eye(n)[measured.n :]
         slopes = np.zeros((2, len(hidden), 2, n))
         slopes[0, :, 0], slopes[1, :, 1] = hidden * self.frequency / self.speed, hidden / self.speed
         is_firm = self.recipe.equations.cyclic | np.isin(range(n), self.recipe.names.quaternion)

@@ -91,10 +91,8 @@ class Effects:
             return None
         weights = np.where(self.of_momenta & (not with_masses), 1e-6, 1.0)
         sizes = self.sizes(keys)
-        growth, slopes = (
-            weights * self.values * self.of_dynamics,
-            weights[:, None] * self.slopes(keys) * sizes,
-        )
+        growth = weights * self.values * self.of_dynamics
+        slopes = weights[:, None] * self.slopes(keys) * sizes
         change = np.linalg.lstsq(slopes, growth)[0]
         left = np.linalg.norm(growth - slopes @ change)
         return change * sizes if left < 1e-5 * np.linalg.norm(growth) else None

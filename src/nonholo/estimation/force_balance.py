@@ -38,12 +38,10 @@ class ForceBalance(Objective):
 
     def __init__(self, free: Collocation, recipe: Recipe) -> None:
         self.free, self._states, measured = free, free.states, free.measured
-        self.speed, self.scale, self.frequency, self.noise = (
-            free.speed,
-            free.scale,
-            free.frequency,
-            free.noise,
-        )
+        self.speed = free.speed
+        self.scale = free.scale
+        self.frequency = free.frequency
+        self.noise = free.noise
         errors = free.noise * np.sqrt(measured.step / measured.spacing**3)
         self._blur = np.r_[measured.spacing / 2, 2 * errors + LEAST_SPEED * free.speed]
         self._edges = np.flatnonzero(np.diff(free.episode)) + 1

@@ -42,12 +42,10 @@ class Measurements:
         lead: float = 0.0,
         bins: float | None = None,
     ) -> None:
-        self.given, self.spacing, self.lead, self.bins = (
-            episodes,
-            spacing,
-            lead,
-            bins or spacing / 2,
-        )
+        self.given = episodes
+        self.spacing = spacing
+        self.lead = lead
+        self.bins = bins or spacing / 2
         self.episodes = [_after(episode, lead) for episode in episodes] if lead else episodes
         self.times = [*map(times_of, self.episodes)]
         self.space = SplineSpace([(t[0], t[-1]) for t in self.times], spacing)

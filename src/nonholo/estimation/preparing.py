@@ -116,10 +116,8 @@ class Prepared:
 
     def pieces(self, stretches: Sequence[Stretch], in_velocities: bool = False) -> list[Piece]:
         """Without loose ends, jolts and standstills, where they had to be smoothed."""
-        episodes, usable = (
-            [x.episode for x in stretches],
-            [np.ones(len(x.episode.q), bool) for x in stretches],
-        )
+        episodes = [x.episode for x in stretches]
+        usable = [np.ones(len(x.episode.q), bool) for x in stretches]
         for chain in self.missing:
             episodes, reliable = _differentiated(episodes, chain)
             usable = [x & y for x, y in zip(usable, reliable, strict=True)]

@@ -46,10 +46,8 @@ class Propagation:
         self, fit: Collocation, model: FittedModel, estimate: Estimate | None, t: np.ndarray
     ) -> None:
         self.fit, self.model, self.t, self.n = fit, model, t, fit.recipe.n
-        self.batch, rows = (
-            len(fit.measured.episodes),
-            estimate.root if estimate and fit.recipe.has_dynamics else [],
-        )
+        self.batch = len(fit.measured.episodes)
+        rows = estimate.root if estimate and fit.recipe.has_dynamics else []
         self.keys = [key_from_plain(fit.recipe.names, key) for key, _ in rows]
         self.root = np.array([row for _, row in rows]) if rows else np.zeros((0, 0))
         known = estimate and estimate.path_noise

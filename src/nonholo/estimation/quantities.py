@@ -223,10 +223,10 @@ def _blocks_with(names: Names, m: int, terms: set[Term]) -> list[Equations]:
     """
     if not terms:
         return []
-    blocks, needed = (
-        _blocks((*map(len, (names.coordinates, names.inputs, names.sensors)), names.n_states, m)),
-        [],
+    blocks = _blocks(
+        (*map(len, (names.coordinates, names.inputs, names.sensors)), names.n_states, m)
     )
+    needed = []
     for block in blocks:
         if not terms.isdisjoint(block.keys):
             needed.append(block)

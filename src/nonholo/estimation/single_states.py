@@ -178,10 +178,8 @@ class SingleStates(Objective):
         saddle = coasting.matrix(saddle_matrix)
         inverse = -inverses(saddle)
         qddot, multipliers = np.split(matvec(inverse, coasting.value(_balance)), [n], 1)
-        self._at, self._response = (
-            At(recipe, states._replace(qddot=qddot), multipliers),
-            inverse[:, :n],
-        )
+        self._at = At(recipe, states._replace(qddot=qddot), multipliers)
+        self._response = inverse[:, :n]
         if not self.has_momenta:
             return qddot
         through = np.concatenate([0 * self._response, saddle[:, :n, :n] @ self._response], 1)

@@ -80,10 +80,8 @@ class SplineSpace:
         interval = place.astype(int)
         # An interval's polynomials depend only on how near it is to each end of its episode.
         kinds = interval.clip(max=DEGREE) * WIDTH + (intervals - 1 - interval).clip(max=DEGREE)
-        powers, basis = (
-            np.vander(place - interval - back / step, WIDTH, True),
-            np.empty((orders, len(t), WIDTH)),
-        )
+        powers = np.vander(place - interval - back / step, WIDTH, True)
+        basis = np.empty((orders, len(t), WIDTH))
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             rows = kinds == kind
             basis[:, rows] = powers[rows] @ _polynomials(*divmod(kind, WIDTH))[:orders]

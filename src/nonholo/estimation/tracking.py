@@ -40,11 +40,9 @@ def acceleration_and_jacobian(
 class _NetworkDefect(Defect):
     def __init__(self, model: FittedModel, fit: Collocation) -> None:
         values, self._jacobian = acceleration_and_jacobian(model, fit.states, fit)
-        self.rank, self.values, self._scale = (
-            fit.recipe.n,
-            (fit.states.qddot - values) / fit.scale,
-            fit.scale,
-        )
+        self.rank = fit.recipe.n
+        self.values = (fit.states.qddot - values) / fit.scale
+        self._scale = fit.scale
 
     clearance = np.zeros(0)
 

@@ -64,10 +64,8 @@ class Windows:
         first = np.concatenate(rows)
         q, qdot = smoothed.derivatives(grids, 2)
         # Smoothing blurs a sudden change, which a model would then imitate with a lag.
-        points, after = (
-            smoothed.measured.space.at(grids, 1),
-            first[:, None] + np.arange(1, steps + 1),
-        )
+        points = smoothed.measured.space.at(grids, 1)
+        after = first[:, None] + np.arange(1, steps + 1)
         recorded = points.derivative(smoothed.nearly_raw(), 0)[after]
         sensed = (
             points.derivative(smoothed.sensed.path, 0)[after]

@@ -198,10 +198,8 @@ def _found_again(recipe: Recipe) -> list[str]:
     )
     if not found or stated == ZERO:
         return []
-    equations, (q, qdot) = (
-        recipe.equations,
-        np.random.default_rng(0).uniform(0.2, 1, (2, 8, recipe.n)),
-    )
+    equations = recipe.equations
+    (q, qdot) = np.random.default_rng(0).uniform(0.2, 1, (2, 8, recipe.n))
     evaluator = Evaluator.of(
         [equations.q, equations.qdot, equations.theta],
         column(map(symbolic, [*found, *expanded(stated)])),

@@ -84,8 +84,6 @@ def forecast(
     )
     stepping = Stepping("rk4", step=min(float(t[1]), 2 * step))
     path = simulate(model, t, q, motion, stepping, drive=Signal.sampled(t, inputs))
-    began, baseline = (
-        np.array([piece.t[index] for piece, index in starts]),
-        q + t[:, None, None] * qdot,
-    )
+    began = np.array([piece.t[index] for piece, index in starts])
+    baseline = q + t[:, None, None] * qdot
     return Forecasts(t, [piece.run for piece, _ in starts], began, recorded, path.q, baseline)

@@ -95,10 +95,8 @@ def constraint_formulas(recipe: Recipe, test: Samples) -> list[Formula]:
 
 def _constraint_formula(recipe: Recipe, number: int, test: Samples) -> Formula:
     """It is solved for its fixed term, or else for its plainest large one."""
-    equations, values = (
-        recipe.equations,
-        _collected(expanded(_sums(recipe, "constraint", number)[0])),
-    )
+    equations = recipe.equations
+    values = _collected(expanded(_sums(recipe, "constraint", number)[0]))
     evaluator = Evaluator.of(
         [equations.q, equations.qdot], column(symbolic(c * x) for x, c in values.items())
     )

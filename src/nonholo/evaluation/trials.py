@@ -91,10 +91,8 @@ class Trials:
                 min(max(HIDDEN_PAST * estimate.path_noise.spacing, 3 * slowest), 0.4 * usual),
             ) * 2
         if seconds:
-            past, rows = (
-                round(seconds[0] / step) + 1,
-                round(seconds[0] / step) + round(seconds[1] / step) + 1,
-            )
+            past = round(seconds[0] / step) + 1
+            rows = round(seconds[0] / step) + round(seconds[1] / step) + 1
         t = step * np.arange(rows)
         starts = [
             (x, start)

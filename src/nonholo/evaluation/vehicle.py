@@ -137,10 +137,8 @@ class VehicleEvaluation(RecordingEvaluation):
             if np.isnan(response[1]):
                 lines.append(f"Warning: {name} has no effect that the data show.")
                 continue
-            (delay, lag), driven = (
-                (values[x, k] for x in ("delay", "lag")),
-                DRIVEN[int(response[0])],
-            )
+            (delay, lag) = (values[x, k] for x in ("delay", "lag"))
+            driven = DRIVEN[int(response[0])]
             rest = f", and the settling of the {driven}."
             if response[1] <= delay + lag:
                 rest = f". It sets how fast the {driven} changes."

@@ -56,11 +56,9 @@ def body(results: RecordingEvaluation) -> Figure | None:
     particular size."""
     if (found := RigidBody.of(results.recipe)) is None:
         return None
-    figure, skin, middle = (
-        Figure(figsize=(PAGE_WIDTH, 3.4), layout="constrained"),
-        surface(found, 37, 19),
-        _middle(found),
-    )
+    figure = Figure(figsize=(PAGE_WIDTH, 3.4), layout="constrained")
+    skin = surface(found, 37, 19)
+    middle = _middle(found)
     moments, directions = np.linalg.eigh(found.inertia)
     origin = found.pivot if found.pivot is not None else middle
     points = {"centre of mass": (middle, "ko"), "tracked point": (np.zeros(3), "k+")}

@@ -36,10 +36,8 @@ def network(results: RecordingEvaluation) -> Figure | None:
 
 def _ranges(results: RecordingEvaluation, variables: list[str]) -> np.ndarray:
     """(2, variables)"""
-    scales, samples = (
-        results.model.scales,
-        Samples.joined([results.held_out.validation, results.held_out.test]),
-    )
+    scales = results.model.scales
+    samples = Samples.joined([results.held_out.validation, results.held_out.test])
     seen = {
         "q": scales.centre + np.stack([scales.low, scales.high]),
         "v": samples.qdot,
@@ -58,10 +56,8 @@ def _draw(
     """`weights` has each unit's value, and then its row of the covariance's root."""
     variables = terms[0].factors[0].variables
     lines = np.linspace(ranges[0], ranges[1], POINTS[len(variables)]).T
-    grid, units = (
-        np.meshgrid(*lines),
-        column(symbolic(product_expression(x.monomials[0].product)) for x in terms),
-    )
+    grid = np.meshgrid(*lines)
+    units = column(symbolic(product_expression(x.monomials[0].product)) for x in terms)
     total = (
         Evaluator.of([*map(variable_symbol, variables)], units)(*(x.reshape(-1, 1) for x in grid))
         @ weights

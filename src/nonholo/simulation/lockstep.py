@@ -46,12 +46,10 @@ def _group(
     tables: np.ndarray,
     out: np.ndarray,
 ) -> np.ndarray:
-    t, stops, tolerance, size = (
-        alone.t,
-        alone.stops,
-        float(alone.stepping.tolerance),
-        starts.shape[1],
-    )
+    t = alone.t
+    stops = alone.stops
+    tolerance = float(alone.stepping.tolerance)
+    size = starts.shape[1]
     budget = StepBudget(t[0], t[-1], alone.stepping.max_steps, len(stops))
     bounds, rates = divergence_bound(starts, alone.scale), alone.first_rates(starts, tables)
     out[:, 0], finished, members = starts, np.zeros(len(starts), bool), np.arange(len(starts))
@@ -103,10 +101,8 @@ def _interpolate(
     by_power = np.tensordot(SHAPES, parts, 1)
     member = np.repeat(np.arange(len(members)), last - first)
     asked = np.arange(len(member)) + (last - np.cumsum(last - first))[member]
-    share, values = (
-        (t[asked] - begins[member]) / (ends - begins)[member],
-        by_power[-1].take(member, 1),
-    )
+    share = (t[asked] - begins[member]) / (ends - begins)[member]
+    values = by_power[-1].take(member, 1)
     for coefficients in by_power[-2::-1]:
         values *= share
         values += coefficients.take(member, 1)

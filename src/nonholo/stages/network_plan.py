@@ -53,10 +53,8 @@ def of_long_chain(task: RecordingTask, search: Search, held_out: HeldOut) -> Pla
 
 def network_plan(task: RecordingTask, found: Found, held_out: HeldOut) -> Plan:
     require_memory(task.settings, len(task.layout.coordinates), MOST_TRAINING_SAMPLES)
-    layout, training = (
-        replace(task.layout, n_constraints=found.count),
-        smoothed_training(task)._replace(noise=found.noise),
-    )
+    layout = replace(task.layout, n_constraints=found.count)
+    training = smoothed_training(task)._replace(noise=found.noise)
     if 0 < found.constraints.m == found.count and all(
         x.verdict != "fails" for x in found.evidence[: found.count]
     ):

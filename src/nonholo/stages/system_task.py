@@ -44,11 +44,9 @@ class SystemTask:
 
     def planned(self) -> Plan:
         """Its networks need no search, and its formula no networks."""
-        settings, layout, training = (
-            self.settings,
-            self.layout,
-            Training(self.train, self.validation),
-        )
+        settings = self.settings
+        layout = self.layout
+        training = Training(self.train, self.validation)
         chaining = Chaining(settings.model, layout, self.train, self.validation)
         if settings.model.has_networks:
             chain = chaining.chain(layout.n_constraints, least_depth=2)

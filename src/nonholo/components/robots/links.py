@@ -157,10 +157,8 @@ def _flat(values: Any) -> tuple[float, ...]:
 def _link(own: Any) -> Link:
     values = np.zeros(10)
     if (inertial := own.inertial) and inertial.mass:
-        turn, inertia = (
-            _frame(inertial.origin),
-            np.zeros((3, 3)) if inertial.inertia is None else inertial.inertia,
-        )
+        turn = _frame(inertial.origin)
+        inertia = np.zeros((3, 3)) if inertial.inertia is None else inertial.inertia
         values = parameters(inertial.mass, turn[:, 3], turn[:, :3] @ inertia @ turn[:, :3].T)
     link = Link(own.name, _flat(values))
     rounds = [(x.geometry.cylinder or x.geometry.sphere, x) for x in own.collisions]
@@ -185,10 +183,8 @@ def _with_joint(link: Link, joint: Any, joints: list[Any]) -> Link:
         )
     if dynamics := joint.dynamics:
         link = link._replace(damping=dynamics.damping, friction=dynamics.friction)
-    link, movable = (
-        link._replace(axis=_flat(joint.axis / np.linalg.norm(joint.axis))),
-        {x.name: x for x in joints if x.type != "fixed"},
-    )
+    link = link._replace(axis=_flat(joint.axis / np.linalg.norm(joint.axis)))
+    movable = {x.name: x for x in joints if x.type != "fixed"}
     while mimic := joint.mimic:
         if (joint := movable.pop(mimic.joint, None)) is None:
             raise InputError(

@@ -64,11 +64,9 @@ def base_parameters(recipe: Recipe, robot: Robot) -> tuple[tuple[str, Combinatio
 
 def _regressor(recipe: Recipe, keys: list[Any]) -> np.ndarray:
     """(·, keys): the forces along admissible velocities, in any motion at all."""
-    random, n, count = (
-        np.random.default_rng(0),
-        recipe.n,
-        20 + 3 * len(keys) // (recipe.n - recipe.m),
-    )
+    random = np.random.default_rng(0)
+    n = recipe.n
+    count = 20 + 3 * len(keys) // (recipe.n - recipe.m)
     q, qdot, qddot = random.normal(0, [[[1.0]], [[3.0]], [[10.0]]], (3, count, n))
     states, unit = States(q, qdot, qddot, np.zeros((count, len(recipe.names.inputs)))), np.ones(n)
     states = Slip(recipe, states, unit).nearest

@@ -45,10 +45,8 @@ def vehicle_estimated(found: FoundVehicle, drives: Drives) -> tuple[Recipe, Esti
     covariance, textbook = np.array(estimate.covariance), found.textbook
     responses = [_response(fit, recipe, covariance, k) for k in range(len(recipe.responses))]
     if (of_sensors := drives.of_sensors) and (sensors := of_sensors.recipe.component(Sensors)):
-        values, own = (
-            of_sensors.recipe.values,
-            estimated(of_sensors, [*of_sensors.recipe.values])[1],
-        )
+        values = of_sensors.recipe.values
+        own = estimated(of_sensors, [*of_sensors.recipe.values])[1]
         recipe, textbook = (x.with_component(sensors, values) for x in (recipe, textbook))
         if values:
             covariance = block_diag(covariance, own.covariance)

@@ -63,11 +63,9 @@ class HamiltonianField(NetworkField):
     @cached_property
     def _toward_velocity(self) -> Evaluator:
         """Newton's step on the momenta, for a wanted velocity; and the acceleration there."""
-        wanted, rates, (velocity, rate, _) = (
-            ca.SX.sym("wanted", self.n),
-            ca.SX.sym("rates", self.n),
-            self.free,
-        )
+        wanted = ca.SX.sym("wanted", self.n)
+        rates = ca.SX.sym("rates", self.n)
+        (velocity, rate, _) = self.free
         mobility = ca.jacobian(velocity, self.motion)
         acceleration = ca.substitute(rate_along(velocity, self.q, rates), rates, velocity)
         step = solve(mobility, velocity - wanted)

@@ -54,11 +54,9 @@ class SymbolicNetworks:
 
     def __init__(self, model: Any) -> None:
         self.model, self.n, self.jets = model, len(model.coordinates), list[Jet]()
-        self.q, self.qdot, self.u = (
-            variables("q", self.n),
-            variables("v", self.n),
-            variables("u", len(model.inputs)),
-        )
+        self.q = variables("q", self.n)
+        self.qdot = variables("v", self.n)
+        self.u = variables("u", len(model.inputs))
         self.speed, scales = model.scales.velocity, model.scales
         self.x = (self.q - scales.centre[: self.n]) / scales.spread[: self.n]
         self.rows = self._rows()
@@ -74,10 +72,8 @@ class SymbolicNetworks:
 
     def hamiltonian_field(self) -> NetworkField:
         model, q, qdot, p = self.model, self.q, self.qdot, variables("p", self.n)
-        state, slips = (
-            (ca.vertcat(q, p) - model.scales.centre) / model.scales.spread,
-            self.slips(qdot),
-        )
+        state = (ca.vertcat(q, p) - model.scales.centre) / model.scales.spread
+        slips = self.slips(qdot)
         H = float(model.scaling.energy) * self.energy(state)
         free = holding = hamiltonian_motion(q, p, H, qdot, slips)
         if not model.keeps_constraints:
@@ -147,10 +143,8 @@ class SymbolicNetworks:
     def slips(self, qdot: SX) -> SX:
         if not self.model.n_constraints:
             return ca.SX(0, 1)
-        velocity, pairs = (
-            qdot / self.speed,
-            velocity_pairs(self.n) * self.model.nonlinear_constraints,
-        )
+        velocity = qdot / self.speed
+        pairs = velocity_pairs(self.n) * self.model.nonlinear_constraints
         return self.rows @ ca.vertcat(velocity, *(velocity[a] * velocity[b] for a, b in pairs), -1)
 
     def multipliers(self, state: SX) -> SX:
@@ -172,10 +166,8 @@ class SymbolicNetworks:
             quadratic = ca.dot(features, weights @ features)
         if not mechanical:
             return outputs + quadratic
-        factor, weight = (
-            _matrix(outputs[:-1], self.n) + _array(network.root),
-            _array(network.weight)[:, 0],
-        )
+        factor = _matrix(outputs[:-1], self.n) + _array(network.root)
+        weight = _array(network.weight)[:, 0]
         if isinstance(network, ChainEnergy):
             mass, lowered = self._chain_mass(network, factor)
             quadratic = quadratic + lowered
