@@ -11,6 +11,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,9 @@ def misses_of_base_parameters(model: nonholo.Model, true_urdf: str) -> np.ndarra
     )
 
 
-def fitted_tree(count: int, chain: bool, seed: int, runs: int = 5) -> nonholo.Model:
+def tree_job(
+    count: int, chain: bool, seed: int, runs: int = 5
+) -> tuple[nonholo.Recording, dict[str, Any]]:
     names = [f"j{k}" for k in range(1, count + 1)]
     recording = nonholo.read(
         excited(tree(seed, count, chain), count, seed, runs),
@@ -53,7 +56,12 @@ def fitted_tree(count: int, chain: bool, seed: int, runs: int = 5) -> nonholo.Mo
     physics = nonholo.Physics(
         urdf=tree(seed, count, chain, ERROR), forces={x: f"tau_{x}" for x in names}
     )
-    return nonholo.fit(recording, physics=physics, verbose=False)
+    return recording, {"physics": physics}
+
+
+def fitted_tree(count: int, chain: bool, seed: int, runs: int = 5) -> nonholo.Model:
+    recording, options = tree_job(count, chain, seed, runs)
+    return nonholo.fit(recording, verbose=False, **options)
 
 
 def of_tree(count: int, chain: bool, seed: int) -> str:

@@ -150,13 +150,21 @@ def main() -> None:
     parser.add_argument(
         "--patience", type=float, default=300, help="seconds until a run is stopped"
     )
+    parser.add_argument("--repeats", type=int, default=1, help="of which the median is shown")
     arguments = parser.parse_args()
     checkouts = [ROOT, *([arguments.against.resolve()] if arguments.against else [])]
     for checkout in checkouts:  # as an installation does
         compileall.compile_dir(checkout / "src", quiet=1)
     results, rows = {}, []
     for name in arguments.cases:
-        results[name] = [measured(CASES[name], x, arguments.patience) for x in checkouts]
+        rounds = [
+            [measured(CASES[name], x, arguments.patience) for x in checkouts]
+            for _ in range(arguments.repeats)
+        ]
+        results[name] = [
+            sorted(each, key=lambda x: x["seconds"])[len(each) // 2]
+            for each in zip(*rounds, strict=True)
+        ]
         rows.append([name, *(cell for result in results[name] for cell in cells(result))])
         print(*rows[-1], flush=True)
     header = ["s", "GB", "Error", "The other's s", "GB", "Error"]

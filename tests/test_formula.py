@@ -358,3 +358,9 @@ def test_a_nearly_singular_mass_wins_no_score():
     system = SYSTEMS["two_wheels"]
     model = nonholo.fit(record(system, 2, 2e-2), constraints=3, verbose=False)
     assert system.error(model.acceleration) < 5e-3
+
+
+def test_terms_that_the_noise_hides_one_by_one_are_found_together():
+    system = SYSTEMS["rigid_body"]
+    model = nonholo.fit(record(system, 1, 2e-2), verbose=False)
+    assert system.error(model.acceleration) < 1e-2
