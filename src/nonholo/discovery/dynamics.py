@@ -14,7 +14,7 @@ from nonholo.discovery.convex_start import convex_start, unit_masses
 from nonholo.discovery.library import FEW_COORDINATES, PLAIN, Library
 from nonholo.discovery.moves import Move, improved
 from nonholo.discovery.stated_start import stated_start
-from nonholo.discovery.term_moves import HOPELESS, is_overgrown, other_terms
+from nonholo.discovery.term_moves import HOPELESS, is_noisy, is_overgrown, other_terms
 from nonholo.equations.expressions import Key
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.hidden_paths import started_like
@@ -70,18 +70,20 @@ class DynamicsSearch:
                 continue
             if not fit.unexplained or is_overgrown(fit):
                 break
-            before, fit = fit, improved(fit, [self._terms(size)], self.solver)
+            before, fit = fit, improved(fit, [self._terms(size, bold=True)], self.solver)
             if fit is before and isinstance(fit, SingleStates):  # whose noise counts as unexplained
                 break
             restarts = [self._restart(size)] if size == 1 else []  # any larger would take long
             fit = improved(fit, [*restarts, Move(self._finer)], self.solver)
+        if isinstance(fit, Collocation) and fit.ok and not fit.unexplained and is_noisy(fit):
+            fit = improved(fit, [self._terms(0, bold=True)], self.solver)
         return fit
 
     def _polished(self, fit: Objective, size: int) -> Objective:
         moves = [Move(self._finer), self._terms(size), Move(self._finer)]
         return improved(fit, moves, self.solver) if fit.ok else fit
 
-    def _terms(self, size: int) -> Move[Objective]:
+    def _terms(self, size: int, bold: bool = False) -> Move[Objective]:
         def offered(recipe: Recipe) -> list[Key]:
             library, slips = self.library.suited_to(recipe), self.constrained.slips
             near = (
@@ -91,7 +93,7 @@ class DynamicsSearch:
             )
             return [*library.terms(size), *near, *levers_of(recipe.found), *recipe.offered(size)]
 
-        return other_terms(self.solver, offered, bold=size > 0)
+        return other_terms(self.solver, offered, bold=bold)
 
     def _restart(self, size: int) -> Move[Objective]:
         """Terms that help only together are found by the convex start, and by no single step."""

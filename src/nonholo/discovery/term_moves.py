@@ -7,7 +7,7 @@ import numpy as np
 
 from nonholo.components.recipe import Recipe
 from nonholo.components.terms import Term
-from nonholo.discovery.moves import Move
+from nonholo.discovery.moves import Move, improved
 from nonholo.equations.expressions import Key
 from nonholo.estimation.collocation import Collocation
 from nonholo.estimation.objective import Objective
@@ -18,6 +18,7 @@ from nonholo.watch import has_time
 HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
 TERMS_FOR_A_COORDINATE = 10
 LEAP = 0.25  # of the looseness, and of the penalties
+ROUGH = 0.05  # of a coefficient, as its error
 C = TypeVar("C", bound=Collocation)
 
 
@@ -38,8 +39,10 @@ def other_terms(
             proposals = _swaps if fit.nearly_linear else _few_changes
             yield from (solver.converged(x, 5) for x in proposals(fit, optional, solver))
             yield solver.converged(fit)  # it has had only a few steps
-            if bold and isinstance(fit, Collocation) and fit.unexplained and fit.temper == 1:
-                yield _leap(fit, optional, solver)
+            if bold and isinstance(fit, Collocation) and is_noisy(fit):
+                yield (landed := _leap(fit, optional, solver))
+                if landed.ok and landed.recipe.values.keys() != fit.recipe.values.keys():
+                    yield improved(landed, [other_terms(solver, offered, rounds=4)], solver)
 
     def is_spent(before: F, after: F) -> bool:
         if after.recipe.values.keys() == before.recipe.values.keys():
@@ -86,16 +89,23 @@ def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
                 yield step.taken(choice.chosen, damping)
 
 
-def _leap(fit: C, optional: list[Key], solver: Solver) -> C:
-    """Where the noise is high, loose equations let the path stray, and no term seems to pay.
+def is_noisy(fit: Collocation) -> bool:
+    """Whether the noise nearly hides what is amiss, or leaves a coefficient rough."""
+    if fit.unexplained:
+        return fit.temper == 1
+    return bool(fit.recipe.found and significances(fit, fit.recipe.found).min() < ROUGH**-2)
 
-    So terms are chosen as if the equations were nearly right, and too many. Pruning follows.
+
+def _leap(fit: C, optional: list[Key], solver: Solver) -> C:
+    """Under much noise, wrong terms make up for each other, and no single change seems to pay.
+
+    So too many are chosen, as if the equations were nearly right. Pruning follows.
     """
-    step = solver.step(fit.held_to(LEAP * fit.looseness), optional)
+    step = solver.step(fit.held_to(LEAP * fit.looseness) if fit.unexplained else fit, optional)
     count = len(solver.terms.in_use(fit.recipe))
     selection = step.selection(WEAK_DAMPING, LEAP * solver.penalties(optional, fit), 2 * count)
     chosen = selection.polished([*range(step.unknowns.kept + count)]).chosen
-    return solver.converged(solver.converged(step.taken(chosen, WEAK_DAMPING), 2, pruning=False), 5)
+    return solver.converged(solver.converged(step.taken(chosen, WEAK_DAMPING), 4, pruning=False), 5)
 
 
 def significances(fit: Objective, terms: Sequence[Key]) -> np.ndarray:
