@@ -20,7 +20,7 @@ def as_read(element):
         return SHAPES[element.tag].format(*parts)
     if parts[:1] == ["|"]:
         return f"abs({parts[1]})"
-    return (element.text or "".join(parts)).replace("−", "-")
+    return (element.text or "".join(parts)).replace("−", "-").replace("×", "*")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import nonholo
+from benchmarks.lab_data import record
 from benchmarks.lab_systems import ASIDE, NONLINEAR, PLANAR, SYSTEMS, LabSystem
 from nonholo.api.mechanism import Mechanism
 from nonholo.discovery.library import Library
@@ -257,3 +258,9 @@ def test_a_start_that_no_velocity_suits_fails():
     moved = system.project([[0.6, 0], [2, 0]], qdot=[[0.7, 0], [0.7, 0]])
     np.testing.assert_allclose(moved, [[0.8, 0], [np.nan, np.nan]])
     assert system.simulate([0, 1], [2, 0], qdot=[0.7, 0]).status == "diverged"
+
+
+def test_a_quadratic_constraint_stays_where_the_potential_has_no_formula():
+    dented = replace(APPELL, lagrangian=f"{APPELL.lagrangian} + 0.3*exp(-(x - 0.6)**2/0.08)")
+    model = nonholo.fit(record(dented, 0, 1e-3), model="formula", verbose=False)
+    assert model.n_constraints == 1 and "nonlinear in the velocities" in " ".join(model.findings)

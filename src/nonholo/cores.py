@@ -47,11 +47,14 @@ def in_processes(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
         with suppress(BaseException):  # the parent then meets the same error, and reports it
             sending.send(done(reversed(range(len(pieces)))))
 
-    (fork := context.Process(target=in_the_fork)).start()
+    try:
+        (fork := context.Process(target=in_the_fork)).start()
+    except OSError:  # as where memory is short
+        return [*map(work, pieces)]
     sending.close()
     try:
         results = done(range(len(pieces)))
-        with suppress(EOFError):
+        with suppress(EOFError, OSError):
             results |= receiving.recv()
     finally:
         fork.kill()

@@ -29,7 +29,7 @@ from nonholo.stages.recording_task import RecordingTask
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.storage.run_folder import RunFolder
 from nonholo.training.devices import require_available, threads_of
-from nonholo.watch import Say, doing, elapsed, was_cut_short, watching
+from nonholo.watch import Say, doing, elapsed, time_to_train, was_cut_short, watching
 
 if TYPE_CHECKING:
     from nonholo.stages.system_task import SystemTask
@@ -67,12 +67,12 @@ def discover(task: "Task", given: Collection[str], say: Say) -> Plan:
             if not isinstance(task, RecordingTask):
                 return task.planned()
             plan = discovering.planned(task, tries_formula_first(task.asked, given), say)
-    except InputError:
+    except InputError as error:
         if not was_cut_short():
             raise
         raise InputError(  # since the data may not be to blame
             f"trainer.max_time={task.settings.trainer.max_time:g} ended the search before it had "
-            "a model. Give it more time."
+            f"a model. Give it more time. What it had met by then: {error}"
         ) from None
     say("\n".join(discovering.decisions(plan)))
     return plan
@@ -143,6 +143,8 @@ def train(task: "Task", plan: Plan, folder: RunFolder, resumed: Checkpoint | Non
     from nonholo.training.fitting import first_checkpoint, fit
 
     samples, validation, noise, smoothed = plan.training
+    if noise and (was_cut_short() or time_to_train() <= 0):
+        noise = replace(noise, cut_short=True)
     with threads_of(settings.trainer) as threads:
         start = (
             replace(resumed, settings=settings)

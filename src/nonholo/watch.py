@@ -12,7 +12,8 @@ from contextvars import ContextVar
 
 Say = Callable[[str], None]
 LINE_SECONDS = 2.0  # between two lines, or a tenth of the time so far
-FOR_SEARCH = 0.5  # of the limit. The rest is for the step in hand, any networks, and the scoring
+# The shares of a time limit, at which the search ends, its last steps end, and networks do.
+FOR_SEARCH, FOR_A_STEP, FOR_TRAINING = 0.5, 0.7, 0.8
 FEWER = 5
 
 
@@ -76,8 +77,8 @@ def has_time(share: float = FOR_SEARCH) -> bool:
 
 
 def affordable(count: int) -> int:
-    """So many samples or trials, or a few of them once the search has had its time."""
-    return count if has_time() else -(-count // FEWER)
+    """So many samples or rounds, or a few of them in a run that has been cut short."""
+    return -(-count // FEWER) if was_cut_short() else count
 
 
 @contextmanager
@@ -94,8 +95,8 @@ def was_cut_short() -> bool:
     return (watch := _watch.get()) is not None and watch.has_cut_short
 
 
-def time_left() -> float:
-    return watch.limit - watch.seconds if (watch := _watch.get()) else math.inf
+def time_to_train() -> float:
+    return FOR_TRAINING * watch.limit - watch.seconds if (watch := _watch.get()) else math.inf
 
 
 def elapsed() -> float:

@@ -19,7 +19,7 @@ from nonholo.estimation.quantities import States
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.solver import OwnTerms, Solver
 from nonholo.estimation.window_fits import Draws, WindowFits
-from nonholo.watch import affordable, has_time
+from nonholo.watch import has_time
 
 DRAWS, FINALISTS, MOST_BATCHES = 24, 4, 4
 FEW_WINDOWS, MANY_WINDOWS, SHORT = 14, 40, 32
@@ -82,7 +82,7 @@ def _finalists(smoothed: Smoothed, paces: Sequence["_Guessing"]) -> Iterator[Dra
             if not len(draws.theta):
                 continue
             draws = many.started(draws.theta, draws.sizes, *_spread_of(draws))
-            for _ in range(affordable(2)):
+            for _ in range(1 + has_time()):
                 draws = many.refined(many.redrawn(draws), 6)
             draws = _with_mass(draws, recipe).best(FINALISTS)
         if len(draws.theta) and (best is None or draws.scores[0] < best.scores[0]):

@@ -1,8 +1,8 @@
 """From measurements to equations: the constraints, then the dynamics, then all of it together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -71,6 +71,8 @@ class Question:
 class Search:
     def __init__(self, source: Source, question: Question) -> None:
         self.source, self.question, statement = source, question, question.statement
+        self._doubts_energy = False  # whether all other moves have left something amiss
+        self._plainest_fits: dict[Objective, Objective] = {}
         self.unconstrained = fit = source.for_search(question.base or Recipe(question.names))
         searches_rest = statement is None or statement.physics.rest == "formula"
         searches_rest &= not question.names.quaternion  # a body offers terms of its own
@@ -153,10 +155,10 @@ class Search:
             ]
         return curved.fits[-1], curved.evidence
 
-    @cached_property
+    @property
     def plainest(self) -> Objective:
         """With the smallest library."""
-        return self._dynamics(self.constrained).plainest()
+        return self._plainest_with(self.constrained)
 
     def has_plain_dynamics(self) -> bool:
         """Whether a constant mass and a few plain forces nearly explain the motion."""
@@ -175,13 +177,13 @@ class Search:
     @cached_property
     def chosen(self) -> Objective:
         """With its final terms, on the part of the data that the search uses."""
-        moves: list[Callable[[Objective], Iterator[Objective]]] = [
+        moves = [
             self._late_inputs,
-            partial(self._curved, conserved=False),
+            self._plainly_exact,
             self._larger_libraries,
             self._prompt_inputs,
             self._other_counts,
-            partial(self._curved, conserved=True),
+            self._curved,
         ]
         fit = improved(self.plainest, map(Move, moves), self.solver)
         if fit.ok and not (self.question.statement and self.question.statement.has_lagrangian):
@@ -233,8 +235,31 @@ class Search:
         doing("Looking for the terms")
         return DynamicsSearch(constrained, self.library, self.solver, self.question.mass)
 
+    def _plainest_with(self, constrained: Objective) -> Objective:
+        if constrained not in self._plainest_fits:
+            self._plainest_fits[constrained] = self._dynamics(constrained).plainest()
+        return self._plainest_fits[constrained]
+
+    def _plainly_exact(self, fit: Objective) -> Iterator[Objective]:
+        """Other constraints, with which the smallest library leaves only noise.
+
+        Trying those is far quicker than searching larger libraries under wrong constraints.
+        """
+        is_open = self.question.constraints is None and isinstance(fit, Collocation)
+        if not is_open or fit.recipe.responses or (fit.ok and not fit.unexplained):
+            return
+
+        def others() -> Iterator[Objective]:
+            if (curved := self.quadratic) and not self._may_be_conserved(curved.fits[-1]):
+                yield curved.fits[-1]
+            if self.count:
+                yield self.constraints.fits[self.count - 1]
+
+        rivals = map(self._plainest_with, others())
+        yield from (x for x in rivals if x.ok and not (x.unexplained or x.slips.any()))
+
     def _larger_libraries(self, fit: Objective) -> Iterator[Objective]:
-        if not self.question.only_short:
+        if not (self.question.only_short or self._has_other_constraints(fit)):
             constrained = self._late(self.constrained) if fit.recipe.responses else self.constrained
             yield self._dynamics(constrained).with_larger_libraries(fit)
 
@@ -269,6 +294,7 @@ class Search:
             self.question.constraints is not None
             or not isinstance(fit, Collocation)
             or fit.recipe.responses
+            or self._has_other_constraints(fit)
         ):
             return
         fits, count, amiss = self.constraints.fits, self.count, not fit.ok or fit.unexplained
@@ -284,21 +310,17 @@ class Search:
     ) -> Iterator[Objective]:
         """Between two wrong models, the likelihood says nothing of which constraints are true."""
         search, half = self._dynamics(constrained), fit.unexplained / 2 if fit.ok else np.inf
-        if (rival := search.plainest()).ok and 0 < rival.unexplained < half:
+        if (rival := self._plainest_with(constrained)).ok and 0 < rival.unexplained < half:
             rival = search.with_larger_libraries(rival)
         if rival.ok and (not rival.unexplained or (partly and rival.unexplained < half)):
             yield rival
 
-    def _curved(self, fit: Objective, conserved: bool) -> Iterator[Objective]:
-        """With quadratic constraints. Those that may be `conserved` must explain the motion better.
-
-        Holding an energy takes no force, so as a constraint it would explain nothing more.
-        """
+    def _curved(self, fit: Objective) -> Iterator[Objective]:
+        """Holding an energy takes no force, so as a constraint it would explain nothing more."""
         if fit.ok and not (fit.unexplained or fit.slips.any()):
             return
+        self._doubts_energy = True
         if (curved := self.quadratic) is None or self.question.runs < ENOUGH_RUNS:
-            return
-        if self._may_be_conserved(curved.fits[-1]) != conserved:
             return
         starts = [x for x in curved.fits if x.recipe.equations.nonlinear]
         if not may_be_an_energy(starts[-1].recipe, starts[-1].recipe.m - 1):
@@ -306,12 +328,16 @@ class Search:
         best = fit
         for constrained in starts[-2:]:
             search = self._dynamics(constrained)
-            if (rival := search.with_larger_libraries(search.plainest())).ok:
+            if (rival := search.with_larger_libraries(self._plainest_with(constrained))).ok:
                 explains = not best.ok or rival.unexplained <= best.unexplained / 2
                 best = rival if explains or not self._may_be_conserved(constrained) else best
             if best is not fit and not best.unexplained:
                 break
         yield best
+
+    def _has_other_constraints(self, fit: Objective) -> bool:
+        first, now = self.constrained.recipe, fit.recipe
+        return (first.m, first.equations.nonlinear) != (now.m, now.equations.nonlinear)
 
     def _may_be_conserved(self, fit: Objective) -> bool:
         energies = (may_be_an_energy(fit.recipe, number) for number in range(fit.recipe.m))
@@ -326,7 +352,7 @@ class Search:
             evidence[m:] = [replace(x, verdict="explained") for x in evidence[m : m + 1]]
         elif m > self.count:
             evidence[m - 1 :] = [replace(evidence[m - 1], verdict="holds")]
-        if curved is not None and not uses_curved:
+        if curved is not None and self._doubts_energy and not uses_curved:
             evidence.append(replace(curved.evidence[-1], verdict="energy"))
         if not isinstance(fit, Collocation) or fit.unexplained:
             return evidence

@@ -101,7 +101,8 @@ def _leap(fit: C, optional: list[Key], solver: Solver) -> C:
 
     So too many are chosen, as if the equations were nearly right. Pruning follows.
     """
-    step = solver.step(fit.held_to(LEAP * fit.looseness) if fit.unexplained else fit, optional)
+    tighter = np.r_[fit.looseness[:-1], LEAP * fit.looseness[-1]]
+    step = solver.step(fit.held_to(tighter) if fit.unexplained else fit, optional)
     count = len(solver.terms.in_use(fit.recipe))
     selection = step.selection(WEAK_DAMPING, LEAP * solver.penalties(optional, fit), 2 * count)
     chosen = selection.polished([*range(step.unknowns.kept + count)]).chosen

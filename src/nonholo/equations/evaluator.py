@@ -66,7 +66,8 @@ class Evaluator:
             return self.program(xp.concatenate(whole, axis=-1))
         count = math.prod(batch)
         rows = [x.reshape(count, x.shape[-1]) for x in whole]
-        results = self._by_numpy(rows) if count >= MANY else self._by_casadi(np.hstack(rows))
+        is_many = count >= MANY and self.function.is_a("SXFunction")
+        results = self._by_numpy(rows) if is_many else self._by_casadi(np.hstack(rows))
         return results.reshape(*batch, results.shape[1])
 
     def _by_numpy(self, parts: list[np.ndarray]) -> np.ndarray:

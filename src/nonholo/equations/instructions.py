@@ -28,15 +28,6 @@ FUNCTION_NAMES = {getattr(ca, f"OP_{name.upper()}"): name for name in SAME_NAME.
     ca.OP_CONSTPOW: "pow",
     ca.OP_FABS: "abs",
 }
-# The other operations, as Python in which `np` is either library.
-FORMS = {
-    ca.OP_TWICE: "(2 * {0})",
-    ca.OP_LT: "(1.0 * ({0} < {1}))",
-    ca.OP_LE: "(1.0 * ({0} <= {1}))",
-    ca.OP_NOT: "(1.0 * ({0} == 0))",
-    ca.OP_IF_ELSE_ZERO: "np.where({0} != 0, {1}, 0.0)",
-    ca.OP_ERF: "np.vectorize(math.erf)({0})",
-}
 
 
 class Instruction(NamedTuple):

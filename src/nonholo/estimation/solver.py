@@ -14,7 +14,7 @@ from nonholo.estimation.objective import Objective
 from nonholo.estimation.quantities import States
 from nonholo.estimation.selection import Selection
 from nonholo.estimation.unknowns import Unknowns
-from nonholo.watch import has_time, so_far
+from nonholo.watch import FOR_A_STEP, has_time, so_far
 
 PENALTY = 18.0  # what the plainest term must gain in χ²; chance gains that in 1 of 45,000 tries
 PENALTY_OF_COMPLEXITY = 3.0
@@ -24,7 +24,6 @@ STRONG_DAMPING, WEAK_DAMPING = 1000.0, 20.0
 SHORTENED = [(0.0, share) for share in (1, 0.5, 0.2, 0.05)]  # Marquardt's factor, and the share
 DAMPED = [(marquardt, 1.0) for marquardt in (1e-7, 1e-4, 1e-2, 0.3, 10)]
 SETTLING = 0.02  # of χ²: a nearly linear objective may rise by this until its states have settled
-FOR_A_STEP = 0.7  # of a time limit. Until then, a fit gets one step even if the search has ended
 F = TypeVar("F", bound=Objective)
 
 

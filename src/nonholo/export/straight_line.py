@@ -5,10 +5,19 @@ from collections.abc import Sequence
 
 import casadi as ca
 
-from nonholo.equations.instructions import FORMS, FUNCTION_NAMES, instructions_of
+from nonholo.equations.instructions import FUNCTION_NAMES, instructions_of
 from nonholo.equations.symbols import SX
 
 LONGEST = 80  # characters of an expression, beyond which it gets a variable
+# The operations without a function, as Python in which `np` is either library.
+FORMS = {
+    ca.OP_TWICE: "(2 * {0})",
+    ca.OP_LT: "(1.0 * ({0} < {1}))",
+    ca.OP_LE: "(1.0 * ({0} <= {1}))",
+    ca.OP_NOT: "(1.0 * ({0} == 0))",
+    ca.OP_IF_ELSE_ZERO: "np.where({0} != 0, {1}, 0.0)",
+    ca.OP_ERF: "np.vectorize(math.erf)({0})",
+}
 OPERATORS = {
     ca.OP_ASSIGN: "{0}",
     ca.OP_ADD: "({0} + {1})",

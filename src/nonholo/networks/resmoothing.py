@@ -15,9 +15,10 @@ from nonholo.networks.learning.brief_training import train_briefly
 from nonholo.networks.models.families import LagrangianModel
 from nonholo.networks.starts.start import start_model
 from nonholo.settings import Settings
+from nonholo.watch import time_to_train
 
 ROUNDS, ROUND_STEPS = 2, 1000
-LEAST_STEPS, LEAST_SECONDS = 3000, 30  # a smaller budget is all left to the main training
+LEAST_STEPS, LEAST_SECONDS = 3000, 45  # a smaller budget is all left to the main training
 LEAST_INSIDE = 0.25
 MOST_TRAINING_SAMPLES, MOST_VALIDATION_SAMPLES = 200_000, 3000
 MOST_RESMOOTHED = 100_000  # samples: a longer recording averages its noise out
@@ -25,7 +26,7 @@ MOST_RESMOOTHED = 100_000  # samples: a longer recording averages its noise out
 
 def is_worth_resmoothing(settings: Settings, samples: int) -> bool:
     ample = (settings.step_budget or math.inf) >= LEAST_STEPS
-    ample &= (settings.trainer.max_time or math.inf) >= LEAST_SECONDS
+    ample &= min(time_to_train(), settings.trainer.max_time or math.inf) >= LEAST_SECONDS
     return getattr(settings.system, "resmooth", False) and ample and samples <= MOST_RESMOOTHED
 
 

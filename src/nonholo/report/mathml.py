@@ -37,7 +37,11 @@ def _printed(expression: Expression, spellings: Mapping[str, str]) -> str:
     if operation == "add" or _is_negative(expression):
         return _row(*_signed(expression.summands(), spellings))
     if expression.is_number:
-        return f"<mn>{expression.value:.5g}</mn>".replace("-", "−")
+        digits, _, exponent = f"{expression.value:.5g}".partition("e")
+        if not exponent:
+            return f"<mn>{digits}</mn>"
+        power = f"<msup><mn>10</mn><mn>{int(exponent)}</mn></msup>".replace("-", "−")
+        return _bracketed(f"<mn>{digits}</mn><mo>×</mo>{power}")
     if operation == "name" or expression.shorthand:
         return _symbol(expression.shorthand or spellings.get(expression.value, expression.value))
     if below := [x for factor in expression.factors() if (x := _divisor(factor))]:

@@ -18,6 +18,7 @@ from nonholo.settings.section import (
 )
 from nonholo.settings.system import RecordingSettings, SystemSettings
 from nonholo.settings.trainer import TrainerSettings
+from nonholo.watch import FOR_TRAINING
 
 
 def _kind_of_system(values: Any) -> str:
@@ -74,7 +75,7 @@ class Settings(Section):
     @property
     def training_seconds(self) -> float | None:
         """For a recording, max_time is of the whole run, so a part of it is kept for scoring."""
-        share = 1.0 if isinstance(self.system, SystemSettings) else 0.8
+        share = 1.0 if isinstance(self.system, SystemSettings) else FOR_TRAINING
         return self.trainer.max_time and share * self.trainer.max_time
 
     def without_folders(self) -> Self:

@@ -10,12 +10,10 @@ from nonholo.evaluation.forecasts import forecast
 from nonholo.evaluation.states import rates_at
 from nonholo.models.fitted import FittedModel
 from nonholo.storage.checkpoint import Checkpoint
-from nonholo.watch import time_left
 
 ENOUGH = 2e-3  # of a constant velocity's forecast error: networks do no better on a recording
 DROWNED = 0.1  # of the smoothed rates' noise, from which networks learn
 CLEARLY = 0.8  # of the formula's error: a rival that does no better ties with it
-NETWORK_SECONDS = 10.0  # in less, they have hardly started
 NAMES = {"formula": "formula", "vehicle": "vehicle model"}
 
 
@@ -64,8 +62,6 @@ def suffices(formula: Checkpoint, pieces: Sequence[Piece]) -> tuple[bool, str]:
             "The formula won: what it leaves unexplained does not follow from the state in these "
             "data, so no network could learn it.",
         )
-    if time_left() < NETWORK_SECONDS:
-        return True, "The formula won, since trainer.max_time leaves no time for networks."
     return (
         False,
         f"The formula leaves {min(unexplained, 1):.2%} of the acceleration unexplained, "

@@ -26,7 +26,7 @@ from nonholo.stages.recording_task import RecordingTask
 from nonholo.stages.searching import Found
 from nonholo.storage.checkpoint import Checkpoint
 from nonholo.training.devices import threads_of
-from nonholo.watch import Say, doing
+from nonholo.watch import Say, doing, time_to_train
 
 SHORT_ARM = 3  # joints. A longer one has more terms than a search can find
 OF_ARMS = (
@@ -35,6 +35,7 @@ OF_ARMS = (
     "URDF, as in physics=nonholo.Physics(urdf='arm.urdf', forces={'q1': 'tau1', …}); see "
     "docs/robots.md."
 )
+NETWORK_SECONDS = 8.0  # in less, they have hardly started
 LOOKS = 2  # for disturbances: the equations found without the gross ones show the milder
 
 
@@ -79,6 +80,8 @@ def planned(task: RecordingTask, automatic: bool, say: Say) -> Plan:
         enough, reason = choosing.suffices(found.formula, task.validation)
         if not enough and getattr(task.asked.system, "sensors", None):
             enough, reason = True, "The formula won, since networks cannot use sensors."
+        if not enough and time_to_train() < NETWORK_SECONDS:
+            enough, reason = True, "The formula won, since max_time leaves no time for networks."
         found = replace(found, formula=choosing.with_choice(found.formula, reason))
     if enough and found.formula:
         return _of_formula(found.formula, held_out)

@@ -91,9 +91,7 @@ def _found(
     estimate: Estimate | None,
 ) -> Found:
     assert estimate is not None
-    noise = Estimate(
-        estimate.noise, [], [], path_noise=estimate.path_noise, cut_short=estimate.cut_short
-    )
+    noise = Estimate(estimate.noise, [], [], path_noise=estimate.path_noise)
     stated = search.question.constraints
     return Found(
         formula, recipe.constraints_alone(), recipe.m if stated is None else stated, evidence, noise

@@ -18,7 +18,7 @@ from nonholo.estimation.hidden_paths import first_path, needs_first_path
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.smoothing import Smoothed
 from nonholo.estimation.solver import OwnTerms, Solver
-from nonholo.watch import affordable
+from nonholo.watch import has_time
 
 NEARLY_EXACT = 0.02  # of the acceleration. With less unexplained, the positions' noise matters
 
@@ -71,7 +71,7 @@ def balanced(free: Collocation, recipe: Recipe) -> ForceBalance:
     """The file's values may be far off, so all terms join before any is judged."""
     offered = [key for key in recipe.offered(1) if key not in recipe.fixed]
     solver, fit = Solver(OwnTerms(recipe.n), most_terms=len(offered)), ForceBalance(free, recipe)
-    for _ in range(affordable(3)):
+    for _ in range(3 if has_time() else 1):
         fit = fit.with_likely_noise().with_likely_memories()
         if (moved := solver.step(fit, offered).without(0)).ok:
             fit = moved

@@ -11,7 +11,6 @@ from nonholo.networks.learning.stepper import Stepper
 from nonholo.networks.learning.symmetry_search import TRIAL_SCHEDULE
 from nonholo.networks.models.families import LagrangianModel
 from nonholo.settings import Settings
-from nonholo.watch import has_time
 
 
 def train_briefly(
@@ -23,8 +22,6 @@ def train_briefly(
     stepper = Stepper(working, ["energy"], STANDARD_LOSS, optimizer, table, Ranks())
     order = BatchOrder(len(samples), settings.trainer.batch_size, settings.seed)
     for step in range(steps):
-        if not has_time():
-            break
         factor = lr_factor * rate_factor(TRIAL_SCHEDULE, step, 0, step / steps)
         stepper.step(order[step], {"energy": optimizer.lr * factor})
     model.energy_network.load_state_dict(working.energy_network.state_dict())

@@ -8,7 +8,6 @@ from nonholo.networks.learning.losses import STANDARD_LOSS
 from nonholo.networks.learning.progress import TERMS
 from nonholo.networks.models.families import LagrangianModel, LearnedModel
 from nonholo.settings import Settings
-from nonholo.watch import unhurried
 
 LEAST_GAIN = 1.001
 LEAST_GAIN_ON_REFITS = 1.05
@@ -17,7 +16,6 @@ REFIT_LR_FACTOR = 0.3
 REFITS_IN_A_RUN = 10  # a shorter run shortens the refits
 
 
-@unhurried()
 def without_needless_friction(
     model: LearnedModel, train: Samples, validation: Samples, settings: Settings, steps_taken: int
 ) -> LearnedModel:
