@@ -260,7 +260,7 @@ def test_a_start_that_no_velocity_suits_fails():
     assert system.simulate([0, 1], [2, 0], qdot=[0.7, 0]).status == "diverged"
 
 
-def test_a_quadratic_constraint_stays_where_the_potential_has_no_formula():
-    dented = replace(APPELL, lagrangian=f"{APPELL.lagrangian} + 0.3*exp(-(x - 0.6)**2/0.08)")
-    model = nonholo.fit(record(dented, 0, 1e-3), model="formula", verbose=False)
-    assert model.n_constraints == 1 and "nonlinear in the velocities" in " ".join(model.findings)
+def test_dynamics_that_start_far_off_do_not_cost_a_constraint_its_terms():
+    system = NONLINEAR["skate_with_rotor"]
+    model = nonholo.fit(record(system, 2, 2e-2), verbose=False)
+    assert model.n_constraints == 2 and system.error(model.acceleration) < 1e-2

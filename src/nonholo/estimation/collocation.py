@@ -287,7 +287,8 @@ class Collocation(Objective):
             return self
         other = self._copy()
         other.looseness = self.looseness.copy()
-        for index, lowest in enumerate(self._tightest()):
+        # The defect comes first, or the constraints would give way to dynamics that are far off.
+        for index, lowest in reversed([*enumerate(self._tightest())]):
             first = other.solution.deviations[self._first_equation + index]
             at = partial(other._solution_at, index)
             other.looseness[index], other.solution = most_likely(at, first, lowest, 10.0)
