@@ -184,7 +184,14 @@ def test_a_search_that_time_cuts_short_says_so_and_does_not_blame_the_data(famil
     )
     findings = " ".join(model.findings)
     assert "max_time ended the search" in findings
-    for blame in ("record its inputs", "library lacks", "not white", "Check that the inputs"):
+    assert not any(x.determined for x in model.coefficients.values())
+    for blame in (
+        "record its inputs",
+        "library lacks",
+        "not white",
+        "Check that the inputs",
+        "no network",
+    ):
         assert blame not in findings
 
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from signal import SIGINT, raise_signal
 from unittest import mock
 
 import numpy as np
@@ -17,6 +18,7 @@ from nonholo.equations.symbols import column, symbolic, variables
 from nonholo.estimation.banded import FEW_COLUMNS, Group, Solution
 from nonholo.estimation.splines import WIDTH, SplineSpace
 from tests.lab import fit_table, lab_model, lab_table
+from tests.support import train
 
 
 @pytest.mark.parametrize("columns", [1, 3, 6])
@@ -102,3 +104,10 @@ def test_a_search_without_a_model_in_time_blames_the_limit():
         pytest.raises(nonholo.InputError, match=r"max_time=0.001 ended the search"),
     ):
         fit_table(SYSTEMS["cart_pole"], lab_table("cart_pole"), max_time=1e-3)
+
+
+def test_a_stop_in_the_search_offers_no_run_to_resume(tmp_path):
+    lab_table("cart_pole").to_csv(file := tmp_path / "runs.csv", index=False)
+    with mock.patch("nonholo.stages.discovering.planned", lambda *_: raise_signal(SIGINT)):
+        outcome = train(tmp_path / "run", "system=recording", f"system.path={file}")
+    assert outcome.status == 130 and "Start it again" in outcome.err and "resume" not in outcome.err

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 Say = Callable[[str], None]
 LINE_SECONDS = 2.0  # between two lines, or a tenth of the time so far
 # The shares of a time limit, at which the search ends, its last steps end, and networks do.
-FOR_SEARCH, FOR_A_STEP, FOR_TRAINING = 0.5, 0.7, 0.8
+FOR_SEARCH, FOR_A_STEP, FOR_TRAINING = 0.6, 0.75, 0.85
 FEWER = 5
 
 

@@ -1,9 +1,11 @@
 """One training job, from Hydra's configuration to the printed results."""
 
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from signal import Signals
 from typing import Any
 
 from hydra.conf import HydraConf
@@ -11,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from nonholo.cli import resuming
 from nonholo.cli.composing import plain
-from nonholo.errors import InputError
+from nonholo.errors import InputError, StoppedError
 from nonholo.settings import RecordingSettings, Settings, SystemSettings, parse
 from nonholo.storage.files import write_atomically
 from nonholo.storage.run_folder import RunFolder
@@ -77,7 +79,7 @@ def _run(
     from nonholo.report.terminal import print_results
 
     say = partial(print, flush=True) if leads() else lambda text: None
-    with pipeline.watched(settings, say):
+    with _telling_what_is_lost(folder), pipeline.watched(settings, say):
         task = pipeline.prepare(resuming.with_decisions(settings, stored) if stored else settings)
         if stored is not None:
             resuming.require_same_run(stored, task.settings, folder)
@@ -97,6 +99,20 @@ def _run(
             print_results(results, folder)
     error = results.metrics["val_error"]
     return math.inf if error is None else float(error)
+
+
+@contextmanager
+def _telling_what_is_lost(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except StoppedError as stop:
+        if folder.holds_run():
+            raise
+        raise StoppedError(
+            f"Stopped by {Signals(stop.signal_number).name} before the run had anything to store. "
+            "Start it again with the same command.",
+            stop.signal_number,
+        ) from None
 
 
 def _write_hydra_files(folder: RunFolder, hydra: HydraConf) -> None:

@@ -116,8 +116,10 @@ class Library:
             for x in (functions if size or self._are_coupled(pair) else [()])
         ]
         terms += [lagrangian_term(x) for x in functions[1:] + self._products(self._usual, (1,))[1:]]
-        for turned in (Factor("q", i) for i in range(self.n) if self.is_angle[i]):
-            terms += [lagrangian_term((turned,)), lagrangian_term((turned, turned))]  # a spring
+        wound = [Factor("q", i) for i in range(self.n) if self.is_angle[i]]  # torsion springs
+        terms += [lagrangian_term(x) for turned in wound for x in ((turned,), (turned, turned))]
+        swinging = [x for x in wound if x in self._factors(x.index, TILT)]
+        terms += [lagrangian_term(pair) for pair in combinations(swinging, 2)]
         terms += [lagrangian_term((x,), i) for x in self._usual for i in range(x.index)]
         pushed = [(Monomial((x,), (i,)),) for x in self._usual for i in range(self.n)]
         for number in range(self.states.u.shape[1]):
@@ -150,7 +152,8 @@ class Library:
             return True
         is_plain = len(involved) == 2 and {*term.factors} <= {*self._usual}
         if term.role == "lagrangian":
-            is_plain |= len(term.factors) == 1 and len(term.coordinates) == 2  # of two angles
+            is_spring = len(term.factors) == 1 or all(x.kind == "q" for x in term.factors)
+            is_plain |= is_spring and len(involved) == len(term.coordinates) == 2  # of two angles
             return is_plain and not (term.coordinates and term.velocities)
         return is_plain and term.role in ("viscous", "input")
 

@@ -34,6 +34,7 @@ from nonholo.discovery.sources import SEARCH_UNKNOWNS, Rates, Source
 from nonholo.discovery.term_moves import (
     HOPELESS,
     TERMS_FOR_A_COORDINATE,
+    most_terms,
     supported,
     with_positive_mass,
 )
@@ -89,8 +90,7 @@ class Search:
             n_states=question.names.n_states,
             known_inputs=statement.driven() if statement else frozenset(),
         )
-        most = max(Solver.most_terms, TERMS_FOR_A_COORDINATE * fit.recipe.n // 2)
-        self.solver = Solver(self.library, most + len(fit.recipe.offered(0)))
+        self.solver = Solver(self.library, most_terms(fit.recipe.n) + len(fit.recipe.offered(0)))
 
     @cached_property
     def candidates(self) -> ConstraintSearch:
@@ -232,7 +232,7 @@ class Search:
         return supported(fit, self.solver)
 
     def _dynamics(self, constrained: Objective) -> DynamicsSearch:
-        doing("Looking for the terms")
+        doing("Finding the dynamics")
         return DynamicsSearch(constrained, self.library, self.solver, self.question.mass)
 
     def _plainest_with(self, constrained: Objective) -> Objective:

@@ -16,16 +16,21 @@ from nonholo.estimation.uncertainty import Uncertainty
 from nonholo.watch import has_time
 
 HOPELESS = 0.3  # of the acceleration: with more unexplained, only large gains keep a search going
-TERMS_FOR_A_COORDINATE = 10
+TERMS_FOR_A_COORDINATE, FOR_MANY_COORDINATES = 10, 6
 LEAP = 0.25  # of the looseness, and of the penalties
 ROUGH = 0.05  # of a coefficient, as its error
 C = TypeVar("C", bound=Collocation)
 
 
+def most_terms(n: int) -> int:
+    return max(Solver.most_terms, FOR_MANY_COORDINATES * n)
+
+
 def is_overgrown(fit: Objective) -> bool:
     """So many terms that still fall short only memorise the paths."""
     count = sum(not term.origin for term in fit.recipe.terms)
-    return fit.unexplained > 0 and count >= TERMS_FOR_A_COORDINATE * fit.recipe.n
+    n = fit.recipe.n
+    return fit.unexplained > 0 and count >= min(TERMS_FOR_A_COORDINATE * n, most_terms(n))
 
 
 def other_terms(

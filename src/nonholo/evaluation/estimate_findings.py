@@ -8,6 +8,7 @@ import numpy as np
 from nonholo.components.body import Body
 from nonholo.components.recipe import Recipe
 from nonholo.components.terms import Term
+from nonholo.discovery.library import FEW_COORDINATES
 from nonholo.discovery.term_moves import HOPELESS
 from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import ZERO, add, expanded
@@ -25,7 +26,7 @@ NEGLIGIBLE = 0.05  # of the acceleration
 def of_time_limit(estimate: Estimate) -> list[str]:
     if not estimate.cut_short:
         return []
-    return ["Warning: trainer.max_time ended the search for terms. Fit again with more time."]
+    return ["Warning: max_time ended the search, so trust no coefficient. Fit anew with more time."]
 
 
 def of_noise(model: FittedModel, estimate: Estimate) -> list[str]:
@@ -81,6 +82,8 @@ def _percent(share: float) -> str:
 def of_formula(
     model: FittedModel, recipe: Recipe, estimate: Estimate, physics: PhysicsSettings | None
 ) -> list[str]:
+    if estimate.cut_short:  # all else would blame the data or the physics
+        return [_completeness(recipe, estimate, physics)]
     lines = [*_of_the_rest(recipe, physics), _completeness(recipe, estimate, physics)]
     lines += [
         f"{name} acts after {x.delay + x.lag:.3f} s: "
@@ -237,6 +240,10 @@ def _completeness(recipe: Recipe, estimate: Estimate, physics: PhysicsSettings |
             "the stated physics lacks something, or a known value is off. "
             "Try rest='formula' or rest='network'."
         )
+    elif not recipe.names.inputs and estimate.predictable is False:
+        cause += " If something drives it, record that too, and name it with inputs=[…]."
+    elif not physics and recipe.n > FEW_COORDINATES:
+        cause = "the search or its library lacks terms. State what you know with physics=."
     return (
         "Warning: the formula is incomplete. Beyond the noise, "
         f"{min(estimate.unexplained or 0, 1):.2%} of the {of} stays unexplained, so "

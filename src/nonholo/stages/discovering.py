@@ -167,7 +167,10 @@ def _of_units(task: RecordingTask, found: Found) -> list[str]:
     if not (found.formula and (estimate := found.formula.estimate)):
         return []
     recording, terms = task.recording, found.formula.layout.built_recipe().terms
-    wound = {x.index for term in terms for x in term.factors if x.kind == "q"}
+    factors = [x for term in terms for x in term.factors]
+    wound = {x.index for x in factors if x.kind == "q"}
+    if estimate.is_complete:  # in which a sine of the angle shows its unit
+        wound -= {x.index for x in factors if x.kind in ("sin", "cos")}
     amiss = task.statement is not None and (estimate.unexplained or 0) > HOPELESS
     return [
         f"Warning: '{name}' has no unit and was read as radians, but it does not act like an "

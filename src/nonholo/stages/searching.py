@@ -122,8 +122,7 @@ def formula_checkpoint(
         samples = search.source.samples
     elif layout.form == "p":
         samples = with_momenta(samples, np.array(layout.mass))
-    if was_cut_short():  # no rival has been looked for
-        estimate = replace(estimate, cut_short=True, determined=[False] * len(estimate.determined))
+    estimate = _marked_if_cut_short(estimate)
     scales = Scales.of(samples, layout.is_angle).for_any_heading(layout.names)
     return Checkpoint.of_formula(with_formula_family(settings), layout, scales, estimate, elapsed())
 
@@ -144,7 +143,15 @@ def vehicle_checkpoint(drives: Drives, settings: Settings, layout: Layout) -> Ch
     )
     q, qdot, qddot = drives.motion
     scales = Scales.of(Samples(q, qdot, qdot, qddot, drives.commands), layout.is_angle)
-    estimate = replace(estimate, cut_short=was_cut_short())
+    estimate = _marked_if_cut_short(estimate)
     return Checkpoint.of_formula(
         with_formula_family(settings, "vehicle"), layout, scales, estimate, elapsed()
     )
+
+
+def _marked_if_cut_short(estimate: Estimate) -> Estimate:
+    """No rival has then been looked for, and what stays unexplained says nothing of the data."""
+    if not was_cut_short():
+        return estimate
+    undetermined = [False] * len(estimate.determined)
+    return replace(estimate, cut_short=True, determined=undetermined, predictable=None)

@@ -54,7 +54,7 @@ class ProgressDisplay(Callback):
 
     FIRST_ESTIMATE_SECONDS = 2.0
     WORTH_SAYING_SECONDS = 600.0  # even without a bar
-    LINE_SECONDS = 20.0
+    LINE_SECONDS = 5.0
 
     def __init__(self, bar: bool) -> None:
         self.bar = bar
@@ -83,7 +83,7 @@ class ProgressDisplay(Callback):
         text = self._status(module, left)
         if self._live is not None:
             self._live[0].update(self._live[1], completed=share, description=text)
-        elif self.bar and now - (self._said_at or now) >= self.LINE_SECONDS:
+        elif self.bar and now - (self._said_at or now) >= max(self.LINE_SECONDS, elapsed / 10):
             self._said_at = now
             print(f"{min(share, 1):4.0%} {text}", flush=True)
 
