@@ -219,5 +219,5 @@ def test_a_torque_with_the_wrong_sign_is_told():
     from tests.lab import SYSTEMS, fit_table, lab_table
 
     physics = nonholo.Physics(constraints=[], forces={"x": "-3*volts"}, rest="formula")
-    model = fit_table(SYSTEMS["cart_pole"], lab_table("cart_pole"), physics=physics, max_time=3)
+    model = fit_table(SYSTEMS["cart_pole"], lab_table("cart_pole"), physics=physics)
     assert "Check the signs of the inputs" in findings(model) and not model.metrics["complete"]
