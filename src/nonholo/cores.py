@@ -1,12 +1,13 @@
 """Independent pieces of work on two cores. The pieces, and so the results, are the same on one."""
 
 import contextvars
+import gc
 import mmap
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from multiprocessing import current_process, get_context
 from typing import TypeVar
@@ -61,3 +62,14 @@ def in_processes(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
         fork.join()
         receiving.close()
     return [results[k] if k in results else work(x) for k, x in enumerate(pieces)]
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Python's collector would spend a tenth of a short run on modules, which are never garbage."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 50_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -10,11 +10,12 @@
 Only `run` writes anything. Whatever imports torch is imported where it is first needed.
 """
 
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from nonholo.cores import seldom_collecting
 from nonholo.data.mass import Mass
 from nonholo.data.recording import Recording
 from nonholo.errors import InputError
@@ -37,11 +38,13 @@ if TYPE_CHECKING:
     Task = RecordingTask | SystemTask
 
 
-def watched(settings: Settings, say: Say) -> AbstractContextManager[None]:
+@contextmanager
+def watched(settings: Settings, say: Say) -> Iterator[None]:
     """Around all the stages. Ranks must find the same, so no clock may stop their search."""
     trainer = settings.trainer
     limit = trainer.max_time if trainer.world_size == 1 else None
-    return watching(say if settings.callbacks.progress_bar else None, limit)
+    with seldom_collecting(), watching(say if settings.callbacks.progress_bar else None, limit):
+        yield
 
 
 def prepare(

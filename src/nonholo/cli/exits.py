@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
+from nonholo.cores import seldom_collecting
 from nonholo.errors import NonholoError
 from nonholo.report.encoding import spelling_out_signs
 
@@ -29,7 +30,6 @@ def exit_on_error(command: Callable[[], T]) -> T:
 
 
 def as_process(command: Callable[[], None]) -> None:
-    """Python's collector would spend a fifth of a short run on modules, which are never garbage."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    exit_on_error(command)
+    atexit.register(gc.freeze)  # or the exit would take a second to collect the modules
+    with seldom_collecting():
+        exit_on_error(command)

@@ -30,11 +30,13 @@ class Paths:
     """Raw positions in time."""
 
     starts_freely = True  # whether its first fit has no equations yet
-    most_unknowns = MOST_UNKNOWNS
 
     def __init__(self, episodes: Sequence[Episode]) -> None:
         self.episodes = episodes
         self.spacing, self.bins = spacing_and_bins(episodes)
+
+    def most_unknowns(self, n: int) -> float:
+        return MOST_UNKNOWNS * min(1, NARROW / n)
 
     def positions(self) -> np.ndarray:
         q = np.concatenate([x.q for x in self.episodes])
@@ -50,7 +52,7 @@ class Paths:
     def whole(self, fit: Objective) -> Objective:
         assert isinstance(fit, Collocation)
         spacing, lead = fit.measured.spacing, LEAD if fit.recipe.responses else 0.0
-        unknowns = self.most_unknowns * min(1, NARROW / fit.recipe.n)
+        unknowns = self.most_unknowns(fit.recipe.n)
         parts = excerpts(self.episodes, spacing * unknowns / fit.recipe.n)
         if parts is fit.measured.given and lead == fit.measured.lead:
             return fit
@@ -76,11 +78,13 @@ class OfMachine(Paths):
     """The same for a body or a robot, whose first fit comes from a `start` of its own."""
 
     starts_freely = False
-    most_unknowns = MOST_UNKNOWNS // 4  # since it has many parameters
 
     def __init__(self, episodes: Sequence[Episode], start: Callable[[Smoothed], Objective]) -> None:
         super().__init__(episodes)
         self.start = start
+
+    def most_unknowns(self, n: int) -> float:
+        return MOST_UNKNOWNS / 4  # since it has many parameters
 
     def for_search(self, recipe: Recipe) -> Objective:
         parts = excerpts(
