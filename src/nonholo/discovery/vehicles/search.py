@@ -59,7 +59,7 @@ def find_vehicle(drives: Drives) -> FoundVehicle:
         if spans != before and len(calm := drives.outside(spans)) >= FEWEST_WINDOWS:
             windows, few = calm, calm.thinned(SEARCH_WINDOWS)
             fits = [solver.converged(x.on(few), 3, pruning=False) for x in fits]
-        if not look or len(spans) > len(before):
+        if not look or spans != before:
             fits = [improved(x, moves.refinements(), solver) for x in fits]
             fits = [max(fits, key=lambda x: solver.gain(fits[0], x))]
     fit = (
