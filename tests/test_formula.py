@@ -364,3 +364,17 @@ def test_terms_that_the_noise_hides_one_by_one_are_found_together():
     system = SYSTEMS["rigid_body"]
     model = nonholo.fit(record(system, 1, 2e-2), verbose=False)
     assert system.error(model.acceleration) < 1e-2
+
+
+def test_parts_that_do_not_touch_keep_their_springs_where_a_force_is_missing():
+    system = LabSystem(
+        "x y",
+        "x_dot**2/2 + y_dot**2/2 - 50*x**2 - 80*y**2",
+        [1, 1, 5, 5],
+        inputs="f g",
+        forces={"x": "3*f", "y": "3*g"},
+    )
+    table = table_of(system, system.motion(0))
+    model = fit_table(replace(system, inputs=""), table)
+    assert model.family == "formula"
+    np.testing.assert_allclose(model.acceleration([0.5, 0.5], [0, 0]), [-50, -80], rtol=0.02)

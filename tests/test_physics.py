@@ -251,3 +251,12 @@ def test_a_high_power_of_a_sum_with_six_unknowns_fits():
     model = fit_table(system, table_of(system, system.motion(0)), physics=nonholo.Physics(shape))
     assert_true_within_errors(model, truth)
     assert model.coefficients.keys() == truth.keys()
+
+
+def test_a_stated_constraint_ties_together_the_masses_that_are_found():
+    aside = "cos(heading)*y_dot - sin(heading)*x_dot"
+    sleigh = replace(SLEIGH.system, forces={})
+    physics = nonholo.Physics(constraints=[f"{aside} - offset*heading_dot"])
+    model = fit_table(sleigh, table_of(sleigh, sleigh.motion(0)), physics=physics)
+    assert_true_within_errors(model, {"offset": 0.25, "L: y_dot^2": 0.5, "L: heading_dot^2": 0.075})
+    assert sleigh.error(model.acceleration) < 1e-3

@@ -1,13 +1,11 @@
 """The terms that set the scales which no motion shows."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from nonholo.components.recipe import Recipe
-from nonholo.components.terms import Term
 from nonholo.discovery.library import Library
 from nonholo.estimation import quantities
-from nonholo.estimation.gauge import has_free_scale, is_stated
+from nonholo.estimation.gauge import has_free_scale, is_stated, separate_parts
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.quantities import At
 from nonholo.estimation.uncertainty import Scale
@@ -46,19 +44,8 @@ def _of_constraints(fit: Objective, library: Library) -> list[Scale]:
 
 def mass_scales(recipe: Recipe, library: Library) -> list[Scale]:
     """Parts that exert no force on each other have a scale each, and its plainest mass is one."""
-    links, values = np.zeros((recipe.n + recipe.m,) * 2), recipe.terms
-    place: dict[Term, int] = {}
-    for term in values:
-        linked = term.velocities
-        if term.role == "constraint":
-            links[recipe.n + term.number, linked] = 1
-        else:
-            linked += term.coordinates
-            links[linked[0], linked], place[term] = 1, linked[0]
-    part = connected_components(links, directed=False)[1]
-    scales: list[Scale] = []
-    for label in sorted({part[place[term]] for term in place if term.is_mass}):
-        terms = [term for term in place if part[place[term]] == label]
+    values, scales = recipe.terms, list[Scale]()
+    for terms in (part for part in separate_parts(recipe) if any(x.is_mass for x in part)):
         unit = min(
             (term for term in terms if term.is_mass),
             key=lambda x: (

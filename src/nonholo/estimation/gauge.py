@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from nonholo.components.recipe import Recipe
 from nonholo.components.statement import Statement
@@ -33,6 +34,25 @@ def is_stated(recipe: Recipe, constraints: bool) -> bool:
     statement = recipe.component(Statement)
     parts = statement.parts() if statement else []
     return any((part.target == "constraint") == constraints for part in parts)
+
+
+def separate_parts(recipe: Recipe, offered: Sequence[Key] = ()) -> list[list[Term]]:
+    """The terms of the dynamics, for each part that exerts no force on the others.
+
+    Each has a scale of its own. Any constraint ties parts together, also a stated one.
+    """
+    keys = dict.fromkeys([*recipe.terms, *offered])
+    terms = [x for x in keys if isinstance(x, Term) and x.role != "constraint"]
+    links = np.zeros((recipe.n + recipe.m,) * 2)
+    constraints, velocities = recipe.equations.normals.sparsity().get_triplet()
+    links[recipe.n + np.array(constraints, int), velocities] = 1
+    involved = [term.velocities + term.coordinates for term in terms]
+    for each in involved:
+        links[each[0], each] = 1
+    labels, parts = connected_components(links, directed=False)[1], dict[int, list[Term]]()
+    for term, each in zip(terms, involved, strict=True):
+        parts.setdefault(labels[each[0]], []).append(term)
+    return [parts[label] for label in sorted(parts)]
 
 
 def has_positive_mass(recipe: Recipe, states: States, speed: np.ndarray) -> bool:
@@ -86,10 +106,12 @@ class Gauge:
             masses = [keys[place] for place in places]
             relative = relative_masses(fit, masses)
             growth = np.einsum("saak->k", relative) / len(relative)
-            gauge._add(places, relative, growth if hold_mass else 0 * growth)
-            if is_stated(recipe, constraints=False):  # or a network could cancel a known mass
-                growth = growth * [isinstance(x, Term) and x.origin == "network" for x in masses]
-                gauge.scales[np.ix_(places, places)] += STIFF * np.outer(growth, growth)
+            if is_stated(recipe, constraints=False):  # a network must not cancel a known mass
+                held = [{x for x in masses if isinstance(x, Term) and x.origin == "network"}]
+                held += [{*masses}] if hold_mass else []
+            else:
+                held = [*map(set, separate_parts(recipe, keys))]
+            gauge._add(places, relative, [growth * [x in part for x in masses] for part in held])
         if recipe.m and not recipe.equations.speeds and (places := may_be_of("constraint", keys)):
             at = At(recipe, fit.states.thinned(STATES))
             normals = at.matrix(quantities.normals) * fit.speed
@@ -100,12 +122,12 @@ class Gauge:
                 (normals / sizes).swapaxes(0, 1), shares.swapaxes(0, 1), strict=True
             ):
                 growth = np.einsum("sa,sak->k", normal, relative) / len(relative)
-                gauge._add(
-                    places, relative, 0 * growth if is_stated(recipe, constraints=True) else growth
-                )
+                is_free = not is_stated(recipe, constraints=True)
+                gauge._add(places, relative, [growth] if is_free else [])
         return gauge
 
-    def _add(self, places: list[int], relative: np.ndarray, growth: np.ndarray) -> None:
+    def _add(self, places: list[int], relative: np.ndarray, held: list[np.ndarray]) -> None:
         flat, block = relative.reshape(-1, len(places)), np.ix_(places, places)
         self.changes[block] += flat.T @ flat / len(relative)
-        self.scales[block] += STIFF * np.outer(growth, growth)
+        for growth in held:
+            self.scales[block] += STIFF * np.outer(growth, growth)
