@@ -162,6 +162,16 @@ def test_pure_noise_gives_no_model(kind, angles):
         fit(table, {"angles": angles, "units": dict.fromkeys(angles, "rad"), "flips": "keep"})
 
 
+@pytest.mark.parametrize("hidden_by", ["a wild sample", "a long rest"])
+def test_motion_is_not_taken_for_noise(hidden_by):
+    t = 0.01 * np.arange(200_000 if hidden_by == "a long rest" else 2000)
+    q = np.random.default_rng(RANDOM_SEED).normal(0, 1e-3, len(t))
+    q[-2000:] += np.sin(3 * t[:2000])
+    q[500] += 1e6 * (hidden_by == "a wild sample")
+    model = nonholo.fit(t, q, verbose=False)
+    assert model.acceleration([0.5], [0.0]) == pytest.approx(-4.5, rel=1e-3)
+
+
 def test_a_loss_that_climbs_and_stays_high_ends_the_training():
     def progress(losses):
         return Progress(history=[{"step": k, "train/loss": x} for k, x in enumerate(losses, 1)])

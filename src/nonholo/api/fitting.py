@@ -18,6 +18,7 @@ from omegaconf import OmegaConf
 
 from nonholo.arrays import to_numpy
 from nonholo.data.recording import Recording
+from nonholo.data.whiteness import require_motion
 from nonholo.errors import InputError, StoppedError, offer
 from nonholo.reading.files import find_files
 from nonholo.reading.formats.arrays import table_of_arrays
@@ -95,12 +96,6 @@ def fit(
     `settings` takes any other key of train.py. With a `folder`, the run and its report are kept.
     Whatever is left at None is chosen as train.py would.
     """
-    from nonholo import pipeline  # reading alone needs none of these
-    from nonholo.api.loading import load
-    from nonholo.api.physics import Physics
-    from nonholo.cli.composing import settings_with
-    from nonholo.report.terminal import print_results
-
     if len(data) == 1 and isinstance(data[0], pd.DataFrame):
         own: Any = angles
         data, arrays = (read(data[0], coordinates, own, inputs=_listed(inputs), **arrays),), {}
@@ -110,7 +105,14 @@ def fit(
         hint = offer(unknown, known)
         hint = "Give the time step as t=, in seconds." if unknown in ("dt", "rate") else hint
         raise InputError(f"fit has no argument {unknown}=. {hint}")
-    recording = _as_recording(data, arrays, coordinates, angles, inputs)
+    require_motion(recording := _as_recording(data, arrays, coordinates, angles, inputs))
+
+    from nonholo import pipeline  # neither reading nor a refusal of the data needs these
+    from nonholo.api.loading import load
+    from nonholo.api.physics import Physics
+    from nonholo.cli.composing import settings_with
+    from nonholo.report.terminal import print_results
+
     plain_mass = None if mass is None or callable(mass) else _array(mass).tolist()
     names = {
         "coordinates": recording.coordinates,

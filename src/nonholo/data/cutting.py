@@ -1,7 +1,7 @@
 """Where a run is broken: at gaps, at jumps, and where it rests."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
@@ -33,21 +33,6 @@ class Span(NamedTuple):
 
 def sample_count(stretches: Sequence[Stretch]) -> int:
     return sum(len(x.episode.q) for x in stretches)
-
-
-def with_partial_rows(run: Episode) -> Episode:
-    """With the rows that lack some cells, which are NaN."""
-    if (partial := run.partial) is None:
-        return run
-    both: dict[str, Any] = {
-        key: np.concatenate([x, partial.arrays()[key]]) for key, x in run.arrays().items()
-    }
-    t, order, places = np.unique(np.r_[run.t, partial.t], return_index=True, return_inverse=True)
-    whole = Episode(t, **{key: x[order] for key, x in both.items()})
-    if whole.readings is not None:  # a sensor may have a row of its own at the same time
-        rows, columns = np.isfinite(both["readings"]).nonzero()
-        whole.readings[places[rows], columns] = both["readings"][rows, columns]
-    return whole
 
 
 def without_gaps(run: Episode, gap: float = LONGEST_GAP) -> list[Episode]:

@@ -9,6 +9,7 @@ import numpy as np
 
 QUANTITIES = ("q", "qdot", "qddot", "p", "pdot", "u", "readings")
 METRES = {"mm": 1e-3, "cm": 1e-2, "dm": 0.1, "in": 0.0254, "inch": 0.0254, "ft": 0.3048}
+FEWEST_SAMPLES = 100  # from which anything can be learned
 MOST_PRINTED = 8  # files, or warnings; a folder of files would bury the rest
 
 
@@ -90,6 +91,21 @@ class Episode:
         return Episode(None if self.t is None else self.t[rows], **arrays)
 
 
+def with_partial_rows(run: Episode) -> Episode:
+    """With the rows that lack some cells, which are NaN."""
+    if (partial := run.partial) is None:
+        return run
+    both: dict[str, Any] = {
+        key: np.concatenate([x, partial.arrays()[key]]) for key, x in run.arrays().items()
+    }
+    t, order, places = np.unique(np.r_[run.t, partial.t], return_index=True, return_inverse=True)
+    whole = Episode(t, **{key: x[order] for key, x in both.items()})
+    if whole.readings is not None:  # a sensor may have a row of its own at the same time
+        rows, columns = np.isfinite(both["readings"]).nonzero()
+        whole.readings[places[rows], columns] = both["readings"][rows, columns]
+    return whole
+
+
 @dataclass(repr=False)
 class Recording:
     """`units` are as the file states them. `notes` say how each file was understood.
@@ -124,6 +140,11 @@ class Recording:
         first = self.runs[0]
         arrays = [key for key in first.arrays() if key != "readings"]
         return arrays if first.t is None else ["t", *arrays]
+
+    @property
+    def positions_alone(self) -> bool:
+        """Whether the paths in time are what is fitted, and not recorded rates."""
+        return "t" in self.quantities and {"qddot", "p"}.isdisjoint(self.quantities)
 
     @property
     def kept_units(self) -> dict[str, str]:

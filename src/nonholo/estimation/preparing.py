@@ -17,21 +17,18 @@ from nonholo.data.cutting import (
     moving,
     sample_count,
     true_slices,
-    with_partial_rows,
     without_gaps,
 )
 from nonholo.data.mass import Mass, with_momenta
 from nonholo.data.pieces import Piece
-from nonholo.data.recording import Episode, Recording
+from nonholo.data.recording import FEWEST_SAMPLES, Episode, Recording, with_partial_rows
 from nonholo.data.samples import Samples
-from nonholo.data.whiteness import require_motion
 from nonholo.errors import InputError
 from nonholo.estimation.measurements import Measurements
 from nonholo.estimation.outliers import jolts, without_strays
 from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 from nonholo.mechanics.dynamics import Form
 
-FEWEST_SAMPLES = 100
 STILL = 0.02  # of the usual speed
 LOOSE_END = 3.0  # of a smoothing, in its time scales
 
@@ -64,7 +61,7 @@ class Prepared:
             raise InputError(
                 f"The recording has neither times nor {self.missing[0][-1]}. Give rate=HZ."
             )
-        self.positions_alone = self.timed and given.isdisjoint({"qddot", "p"})
+        self.positions_alone = recording.positions_alone
         if partly_seen and not self.positions_alone:
             raise InputError(
                 "Hidden coordinates, states and sensors need a recording in time. Give its times, "
@@ -85,8 +82,6 @@ class Prepared:
         self.motion = moving(self.stretches) if self.missing and not partly_seen else self.stretches
         if partly_seen:
             self.motion = [x for x in self.stretches if x.episode.usable >= SHORTEST]
-        if self.positions_alone and sample_count(self.stretches) >= FEWEST_SAMPLES:
-            require_motion(recording, [x.episode for x in self.motion or self.stretches])
         require_enough(sample_count(self.motion))
 
     @cached_property

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nonholo.data.cutting import GAP, with_partial_rows
-from nonholo.data.recording import Episode, Recording
+from nonholo.data.cutting import GAP
+from nonholo.data.recording import Episode, Recording, with_partial_rows
 from nonholo.report.style import COLOURS, PAGE_WIDTH, TIME, paper_style
 from nonholo.storage.files import require_replaceable, require_writable, write_atomically
 

@@ -15,6 +15,7 @@ from nonholo.data.mass import Mass, constant_mass
 from nonholo.data.pieces import Piece
 from nonholo.data.recording import Recording
 from nonholo.data.splitting import Split, hold_out
+from nonholo.data.whiteness import require_motion
 from nonholo.errors import InputError
 from nonholo.estimation.preparing import Prepared
 from nonholo.models.layout import Layout
@@ -44,7 +45,7 @@ class RecordingTask:
 
         if system.path is None:
             raise InputError("system=recording needs its file: add system.path=FILE.")
-        recording = read_files(find_files(system.path), system)
+        require_motion(recording := read_files(find_files(system.path), system))
         return cls.of(
             settings.model_copy(update={"system": system.model_copy(update=recording.origin)}),
             recording,
