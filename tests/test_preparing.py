@@ -254,3 +254,10 @@ def test_choices_follow_the_data_unless_overridden():
 def test_python_and_the_command_share_their_defaults(model):
     ours = settings_with({"system": "recording", "model": model, "callbacks": "quiet"})
     assert ours == settings_for("system=recording", f"model={model}", "callbacks=quiet")
+
+
+def test_a_fast_log_is_cut_at_a_rest_and_not_at_its_turning_points(random):
+    t = np.arange(0, 8 * np.pi, 1e-3)
+    q = np.where(t < 6 * np.pi, 0.5 * np.cos(2 * t), 0.5) + random.normal(0, 2e-3, len(t))
+    (stretch,) = Prepared(recording_of((t, q[:, None]), names="a"), "qdot").motion
+    np.testing.assert_allclose(stretch.episode.t[[0, -1]], [0, 6 * np.pi], atol=0.7)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from nonholo.data.channels import times_of
+from nonholo.data.channels import position_channels, sample_step, times_of
 from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode
+from nonholo.data.spectrum import bandwidth
 
 GAP = 4.5  # usual steps; a few lost frames are bridged
 LONGEST_GAP = 15  # usual steps that one path bridges, unless it has inputs, which a gap hides too
@@ -67,7 +68,7 @@ def _moving(episode: Episode) -> list[Episode]:
         if speed.any():
             usual = np.quantile(speed[speed > 0], 0.8)
             joined &= speed <= JUMP * np.maximum(usual, median_filter(speed, 21))
-    for rest in _idle(q, noise_levels([Episode(t, q)])):
+    for rest in _idle(Episode(t, q)):
         joined[rest] = False
     for repeats in true_slices((changes == 0).all(1)):
         if repeats.stop - repeats.start >= FROZEN:
@@ -75,14 +76,18 @@ def _moving(episode: Episode) -> list[Episode]:
     return _linked(episode, joined)
 
 
-def _idle(q: np.ndarray, noise: np.ndarray) -> list[slice]:
+def _idle(episode: Episode) -> list[slice]:
     """Long stretches of nothing but noise, which would otherwise set every later scale."""
-    if len(q) < 2 * IDLE:
+    if len(episode.q) < 2 * IDLE:
         return []
-    band = IDLE_BAND * np.nan_to_num(noise)
+    # A fast log is thinned, or a mere turning point would stay within the noise for as long.
+    period = 2 * np.pi / max(bandwidth(x).content for x in position_channels([episode]))
+    stride = max(1, int(period / sample_step([episode]) / (2 * IDLE)))
+    q, band = episode.q[::stride], IDLE_BAND * np.nan_to_num(noise_levels([episode[::stride]]))
     spans = maximum_filter1d(q, IDLE, axis=0) - minimum_filter1d(q, IDLE, axis=0)
     quiet = (rows for rows in true_slices((spans <= band).all(1)) if rows.stop - rows.start >= IDLE)
-    return [rows for rows in quiet if (np.ptp(q[rows], axis=0) <= 1.5 * band).all()]
+    rests = (rows for rows in quiet if (np.ptp(q[rows], axis=0) <= 1.5 * band).all())
+    return [slice(stride * rows.start, stride * rows.stop) for rows in rests]
 
 
 def _linked(episode: Episode, joined: np.ndarray) -> list[Episode]:
