@@ -74,7 +74,7 @@ class Term(NamedTuple):
     or negative. So friction with a positive coefficient can only take energy out. With a `creep`,
     dry(s) is smoothed to tanh(s / creep).
 
-    The role "force" is a function of q, q̇ and u on one coordinate.
+    The role "force" is ∂s/∂q̇ alone: a steady force, or a network's function on one coordinate.
 
     Its `origin` is the library, unless it was "stated" or is a unit of the "network".
     """
@@ -132,7 +132,8 @@ class Term(NamedTuple):
             return (
                 f"{'L' if self.role == 'lagrangian' else f'constraint {self.number + 1}'}: {text}"
             )
-        force = spellings[f"u{self.number}"] if self.role == "input" else FRICTION_LAWS[self.role]
+        force = FRICTION_LAWS.get(self.role, "steady force")
+        force = spellings[f"u{self.number}"] if self.role == "input" else force
         return f"{force} along {text}" if product or others else f"{force} on {on}"
 
 

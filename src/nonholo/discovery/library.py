@@ -84,6 +84,7 @@ class Library:
         velocities = term.monomials[0].velocities
         mixed = term.role == "lagrangian" and len(set(velocities)) * 2 > len(velocities)
         law = (term.role.split()[0] in ("quadratic", "dry")) + 2 * (" " in term.role)
+        degree += UNUSUAL * (term.role == "force")  # so that friction and a potential go first
         degree += UNEVEN * self.floor.is_broken_by(term)
         return degree + law + mixed / 2
 
@@ -124,6 +125,8 @@ class Library:
         pushed = [(Monomial((x,), (i,)),) for x in self._usual for i in range(self.n)]
         for number in range(self.states.u.shape[1]):
             terms += [Term("input", x, number) for x in self._directions() + pushed]
+        if self.states.u.shape[1]:  # whose neutral value need not be zero, as for a servo's pulses
+            terms += [Term("force", x) for x in self._directions() if x[0].product]
         if self.friction:
             terms += [x for along in self._directions() for x in self._frictions(along)]
         sought = (x for x in terms if (self.lagrangian if x.role == "lagrangian" else self.forces))
@@ -185,6 +188,8 @@ class Library:
     def _neighbours(self, term: Term) -> Iterator[Term]:
         if term.is_friction and (law := term.role.split()[0]) != "quadratic":
             yield from self._frictions(term.monomials, [f"{law} forward", f"{law} backward"])
+        if term.role == "input" and {*term.coordinates} - {*term.velocities}:  # no potential's
+            yield Term("force", term.monomials)
         if len(term.monomials) > 1:
             return
         product, velocities, _ = term.monomials[0]
