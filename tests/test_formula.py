@@ -378,3 +378,26 @@ def test_parts_that_do_not_touch_keep_their_springs_where_a_force_is_missing():
     model = fit_table(replace(system, inputs=""), table)
     assert model.family == "formula"
     np.testing.assert_allclose(model.acceleration([0.5, 0.5], [0, 0]), [-50, -80], rtol=0.02)
+
+
+def test_masses_that_a_gear_makes_alike_do_not_turn_its_slip_into_a_force():
+    gear = LabSystem(
+        "motor arm",
+        "0.1*motor_dot**2 + 0.3*arm_dot**2 + 2*cos(arm)",
+        [0, 0, 3, 1],
+        angles="motor arm",
+        constraints=("motor_dot - 3*arm_dot",),
+        inputs="volts",
+        forces={"motor": "0.5*volts - 0.03*motor_dot"},
+    )
+    model = nonholo.fit(record(gear, 2, NOISE), verbose=False)
+    assert model.n_constraints == 1 and gear.error(model.acceleration) < 1e-3
+    assert sum(x.startswith("L") for x in model.coefficients) == 2
+
+
+def test_pulses_whose_neutral_value_is_not_zero_drive_a_robot_like_any_input():
+    robot, table = SYSTEMS["robot"], lab_table("robot")
+    table[["left", "right"]] = 1500 + 500 * table[["left", "right"]]
+    model = fit_table(robot, table)
+    assert robot.error(lambda q, qdot, u: model.acceleration(q, qdot, 1500 + 500 * u)) < 1e-3
+    assert "steady force along cos(heading) x_dot + sin(heading) y_dot" in model.coefficients

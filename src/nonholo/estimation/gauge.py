@@ -19,6 +19,9 @@ from nonholo.estimation.residuals import admissible_velocities, may_be_of
 
 STATES, MOST_ENTRIES = 200, 10_000  # at which the mass is judged, and of all those masses
 STIFF = 1e7  # in χ², against a change of scale by its own size
+# How much a change of the mass counts on the velocities that constraints forbid. Left free, it would
+# grow until it turned the rate of a mere slip into a force.
+OFF_CONSTRAINTS = 1e-4
 
 
 def has_free_scale(fit: Objective) -> bool:
@@ -77,6 +80,15 @@ def relative_masses(fit: Objective, keys: Sequence[Key]) -> np.ndarray:
     return mass_shares(at, keys, basis @ whitening.mT)
 
 
+def _square_sizes(fit: Objective, keys: Sequence[Key]) -> np.ndarray:
+    """Of each term's mass on all velocities, against the whole mass on the admissible ones."""
+    states = fit.states.thinned(STATES // 10)
+    at, basis = At(fit.recipe, states), admissible_velocities(fit.recipe, states, fit.speed)
+    usual = np.einsum("saa->sa", basis.mT @ at.matrix(quantities.mass) @ basis).mean()
+    shares = at.by_parameters(quantities.mass, keys) * np.outer(*[fit.speed] * 2).reshape(-1, 1)
+    return np.asarray(((shares / usual) ** 2).sum(1).mean(0) * [isinstance(x, Term) for x in keys])
+
+
 def share_of_the_rest(fit: Objective) -> float:
     """The RMS share by which a network, or the terms of an incomplete search, change the mass."""
     origins = ("network", "") if fit.unexplained else ("network",)
@@ -112,6 +124,8 @@ class Gauge:
             else:
                 held = [*map(set, separate_parts(recipe, keys))]
             gauge._add(places, relative, [growth * [x in part for x in masses] for part in held])
+            if recipe.m:
+                gauge.changes[places, places] += OFF_CONSTRAINTS * _square_sizes(fit, masses)
         if recipe.m and not recipe.equations.speeds and (places := may_be_of("constraint", keys)):
             at = At(recipe, fit.states.thinned(STATES))
             normals = at.matrix(quantities.normals) * fit.speed

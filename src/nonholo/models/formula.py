@@ -192,7 +192,9 @@ class FormulaModel(FittedModel):
     @property
     def has_friction(self) -> bool | None:
         terms, statement = self.recipe.terms, self.recipe.component(Statement)
-        unknown = any(x.origin == "network" and x.role == "force" for x in terms) or (statement and statement.physics.forces)
+        unknown = any(x.origin == "network" and x.role == "force" for x in terms) or (
+            statement and statement.physics.forces
+        )
         if unknown or self.recipe.machine or self.equations.speeds or not self.settings.friction:
             return None
         return any(term.is_friction for term in terms)
