@@ -19,8 +19,8 @@ from nonholo.estimation.residuals import admissible_velocities, may_be_of
 
 STATES, MOST_ENTRIES = 200, 10_000  # at which the mass is judged, and of all those masses
 STIFF = 1e7  # in χ², against a change of scale by its own size
-# How much a change of the mass counts on the velocities that constraints forbid. Left free, it would
-# grow until it turned the rate of a mere slip into a force.
+# How much a change of the mass counts on the velocities that constraints forbid. Left free, it
+# would grow until it turned the rate of a mere slip into a force.
 OFF_CONSTRAINTS = 1e-4
 
 

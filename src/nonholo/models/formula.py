@@ -192,9 +192,8 @@ class FormulaModel(FittedModel):
     @property
     def has_friction(self) -> bool | None:
         terms, statement = self.recipe.terms, self.recipe.component(Statement)
-        unknown = any(x.origin == "network" and x.role == "force" for x in terms) or (
-            statement and statement.physics.forces
-        )
+        learned = any((x.role, x.origin) == ("force", "network") for x in terms)
+        unknown = learned or (statement and statement.physics.forces)
         if unknown or self.recipe.machine or self.equations.speeds or not self.settings.friction:
             return None
         return any(term.is_friction for term in terms)
