@@ -31,10 +31,10 @@ def predicted_defect(fit: Collocation, values: np.ndarray) -> np.ndarray:
 
 
 def is_predictable(fit: Collocation) -> bool:
-    """Whether that holds for half of the defect's square, or for a tenth of a gross one."""
+    """Whether that holds for enough to halve the defect, or for a tenth of a gross one's square."""
     values = gaussian_filter1d(fit.defect_values(), 1.0, 0)
     left = ((values - predicted_defect(fit, values)) ** 2).sum() / (values**2).sum()
-    return bool(left < (0.9 if fit.unexplained > GROSS else 0.5))
+    return bool(left < (0.9 if fit.unexplained > GROSS else 0.25))
 
 
 def _kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
