@@ -13,6 +13,7 @@ from nonholo.data.mass import constant_mass
 from nonholo.data.pieces import pooled
 from nonholo.data.recording import Episode, Recording
 from nonholo.estimation.preparing import Prepared
+from nonholo.estimation.smoothing import spacing_and_bins
 from tests.support import settings_for
 
 
@@ -261,3 +262,11 @@ def test_a_fast_log_is_cut_at_a_rest_and_not_at_its_turning_points(random):
     q = np.where(t < 6 * np.pi, 0.5 * np.cos(2 * t), 0.5) + random.normal(0, 2e-3, len(t))
     (stretch,) = Prepared(recording_of((t, q[:, None]), names="a"), "qdot").motion
     np.testing.assert_allclose(stretch.episode.t[[0, -1]], [0, 6 * np.pi], atol=0.7)
+
+
+@pytest.mark.parametrize("noise", [2e-3, 2e-2])
+def test_dips_that_white_noise_has_by_chance_do_not_bring_the_knots_closer(noise, random):
+    t = np.arange(361) / 60
+    draws = np.sin(2 * t)[:, None] + random.normal(0, noise, (50, 4, len(t), 1))
+    spacings = [spacing_and_bins([Episode(t, q) for q in runs])[0] for runs in draws]
+    assert np.quantile(spacings, 0.05) > 0.07  # two samples are 0.033 s

@@ -52,22 +52,23 @@ def _noise_band(frequencies: np.ndarray, powers: np.ndarray, step: float) -> tup
     steady = powers.mean(0) < BURSTS * np.median(powers, 0)
     of_position = powers.mean(0) / np.sin(middles * step / 2) ** 2
     of_acceleration = powers.mean(0) * middles**2
-    # The last valley counts, since motion may have several humps.
-    for band in np.flatnonzero(np.diff(of_acceleration[:-1], prepend=np.inf) < 0)[::-1]:
+    # It is sought from above, since motion may have several humps.
+    found = np.inf, np.inf
+    for band in reversed(range(len(middles) - 1)):
         beyond, near = of_position[band:], slice(band + 1, band + 1 + BANDS)
-        rises = of_acceleration[near] / of_acceleration[band]
+        rises, floor = of_acceleration[near] / of_acceleration[band], np.median(of_position[near])
         has_lines = (beyond > LINE * np.minimum.accumulate(beyond)).any()
-        if rises.min() <= 1 or rises.max() < RISE or has_lines:
-            continue
-        faded = middles[band:][beyond < FADED * np.median(of_position[near])]
+        faded = middles[band:][beyond < FADED * floor]
         # Much power that fades at higher frequencies is a chaotic motion's, and no filtered noise.
-        if len(faded) and beyond @ counts[band:] > FILTERED**2 * (of_position @ counts):
-            continue
-        # A brief, fast motion reaches further up than the valley, to where the power is steady.
-        for first in range(band, len(middles) - 1):
-            if steady[first + 1 : first + 1 + BANDS].all():
-                return float(middles[first]), float(faded.min(initial=np.inf))
-    return np.inf, np.inf
+        is_chaos = len(faded) and beyond @ counts[band:] > FILTERED**2 * (of_position @ counts)
+        if rises.min() > 1 and rises.max() >= RISE and not (has_lines or is_chaos):
+            # A brief, fast motion reaches further up than the valley, to where the power is steady.
+            calm = (k for k in range(band, len(middles) - 1) if steady[k + 1 : k + 1 + BANDS].all())
+            if (first := next(calm, None)) is not None:
+                found = float(middles[first]), float(faded.min(initial=np.inf))
+        elif found[0] < np.inf and of_position[band] > LINE * floor:  # or it is a dip by chance
+            break
+    return found
 
 
 def _velocity_spectra(channel: Channel, step: float) -> tuple[np.ndarray, np.ndarray]:
