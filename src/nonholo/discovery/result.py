@@ -21,6 +21,7 @@ from nonholo.estimation.estimate import Absent, Estimate
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.predictability import is_predictable
 from nonholo.estimation.uncertainty import Scale, Uncertainty
+from nonholo.watch import was_cut_short
 
 OPEN = 0.03  # of a coefficient: the error at which its rivals leave it open
 
@@ -35,7 +36,7 @@ def formula_estimated(
     order = [*(statement.keys if statement else []), *terms, *recipe.values]
     order, scales = [*dict.fromkeys(order)], scales_of(fit, library)
     recipe, estimate = estimated(fit, order, scales)
-    if isinstance(fit, Collocation) and estimate.unexplained:
+    if isinstance(fit, Collocation) and estimate.unexplained and not was_cut_short():
         estimate = replace(estimate, predictable=is_predictable(fit))
     if doubts is None:
         return recipe, estimate

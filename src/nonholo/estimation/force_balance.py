@@ -23,7 +23,7 @@ from nonholo.estimation.linear_algebra import column_rms
 from nonholo.estimation.objective import Objective, Reduced
 from nonholo.estimation.quantities import At, States, imbalance
 from nonholo.estimation.smoothing import RESOLUTION
-from nonholo.watch import affordable
+from nonholo.watch import has_time
 
 FILTER = 1.0  # knots: the deviation of the filter that all forces pass alike
 FAR = 4.0  # standard deviations, beyond which a miss counts ever less
@@ -103,8 +103,10 @@ class ForceBalance(Objective):
     def followed(self) -> Collocation:
         """The path under these equations."""
         fit = self.free.moved(self.recipe)
-        for _ in range(affordable(3)):
+        for _ in range(3):
             fit = fit.with_likely_noise().settled()
+            if not has_time():
+                break
         return fit
 
     @property

@@ -21,6 +21,18 @@ def inverses(matrices: np.ndarray) -> np.ndarray:
         return np.full(matrices.shape, np.nan)
 
 
+def inverses_near_identity(matrices: np.ndarray) -> np.ndarray:
+    """Those need no pivoting, so Gauss–Jordan can run on all at once, and skip their zeros."""
+    entries = matrices.transpose(1, 2, 0).copy()
+    for k, row in enumerate(entries):
+        column = entries[:, k].copy()
+        entries[:, k] = np.eye(len(entries))[:, k, None]
+        row /= column[k]
+        for other in np.flatnonzero(column.any(1) & (np.arange(len(entries)) != k)):
+            entries[other] -= column[other] * row
+    return np.ascontiguousarray(entries.transpose(2, 0, 1))
+
+
 def whitening_of(covariances: np.ndarray) -> np.ndarray:
     """The inverses of their Cholesky factors. All are NaN unless each is positive definite."""
     try:

@@ -12,7 +12,7 @@ from nonholo.equations.evaluator import Evaluator
 from nonholo.equations.expressions import Key
 from nonholo.equations.motion import motion_of
 from nonholo.equations.symbols import SX, column
-from nonholo.estimation.linear_algebra import inverses
+from nonholo.estimation.linear_algebra import inverses_near_identity
 from nonholo.estimation.quantities import At, Quantity, States, imbalance, without_push
 from nonholo.estimation.windows import Windows
 
@@ -131,8 +131,9 @@ class Rollout:
             input_slopes=lambda key: windows.inputs(recipe, key).reshape(len(q), -1),
             settling=windows.step,
         )
-        by_state = at.by_states(_rates, "qv")[..., :size].reshape(count, steps, size, size)
-        implicit = inverses(np.eye(size) - windows.step / 2 * np.nan_to_num(by_state))
+        by_state = np.nan_to_num(at.by_states(_rates, "qv")[..., :size])
+        implicit = inverses_near_identity(np.eye(size) - windows.step / 2 * by_state)
+        implicit = implicit.reshape(count, steps, size, size)
         adjoint = np.zeros((count, len(horizons), n, size))
         flat = adjoint.reshape(count, -1, size)
         by_rates = np.empty((size, count, flat.shape[1], steps))

@@ -150,8 +150,8 @@ def vehicle_checkpoint(drives: Drives, settings: Settings, layout: Layout) -> Ch
 
 
 def _marked_if_cut_short(estimate: Estimate) -> Estimate:
-    """No rival has then been looked for, and what stays unexplained says nothing of the data."""
+    """No rival has then been looked for."""
     if not was_cut_short():
         return estimate
     undetermined = [False] * len(estimate.determined)
-    return replace(estimate, cut_short=True, determined=undetermined, predictable=None)
+    return replace(estimate, cut_short=True, determined=undetermined)

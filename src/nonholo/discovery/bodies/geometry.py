@@ -14,6 +14,7 @@ from nonholo.components.shapes import SHAPES
 from nonholo.estimation import quantities
 from nonholo.estimation.quantities import At, States
 from nonholo.estimation.solver import PENALTY
+from nonholo.watch import has_time
 
 STATES = 300
 STARTS = 5  # of a shape that may be turned
@@ -56,7 +57,7 @@ def _shapes(names: Names, like: Body, states: States) -> Iterator[Geometry]:
     best: dict[str, Geometry] = {}
     for shape in SHAPES:
         body, starts = replace(like, motion="rolling", shape=shape), []
-        for _ in range(1 if shape == "ball" else STARTS):
+        for _ in range(1 if shape == "ball" or not has_time() else STARTS):
             values = dict.fromkeys(body.geometry(names), 0.0) | shared
             for key in values:
                 if key[0] == "size" or (key[0] == "stretch" and key[1] == key[2]):
@@ -82,7 +83,7 @@ def _on_a_plainer_floor(geometry: Geometry, states: States) -> Geometry:
         ["slope"],
         ["floor_velocity"],
     ):
-        if keys := [key for key in geometry.recipe.values if key[0] in kinds]:
+        if (keys := [key for key in geometry.recipe.values if key[0] in kinds]) and has_time():
             plainer = _fitted(geometry.recipe.without(keys), states)
             geometry = min(geometry, plainer, key=lambda x: x.score)
     return geometry
