@@ -260,3 +260,12 @@ def test_a_stated_constraint_ties_together_the_masses_that_are_found():
     model = fit_table(sleigh, table_of(sleigh, sleigh.motion(0)), physics=physics)
     assert_true_within_errors(model, {"offset": 0.25, "L: y_dot^2": 0.5, "L: heading_dot^2": 0.075})
     assert sleigh.error(model.acceleration) < 1e-3
+
+
+def test_a_part_that_the_statement_does_not_touch_has_a_scale_of_its_own():
+    lagrangian = "x_dot**2 + y_dot**2/2 - 4*x**2 - 5.5*y**2"
+    system = LabSystem("x y", lagrangian, [1] * 4, inputs="f", forces={"x": "2*f"})
+    physics = nonholo.Physics(forces=system.forces, rest="formula")
+    model = fit_table(system, table_of(system, system.motion(0)), physics=physics)
+    assert_true_within_errors(model, {"L: x_dot^2": 1, "L: x^2": -4, "L: y^2": -5.5})
+    assert not model.coefficients["L: y_dot^2"].determined

@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 
 from benchmarks.from_files import TIMES, simulate_runs
 from benchmarks.textbook_systems import SYSTEMS
-from nonholo import InputError, pipeline
+from nonholo import InputError, fit, pipeline
 from nonholo.cli.composing import settings_with
 from nonholo.data.mass import constant_mass
 from nonholo.data.pieces import pooled
@@ -257,11 +257,21 @@ def test_python_and_the_command_share_their_defaults(model):
     assert ours == settings_for("system=recording", f"model={model}", "callbacks=quiet")
 
 
-def test_a_fast_log_is_cut_at_a_rest_and_not_at_its_turning_points(random):
-    t = np.arange(0, 8 * np.pi, 1e-3)
-    q = np.where(t < 6 * np.pi, 0.5 * np.cos(2 * t), 0.5) + random.normal(0, 2e-3, len(t))
-    (stretch,) = Prepared(recording_of((t, q[:, None]), names="a"), "qdot").motion
-    np.testing.assert_allclose(stretch.episode.t[[0, -1]], [0, 6 * np.pi], atol=0.7)
+@pytest.mark.parametrize("rate", [1000, 10_000])
+@pytest.mark.parametrize("instrument", ["noisy", "humming", "encoder"])
+def test_a_fast_log_is_cut_at_a_rest_and_not_at_its_turning_points(rate, instrument, random):
+    t, count = np.arange(0, 8 * np.pi, 1 / rate), 2 * np.pi / 1024
+    q = np.where(t < 6 * np.pi, 0.5 * np.cos(2 * t), 0.5)
+    if instrument == "encoder":
+        q = count * np.round(q / count)
+    else:
+        q += random.normal(0, 2e-3, len(t)) + 2e-3 * np.sin(295 * t) * (instrument == "humming")
+    prepared = Prepared(recording_of((t, q[:, None]), names="a"), "qdot")
+    (stretch,) = prepared.motion
+    np.testing.assert_allclose(stretch.episode.t[[0, -1]], [0, 6 * np.pi], atol=1)
+    if instrument != "humming":  # which is motion too
+        (piece,) = prepared.pieces(prepared.motion)
+        assert np.median(np.abs(piece.samples.motion_rate + 4 * piece.samples.q)) < 0.05
 
 
 @pytest.mark.parametrize("noise", [2e-3, 2e-2])
@@ -270,3 +280,13 @@ def test_dips_that_white_noise_has_by_chance_do_not_bring_the_knots_closer(noise
     draws = np.sin(2 * t)[:, None] + random.normal(0, noise, (50, 4, len(t), 1))
     spacings = [spacing_and_bins([Episode(t, q) for q in runs])[0] for runs in draws]
     assert np.quantile(spacings, 0.05) > 0.07  # two samples are 0.033 s
+
+
+@pytest.mark.parametrize(("counts", "held"), [(1024, 1), (1e9, 10), (4096, 33)])
+def test_a_fast_log_of_a_coarse_or_slow_instrument_gives_its_pendulum(counts, held):
+    rows, count = np.arange(20_000), 2 * np.pi / counts
+    read_at = rows // held * held / 1000
+    q = count * np.round(np.exp(-0.02 * read_at) * np.cos(2 * read_at) / count)
+    model = fit(rows / 1000, q, verbose=False)
+    accelerations = model.acceleration([[0.5], [0.0]], [[0.0], [1.0]])[:, 0]
+    np.testing.assert_allclose(accelerations, [-0.5 * (4 + 0.02**2), -0.04], atol=5e-4)

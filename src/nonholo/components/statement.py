@@ -147,6 +147,18 @@ class Statement(Component):
         stated = self.has_lagrangian and self.has_constraints and not self.physics.is_machine
         return unmeasured or bool(named and stated)
 
+    def moved(self) -> list[int]:
+        """The coordinates that its Lagrangian has, and those on which its forces act."""
+        found = set[int]()
+        for target, number, expression in self.parts():
+            if target == "lagrangian":
+                found |= {int(word[1:]) for word in expression.leaves("name")}
+            elif target in ("force", "rate"):
+                found.add(number)
+            elif target in ALONG:
+                found |= {*range(len(self.names.coordinates))}
+        return sorted(found)
+
     def driven(self) -> frozenset[tuple[int, int]]:
         """Each input with a coordinate on which it is stated to act."""
         forces = (x for x in self.written if x.target == "force")

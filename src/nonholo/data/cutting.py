@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from nonholo.data.channels import position_channels, sample_step, times_of
+from nonholo.data.channels import times_of
 from nonholo.data.noise_level import noise_levels
 from nonholo.data.recording import Episode
-from nonholo.data.spectrum import bandwidth
+from nonholo.data.time_scale import shortest_swing
 
 GAP = 4.5  # usual steps; a few lost frames are bridged
 LONGEST_GAP = 15  # usual steps that one path bridges, unless it has inputs, which a gap hides too
 FROZEN = 5  # equal rows in a row: a standstill, or a tracker that repeats its last fix
-IDLE, IDLE_BAND = 50, 8.0  # samples that stay within this many deviations of the noise
+SEVERAL_COUNTS = 2.5  # times the smallest change of a column: no step of an encoder at a crawl
+IDLE, IDLE_BAND = 50, 8.0  # thinned samples that stay within this many deviations of the noise
 JUMP = 8.0  # times the speed of the steps nearby, and that which most steps keep below
 SHORTEST = 20  # samples in a stretch that can be smoothed
 
@@ -68,22 +69,25 @@ def _moving(episode: Episode) -> list[Episode]:
         if speed.any():
             usual = np.quantile(speed[speed > 0], 0.8)
             joined &= speed <= JUMP * np.maximum(usual, median_filter(speed, 21))
-    for rest in _idle(Episode(t, q)):
+    swing = shortest_swing(q.T)
+    for rest in _idle(Episode(t, q), swing):
         joined[rest] = False
+    counts = np.where(changes > 0, changes, np.inf).min(0)
     for repeats in true_slices((changes == 0).all(1)):
-        if repeats.stop - repeats.start >= FROZEN:
+        # An encoder repeats itself in any slow motion too, but then goes on by a single count.
+        is_lost = (changes[repeats.stop : repeats.stop + 1] > SEVERAL_COUNTS * counts).any()
+        if repeats.stop - repeats.start >= max(FROZEN, 0 if is_lost else swing / 4):
             joined[repeats.start : repeats.stop + 1] = False  # and the jump that ends it
     return _linked(episode, joined)
 
 
-def _idle(episode: Episode) -> list[slice]:
+def _idle(episode: Episode, swing: float) -> list[slice]:
     """Long stretches of nothing but noise, which would otherwise set every later scale."""
-    if len(episode.q) < 2 * IDLE:
-        return []
     # A fast log is thinned, or a mere turning point would stay within the noise for as long.
-    period = 2 * np.pi / max(bandwidth(x).content for x in position_channels([episode]))
-    stride = max(1, int(period / sample_step([episode]) / (2 * IDLE)))
-    q, band = episode.q[::stride], IDLE_BAND * np.nan_to_num(noise_levels([episode[::stride]]))
+    stride = max(1, int(swing / (2 * IDLE)))
+    if len(q := episode.q[::stride]) < 2 * IDLE:
+        return []
+    band = IDLE_BAND * np.nan_to_num(noise_levels([episode[::stride]]))
     spans = maximum_filter1d(q, IDLE, axis=0) - minimum_filter1d(q, IDLE, axis=0)
     quiet = (rows for rows in true_slices((spans <= band).all(1)) if rows.stop - rows.start >= IDLE)
     rests = (rows for rows in quiet if (np.ptp(q[rows], axis=0) <= 1.5 * band).all())

@@ -10,8 +10,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nonholo.data.channels import Channel
+from nonholo.data.time_scale import samples_in_a_swing
 
 LONGEST, MOST_SEGMENTS = 4096, 200  # samples of a segment, and segments
+# Samples in a swing. With more, a segment would hold too little motion. And an encoder's rounding,
+# which lasts from one count to the next, would look like motion.
+MOST_IN_A_SWING, MOST_OF_AN_ENCODER = 1000, 100
+REPEATING = 0.2  # the share of the samples that equal the one before
 BANDS = 3  # in an octave
 BURSTS = 3.0  # of a band's mean power over its median: noise is always there
 RISE = 2.5  # of the acceleration's power beyond the valley, that chance does not explain
@@ -33,6 +38,9 @@ class Bandwidth(NamedTuple):
 
 
 def bandwidth(channel: Channel) -> Bandwidth:
+    repeats = np.mean(np.diff(channel.values) == 0) > REPEATING
+    swing = samples_in_a_swing(channel.by_episode()) * channel.step
+    channel = channel.binned(swing / (MOST_OF_AN_ENCODER if repeats else MOST_IN_A_SWING))
     frequencies, powers = _velocity_spectra(channel, channel.step)
     if not powers.any():
         return Bandwidth(np.pi / channel.step)

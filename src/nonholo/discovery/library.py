@@ -190,7 +190,7 @@ class Library:
             yield from self._frictions(term.monomials, [f"{law} forward", f"{law} backward"])
         if term.role == "input" and {*term.coordinates} - {*term.velocities}:  # no potential's
             yield Term("force", term.monomials)
-        if len(term.monomials) > 1:
+        if len(term.monomials) > 1 or term.role == "force":
             return
         product, velocities, _ = term.monomials[0]
         for index in range(self.n):

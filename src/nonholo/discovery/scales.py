@@ -3,9 +3,10 @@
 import numpy as np
 
 from nonholo.components.recipe import Recipe
+from nonholo.components.statement import Statement
 from nonholo.discovery.library import Library
 from nonholo.estimation import quantities
-from nonholo.estimation.gauge import has_free_scale, is_stated, separate_parts
+from nonholo.estimation.gauge import free_parts, has_free_scale, is_stated
 from nonholo.estimation.objective import Objective
 from nonholo.estimation.quantities import At
 from nonholo.estimation.uncertainty import Scale
@@ -15,9 +16,8 @@ def scales_of(fit: Objective, library: Library) -> list[Scale]:
     """What a user has stated keeps the user's scale."""
     recipe = fit.recipe
     found = recipe.terms and not is_stated(recipe, constraints=True)
-    free = has_free_scale(fit) and not is_stated(recipe, constraints=False)
     return (_of_constraints(fit, library) if found else []) + (
-        mass_scales(recipe, library) if free else []
+        mass_scales(recipe, library) if has_free_scale(fit) else []
     )
 
 
@@ -44,8 +44,8 @@ def _of_constraints(fit: Objective, library: Library) -> list[Scale]:
 
 def mass_scales(recipe: Recipe, library: Library) -> list[Scale]:
     """Parts that exert no force on each other have a scale each, and its plainest mass is one."""
-    values, scales = recipe.terms, list[Scale]()
-    for terms in (part for part in separate_parts(recipe) if any(x.is_mass for x in part)):
+    values, statement, scales = recipe.terms, recipe.component(Statement), list[Scale]()
+    for terms in (part for part in free_parts(recipe) if any(x.is_mass for x in part)):
         unit = min(
             (term for term in terms if term.is_mass),
             key=lambda x: (
@@ -55,5 +55,6 @@ def mass_scales(recipe: Recipe, library: Library) -> list[Scale]:
                 x.monomials[0].velocities,
             ),
         )
-        scales.append(Scale(terms, unit, float(np.copysign(0.5, values[unit])), not scales))
+        is_first = not (scales or (statement and statement.moved()))
+        scales.append(Scale(terms, unit, float(np.copysign(0.5, values[unit])), is_first))
     return scales

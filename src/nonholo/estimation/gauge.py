@@ -39,23 +39,27 @@ def is_stated(recipe: Recipe, constraints: bool) -> bool:
     return any((part.target == "constraint") == constraints for part in parts)
 
 
-def separate_parts(recipe: Recipe, offered: Sequence[Key] = ()) -> list[list[Term]]:
-    """The terms of the dynamics, for each part that exerts no force on the others.
+def free_parts(recipe: Recipe, offered: Sequence[Key] = ()) -> list[list[Term]]:
+    """The terms of each part that exerts no force on the others, and so has a scale of its own.
 
-    Each has a scale of its own. Any constraint ties parts together, also a stated one.
+    Any constraint ties parts together. What a machine or a statement's dynamics touch is not free.
     """
+    if recipe.machine:
+        return []
     keys = dict.fromkeys([*recipe.terms, *offered])
     terms = [x for x in keys if isinstance(x, Term) and x.role != "constraint"]
-    links = np.zeros((recipe.n + recipe.m,) * 2)
+    links = np.zeros((recipe.n + recipe.m + 1,) * 2)  # of coordinates, constraints and a statement
     constraints, velocities = recipe.equations.normals.sparsity().get_triplet()
     links[recipe.n + np.array(constraints, int), velocities] = 1
+    if statement := recipe.component(Statement):
+        links[-1, statement.moved()] = 1
     involved = [term.velocities + term.coordinates for term in terms]
     for each in involved:
         links[each[0], each] = 1
     labels, parts = connected_components(links, directed=False)[1], dict[int, list[Term]]()
     for term, each in zip(terms, involved, strict=True):
         parts.setdefault(labels[each[0]], []).append(term)
-    return [parts[label] for label in sorted(parts)]
+    return [parts[label] for label in sorted(parts) if label != labels[-1]]
 
 
 def has_positive_mass(recipe: Recipe, states: States, speed: np.ndarray) -> bool:
@@ -112,17 +116,17 @@ class Gauge:
     changes: np.ndarray
 
     @classmethod
-    def of(cls, fit: Objective, keys: Sequence[Key], hold_mass: bool) -> Self:
+    def of(cls, fit: Objective, keys: Sequence[Key], hold_stated: bool) -> Self:
         recipe, gauge = fit.recipe, cls(*np.zeros((2, len(keys), len(keys))))
         if has_free_scale(fit) and (places := may_be_of("mass", keys)):
             masses = [keys[place] for place in places]
             relative = relative_masses(fit, masses)
             growth = np.einsum("saak->k", relative) / len(relative)
-            if is_stated(recipe, constraints=False):  # a network must not cancel a known mass
-                held = [{x for x in masses if isinstance(x, Term) and x.origin == "network"}]
-                held += [{*masses}] if hold_mass else []
-            else:
-                held = [*map(set, separate_parts(recipe, keys))]
+            held: list[set[Key]] = [*map(set, free_parts(recipe, keys))]
+            stated = {*masses}.difference(*held)
+            # A network must not cancel a known mass.
+            held.append({x for x in stated if isinstance(x, Term) and x.origin == "network"})
+            held += [stated] if hold_stated else []
             gauge._add(places, relative, [growth * [x in part for x in masses] for part in held])
             if recipe.m:
                 gauge.changes[places, places] += OFF_CONSTRAINTS * _square_sizes(fit, masses)

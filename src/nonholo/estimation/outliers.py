@@ -11,11 +11,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter1d, median_filter
 
 from nonholo.data.channels import times_of
+from nonholo.data.cutting import SEVERAL_COUNTS
 from nonholo.data.recording import Episode
 
 OUTLYING = 4.0  # standard deviations, beyond which a measurement counts ever less
 STRAY = 12.0  # times the median distance from the neighbours' cubic, which is eight deviations
 NEARBY = 41  # samples, over which fast motion may raise that median
+HELD = 0.1  # the share of the changes that are jumps after a repeat
 PASSES = 4  # each takes the worst of several strays side by side
 
 
@@ -34,6 +36,19 @@ def jolts(deviations: np.ndarray) -> np.ndarray:
     outlying = (np.abs(deviations) > 2 * OUTLYING).any(1)
     beside = np.r_[outlying[1:], False] | np.r_[False, outlying[:-1]]
     return np.asarray(outlying & beside & (outlying.mean() < 0.1))  # any more are how it moves
+
+
+def without_repeats(episode: Episode) -> Episode:
+    """With NaN where a log only repeats the last value of an instrument that is slower than it."""
+    q = episode.q.copy()
+    for values in q.T:
+        seen = np.flatnonzero(np.isfinite(values))
+        changes = np.abs(np.diff(values[seen]))
+        # An encoder repeats itself in any slow motion too, but then goes on by a single count.
+        jumps = changes[1:] > SEVERAL_COUNTS * changes[changes > 0].min(initial=np.inf)
+        if (jumps & (changes[:-1] == 0)).sum() > HELD * max(NEARBY, np.count_nonzero(changes)):
+            values[seen[1:][changes == 0]] = np.nan
+    return replace(episode, q=q)
 
 
 def without_strays(episode: Episode) -> Episode:

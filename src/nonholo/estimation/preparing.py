@@ -23,9 +23,10 @@ from nonholo.data.mass import Mass, with_momenta
 from nonholo.data.pieces import Piece
 from nonholo.data.recording import FEWEST_SAMPLES, Episode, Recording, with_partial_rows
 from nonholo.data.samples import Samples
+from nonholo.data.time_scale import shortest_swing
 from nonholo.errors import InputError
 from nonholo.estimation.measurements import Measurements
-from nonholo.estimation.outliers import jolts, without_strays
+from nonholo.estimation.outliers import jolts, without_repeats, without_strays
 from nonholo.estimation.smoothing import Smoothed, spacing_and_bins
 from nonholo.mechanics.dynamics import Form
 
@@ -69,7 +70,7 @@ class Prepared:
             )
         runs, self.strays = recording.runs, 0
         if self.positions_alone:
-            whole = [*map(with_partial_rows, runs)]
+            whole = [without_repeats(with_partial_rows(x)) for x in runs]
             runs = [*map(without_strays, whole)]
             self.strays = sum(
                 int(np.isnan(x.q).sum() - np.isnan(y.q).sum())
@@ -124,8 +125,9 @@ class Prepared:
             return pieces
         usual = np.quantile(np.abs(np.concatenate([x.samples.qdot for x in pieces])), 0.99, axis=0)
         for piece, keep in zip(pieces, usable, strict=True):
+            turning = max(SHORTEST, shortest_swing(piece.samples.q.T) / 4)
             for rest in true_slices((np.abs(piece.samples.qdot) <= STILL * usual).all(1)):
-                keep[rest] &= rest.stop - rest.start < SHORTEST  # a mere turning point stays
+                keep[rest] &= rest.stop - rest.start < turning  # a mere turning point stays
         kept = [
             x[rows] for x, keep in zip(pieces, usable, strict=True) for rows in true_slices(keep)
         ]

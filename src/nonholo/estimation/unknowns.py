@@ -57,10 +57,9 @@ class Unknowns:
     def gauge(self) -> Gauge:
         if self.fit.recipe.joint_priors:  # which hold all that the data leave open
             return Gauge(*np.zeros((2, len(self.keys), len(self.keys))))
-        hold_mass = not is_stated(self.fit.recipe, constraints=False)
-        if not hold_mass and self.hold_scale and has_free_scale(self.fit):
-            hold_mass = self.rescaling() is not None
-        return Gauge.of(self.fit, self.keys, hold_mass)
+        is_open = is_stated(self.fit.recipe, constraints=False) and has_free_scale(self.fit)
+        hold_stated = self.hold_scale and is_open and self.rescaling() is not None
+        return Gauge.of(self.fit, self.keys, hold_stated)
 
     def rescaling(self, with_masses: bool = True) -> np.ndarray | None:
         """The change of the stated parameters with which the whole dynamics could double."""

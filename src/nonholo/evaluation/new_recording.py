@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nonholo.data.mass import constant_mass
+from nonholo.data.whiteness import require_motion
 from nonholo.errors import InputError
 from nonholo.estimation.estimate import Estimate
 from nonholo.estimation.preparing import Prepared
@@ -45,6 +46,7 @@ def held_out_from(
                 f"{list(model.layout.sensors)}."
             )
         recording.drop_sensors(recording.sensors)
+    require_motion(recording)
     prepared = Prepared(recording, model.form, constant_mass(settings.mass, n), old.partly_seen)
     if old.partly_seen:
         tracked = HeldOut.of_tracked(recording, prepared, None, model, estimate)
