@@ -8,7 +8,9 @@ from scipy.integrate import solve_ivp
 import nonholo
 from benchmarks.honesty import run_case
 from benchmarks.instruments import Instrument
+from benchmarks.lab_systems import LabSystem
 from nonholo.networks.learning.progress import Progress
+from tests.lab import fit_table, table_of
 
 RANDOM_SEED = 3
 
@@ -231,3 +233,20 @@ def test_a_torque_with_the_wrong_sign_is_told():
     physics = nonholo.Physics(constraints=[], forces={"x": "-3*volts"}, rest="formula")
     model = fit_table(SYSTEMS["cart_pole"], lab_table("cart_pole"), physics=physics)
     assert "Check the signs of the inputs" in findings(model) and not model.metrics["complete"]
+
+
+def test_the_imbalance_of_a_fast_rotor_is_found_within_the_counts_of_its_encoder():
+    rotor = LabSystem(
+        "turn",
+        "0.001*turn_dot**2 + 0.05*cos(turn)",
+        [3, 10],
+        centre=[0, 200],
+        angles="turn",
+        inputs="torque",
+        forces={"turn": "0.03*torque - 0.0001*turn_dot"},
+    )
+    table, count = table_of(rotor, rotor.motion(0, 4, 2, 1000), 0), 2 * np.pi / 2048
+    table["turn"] = count * np.round(table["turn"] / count)
+    physics = nonholo.Physics("J*turn_dot**2 + U*cos(turn)", [], rotor.forces)
+    value, error, _ = fit_table(rotor, table, physics=physics).coefficients["U"]
+    assert abs(value - 0.05) < 4 * error < 0.01

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.signal import lsim
 
 import nonholo
 from nonholo.equations.inputs import Response
@@ -125,3 +126,17 @@ def test_files_on_different_clocks_are_refused(tmp_path):
         nonholo.read(pose, inputs=["push"], input_path=sent)
     with pytest.raises(nonholo.InputError, match="one for each"):
         nonholo.read(pose, inputs=["push"], input_path=[sent, pose])
+
+
+def test_a_command_that_is_held_until_the_next_sample_biases_no_constant():
+    random, step = np.random.default_rng(0), 0.02
+    forces = random.uniform(-3, 3, 2000)
+    t = step * np.arange(len(forces))
+    _, x, _ = lsim(([1], [0.5, 1.5, 20]), forces, t, interp=False)
+    physics = nonholo.Physics("m/2*x_dot**2 - k/2*x**2", [], {"x": "F - b*x_dot"})
+    x = x + random.normal(0, 1e-4, len(t))
+    model = nonholo.fit(
+        t, x, u=forces, coordinates=["x"], inputs=["F"], physics=physics, verbose=False
+    )
+    found = [model.coefficients[name].value for name in "mbk"]
+    np.testing.assert_allclose(found, [0.5, 1.5, 20], rtol=2e-3)

@@ -77,8 +77,9 @@ def has_time(share: float = FOR_SEARCH) -> bool:
 
 
 def affordable(count: int) -> int:
-    """So many samples or rounds, or a few of them in a run that has been cut short."""
-    return -(-count // FEWER) if was_cut_short() else count
+    """So many samples or rounds, or a few of them in a run that is short of time."""
+    is_late = (watch := _watch.get()) is not None and watch.seconds > FOR_A_STEP * watch.limit
+    return -(-count // FEWER) if is_late or was_cut_short() else count
 
 
 @contextmanager

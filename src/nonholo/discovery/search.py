@@ -263,25 +263,31 @@ class Search:
             constrained = self._late(self.constrained) if fit.recipe.responses else self.constrained
             yield self._dynamics(constrained).with_larger_libraries(fit)
 
-    def _late(self, fit: Objective) -> Objective:
+    def _late(self, fit: Objective, first: float = FIRST_RESPONSE) -> Objective:
         inputs = range(len(self.question.names.inputs))
-        values = {(kind, k): FIRST_RESPONSE for kind in ("delay", "lag") for k in inputs}
+        values = {(kind, k): first for kind in ("delay", "lag") for k in inputs}
         return fit.moved(fit.recipe.with_component(Actuators((0.0,) * len(inputs)), values))
 
     def _late_inputs(self, fit: Objective) -> Iterator[Objective]:
         """With a delay and a lag for each input."""
-        if (
+        if not (
             self.question.names.inputs
             and self.source.starts_freely  # or else the user states any lag as a state
             and isinstance(fit, Collocation)
             and fit.ok
-            and fit.unexplained
             and not fit.slips.any()
         ):
-            if fit.lasting_error < NEARLY_RIGHT:
-                yield self.solver.converged(self._late(fit), 5)
-            else:  # the terms that were found may only stand in for a delay
-                yield self._dynamics(self._late(self.constrained)).plainest()
+            return
+        rivals = []
+        if fit.lasting_error >= NEARLY_RIGHT:  # the terms may only stand in for a delay
+            rivals.append(self._dynamics(self._late(self.constrained)).plainest())
+        elif fit.unexplained:
+            rivals.append(self.solver.converged(self._late(fit), 5))
+        # A command that is held until the next is half a sample late, and its steps pass for noise.
+        if fit.has_noisy_inputs:
+            first = max(fit.measured.step / 4, Actuators(()).bounds(("lag", 0))[0])
+            rivals.append(self.solver.converged(self._late(fit, first), 5))
+        yield from sorted(rivals, key=lambda x: -self.solver.gain(fit, x))
 
     def _prompt_inputs(self, fit: Objective) -> Iterator[Objective]:
         """A lag may only have stood in for terms that have since been found."""

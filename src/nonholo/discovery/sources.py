@@ -31,9 +31,9 @@ class Paths:
 
     starts_freely = True  # whether its first fit has no equations yet
 
-    def __init__(self, episodes: Sequence[Episode]) -> None:
+    def __init__(self, episodes: Sequence[Episode], is_angle: Sequence[bool] = ()) -> None:
         self.episodes = episodes
-        self.spacing, self.bins = spacing_and_bins(episodes)
+        self.spacing, self.bins = spacing_and_bins(episodes, is_angle)
 
     def most_unknowns(self, n: int) -> float:
         return MOST_UNKNOWNS * min(1, NARROW / n)
@@ -65,7 +65,7 @@ class PartlySeen(Paths):
     starts_freely = False
 
     def __init__(self, episodes: Sequence[Episode], statement: Statement) -> None:
-        super().__init__(episodes)
+        super().__init__(episodes, statement.names.is_angle[: statement.names.n_measured])
         self.statement = statement
 
     def for_search(self, recipe: Recipe) -> Objective:

@@ -190,6 +190,11 @@ class Collocation(Objective):
         return not (self.unexplained or self.slips.any() or any(missed))
 
     @property
+    def has_noisy_inputs(self) -> bool:
+        """Whether their noise is large enough to loosen the equations."""
+        return bool(self._defect_noise and self._defect_noise.by_inputs.any())
+
+    @property
     def lasting_error(self) -> float:
         return self.unexplained and self.unexplained * self.lasting_share
 
@@ -298,7 +303,7 @@ class Collocation(Objective):
         if not (other := self.with_likely_looseness()).ok:
             return other
         measured = self.measured
-        if other._defect_noise and other._defect_noise.by_inputs.any():
+        if other.has_noisy_inputs:
             at = partial(other._solution_at, self._n_slips, other.looseness[-1])
             other.input_share, other.solution = most_likely(at, other.input_share, 1e-3, 1.5)
         noise, of_sensors = np.split(

@@ -46,7 +46,7 @@ def without_repeats(episode: Episode) -> Episode:
         changes = np.abs(np.diff(values[seen]))
         # An encoder repeats itself in any slow motion too, but then goes on by a single count.
         jumps = changes[1:] > SEVERAL_COUNTS * changes[changes > 0].min(initial=np.inf)
-        if (jumps & (changes[:-1] == 0)).sum() > HELD * max(NEARBY, np.count_nonzero(changes)):
+        if (jumps & (changes[:-1] == 0)).sum() > HELD * max(NEARBY, int((changes > 0).sum())):
             values[seen[1:][changes == 0]] = np.nan
     return replace(episode, q=q)
 

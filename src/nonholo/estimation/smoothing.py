@@ -6,11 +6,18 @@ and the channel's noise. Every other estimate of the noise starts from this one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from nonholo.data.channels import duration, position_channels, sample_step, sensors_as_positions
+from nonholo.data.channels import (
+    Channel,
+    duration,
+    position_channels,
+    sample_step,
+    sensors_as_positions,
+)
 from nonholo.data.recording import Episode
 from nonholo.data.spectrum import bandwidth
 from nonholo.estimation.banded import Solution
@@ -23,6 +30,7 @@ RESOLUTION = 1e-6  # of a coordinate's spread: exact data are treated as having 
 ROUNDS = 6
 # The knots in a second, over the frequencies of a channel's `Bandwidth`.
 BEYOND_CONTENT, BEYOND_VALLEY = 4.0, 1.2
+MOST_TURN, RATE_STEPS = 1.0, 8  # radians between knots, and samples over which a rate is taken
 ENOUGH_BINS = 500  # which give the noise to 3 %
 BEYOND_CUTOFF = 2.0  # the length of a bin, in half periods of the noise's cutoff
 
@@ -91,7 +99,9 @@ class Smoothed:
         return np.asarray(self.measured.spacing * ratio ** (1 / (2 * ROUGHNESS_ORDER)))
 
 
-def spacing_and_bins(episodes: Sequence[Episode]) -> tuple[float, float]:
+def spacing_and_bins(
+    episodes: Sequence[Episode], is_angle: Sequence[bool] = ()
+) -> tuple[float, float]:
     """The seconds between knots, and those over which the samples are averaged.
 
     The knots are as wide apart as lets a spline follow the motion: closer ones would follow noise
@@ -101,10 +111,20 @@ def spacing_and_bins(episodes: Sequence[Episode]) -> tuple[float, float]:
     channels = position_channels(episodes) + (position_channels(sensed) if sensed else [])
     bands = [*map(bandwidth, channels)]
     fastest = max(min(BEYOND_CONTENT * x.content, BEYOND_VALLEY * x.valley) for x in bands)
+    # A steady spin has no spectrum, but the equations may have its sine, which must not alias.
+    fastest = max([fastest, *(_usual_rate(x) / MOST_TURN for x in compress(channels, is_angle))])
     spacing = max(1 / fastest, sample_step(episodes))
     independent = np.pi / min(x.cutoff for x in bands)
     shortest = min(spacing / 2, duration(episodes) / ENOUGH_BINS)
     return spacing, float(np.clip(BEYOND_CUTOFF * independent, shortest, 2 * spacing))
+
+
+def _usual_rate(channel: Channel) -> float:
+    """The RMS speed, over steps that are long enough for the noise not to count."""
+    bins = channel.binned(RATE_STEPS * channel.step)
+    pairs = zip(bins.by_episode(), bins.times, strict=True)
+    rates = np.concatenate([np.diff(values) / np.diff(t) for values, t in pairs])
+    return float(np.sqrt(np.mean(rates**2))) if len(rates) else 0.0
 
 
 def _smoothed_channel(

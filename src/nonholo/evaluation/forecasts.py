@@ -8,6 +8,7 @@ import numpy as np
 
 from nonholo.data.pieces import Piece
 from nonholo.data.samples import thinned
+from nonholo.data.time_scale import shortest_swing
 from nonholo.equations.inputs import Signal, actuator_signal
 from nonholo.estimation.propagation import interpolated
 from nonholo.models.fitted import FittedModel
@@ -17,6 +18,7 @@ from nonholo.watch import affordable
 
 MOST_STARTS = 64
 POINTS = 100
+STEPS_IN_A_SWING = 200  # more than enough, where a fast log has even more samples
 SECONDS = 1.0  # or 100 samples where that is longer, but at most 60 % of a usual piece
 
 
@@ -82,7 +84,8 @@ def forecast(
         np.stack([interpolated(x.t[i] + t, x.t, getattr(x.samples, name)) for x, i in starts], 1)
         for name in ("q", "u")
     )
-    stepping = Stepping("rk4", step=min(float(t[1]), 2 * step))
+    swing = shortest_swing(max(pieces, key=len).samples.qdot.T)
+    stepping = Stepping("rk4", step=min(float(t[1]), step * max(2, swing / STEPS_IN_A_SWING)))
     path = simulate(model, t, q, motion, stepping, drive=Signal.sampled(t, inputs))
     began = np.array([piece.t[index] for piece, index in starts])
     baseline = q + t[:, None, None] * qdot

@@ -79,6 +79,7 @@ class Trials:
         step = sample_step([x.episode for x in stretches])
         usual = float(np.quantile([duration([x.episode]) for x in stretches], 0.75))
         rows = int(min(2.5 * max(SECONDS / step, POINTS / 2), 0.7 * usual / step))
+        rows = min(rows, max(affordable(rows), POINTS))  # each takes a step of the integrator
         past = max(5, rows // 5)
         if (
             seconds is None

@@ -188,7 +188,7 @@ def _source(task: RecordingTask) -> Source:
     if prepared.partly_seen and task.statement:
         return PartlySeen([x.episode for x in task.motion], task.statement)
     if prepared.positions_alone and not callable(prepared.mass):
-        return Paths([x.episode for x in task.motion])
+        return Paths([x.episode for x in task.motion], task.layout.is_angle)
     return Rates(pooled(prepared.pieces(task.motion), 4 * MOST_STATES), task.layout.form == "p")
 
 
