@@ -164,12 +164,15 @@ def test_pure_noise_gives_no_model(kind, angles):
         fit(table, {"angles": angles, "units": dict.fromkeys(angles, "rad"), "flips": "keep"})
 
 
-@pytest.mark.parametrize("hidden_by", ["a wild sample", "a long rest"])
+@pytest.mark.parametrize("hidden_by", ["a wild sample", "a long rest", "a coarse encoder"])
 def test_motion_is_not_taken_for_noise(hidden_by):
     t = 0.01 * np.arange(200_000 if hidden_by == "a long rest" else 2000)
     q = np.random.default_rng(RANDOM_SEED).normal(0, 1e-3, len(t))
     q[-2000:] += np.sin(3 * t[:2000])
     q[500] += 1e6 * (hidden_by == "a wild sample")
+    if hidden_by == "a coarse encoder":
+        t = np.arange(0, 10, 1e-4)
+        q = np.round(40 * np.sin(3 * t)) / 40
     model = nonholo.fit(t, q, verbose=False)
     assert model.acceleration([0.5], [0.0]) == pytest.approx(-4.5, rel=1e-3)
 

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nonholo.data.channels import Channel
-from nonholo.data.time_scale import samples_in_a_swing
 
 LONGEST, MOST_SEGMENTS = 4096, 200  # samples of a segment, and segments
-# Samples in a swing. With more, a segment would hold too little motion. And an encoder's rounding,
-# which lasts from one count to the next, would look like motion.
-MOST_IN_A_SWING, MOST_OF_AN_ENCODER = 1000, 100
-REPEATING = 0.2  # the share of the samples that equal the one before
+REPEATING = 0.2  # the share of an encoder's samples that equal the one before
+COUNTS = 4  # of an encoder, over which its rounding is as good as white
+RESOLVED, SLOWER = 6, 8  # frequencies below the motion's highest; and the factor on the step if not
 BANDS = 3  # in an octave
 BURSTS = 3.0  # of a band's mean power over its median: noise is always there
 RISE = 2.5  # of the acceleration's power beyond the valley, that chance does not explain
@@ -38,15 +36,21 @@ class Bandwidth(NamedTuple):
 
 
 def bandwidth(channel: Channel) -> Bandwidth:
-    repeats = np.mean(np.diff(channel.values) == 0) > REPEATING
-    swing = samples_in_a_swing(channel.by_episode()) * channel.step
-    channel = channel.binned(swing / (MOST_OF_AN_ENCODER if repeats else MOST_IN_A_SWING))
+    changes = np.flatnonzero(np.diff(channel.values))
+    if 1 < len(changes) < (1 - REPEATING) * len(channel.values):  # its steps would look like motion
+        channel = channel.binned(COUNTS * np.median(np.diff(changes)) * channel.step)
+    return _bandwidth(channel)
+
+
+def _bandwidth(channel: Channel) -> Bandwidth:
     frequencies, powers = _velocity_spectra(channel, channel.step)
     if not powers.any():
         return Bandwidth(np.pi / channel.step)
     valley, cutoff = _noise_band(frequencies, powers, channel.step)
     shares = np.cumsum(powers.mean(0) * (frequencies <= valley))
     content = float(frequencies[np.searchsorted(shares, CONTENT * shares[-1])])
+    if len(frequencies) == LONGEST // 2 and content < frequencies[RESOLVED]:
+        return _bandwidth(channel.binned(SLOWER * channel.step))  # a segment held too little motion
     return Bandwidth(content, valley, cutoff)
 
 

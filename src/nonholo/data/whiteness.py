@@ -40,7 +40,7 @@ def _is_noise(series: Sequence[np.ndarray]) -> bool:
 
 
 def _wanders(series: Sequence[np.ndarray]) -> bool:
-    steps = [*map(np.diff, series)]
+    steps = [x[x != 0] for x in map(np.diff, series)]  # an encoder may count only now and then
     return _is_white(steps) and _is_white([*map(np.sign, steps)])
 
 
