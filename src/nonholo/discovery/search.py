@@ -284,8 +284,9 @@ class Search:
         elif fit.unexplained:
             rivals.append(self.solver.converged(self._late(fit), 5))
         # A command that is held until the next is half a sample late, and its steps pass for noise.
-        if fit.has_noisy_inputs:
-            first = max(fit.measured.step / 4, Actuators(()).bounds(("lag", 0))[0])
+        # In a fast log, that is less than a lag can be.
+        first, shortest = fit.measured.step / 4, Actuators(()).bounds(("lag", 0))[0]
+        if fit.has_noisy_inputs and first > shortest:
             rivals.append(self.solver.converged(self._late(fit, first), 5))
         yield from sorted(rivals, key=lambda x: -self.solver.gain(fit, x))
 
