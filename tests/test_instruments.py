@@ -253,3 +253,9 @@ def test_the_imbalance_of_a_fast_rotor_is_found_within_the_counts_of_its_encoder
     physics = nonholo.Physics("J*turn_dot**2 + U*cos(turn)", [], rotor.forces)
     value, error, _ = fit_table(rotor, table, physics=physics).coefficients["U"]
     assert abs(value - 0.05) < 4 * error < 0.01
+
+
+def test_an_uneven_floor_does_not_stand_in_for_friction_beside_the_marker():
+    instrument = Instrument(filtered=True, offset=True, noisy_inputs=True)
+    result = run_case("rubbing_sleigh", instrument, 275)
+    assert result["complete"] and result["error"] < 3e-3 and result["in_errors"] < 3

@@ -77,13 +77,21 @@ class DynamicsSearch:
             fit = improved(fit, [*restarts, Move(self._finer)], self.solver)
         if isinstance(fit, Collocation) and fit.ok and not fit.unexplained and is_noisy(fit):
             fit = improved(fit, [self._terms(0, bold=True)], self.solver)
-        return fit
+        return improved(fit, [Move(self._on_an_even_floor)], self.solver)
+
+    def _on_an_even_floor(self, fit: Objective) -> Iterator[Objective]:
+        """Terms that make the floor uneven may only patch up friction of the wrong form."""
+        floor, found = self.library.suited_to(fit.recipe).floor, fit.recipe.found
+        if fit.ok and not fit.unexplained and any(map(floor.is_broken_by, found)):
+            even = fit.recipe.without(x for x in found if floor.is_broken_by(x) or x.is_friction)
+            if (rival := self.solver.converged(self.constrained.moved(even), 3)).ok:
+                yield improved(rival, [self._terms(0, even=True)], self.solver)
 
     def _polished(self, fit: Objective, size: int) -> Objective:
         moves = [Move(self._finer), self._terms(size), Move(self._finer)]
         return improved(fit, moves, self.solver) if fit.ok else fit
 
-    def _terms(self, size: int, bold: bool = False) -> Move[Objective]:
+    def _terms(self, size: int, bold: bool = False, even: bool = False) -> Move[Objective]:
         def offered(recipe: Recipe) -> list[Key]:
             library, slips = self.library.suited_to(recipe), self.constrained.slips
             near = (
@@ -91,7 +99,9 @@ class DynamicsSearch:
                 for x in library.neighbours(recipe)
                 if x.role != "constraint" or not slips[x.number]
             )
-            return [*library.terms(size), *near, *levers_of(recipe.found), *recipe.offered(size)]
+            terms = [*library.terms(size), *near]
+            terms = [x for x in terms if not even or library.floor.moves_with_a_body(x)]
+            return [*terms, *levers_of(recipe.found), *recipe.offered(size)]
 
         return other_terms(self.solver, offered, bold=bold)
 

@@ -36,6 +36,11 @@ class Floor(NamedTuple):
             return True
         return not all(map(self._turns_with_the_body, term.monomials))
 
+    def moves_with_a_body(self, term: Term) -> bool:
+        """Whether it keeps the floor even, and is no friction along the floor's own axes."""
+        along_an_axis = not (term.factors or self.lengths.isdisjoint(term.velocities))
+        return not ((term.is_friction and along_an_axis) or self.is_broken_by(term))
+
     def _turns_with_the_body(self, monomial: Monomial) -> bool:
         """Whether it can be a part of what looks the same from every direction."""
         along = [index for index in monomial.velocities if index in self.lengths]

@@ -93,6 +93,10 @@ def tracked(
         fit.sensor_noise = dict(
             enumerate(map(SensorNoise, known.sensor_noise, known.sensor_memory))
         )
+    for response in model.responses:  # whose commands from before the first row are unknown
+        points = measured.for_dynamics
+        since = (points.t - measured.space.begin[points.episode] - response.delay).clip(0)
+        fit.disturbed = np.maximum(fit.disturbed, np.exp(-2 * since / response.lag))
     fit.network = None if model.recipe else model
     looseness = known.looseness if known and model.recipe and not refit else None
     following = fit.moved(model.recipe or none)
