@@ -1,5 +1,6 @@
 import gc
 import os
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -69,3 +70,10 @@ def read(tmp_path):
         return nonholo.read(file, **options)
 
     return read_content
+
+
+@pytest.fixture(scope="module")
+def few_scored_windows():
+    """Scoring a vehicle takes a fifth of its fit, and changes nothing in the model."""
+    with mock.patch("nonholo.evaluation.vehicle.SCORED_WINDOWS", 40):
+        yield

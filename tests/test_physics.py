@@ -152,7 +152,8 @@ def test_what_is_left_out_is_found():
 
 
 def test_a_wrong_constraint_gets_a_warning():
-    model = fit_stated("rubbing_sleigh", constraints=["x_dot - d*y_dot"])
+    physics = SLEIGH.physics(constraints=["x_dot - d*y_dot"])
+    model = fit_table(SLEIGH.system, table("rubbing_sleigh").query("t < 2"), physics=physics)
     assert says(model, "the stated constraint 1 does not hold")
 
 

@@ -8,6 +8,7 @@ from benchmarks.lab_data import read_runs
 from benchmarks.vehicle_plants import PLANTS
 from benchmarks.vehicles import errors, score, windows_of
 
+pytestmark = pytest.mark.usefixtures("few_scored_windows")
 DRIFTING = PLANTS["drifting_car"]
 
 
