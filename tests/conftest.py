@@ -73,7 +73,10 @@ def read(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def few_scored_windows():
-    """Scoring a vehicle takes a fifth of its fit, and changes nothing in the model."""
-    with mock.patch("nonholo.evaluation.vehicle.SCORED_WINDOWS", 40):
+def few_windows():
+    """A vehicle's last fit and its scoring then take a third of the time, with wider errors."""
+    with (
+        mock.patch("nonholo.evaluation.vehicle.SCORED_WINDOWS", 40),
+        mock.patch("nonholo.discovery.vehicles.drives.MOST_WINDOWS", 450),
+    ):
         yield

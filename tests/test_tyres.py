@@ -8,7 +8,7 @@ from benchmarks.lab_data import read_runs
 from benchmarks.vehicle_plants import PLANTS
 from benchmarks.vehicles import errors, score, windows_of
 
-pytestmark = pytest.mark.usefixtures("few_scored_windows")
+pytestmark = pytest.mark.usefixtures("few_windows")
 DRIFTING = PLANTS["drifting_car"]
 
 

@@ -28,7 +28,7 @@ from tests.support import (
     train_cli,
 )
 
-pytestmark = pytest.mark.usefixtures("few_scored_windows")
+pytestmark = pytest.mark.usefixtures("few_windows")
 ROBOT, TRAILER = PLANTS["differential_drive"], PLANTS["car_with_trailer"]
 READING = (
     "system=recording",

@@ -93,7 +93,8 @@ def tracked(
         fit.sensor_noise = dict(
             enumerate(map(SensorNoise, known.sensor_noise, known.sensor_memory))
         )
-    for response in model.responses:  # whose commands from before the first row are unknown
+    # The commands from before the first row are unknown, which a sensor of a rate shows at once.
+    for response in model.responses if measured.sensed else ():
         points = measured.for_dynamics
         since = (points.t - measured.space.begin[points.episode] - response.delay).clip(0)
         fit.disturbed = np.maximum(fit.disturbed, np.exp(-2 * since / response.lag))
