@@ -83,7 +83,7 @@ def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
     kinds = np.array([0] * kept + [hash(_kind(key)) for key in optional])
     for damping in (WEAK_DAMPING, STRONG_DAMPING):
         selection = step.selection(damping, penalties, solver.most_terms)
-        starts = [sorted(seen[0]), selection.relevant()]
+        starts = [sorted(seen[0]), *([selection.relevant()] if has_time() else [])]
         choices = [selection.swapped(start, kinds) for start in starts]
         choices = [x for x in choices if x.cost < selection.penalties[starts[0]].sum()]
         if all(set(x.chosen) == seen[0] for x in choices):
@@ -92,6 +92,8 @@ def _swaps(fit: F, optional: list[Key], solver: Solver) -> Iterator[F]:
             if set(choice.chosen) not in seen:
                 seen.append(set(choice.chosen))
                 yield step.taken(choice.chosen, damping)
+                if not has_time():
+                    return
 
 
 def is_noisy(fit: Collocation) -> bool:

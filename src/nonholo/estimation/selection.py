@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nonholo.estimation.linear_algebra import RIDGE, inverse_root
+from nonholo.watch import has_time
 
 DEPENDENT = 1e-12  # of a term's square: what the chosen ones leave of it is rounding
 
@@ -81,7 +82,7 @@ class Selection:
     def swapped(self, chosen: list[int], kinds: np.ndarray) -> Choice:
         """Also tries to do without each term, and to choose all those of one kind afresh."""
         best, tried = self.polished(chosen), set[tuple[int, ...]]()
-        while len(tried) < 3 * self.most:
+        while len(tried) < 3 * self.most and has_time():
             terms = [x for x in best.chosen if x >= self.kept]
             alike = [tuple(sorted(x for x in terms if kinds[x] == kinds[k])) for k in terms]
             moves = sorted(
