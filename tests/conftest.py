@@ -74,7 +74,7 @@ def read(tmp_path):
 
 @pytest.fixture(scope="module")
 def few_windows():
-    """A vehicle's last fit and its scoring then take a third of the time, with wider errors."""
+    """A vehicle's last fit and its scoring are then quicker, with wider errors."""
     with (
         mock.patch("nonholo.evaluation.vehicle.SCORED_WINDOWS", 40),
         mock.patch("nonholo.discovery.vehicles.drives.MOST_WINDOWS", 450),

@@ -105,7 +105,6 @@ def test_a_run_on_a_recording_resumes_only_on_the_same_file(tmp_path):
     file = tmp_path / "drive.csv"
     write_drive(file, seed=0)
     common = recording_arguments(file, "scheduler=constant", "conclusions=false", *NARROW)
-    common += ("system.resmooth=false",)
     for name, steps in (("whole", 40), ("parts", 15)):
         assert (
             train(tmp_path / name, *common, f"trainer.max_steps={steps}", figures=False).status == 0
@@ -127,8 +126,7 @@ def test_a_run_from_python_remembers_how_its_file_was_read(tmp_path):
     table.assign(θ=np.degrees(table["θ"])).to_csv(file, index=False)
     recording, folder = nonholo.read(file, units={"θ": "deg"}), tmp_path / "run"
     with without_figures():
-        brief = {"max_steps": 5, "resmooth": False, "settings": {"conclusions": False}}
-        nonholo.fit(recording, folder=folder, **brief)
+        nonholo.fit(recording, max_steps=5, folder=folder, settings={"conclusions": False})
         moved = file.rename(tmp_path / "données (1).csv")
         assert (
             evaluate(f"run={folder}", f"recording={moved}", f"output={tmp_path / 'out'}").status

@@ -15,8 +15,10 @@ MOST_SAMPLES = 20_000
 
 def require_motion(recording: Recording) -> None:
     """It needs NumPy alone, so that the refusal comes before the estimator is imported."""
+    if not recording.positions_alone:
+        return
     runs = [*map(with_partial_rows, recording.runs)]
-    if not recording.positions_alone or sum(len(x.q) for x in runs) < FEWEST_SAMPLES:
+    if sum(len(x.q) for x in runs) < FEWEST_SAMPLES:
         return
     names, channels = recording.coordinates + recording.sensors, position_channels(runs)
     channels += position_channels(sensors_as_positions(runs)) if recording.sensors else []

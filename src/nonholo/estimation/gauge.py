@@ -136,11 +136,11 @@ class Gauge:
             sizes = np.linalg.norm(normals, axis=2, keepdims=True).clip(1e-300)
             shares = at.by_parameters(quantities.normals, [keys[place] for place in places])
             shares = shares.reshape(*normals.shape, -1) * (fit.speed / sizes)[..., None]
+            is_free = not is_stated(recipe, constraints=True)
             for normal, relative in zip(
                 (normals / sizes).swapaxes(0, 1), shares.swapaxes(0, 1), strict=True
             ):
                 growth = np.einsum("sa,sak->k", normal, relative) / len(relative)
-                is_free = not is_stated(recipe, constraints=True)
                 gauge._add(places, relative, [growth] if is_free else [])
         return gauge
 
